@@ -1,0 +1,1 @@
+"""Likelihood inference from a one-line model."""

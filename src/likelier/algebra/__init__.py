@@ -1,0 +1,45 @@
+"""Expressions, their exact derivatives, and code that evaluates them.
+
+A general algebra system reorders sums, which loses digits that the families take care to keep, and
+it is slow to import. These graphs keep every operation in the order it was written.
+"""
+
+from likelier.algebra import functions as fn
+from likelier.algebra.calculus import derivatives, differentiate
+from likelier.algebra.expr import (
+    Expr,
+    Function,
+    Operand,
+    as_expr,
+    constant,
+    substitute,
+    symbol,
+    transform,
+    walk,
+)
+from likelier.algebra.program import array_function, evaluate, generate
+from likelier.algebra.ranges import ANGLE, POSITIVE, REAL, UNIT, Range, extent
+
+__all__ = [
+    "ANGLE",
+    "POSITIVE",
+    "REAL",
+    "UNIT",
+    "Expr",
+    "Function",
+    "Operand",
+    "Range",
+    "array_function",
+    "as_expr",
+    "constant",
+    "derivatives",
+    "differentiate",
+    "evaluate",
+    "extent",
+    "fn",
+    "generate",
+    "substitute",
+    "symbol",
+    "transform",
+    "walk",
+]

@@ -1,0 +1,51 @@
+"""Exact derivatives of expressions."""
+
+from collections.abc import Sequence
+
+from likelier.algebra.expr import Expr, walk
+from likelier.algebra.functions import ONE, ZERO, divide, same, where
+
+
+def differentiate(roots: Sequence[Expr], by: Expr) -> list[Expr]:
+    """The derivative of each expression in the symbol `by`."""
+    slopes: dict[Expr, Expr] = {}
+
+    def is_flat(node: Expr) -> bool:
+        function = node.function
+        if by.name not in node.symbols:
+            return True
+        return function is not None and function is not where and function.partials is None
+
+    for node in walk(roots, is_flat):
+        if is_flat(node):
+            slopes[node] = ZERO
+        elif node.function is None:
+            slopes[node] = ONE
+        else:
+            slopes[node] = _chain(node, [slopes[arg] for arg in node.args])
+    return [slopes[root] for root in roots]
+
+
+def _chain(node: Expr, slopes: list[Expr]) -> Expr:
+    if node.function is where:
+        return where(node.args[0], slopes[1], slopes[2])
+    if node.function is same:
+        return slopes[1]
+    if node.function is divide:
+        return (slopes[0] - node * slopes[1]) / node.args[1]
+    assert node.function is not None and node.function.partials is not None
+    total = ZERO
+    for partial, slope in zip(node.function.partials(*node.args), slopes, strict=True):
+        total = total + partial * slope
+    return total
+
+
+def derivatives(expr: Expr, by: Sequence[Expr]) -> tuple[list[Expr], dict[tuple[int, int], Expr]]:
+    """The gradient, and the Hessian's upper triangle keyed by position."""
+    gradient = [differentiate([expr], symbol)[0] for symbol in by]
+    hessian = {
+        (i, j): second
+        for j, symbol in enumerate(by)
+        for i, second in enumerate(differentiate(gradient[: j + 1], symbol))
+    }
+    return gradient, hessian

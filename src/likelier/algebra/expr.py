@@ -1,0 +1,194 @@
+"""Expression graphs. Equal expressions are one object, so common work is shared by construction."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Function:
+    """An elementwise operation. Calling it on expressions builds a node."""
+
+    name: str
+    array: Callable[..., Any]
+    """The NumPy form. It broadcasts, and gives NaN rather than raising."""
+    partials: Callable[..., Sequence[Operand]] | None = None
+    """The derivative in each argument, as expressions. None for a piecewise constant function."""
+    scalar: Callable[..., Any] | str | None = None
+    """The form Numba compiles: a function of floats, or source such as "math.exp({0})"."""
+    infix: str | None = None
+    """Source that serves arrays and floats alike, such as "{0} + {1}"."""
+    rewrite: Callable[..., Expr | None] | None = None
+    """Gives a simpler or more accurate equal expression, or None to keep the node."""
+    increasing: bool = False
+    condition: bool = False
+    """Whether the result is true or false rather than a number."""
+
+    def __call__(self, *operands: Operand) -> Expr:
+        args = tuple(map(as_expr, operands))
+        if all(arg.is_constant for arg in args):
+            with np.errstate(all="ignore"):
+                return constant(float(self.array(*(np.float64(arg.value) for arg in args))))
+        better = self.rewrite(*args) if self.rewrite else None
+        return _node((self, *map(id, args)), self, args) if better is None else better
+
+
+class Expr:
+    """A constant, a symbol, or a function of other expressions. `==` is identity."""
+
+    __slots__ = ("__weakref__", "args", "function", "name", "symbols", "value")
+    __array_ufunc__ = None
+
+    function: Function | None
+    args: tuple[Expr, ...]
+    name: str
+    value: float
+    symbols: frozenset[str]
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.symbols
+
+    def equals(self, value: float) -> bool:
+        """Whether this is the constant `value`."""
+        return not self.symbols and self.value == value
+
+    def __repr__(self) -> str:
+        return f"{self.function.name}(...)" if self.function else self.name or repr(self.value)
+
+    def __bool__(self) -> bool:
+        raise TypeError("An expression has no truth value: branch with where().")
+
+    def __add__(self, other: Operand) -> Expr:
+        return OPERATORS["add"](self, other)
+
+    def __radd__(self, other: Operand) -> Expr:
+        return OPERATORS["add"](other, self)
+
+    def __sub__(self, other: Operand) -> Expr:
+        return OPERATORS["subtract"](self, other)
+
+    def __rsub__(self, other: Operand) -> Expr:
+        return OPERATORS["subtract"](other, self)
+
+    def __mul__(self, other: Operand) -> Expr:
+        return OPERATORS["multiply"](self, other)
+
+    def __rmul__(self, other: Operand) -> Expr:
+        return OPERATORS["multiply"](other, self)
+
+    def __truediv__(self, other: Operand) -> Expr:
+        return OPERATORS["divide"](self, other)
+
+    def __rtruediv__(self, other: Operand) -> Expr:
+        return OPERATORS["divide"](other, self)
+
+    def __pow__(self, other: Operand) -> Expr:
+        return OPERATORS["power"](self, other)
+
+    def __rpow__(self, other: Operand) -> Expr:
+        return OPERATORS["power"](other, self)
+
+    def __neg__(self) -> Expr:
+        return OPERATORS["negative"](self)
+
+    def __abs__(self) -> Expr:
+        return OPERATORS["absolute"](self)
+
+    def __lt__(self, other: Operand) -> Expr:
+        return OPERATORS["less"](self, other)
+
+    def __le__(self, other: Operand) -> Expr:
+        return OPERATORS["less_equal"](self, other)
+
+    def __gt__(self, other: Operand) -> Expr:
+        return OPERATORS["less"](other, self)
+
+    def __ge__(self, other: Operand) -> Expr:
+        return OPERATORS["less_equal"](other, self)
+
+    def __and__(self, other: Operand) -> Expr:
+        return OPERATORS["both"](self, other)
+
+    def __or__(self, other: Operand) -> Expr:
+        return OPERATORS["either"](self, other)
+
+
+Operand: TypeAlias = Expr | float
+
+OPERATORS: dict[str, Function] = {}
+"""The functions behind Python's operators, entered by `functions`."""
+
+_nodes: weakref.WeakValueDictionary[object, Expr] = weakref.WeakValueDictionary()
+_lock = threading.RLock()
+
+
+def _node(
+    key: object,
+    function: Function | None = None,
+    args: tuple[Expr, ...] = (),
+    name: str = "",
+    value: float = np.nan,
+) -> Expr:
+    with _lock:
+        node = _nodes.get(key)
+        if node is None:
+            node = _nodes[key] = Expr()
+            node.function, node.args, node.name, node.value = function, args, name, value
+            node.symbols = frozenset([name] if name else []).union(*(a.symbols for a in args))
+        return node
+
+
+def constant(value: float) -> Expr:
+    value = float(value) + 0.0
+    return _node(("constant", repr(value)), value=value)
+
+
+def symbol(name: str) -> Expr:
+    return _node(("symbol", name), name=name)
+
+
+def as_expr(operand: Operand) -> Expr:
+    return operand if isinstance(operand, Expr) else constant(operand)
+
+
+def walk(roots: Iterable[Expr], stop: Callable[[Expr], bool] | None = None) -> list[Expr]:
+    """Each node once, arguments first and left to right, going no deeper where `stop` holds."""
+    order: list[Expr] = []
+    seen: set[Expr] = set()
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            if stop is None or not stop(node):
+                stack.extend((arg, False) for arg in reversed(node.args))
+    return order
+
+
+def transform(roots: Sequence[Expr], change: Callable[[Expr], Operand]) -> list[Expr]:
+    """Rebuild expressions from the leaves up, passing each rebuilt node through `change`."""
+    new: dict[Expr, Expr] = {}
+    for node in walk(roots):
+        rebuilt = node.function(*(new[arg] for arg in node.args)) if node.function else node
+        new[node] = as_expr(change(rebuilt))
+    return [new[root] for root in roots]
+
+
+def substitute(roots: Sequence[Expr], replacements: Mapping[Expr, Operand]) -> list[Expr]:
+    """Rebuild expressions with some nodes replaced, all at once."""
+    new = {node: as_expr(value) for node, value in replacements.items()}
+    for node in walk(roots, replacements.__contains__):
+        if node not in new:
+            args = tuple(new[arg] for arg in node.args)
+            new[node] = node.function(*args) if node.function and args != node.args else node
+    return [new[root] for root in roots]
