@@ -158,7 +158,11 @@ def as_expr(operand: Operand) -> Expr:
     return operand if isinstance(operand, Expr) else constant(operand)
 
 
-def walk(roots: Iterable[Expr], stop: Callable[[Expr], bool] | None = None) -> list[Expr]:
+def walk(
+    roots: Iterable[Expr],
+    stop: Callable[[Expr], bool] | None = None,
+    below: Callable[[Expr], Sequence[Expr]] = lambda node: node.args,
+) -> list[Expr]:
     """Each node once, arguments first and left to right, going no deeper where `stop` holds."""
     order: list[Expr] = []
     seen: set[Expr] = set()
@@ -171,7 +175,7 @@ def walk(roots: Iterable[Expr], stop: Callable[[Expr], bool] | None = None) -> l
             seen.add(node)
             stack.append((node, True))
             if stop is None or not stop(node):
-                stack.extend((arg, False) for arg in reversed(node.args))
+                stack.extend((arg, False) for arg in reversed(below(node)))
     return order
 
 

@@ -34,18 +34,16 @@ def _needed(node: Expr) -> tuple[Expr, ...]:
 def _schedule(outputs: Sequence[Expr], inputs: Sequence[Expr]) -> list[tuple[Expr, Guard]]:
     """The nodes to compute, in order, each with the branches of `where` that enclose every use."""
     given = set(inputs)
-    nodes = [n for n in walk(outputs, given.__contains__) if n.function and n not in given]
+    nodes = [n for n in walk(outputs, given.__contains__, _needed) if n.function and n not in given]
     guards: dict[Expr, Guard] = dict.fromkeys(outputs, ())
     for node in reversed(nodes):
-        if node not in guards:
-            continue
         for position, arg in enumerate(_needed(node)):
             guard = guards[node]
             if node.function is where and position:
                 guard = (*guard, (node.args[0], position == 1))
             pairs = zip(guard, guards.get(arg, guard), strict=False)
             guards[arg] = tuple(a for a, _ in itertools.takewhile(lambda p: p[0] == p[1], pairs))
-    return [(node, guards[node]) for node in nodes if node in guards]
+    return [(node, guards[node]) for node in nodes]
 
 
 def _literal(value: float) -> str:
