@@ -1,0 +1,8 @@
+"""The user's data: files and in-memory tables, read as numbers or as labels."""
+
+from likelier.data.columns import Labels
+from likelier.data.loading import load
+from likelier.data.selection import select
+from likelier.data.table import Table
+
+__all__ = ["Labels", "Table", "load", "select"]

@@ -1,0 +1,190 @@
+"""Tables that are already in memory: mappings, and pandas, polars and Arrow tables."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likelier.data.columns import Column, LazyColumn, NumberColumn
+from likelier.data.spelling import spell
+from likelier.data.table import Table
+from likelier.data.words import WordColumn, encode
+from likelier.errors import DataError
+
+
+def from_memory(data: Any, source: str = "") -> Table:
+    """Wrap a table, touching none of its columns yet."""
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if isinstance(data, Mapping):
+        table = _from_mapping(data)
+    elif _is_pandas(data, "DataFrame"):
+        table = _from_pandas(data)
+    else:
+        table = _from_other_frame(data, source)
+    if not table.names or not len(table):
+        raise DataError(f"There are no {'rows' if table.names else 'columns'} in the data.")
+    return table
+
+
+def _is_pandas(value: object, *classes: str) -> bool:
+    # A value cannot come from pandas unless pandas has been imported.
+    pandas = sys.modules.get("pandas")
+    return bool(pandas) and any(isinstance(value, getattr(pandas, name)) for name in classes)
+
+
+def _name(key: object) -> str:
+    return str(key) if isinstance(key, str) else spell(key)
+
+
+def _from_mapping(data: Mapping[object, object]) -> Table:
+    names = [_name(key) for key in data]
+    contents = [_sized(name, values) for name, values in zip(names, data.values(), strict=True)]
+    lengths = {len(c): name for name, c in zip(names, contents, strict=True) if c is not None}
+    if len(lengths) > 1:
+        (one, first), (other, second), *_ = lengths.items()
+        raise DataError(
+            f"The columns differ in length: {first!r} has {one:,} values "
+            f"and {second!r} has {other:,}."
+        )
+    length = next(iter(lengths), 1)
+    columns = [
+        LazyColumn(_repeated, given, length) if values is None else LazyColumn(_column, values)
+        for given, values in zip(data.values(), contents, strict=True)
+    ]
+    return Table(names, columns, length)
+
+
+def _sized(name: str, values: object) -> Sized | None:
+    """A column's values as something with a length, or None for a single value."""
+    if isinstance(values, np.ndarray):
+        return values if values.ndim else None
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        return None
+    if isinstance(values, Mapping) or type(values) in (set, frozenset):
+        raise DataError(f"Column {name!r} is a {type(values).__name__}. Give a list or an array.")
+    return values if isinstance(values, Sized) and not isinstance(values, Set) else list(values)
+
+
+def _from_pandas(frame: Any) -> Table:
+    # The shallow copy keeps the columns in place if the user later adds or drops some.
+    frame = frame.copy(deep=False)
+    names = [_name(key) for key in frame.columns.tolist()]
+    columns = [LazyColumn(_pandas_column_at, frame, index) for index in range(len(names))]
+    # A named index, as groupby leaves behind, is data too.
+    for level, key in enumerate(frame.index.names):
+        if key is not None and _name(key) not in names:
+            names.append(_name(key))
+            columns.append(LazyColumn(_column, frame.index.get_level_values(level)))
+    return Table(names, columns, len(frame))
+
+
+def _from_other_frame(data: Any, source: str) -> Table:
+    import narwhals as nw
+
+    # Narwhals refuses a repeated name, which matters only if that column is used.
+    if nw.dependencies.is_pyarrow_table(data) or hasattr(data, "column_names"):
+        names, contents = data.column_names, data.columns
+    else:
+        frame = nw.from_native(data, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            return from_memory(frame.collect().to_native(), source)
+        if not isinstance(frame, nw.DataFrame):
+            raise DataError(
+                "The data must be a path, a mapping of columns such as {'y': [1, 2, 3]}, or a "
+                f"pandas, polars or Arrow table, not {type(data).__name__}."
+            )
+        names, contents = frame.columns, [series.to_native() for series in frame.iter_columns()]
+    return Table(names, [LazyColumn(_column, values) for values in contents], len(data), source)
+
+
+def _column(values: Any) -> Column:
+    if isinstance(values, np.ndarray):
+        return _array_column(values)
+    if isinstance(values, Sequence):
+        return _object_column(values)
+    if _is_pandas(values, "Series", "Index") or type(values).__module__.startswith("pandas"):
+        return _pandas_column(values)
+    return _other_column(values)
+
+
+def _repeated(value: object, length: int) -> Column:
+    return _array_column(np.broadcast_to(np.asarray(value), length))
+
+
+def _array_column(array: NDArray[Any]) -> Column:
+    if array.size != len(array):
+        raise DataError(f"It has shape {array.shape}, and a column has one value a row.")
+    missing = np.ma.getmaskarray(array).ravel() if hasattr(array, "mask") else None
+    array = np.asarray(array).reshape(-1)
+    if array.dtype.kind in "fiub":
+        return NumberColumn(array, missing)
+    if array.dtype.kind in "mM":
+        # Finer units would come out of tolist() as bare integers.
+        array = array.astype(f"{array.dtype.kind}8[us]")
+    return _object_column((array if missing is None else np.ma.array(array, mask=missing)).tolist())
+
+
+def _object_column(cells: Sequence[Any]) -> Column:
+    types = set(map(type, cells))
+    if all(issubclass(kind, float | int | np.integer | np.bool_ | None) for kind in types):
+        missing = np.array([cell is None for cell in cells]) if type(None) in types else None
+        values = np.array(cells if missing is None else [cell or False for cell in cells])
+        if values.dtype.kind in "fiub":
+            return NumberColumn(values, missing)
+    try:
+        return WordColumn(*encode(cells))
+    except TypeError:
+        raise DataError("It holds lists or other collections, not one value a row.") from None
+
+
+def _pandas_column_at(frame: Any, index: int) -> Column:
+    return _pandas_column(frame.iloc[:, index])
+
+
+def _pandas_column(values: Any) -> Column:
+    import pandas as pd
+
+    series = values if isinstance(values, pd.Series) else pd.Series(values)
+    dtype: Any = series.dtype
+    if isinstance(dtype, np.dtype):
+        return _array_column(series.to_numpy())
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = series.cat.codes.to_numpy(np.intp)
+        return WordColumn(codes, dtype.categories, categorical=True, in_order=True)
+    if isinstance(dtype, pd.ArrowDtype):
+        import pyarrow  # type: ignore[import-untyped]
+
+        return _other_column(pyarrow.array(series))
+    if dtype.kind in "fiub" and hasattr(dtype, "numpy_dtype"):
+        filled = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return NumberColumn(filled, series.isna().to_numpy())
+    codes, distinct = series.factorize()
+    return WordColumn(codes, distinct.tolist())
+
+
+def _other_column(values: Any) -> Column:
+    import narwhals as nw
+
+    pyarrow = sys.modules.get("pyarrow")
+    if pyarrow and isinstance(values, pyarrow.Array):
+        values = pyarrow.chunked_array([values])
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return _array_column(np.asarray(values if hasattr(values, "__array__") else list(values)))
+
+    dtype = series.dtype
+    if dtype.is_float():
+        return NumberColumn(series.to_numpy())
+    if dtype.is_integer() or dtype == nw.Boolean:
+        filled = series.fill_null(0 if dtype.is_integer() else False)
+        return NumberColumn(filled.to_numpy(), series.is_null().to_numpy())
+    if dtype not in (nw.Categorical, nw.Enum):
+        return _object_column(series.to_list())
+    # A polars Categorical shares its categories with other columns, and has no order of its own.
+    in_order = dtype == nw.Enum or not series.implementation.is_polars()
+    categories = series.cat.get_categories().to_list() if in_order else []
+    codes, distinct = encode(categories + series.to_list())
+    return WordColumn(codes[len(categories) :], distinct, categorical=True, in_order=in_order)

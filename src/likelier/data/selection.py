@@ -1,0 +1,56 @@
+"""Choosing rows by the values in their columns."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from likelier.arrays import Mask
+from likelier.data.spelling import spell
+from likelier.data.table import Table
+from likelier.errors import DataError, listing, suggest
+
+# Suggestions come from this many rows at most, so that refusing stays quick.
+_ROWS_FOR_SUGGESTIONS = 20_000
+
+
+def select(table: Table, where: Mapping[str, object] | None) -> Table:
+    """The rows in which every named column holds its value, or one of its listed values."""
+    if where is None:
+        return table
+    if not isinstance(where, Mapping):
+        raise DataError(
+            f"where must map columns to values, such as {{'site': 'A'}}, not be {where!r}."
+        )
+    if not where:
+        return table
+    filters = [(table.require(str(name)), _words(wanted)) for name, wanted in where.items()]
+    chosen = np.logical_and.reduce([_matching(table, name, words) for name, words in filters])
+    if not chosen.any():
+        conditions = [
+            f"{name} = {listing([repr(word) for word in words], last='or')}"
+            for name, words in filters
+        ]
+        raise DataError(f"No row has {listing(conditions)} together, though each occurs alone.")
+    return table.take(chosen)
+
+
+def _words(wanted: object) -> list[str]:
+    if isinstance(wanted, np.ndarray):
+        wanted = wanted.ravel()
+    if isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes):
+        return [spell(value) for value in wanted]
+    return [spell(wanted)]
+
+
+def _matching(table: Table, name: str, words: list[str]) -> Mask:
+    if not words:
+        raise DataError(f"The list of values for column {name!r} is empty.")
+    matching = np.zeros(len(table), dtype=bool)
+    for word in words:
+        equal = table.equals(name, word)
+        if not equal.any():
+            sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_FOR_SUGGESTIONS))
+            advice = suggest(word, sample.labels(name).levels)
+            raise DataError(f"No row has {word!r} in column {name!r}.{advice}")
+        matching |= equal
+    return matching

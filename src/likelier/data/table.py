@@ -1,0 +1,201 @@
+"""The table that the rest of the package sees, wherever the data came from."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask
+from likelier.data.columns import Column, Fault, Labels, LazyColumn, Rows
+from likelier.data.spelling import Kind, is_number
+from likelier.errors import DataError, listing, name_rows, suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WHY_NOT_A_NUMBER = {
+    Kind.WORD: "is not a number. Correct it, or leave the cell empty or write NA if it is missing.",
+    Kind.DATE: "is a date or a time, not a number. Convert it, say to days since a start.",
+    Kind.AMBIGUOUS: (
+        "is ambiguous: the mark could be a decimal mark or could separate thousands. "
+        "Save the numbers without thousands separators, with commas between columns and "
+        "decimal points."
+    ),
+    Kind.OTHER_MARK: "has a different decimal mark from the rest of the column. Use one only.",
+    Kind.WITH_UNIT: "has a percent or currency sign. Save the column as plain numbers.",
+    Kind.TOO_LARGE: "is too large: the limit is about 1.8e308.",
+}
+
+
+class Table:
+    """Named columns of one length, each read as numbers or as labels when first asked for.
+
+    A column's meaning is decided from all of it as loaded, so taking rows never changes it.
+    Faults are raised only for the rows that are still in the table.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        columns: Sequence[LazyColumn],
+        length: int,
+        source: str = "",
+        positions: Ints | None = None,
+    ) -> None:
+        self._names = tuple(names)
+        self._columns = tuple(columns)
+        self._length = length
+        self._source = source
+        self._rows: Rows = slice(None) if positions is None else positions
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self):,} rows: {listing(self._names)}>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the columns."""
+        return self._names
+
+    @property
+    def source(self) -> str:
+        """The file's name, or "" for data in memory."""
+        return self._source
+
+    @property
+    def row_numbers(self) -> Ints:
+        """Each row's number in the user's data, counted from 1 below the header."""
+        return np.arange(1, len(self) + 1) if isinstance(self._rows, slice) else self._rows + 1
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, else the one that differs only in case or surrounding spaces."""
+        matches = self._exact.get(name) or self._loose.get(_loosened(name))
+        if not matches:
+            return None
+        found = [self._names[index] for index in matches]
+        if len(set(found)) > 1:
+            raise DataError(
+                f"{name!r} could be the column {listing([repr(n) for n in found], last='or')}. "
+                "Write it exactly."
+            )
+        if len(found) > 1:
+            raise DataError(f"{len(found)} columns are named {found[0]!r}. Rename all but one.")
+        return found[0]
+
+    def require(self, name: str) -> str:
+        """As `find`, but an unknown name is an error."""
+        if (found := self.find(name)) is not None:
+            return found
+        advice = suggest(str(name), self._exact)
+        if all(map(is_number, self._names)):
+            advice += " The first row must hold the names of the columns."
+        elif len(self._names) == 1 and name in re.split(r'[\s|"]+', self._names[0]):
+            advice += " Only commas, semicolons and tabs separate columns."
+        raise DataError(f"There is no column {name!r} in {self._source or 'the data'}.{advice}")
+
+    def numbers(self, name: str) -> Floats:
+        """A column as read-only floats, NaN where missing. TRUE and FALSE are 1 and 0."""
+        numbers = self._column(name).numbers(self._rows)
+        if isinstance(numbers, Fault):
+            raise self._not_numbers(name, numbers)
+        numbers.flags.writeable = False
+        return numbers
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether a column, as a bare term of a sub-model, is a slope rather than a factor."""
+        column = self._column(name)
+        if column.holds == Kind.WORD:
+            return False
+        if isinstance(fault := column.numbers(self._rows), Fault):
+            advice = f" To use the column as labels, write factor({_as_written(name)})."
+            raise self._not_numbers(name, fault, advice)
+        return True
+
+    def labels(self, name: str) -> Labels:
+        """A column as a factor, with the levels that occur in this table's rows."""
+        return self._column(name).labels(self._rows)
+
+    def equals(self, name: str, word: str) -> Mask:
+        """Which rows hold the value that the word spells. Numbers are compared as numbers."""
+        return self._column(name).equals(word, self._rows)
+
+    def take(self, rows: Ints | Mask) -> "Table":
+        """The rows at these positions, or where this mask is true."""
+        every = np.arange(len(self)) if isinstance(self._rows, slice) else self._rows
+        positions = every[rows]
+        return Table(self._names, self._columns, len(positions), self._source, positions)
+
+    def keep(self, names: Iterable[str]) -> "Table":
+        """Only these columns, holding on to nothing else of the user's data."""
+        kept = {name: self._columns[self._exact[name][0]] for name in map(self.require, names)}
+        for name in kept:
+            self._column(name)
+        positions = None if isinstance(self._rows, slice) else self._rows
+        return Table(list(kept), list(kept.values()), len(self), self._source, positions)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Each column as numbers if it is cleanly numeric, and otherwise as labels."""
+        import pandas as pd
+
+        contents: dict[int, object] = {}
+        for index, lazy in enumerate(self._columns):
+            column = lazy.get()
+            numbers = column.numbers(self._rows) if column.holds == Kind.NUMBER else None
+            if isinstance(numbers, np.ndarray):
+                contents[index] = numbers
+            else:
+                labels = column.labels(self._rows)
+                contents[index] = np.array([*labels.values, None], dtype=object)[labels.codes]
+        frame = pd.DataFrame(contents, index=pd.RangeIndex(len(self)))
+        return frame.set_axis(list(self._names), axis="columns")
+
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return _positions(self._names)
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        return _positions(map(_loosened, self._names))
+
+    def _column(self, name: str) -> Column:
+        name = self.require(name)
+        try:
+            return self._columns[self._exact[name][0]].get()
+        except DataError as error:
+            raise DataError(f"Column {name!r} cannot be used. {error}") from None
+
+    def _not_numbers(self, name: str, fault: Fault, advice: str = "") -> DataError:
+        rows = self.row_numbers[fault.positions].tolist()
+        word = fault.word if len(fault.word) <= 60 else f"{fault.word[:57]}..."
+        why = _WHY_NOT_A_NUMBER[fault.kind]
+        if fault.kind == Kind.WORD and self._column(name).holds == Kind.WORD:
+            why = (
+                "is not a number. The column holds labels: "
+                f"for 1 or 0, write ({_as_written(name)} == {word!r})."
+            )
+        more = f" See also {name_rows(rows[1:])}." if len(rows) > 1 else ""
+        return DataError(
+            f"Column {self.require(name)!r} has {word!r} in row {rows[0]}, "
+            f"which {why}{advice}{more}",
+            rows,
+        )
+
+
+def _loosened(name: str) -> str:
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+
+
+def _as_written(name: str) -> str:
+    return name if name.replace(".", "_").isidentifier() else f"`{name}`"
+
+
+def _positions(names: Iterable[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        positions.setdefault(name, []).append(index)
+    return positions

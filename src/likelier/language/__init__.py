@@ -1,0 +1,37 @@
+"""The syntax of models, expressions and hypotheses. It knows no families, functions or columns."""
+
+from likelier.language.nodes import (
+    Binary,
+    Call,
+    Definition,
+    Indexed,
+    Items,
+    Name,
+    Node,
+    Number,
+    Relation,
+    Text,
+    Unary,
+    children,
+)
+from likelier.language.place import Place
+from likelier.language.statements import parse_equations, parse_expression, parse_model
+
+__all__ = [
+    "Binary",
+    "Call",
+    "Definition",
+    "Indexed",
+    "Items",
+    "Name",
+    "Node",
+    "Number",
+    "Place",
+    "Relation",
+    "Text",
+    "Unary",
+    "children",
+    "parse_equations",
+    "parse_expression",
+    "parse_model",
+]

@@ -1,0 +1,118 @@
+"""The syntax tree. Nodes are equal when they mean the same, wherever they were written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from likelier.language.place import Place
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    """A finite number, never negative: a sign is a `Unary`."""
+
+    value: float
+    at: Place = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A quoted label, as in `sex == "F"`."""
+
+    value: str
+    at: Place = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A name, without its backticks if it had any."""
+
+    name: str
+    at: Place = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed:
+    """`Vm[state]`, or a coefficient such as `mu.a[T.B]:x`, whose `rest` is `:x`."""
+
+    name: str
+    index: str
+    rest: str
+    at: Place = field(compare=False, repr=False)
+
+    @property
+    def full(self) -> str:
+        """The whole name, as a coefficient is listed."""
+        return f"{self.name}[{self.index}]{self.rest}"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A family or a function with its arguments."""
+
+    name: str
+    args: tuple[Node, ...]
+    keywords: tuple[tuple[Name, Node], ...]
+    at: Place = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Items:
+    """A list, as in `weight=[w1, w2]`."""
+
+    items: tuple[Node, ...]
+    at: Place = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Unary:
+    """A sign, `-` or `+`."""
+
+    op: str
+    operand: Node
+    at: Place = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Binary:
+    """One of `+ - * / ^ : < <= > >= == !=`."""
+
+    op: str
+    left: Node
+    right: Node
+    at: Place = field(compare=False, repr=False)
+
+
+Node = Number | Text | Name | Indexed | Call | Items | Unary | Binary
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """The statement `left ~ right`: an observation or a sub-model."""
+
+    left: Node
+    right: Node
+    at: Place = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """The statement `name = value`."""
+
+    name: Name
+    value: Node
+    at: Place = field(compare=False, repr=False)
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    """The expressions directly inside a node, in written order. Keyword names are not included."""
+    match node:
+        case Call():
+            return (*node.args, *(value for _, value in node.keywords))
+        case Items():
+            return node.items
+        case Unary():
+            return (node.operand,)
+        case Binary():
+            return (node.left, node.right)
+    return ()
