@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from likelier.algebra.expr import Expr, walk
-from likelier.algebra.functions import ONE, ZERO, divide, same, where
+from likelier.algebra.functions import ONE, ZERO, divide, same, tangent, where
 
 
 def differentiate(roots: Sequence[Expr], by: Expr) -> list[Expr]:
@@ -16,14 +16,19 @@ def differentiate(roots: Sequence[Expr], by: Expr) -> list[Expr]:
             return True
         return function is not None and function is not where and function.partials is None
 
-    for node in walk(roots, is_flat):
+    for node in walk(roots, is_flat, _varying):
         if is_flat(node):
             slopes[node] = ZERO
         elif node.function is None:
             slopes[node] = ONE
         else:
-            slopes[node] = _chain(node, [slopes[arg] for arg in node.args])
+            slopes[node] = _chain(node, [slopes.get(arg, ZERO) for arg in node.args])
     return [slopes[root] for root in roots]
+
+
+def _varying(node: Expr) -> tuple[Expr, ...]:
+    """The arguments whose own derivatives enter the node's."""
+    return node.args[1:] if node.function in (where, same, tangent) else node.args
 
 
 def _chain(node: Expr, slopes: list[Expr]) -> Expr:

@@ -29,6 +29,10 @@ class Function:
     increasing: bool = False
     condition: bool = False
     """Whether the result is true or false rather than a number."""
+    bundle: Function | None = None
+    """Computes this and related results at once. `infix` then picks this one from its tuple."""
+    width: int = 0
+    """For a bundle, the length of its tuple. A bundle appears only in generated code."""
 
     def __call__(self, *operands: Operand) -> Expr:
         args = tuple(map(as_expr, operands))

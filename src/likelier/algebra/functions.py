@@ -89,10 +89,7 @@ def _log(x: Expr) -> Expr | None:
         return log1p(-x.args[1])
     if (small := _plus_one(x)) is not None:
         return log1p(small)
-    if (logged := inside(x, negative, expm1)) is None:
-        return None
-    hazard = inside(logged, negative, exp)
-    return log1mexp(logged) if hazard is None else log1mexp_exp(hazard)
+    return None if (logged := inside(x, negative, expm1)) is None else log1mexp(logged)
 
 
 def _log1p(x: Expr) -> Expr | None:
@@ -121,6 +118,14 @@ def _either(a: Expr, b: Expr) -> Expr | None:
 
 def _times(a: Expr, b: Expr) -> Expr | None:
     return a * b if a.is_constant or b is ZERO else None
+
+
+def _same(value: Expr, form: Expr) -> Expr | None:
+    return value if value is form or value.is_constant else None
+
+
+def _log1mexp_of(x: Expr) -> Expr | None:
+    return None if (logged := inside(x, negative, exp)) is None else log1mexp_exp(logged)
 
 
 def _special(name: str) -> Any:
@@ -186,8 +191,16 @@ times: Function = Function(
     rewrite=_times,
 )
 """a*b, but 0 whenever a is 0: times(y, log(p)) is 0 at y = p = 0."""
-same: Function = Function("same", lambda a, b: a, lambda a, b: (0, 1), infix="{0}")
+same: Function = Function("same", lambda a, b: a, lambda a, b: (0, 1), infix="{0}", rewrite=_same)
 """One function written twice: the first form gives its value, the second its derivatives."""
+tangent: Function = Function(
+    "tangent",
+    lambda slope, x: np.zeros_like(x),
+    lambda slope, x: (0, slope),
+    "0.0",
+    rewrite=lambda slope, x: ZERO if x.is_constant else None,
+)
+"""tangent(slope, x) changes by `slope` for each unit of `x`. It is for the second form of `same`."""
 
 less: Function = _condition("less", np.less, "{0} < {1}")
 less_equal: Function = _condition("less_equal", np.less_equal, "{0} <= {1}")
@@ -231,7 +244,9 @@ log_expit: Function = _monotone(
     lambda x: expit(-x),
     scalar.log_expit,
 )
-log1mexp: Function = Function("log1mexp", _log1mexp, lambda x: (-1 / expm1(-x),), scalar.log1mexp)
+log1mexp: Function = Function(
+    "log1mexp", _log1mexp, lambda x: (exp(x) / expm1(x),), scalar.log1mexp, rewrite=_log1mexp_of
+)
 """log(1 - exp(x)) for x <= 0."""
 log1mexp_exp: Function = _monotone(
     "log1mexp_exp",

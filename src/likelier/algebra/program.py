@@ -28,7 +28,14 @@ class Source:
 
 
 def _needed(node: Expr) -> tuple[Expr, ...]:
+    if node.function is not None and node.function.bundle is not None:
+        return (node.function.bundle(*node.args),)
     return node.args[:1] if node.function is same else node.args
+
+
+def _blank(function: Function) -> str:
+    """What stands for a result in a branch that is not taken."""
+    return repr(False if function.condition else (0.0,) * function.width or 0.0)
 
 
 def _schedule(outputs: Sequence[Expr], inputs: Sequence[Expr]) -> list[tuple[Expr, Guard]]:
@@ -113,7 +120,7 @@ def generate(
                 function = _ABSORBING.get(function, function)
             names[node] = f"t{len(names)}"
             body.append(f"{names[node]} = {call(function, [name(a) for a in _needed(node)])}")
-            unset.append(f"{names[node]} = {'False' if function.condition else '0.0'}")
+            unset.append(f"{names[node]} = {_blank(function)}")
             if not scalar:
                 # Freeing each array after its last use lets the next one reuse warm memory.
                 spent = {a for a in _needed(node) if last_use[a] is node and a.function} - kept

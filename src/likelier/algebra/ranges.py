@@ -53,6 +53,8 @@ def _bound(node: Expr, args: list[Range]) -> Range:
         return Range(a.low + b.low, a.high + b.high)
     if function is fn.subtract:
         return Range(a.low - b.high, a.high - b.low)
+    if function is fn.same:
+        return a
     if function is fn.negative:
         return Range(-a.high, -a.low)
     if function in (fn.multiply, fn.times):

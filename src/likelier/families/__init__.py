@@ -1,0 +1,18 @@
+"""Distributions whose arguments are expressions, each declared once."""
+
+from likelier.families.base import Evaluator, Family, Rule
+from likelier.families.registry import Entry, catalogue, family_names, find_family, register
+from likelier.families.sample import Guess, Sample
+
+__all__ = [
+    "Entry",
+    "Evaluator",
+    "Family",
+    "Guess",
+    "Rule",
+    "Sample",
+    "catalogue",
+    "family_names",
+    "find_family",
+    "register",
+]

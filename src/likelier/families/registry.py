@@ -1,0 +1,89 @@
+"""Families by name."""
+
+from typing import NamedTuple, TypeVar
+
+from likelier.errors import ModelError
+from likelier.families import bounded, counts, extremes, limits, mixture, positive, real, zeros
+from likelier.families.base import Family
+
+_Declared = TypeVar("_Declared", bound=type[Family])
+
+_BUILT_IN: dict[str, type[Family]] = {
+    family.name: family
+    for family in (
+        counts.Bernoulli,
+        counts.Binomial,
+        counts.BetaBinomial,
+        counts.Poisson,
+        counts.NegativeBinomial,
+        counts.Geometric,
+        real.Normal,
+        real.StudentT,
+        real.Cauchy,
+        real.Logistic,
+        real.Laplace,
+        extremes.Gumbel,
+        extremes.GEV,
+        positive.Exponential,
+        positive.Gamma,
+        positive.Weibull,
+        positive.LogNormal,
+        positive.LogLogistic,
+        positive.InverseGaussian,
+        extremes.GPD,
+        bounded.Beta,
+        bounded.Uniform,
+        bounded.VonMises,
+        zeros.ZeroInflated,
+        zeros.Hurdle,
+        limits.Truncated,
+        limits.Shifted,
+        mixture.Mixture,
+    )
+}
+_families = dict(_BUILT_IN)
+
+
+class Entry(NamedTuple):
+    """One line of the list of families."""
+
+    name: str
+    kind: str
+    arguments: str
+    r: str
+    scipy: str
+
+
+def find_family(name: str) -> type[Family] | None:
+    """The family of this name. "scipy.skewnorm" names a distribution of `scipy.stats`."""
+    if name.startswith("scipy."):
+        from likelier.families.from_scipy import scipy_family
+
+        return scipy_family(name.removeprefix("scipy.").removeprefix("stats."))
+    return _families.get(name)
+
+
+def family_names() -> list[str]:
+    return list(_families)
+
+
+def register(family: _Declared) -> _Declared:
+    """A class decorator that lets models name a family of your own."""
+    if not (isinstance(family, type) and issubclass(family, Family)):
+        raise ModelError(f"Only a subclass of Family can be registered, not {family!r}.")
+    if family.name in _BUILT_IN:
+        raise ModelError(f"{family.name} is a built-in family. Give yours another name.")
+    if not getattr(family, "forms", None) or family.logpdf is Family.logpdf:
+        raise ModelError(f"{family.name} must declare `forms` and `logpdf`.")
+    _families[family.name] = family
+    return family
+
+
+def _arguments(family: type[Family]) -> str:
+    inner = {0: [], 1: ["d"]}.get(family.wraps.start, ["d1", "d2", "..."])
+    return " | ".join(", ".join([*inner, *form]) for form in family.forms)
+
+
+def catalogue() -> list[Entry]:
+    """Every family, with its arguments and its counterparts in R and SciPy."""
+    return [Entry(f.name, f.kind, _arguments(f), f.in_r, f.in_scipy) for f in _families.values()]
