@@ -48,7 +48,7 @@ def read_delimited(text: str, source: str) -> Table:
     mark = "."
     if delimiter in ";\t":
         # Semicolons are what spreadsheets write where the comma is the decimal mark.
-        mark = decimal_mark(grid[:SAMPLE_ROWS].flat, "," if delimiter == ";" else ".")
+        mark = decimal_mark(grid[:SAMPLE_ROWS].ravel().tolist(), "," if delimiter == ";" else ".")
     return from_grid(grid, source, widths, mark)
 
 

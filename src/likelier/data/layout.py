@@ -62,18 +62,20 @@ def _find_header(rows: list[list[str]], gap_below: list[bool]) -> int:
     A wrong choice cannot pass unnoticed, as the model's columns would then not be found.
     """
     counts = [sum(map(bool, row)) for row in rows]
+    header = 0
     above: set[str] = set()
     for index, row in enumerate(rows):
         # Names seen before belong to a repeated header, and the rows above that are data.
-        repeated = {cell.casefold() for cell in row if cell} <= above
-        if index and not repeated and _heads_numbers(rows, index):
-            titles = (
-                counts[i] < counts[index] or gap_below[i] or _reads_as_title(rows[i])
-                for i in range(index)
-            )
-            if all(titles):
-                return index
-        above.update(cell.casefold() for cell in row)
+        names = {cell.casefold() for cell in row if cell}
+        only_titles_above = all(
+            counts[i] < counts[index] or gap_below[i] or _reads_as_title(rows[i], alone=index == 1)
+            for i in range(index)
+        )
+        if index and only_titles_above and not names <= above and _heads_numbers(rows, index):
+            header = index
+        above |= names
+    if header:
+        return header
 
     # Otherwise only a lone cell above a wider table is a title. In a table of two columns it
     # may be the one name, beside unnamed row numbers.
@@ -97,9 +99,11 @@ def _heads_numbers(rows: list[list[str]], index: int) -> bool:
     )
 
 
-def _reads_as_title(row: list[str]) -> bool:
+def _reads_as_title(row: list[str], alone: bool) -> bool:
+    """Whether a row as wide as the table is a title. A lone one is given more latitude."""
     first = next(cell for cell in row if cell)
-    return first[0] == "#" or first[-1] == ":" or first.count(" ") > 1 or any(map(is_number, row))
+    is_prose = first.count(" ") > 1 or any(map(is_number, row))
+    return first.startswith("#") or first.endswith(":") or (alone and is_prose)
 
 
 def _check_widths(body: Grid, positions: Ints, widths: Ints, needed: int, source: str) -> None:

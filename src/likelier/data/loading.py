@@ -26,9 +26,7 @@ def load(data: object, sheet: str | None = None) -> Table:
 
     A file's format is told from its content. `sheet` chooses among the sheets of a workbook.
     """
-    is_file = isinstance(data, str | os.PathLike) or callable(getattr(type(data), "read", None))
-    # Wrappers such as tempfile's offer read() only on the instance.
-    is_file = is_file or (not hasattr(data, "__len__") and hasattr(data, "readline"))
+    is_file = isinstance(data, str | os.PathLike) or callable(getattr(data, "read", None))
     content, source = _contents(data) if is_file else (None, "")
     if isinstance(content, bytes) and content.startswith(_WORKBOOK):
         return _read_workbook(content, source, sheet)
@@ -65,22 +63,23 @@ def _read_path(path: Path, given: str) -> bytes:
         raise DataError(f"Only local files are read. Download {given!r} first.")
     try:
         path = path.expanduser()
-        if path.is_dir():
-            raise DataError(f"{given!r} is a directory, not a data file.")
-        return path.read_bytes()
+        if not path.is_dir():
+            return path.read_bytes()
     except FileNotFoundError:
         raise DataError(f"There is no file {given!r}.") from None
-    except DataError:
-        raise
     except (OSError, ValueError, RuntimeError) as error:
         raise DataError(f"Cannot read {given!r}: {getattr(error, 'strerror', error)}.") from None
+    raise DataError(f"{given!r} is a directory, not a data file.")
 
 
 def _decode(content: bytes, source: str) -> str:
     from charset_normalizer import from_bytes
 
-    # Unrestricted detection garbles short Western text.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Judging encodings by how natural the text looks garbles short tables full of symbols.
+    # With a sample of one byte, the first of these that decodes the whole file wins.
+    match = from_bytes(
+        content, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
     if match is None:
         raise DataError(
             f"Cannot read {source}: it is not xlsx, Parquet, or text in UTF-8, UTF-16 or "
@@ -90,12 +89,18 @@ def _decode(content: bytes, source: str) -> str:
 
 
 def _read_workbook(content: bytes, source: str, sheet: str | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names if sheet is None else [_sheet_named(sheet, book.sheet_names)]
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+        # Left to the default, a cell showing #DIV/0! would pass for an empty one.
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                preserve_errors=True
+            )
+            for name in names
+        }
     except CalamineError as error:
         raise DataError(f"Cannot read {source} as a workbook: {error}.") from None
     filled = {name: rows for name, rows in sheets.items() if any(map(any, rows))}
@@ -107,7 +112,8 @@ def _read_workbook(content: bytes, source: str, sheet: str | None) -> Table:
     if not filled:
         raise DataError(f"There is nothing in {'' if sheet is None else 'that sheet of '}{source}.")
     [rows] = filled.values()
-    return from_grid(np.array([list(map(spell, row)) for row in rows], dtype=object), source)
+    words = [[c.value if isinstance(c, CellError) else spell(c) for c in row] for row in rows]
+    return from_grid(np.array(words, dtype=object), source)
 
 
 def _sheet_named(sheet: str, names: list[str]) -> str:

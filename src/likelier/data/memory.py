@@ -1,7 +1,7 @@
 """Tables that are already in memory: mappings, and pandas, polars and Arrow tables."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence, Set, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ def from_memory(data: Any, source: str = "") -> Table:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
         table = _from_mapping(data)
-    elif _is_pandas(data, "DataFrame"):
+    elif _is_from(data, "pandas", "DataFrame"):
         table = _from_pandas(data)
     else:
         table = _from_other_frame(data, source)
@@ -29,10 +29,10 @@ def from_memory(data: Any, source: str = "") -> Table:
     return table
 
 
-def _is_pandas(value: object, *classes: str) -> bool:
-    # A value cannot come from pandas unless pandas has been imported.
-    pandas = sys.modules.get("pandas")
-    return bool(pandas) and any(isinstance(value, getattr(pandas, name)) for name in classes)
+def _is_from(value: object, library: str, *classes: str) -> bool:
+    # A value cannot come from a library that has not been imported.
+    module = sys.modules.get(library)
+    return bool(module) and any(isinstance(value, getattr(module, name)) for name in classes)
 
 
 def _name(key: object) -> str:
@@ -46,8 +46,7 @@ def _from_mapping(data: Mapping[object, object]) -> Table:
     if len(lengths) > 1:
         (one, first), (other, second), *_ = lengths.items()
         raise DataError(
-            f"The columns differ in length: {first!r} has {one:,} values "
-            f"and {second!r} has {other:,}."
+            f"The columns differ in length: {one:,} for {first!r} and {other:,} for {second!r}."
         )
     length = next(iter(lengths), 1)
     columns = [
@@ -65,7 +64,8 @@ def _sized(name: str, values: object) -> Sized | None:
         return None
     if isinstance(values, Mapping) or type(values) in (set, frozenset):
         raise DataError(f"Column {name!r} is a {type(values).__name__}. Give a list or an array.")
-    return values if isinstance(values, Sized) and not isinstance(values, Set) else list(values)
+    is_array = isinstance(values, Sequence) or hasattr(values, "__array__")
+    return values if is_array and isinstance(values, Sized) else list(values)
 
 
 def _from_pandas(frame: Any) -> Table:
@@ -82,10 +82,10 @@ def _from_pandas(frame: Any) -> Table:
 
 
 def _from_other_frame(data: Any, source: str) -> Table:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     # Narwhals refuses a repeated name, which matters only if that column is used.
-    if nw.dependencies.is_pyarrow_table(data) or hasattr(data, "column_names"):
+    if _is_from(data, "pyarrow", "Table", "RecordBatch"):
         names, contents = data.column_names, data.columns
     else:
         frame = nw.from_native(data, pass_through=True)
@@ -105,7 +105,7 @@ def _column(values: Any) -> Column:
         return _array_column(values)
     if isinstance(values, Sequence):
         return _object_column(values)
-    if _is_pandas(values, "Series", "Index") or type(values).__module__.startswith("pandas"):
+    if _is_from(values, "pandas", "Series") or type(values).__module__.startswith("pandas"):
         return _pandas_column(values)
     return _other_column(values)
 
@@ -131,7 +131,8 @@ def _object_column(cells: Sequence[Any]) -> Column:
     types = set(map(type, cells))
     if all(issubclass(kind, float | int | np.integer | np.bool_ | None) for kind in types):
         missing = np.array([cell is None for cell in cells]) if type(None) in types else None
-        values = np.array(cells if missing is None else [cell or False for cell in cells])
+        # False is the filler that changes no other cell's type.
+        values = np.array(cells if missing is None else [False if c is None else c for c in cells])
         if values.dtype.kind in "fiub":
             return NumberColumn(values, missing)
     try:
@@ -152,28 +153,25 @@ def _pandas_column(values: Any) -> Column:
     if isinstance(dtype, np.dtype):
         return _array_column(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
-        codes = series.cat.codes.to_numpy(np.intp)
+        codes = np.asarray(series.cat.codes, dtype=np.intp)
         return WordColumn(codes, dtype.categories, categorical=True, in_order=True)
     if isinstance(dtype, pd.ArrowDtype):
-        import pyarrow  # type: ignore[import-untyped]
-
-        return _other_column(pyarrow.array(series))
+        return _other_column(sys.modules["pyarrow"].array(series))
     if dtype.kind in "fiub" and hasattr(dtype, "numpy_dtype"):
         filled = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return NumberColumn(filled, series.isna().to_numpy())
     codes, distinct = series.factorize()
-    return WordColumn(codes, distinct.tolist())
+    return WordColumn(np.asarray(codes, dtype=np.intp), distinct.tolist())
 
 
 def _other_column(values: Any) -> Column:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
-    pyarrow = sys.modules.get("pyarrow")
-    if pyarrow and isinstance(values, pyarrow.Array):
-        values = pyarrow.chunked_array([values])
+    if _is_from(values, "pyarrow", "Array"):
+        values = sys.modules["pyarrow"].chunked_array([values])
     series = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
-        return _array_column(np.asarray(values if hasattr(values, "__array__") else list(values)))
+        return _array_column(np.asarray(values))
 
     dtype = series.dtype
     if dtype.is_float():
@@ -181,10 +179,13 @@ def _other_column(values: Any) -> Column:
     if dtype.is_integer() or dtype == nw.Boolean:
         filled = series.fill_null(0 if dtype.is_integer() else False)
         return NumberColumn(filled.to_numpy(), series.is_null().to_numpy())
-    if dtype not in (nw.Categorical, nw.Enum):
+    categorical = dtype in (nw.Categorical, nw.Enum)
+    if not categorical and dtype != nw.String:
         return _object_column(series.to_list())
     # A polars Categorical shares its categories with other columns, and has no order of its own.
-    in_order = dtype == nw.Enum or not series.implementation.is_polars()
-    categories = series.cat.get_categories().to_list() if in_order else []
-    codes, distinct = encode(categories + series.to_list())
-    return WordColumn(codes[len(categories) :], distinct, categorical=True, in_order=in_order)
+    in_order = dtype == nw.Enum or (categorical and not series.implementation.is_polars())
+    words = series.cast(nw.String).fill_null("")
+    distinct = series.cat.get_categories().cast(nw.String).to_list() if in_order else []
+    distinct = list(dict.fromkeys(distinct + words.unique().to_list()))
+    codes = words.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)
+    return WordColumn(codes.to_numpy(), distinct, categorical=categorical, in_order=in_order)

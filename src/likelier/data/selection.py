@@ -52,5 +52,11 @@ def _matching(table: Table, name: str, words: list[str]) -> Mask:
             sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_FOR_SUGGESTIONS))
             advice = suggest(word, sample.labels(name).levels)
             raise DataError(f"No row has {word!r} in column {name!r}.{advice}")
+        spellings = table.take(equal).labels(name).levels
+        if len(spellings) > 1 and not set(spellings) <= set(words):
+            raise DataError(
+                f"Column {name!r} has {listing([repr(s) for s in spellings])}, which are one "
+                "number but different labels. List them all, or spell them apart in the data."
+            )
         matching |= equal
     return matching

@@ -96,7 +96,7 @@ def decimal_mark(words: Iterable[str], usual: str) -> str:
 def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:
     """The quick way through a column of nothing but plain numbers and gaps; None for any other."""
     if mark == ",":
-        if "." in "".join(cells):
+        if "." in "".join(cells) or _commas_may_group(cells):
             return None
         cells = [cell.replace(",", ".") for cell in cells]
     try:
@@ -115,7 +115,7 @@ def interpret(words: Sequence[str], usual_mark: str) -> list[Meaning]:
     missing = MISSING - {"NA"} if two_letter_codes else MISSING
 
     words = [word if word.isascii() else word.translate(_TYPOGRAPHY) for word in words]
-    mark = decimal_mark(words, usual_mark)
+    mark = decimal_mark(words, "." if _commas_may_group(words) else usual_mark)
     other = _OTHER_MARK[mark]
     groups_thousands = any(
         other in word and _NUMBER[mark].fullmatch(word) and not _NUMBER[other].fullmatch(word)
@@ -125,6 +125,15 @@ def interpret(words: Sequence[str], usual_mark: str) -> list[Meaning]:
         Meaning(Kind.MISSING) if word in missing else _meaning(word, mark, groups_thousands)
         for word in words
     ]
+
+
+def _commas_may_group(words: Sequence[str]) -> bool:
+    """Whether the words run like 987 and 1,234, which casts doubt on a decimal comma."""
+    return (
+        all(_NUMBER["."].fullmatch(word.strip()) for word in words if "," in word)
+        and any("," in word for word in words)
+        and any(len(word) == 3 and word.isdigit() for word in words)
+    )
 
 
 def _meaning(word: str, mark: str, groups_thousands: bool) -> Meaning:
