@@ -1,10 +1,12 @@
 """Distributions whose arguments are expressions, each declared once."""
 
 from likelier.families.base import Evaluator, Family, Rule
+from likelier.families.frozen import Distribution
 from likelier.families.registry import Entry, catalogue, family_names, find_family, register
 from likelier.families.sample import Guess, Sample
 
 __all__ = [
+    "Distribution",
     "Entry",
     "Evaluator",
     "Family",
