@@ -1,0 +1,109 @@
+"""The one maximiser behind fits, interval ends and tests. Kinks, walls and spikes are handled here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask
+from likelier.estimate.problem import Problem
+from likelier.model.coordinates import HORIZON, PLAIN
+from likelier.solve.newton import Ascent, Space, ascend
+
+_BLURS = 3e-2 * 0.03 ** np.arange(7)
+_HESSIAN_ENTRIES = 2_000_000
+
+
+@dataclass
+class Peak(Ascent):
+    spike: Mask
+    """Whether the climb ran into growth without limit."""
+    blur: Floats
+    """0, or the blur of the derivatives where the peak is on a kink or a wall."""
+    anchor: Floats
+    """A point near the peak, clear of kinks and walls, from which to start a similar problem."""
+
+    @property
+    def sound(self) -> Mask:
+        return self.converged & ~self.spike
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """Cut a batch so that its Hessians take bounded memory."""
+    step = max(_HESSIAN_ENTRIES // (size**2 + 60), 1)
+    return (slice(start, start + step) for start in range(0, max(count, 1), step))
+
+
+def maximise(problem: Problem, x: Floats, groups: Ints, limit: int = 200) -> Peak:
+    return Peak.join([_maximise(problem, x[s], groups[s], limit) for s in slices(*x.shape)])
+
+
+def climb(
+    problem: Problem, x: Floats, groups: Ints, space: Space, blur: float, limit: int = 200
+) -> Ascent:
+    return ascend(lambda at, which: problem.evaluate(at, groups[which], 2, blur), x, space, limit)
+
+
+def _maximise(problem: Problem, x: Floats, groups: Ints, limit: int) -> Peak:
+    space = problem.space(groups)
+    if problem.has_kinks:
+        peak = _sharpen(problem, x, groups, space, limit)
+    else:
+        first_try = min(limit, 40) if problem.has_walls else limit
+        peak = _judge(problem, climb(problem, x, groups, space, 0, first_try), groups, space, 0)
+        stuck = np.flatnonzero(~peak.sound & (peak.value > -np.inf))
+        if problem.has_walls and len(stuck):
+            peak[stuck] = _sharpen(problem, x[stuck], groups[stuck], space[stuck], limit)
+    stuck = np.flatnonzero(~peak.converged & ~peak.spike & (peak.value > -np.inf))
+    if len(problem.thresholds) and len(stuck):
+        peak[stuck] = _at_jump(problem, peak.x[stuck], groups[stuck], space[stuck], limit)
+    return peak
+
+
+def _judge(problem: Problem, ascent: Ascent, groups: Ints, space: Space, blur: float) -> Peak:
+    # A spike ends where a step of one ulp changes the value, or at the horizon and still rising.
+    spike = ascent.grain() > 0.02
+    if not ascent.converged.all():
+        spike |= ~ascent.converged & (ascent.grain(np.maximum(np.abs(ascent.x), space.unit)) > 1e-6)
+    far = (np.abs(ascent.x) >= HORIZON) & (problem.coordinates.scales.kind != PLAIN)
+    if far.any():
+        rising = far & (space.low < space.high) & (ascent.gradient * np.sign(ascent.x) > 1e-3)
+        spike |= rising.any(axis=1)
+    spike = (spike | problem.too_high(ascent.value, groups)) & (ascent.value > -np.inf)
+    return Peak(*vars(ascent).values(), spike, np.full(len(groups), blur), ascent.x.copy())
+
+
+def _sharpen(problem: Problem, x: Floats, groups: Ints, space: Space, limit: int) -> Peak:
+    """Follow the peak of the smooth stand-in as its blur falls to nothing."""
+    blur = _BLURS[0]
+    peak = _judge(problem, climb(problem, x, groups, space, blur, limit), groups, space, blur)
+    anchor, previous = peak.anchor.copy(), peak.x.copy()
+    going = np.flatnonzero(peak.sound)
+    for blur in _BLURS[1:]:
+        # Data with a large offset have too few digits for the last stages.
+        going = going[peak[going].grain() < 1e-3 * blur]
+        if not len(going):
+            break
+        here, own, room = peak.x[going], groups[going], space[going]
+        ahead = np.clip(here + 0.03 * (here - previous[going]), room.low, room.high)
+        closer = problem.values(ahead, own, blur) >= problem.values(here, own, blur)
+        start = np.where(closer[:, None], ahead, here)
+        stage = _judge(problem, climb(problem, start, own, room, blur, limit), own, room, blur)
+        stage.evaluations += peak.evaluations[going]
+        previous[going] = here
+        counts = stage.sound | (blur > 1e-7)
+        peak[going[counts]] = stage[counts]
+        going = going[stage.sound]
+    peak.anchor = anchor
+    feasible = peak.value > -np.inf
+    peak.value[feasible] = problem.values(peak.x[feasible], groups[feasible])
+    peak.converged &= peak.value > -np.inf
+    return peak
+
+
+def _at_jump(problem: Problem, x: Floats, groups: Ints, space: Space, limit: int) -> Peak:
+    """Where a threshold has run up against a jump, finish the other coordinates without it."""
+    held = np.zeros(x.shape, bool)
+    held[:, problem.thresholds] = True
+    ascent = climb(problem, x, groups, space.holding(held, x), 0, limit)
+    return _judge(problem, ascent, groups, space, 0)

@@ -1,0 +1,69 @@
+"""Functions of the coordinates that inference is about, each on the scale where it is least curved."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelier.algebra import Expr, Range, extent
+from likelier.arrays import Floats, Ints
+from likelier.kernel import Kernel
+from likelier.model.coordinates import Coordinates, Scales, inner_expr, scale_for
+from likelier.model.rows import Block, Rows
+
+
+class Quantities(ABC):
+    scales: Scales
+
+    def __len__(self) -> int:
+        return len(self.scales.kind)
+
+    @abstractmethod
+    def __call__(
+        self, x: Floats, items: Ints, order: int = 2
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """Each item's value at its point, with its gradient and, unless it is linear, Hessian."""
+
+    def values(self, x: Floats, items: Ints) -> Floats:
+        return self(x, items, 0)[0]
+
+
+@dataclass
+class LinearQuantities(Quantities):
+    matrix: Floats
+    scales: Scales
+
+    @classmethod
+    def parameters(cls, coordinates: Coordinates, index: Ints) -> "LinearQuantities":
+        return cls(coordinates.rotation[index], coordinates.scales[index])
+
+    def __call__(self, x: Floats, items: Ints, order: int = 2) -> tuple[Floats, Floats, None]:
+        rows = self.matrix[items]
+        return np.einsum("bi,bi->b", rows, x), rows, None
+
+
+class RowQuantities(Quantities):
+    """One expression at each of some rows."""
+
+    def __init__(self, expr: Expr, rows: Rows, allowed: Range, natural: bool = False) -> None:
+        kind = 0 if natural else scale_for(allowed)
+        self.scales = Scales.of([kind], [allowed])[np.zeros(len(rows), np.intp)]
+        self._kernel = Kernel([Block(inner_expr(kind, expr), rows.apart())])
+
+    def __call__(self, x: Floats, items: Ints, order: int = 2) -> tuple[Floats, Floats, Floats]:
+        return self._kernel(x, items, order)
+
+
+def quantity_of(expr: Expr, coordinates: Coordinates, natural: bool = False) -> Quantities:
+    """One expression of the parameters. With `natural`, it stays on the user's scale."""
+    index = parameter_index(expr, coordinates)
+    if index is not None and not (natural and coordinates.scales.kind[index]):
+        return LinearQuantities.parameters(coordinates, np.array([index]))
+    rows = Rows(np.array([0, 1]), {}, coordinates.designs(expr.symbols, 1))
+    return RowQuantities(expr, rows, extent(expr, coordinates.known), natural)
+
+
+def parameter_index(expr: Expr, coordinates: Coordinates) -> int | None:
+    """Which parameter an expression is, if it is just one."""
+    indexes = (int(name[1:]) for name in expr.symbols if name[0] in "zb")
+    return next((index for index in indexes if coordinates.parameter(index) is expr), None)

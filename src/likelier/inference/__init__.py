@@ -1,0 +1,1 @@
+"""Intervals, tests and everything else that is learnt from a likelihood once its peak is known."""

@@ -1,0 +1,40 @@
+"""From a problem to its solution: the user's start, the search, and a check by profiling."""
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints
+from likelier.estimate.problem import Problem
+from likelier.inference.intervals import Request, profile
+from likelier.inference.optimum import Optimum, find_optimum
+from likelier.inference.solution import Solution, settle
+from likelier.model.coordinates import HORIZON, PLAIN
+
+DEFAULT_LEVEL = 0.95
+
+
+def completed_start(problem: Problem, groups: Ints, start: Floats) -> Floats | None:
+    """The user's values as points, with the automatic start for each that is NaN."""
+    if np.isnan(start).all():
+        return None
+    coordinates = problem.coordinates
+    automatic = coordinates.natural(problem.centre(groups))
+    x = coordinates.point(np.where(np.isnan(start), automatic, start))
+    # A start on the edge of its range has no slope to follow, so move it just inside.
+    at_edge = (np.abs(x) >= HORIZON) & (coordinates.scales.kind != PLAIN)
+    x = np.where(at_edge | np.isinf(x), problem.centre(groups), x)
+    return np.clip(x, *coordinates.box)[:, None]
+
+
+def solve(problem: Problem, groups: Ints, preferred: Floats | None = None) -> Solution:
+    return verify(find_optimum(problem, groups, preferred))
+
+
+def verify(optimum: Optimum) -> Solution:
+    """Profile the groups whose search left doubt, since a profile can cross to a higher peak."""
+
+    def work(solution: Solution) -> None:
+        request = Request.of(solution)
+        if len(doubtful := np.flatnonzero(optimum.found.doubtful[request.which])):
+            profile(request[doubtful], DEFAULT_LEVEL)
+
+    return settle(optimum, work)[0]

@@ -1,0 +1,125 @@
+"""The estimate of any quantity, and what kind of estimate it is.
+
+Where the likelihood is flat, the estimate is what an interval shrinks to as its level falls to 0:
+a point, an edge of the range, or nothing at all.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask
+from likelier.estimate.quantities import Quantities
+from likelier.inference.optimum import Optimum
+from likelier.inference.walk import End, walk
+from likelier.solve.newton import Batch
+
+_ROOTS = np.array([1e-1, 1e-2, 1e-3])
+
+
+class Kind(IntEnum):
+    REGULAR = 0
+    SHARP = 1
+    """A single best value with no curvature to give a standard error, as at a kink."""
+    PLATEAU = 2
+    """The middle of a stretch of equally good values."""
+    EDGE = 3
+    """At the edge of its range, which may be infinite."""
+    WALL = 4
+    """As far as it can go before an argument leaves its range."""
+    SUPPORT = 5
+    """At the edge that the data allow, where the density is positive."""
+    UNIDENTIFIED = 6
+
+
+@dataclass
+class Located(Batch):
+    """On the quantity's inner scale."""
+
+    estimate: Floats
+    se: Floats
+    kind: Ints
+    drift: Floats
+    """How the quantity changes along each flat direction."""
+
+
+def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -> Located:
+    shape, scales = optimum.curvature, quantities.scales[items]
+    with np.errstate(all="ignore"):
+        estimate, slope, _ = quantities(optimum.peak.x[which], items, 1)
+        se = np.linalg.norm(optimum.spread(shape.root, which, slope), axis=1)
+        drift = optimum.spread(shape.flat, which, slope)
+        drifts = np.abs(drift).max(axis=1, initial=0) > 1e-5 * se
+        found = Located(estimate, se, np.zeros(len(which), np.intp), drift * drifts[:, None])
+        if not shape.regular.all():
+            wide = np.linalg.norm(optimum.spread(shape.wide_root, which, slope), axis=1)
+            _mark_walls(optimum, found, which, pinned=se < 0.1 * wide)
+    found.kind[(se == 0) & ~drifts & (shape.held[which] & (slope != 0)).any(axis=1)] = Kind.EDGE
+
+    lone = (np.count_nonzero(slope, axis=1) == 1) & (np.abs(slope).max(axis=1, initial=0) == 1)
+    escape = np.where(lone, (np.nan_to_num(slope) * shape.escape[which]).sum(axis=1), 0)
+    _send_to_edge(found, escape, scales.edges)
+    if len(flat := np.flatnonzero(drifts & (escape == 0))):
+        found[flat] = _shrink(optimum, quantities, which[flat], items[flat], found[flat])
+    found.kind[np.isinf(found.estimate)] = Kind.EDGE
+    found.se[found.kind != Kind.REGULAR] = np.nan
+    return found
+
+
+def _mark_walls(optimum: Optimum, found: Located, which: Ints, pinned: Mask) -> None:
+    shape = optimum.curvature
+    with np.errstate(all="ignore"):
+        # A wall that pins no coordinate down ties several together, and spoils their errors.
+        narrow, wide = (np.linalg.norm(root, axis=2) for root in (shape.root, shape.wide_root))
+        oblique = (shape.on_wall | shape.on_support) & ~(narrow < 0.1 * wide).any(axis=1)
+    found.kind[(shape.on_kink | oblique)[which]] = Kind.SHARP
+    found.kind[pinned & shape.on_wall[which]] = Kind.WALL
+    found.kind[pinned & shape.on_support[which]] = Kind.SUPPORT
+
+
+def _send_to_edge(found: Located, direction: Floats, edges: tuple[Floats, Floats]) -> None:
+    found.estimate[:] = np.where(
+        direction > 0, edges[1], np.where(direction, edges[0], found.estimate)
+    )
+    found.kind[direction != 0] = Kind.EDGE
+
+
+def _shrink(
+    optimum: Optimum, quantities: Quantities, which: Ints, items: Ints, found: Located
+) -> Located:
+    n = len(which)
+    side, root = np.tile(np.repeat([-1.0, 1.0], 3), n), np.tile(_ROOTS, 2 * n)
+    errands = optimum.errands(quantities, np.repeat(which, 6), np.repeat(items, 6), side, root)
+    ends = walk(optimum.problem, quantities, errands, tolerance=0.01)
+    value, kind = ends.value.reshape(n, 2, 3), ends.kind.reshape(n, 2, 3)
+    is_open = kind[:, :, 2] == End.EDGE
+    with np.errstate(all="ignore"):
+        # An end settles like the root, or faster. One that runs off keeps its pace or gains.
+        moves = np.abs(np.diff(value, axis=2))
+        runs = ~is_open & (moves[:, :, 1] > 0.4 * moves[:, :, 0]) & (kind[:, :, 2] == End.SOLVED)
+        runs |= ~is_open & (kind[:, :, 1] == End.EDGE)
+        width = value[:, 1] - value[:, 0]
+        shrinks = ~(width[:, 2] > 0.4 * width[:, 1]) & np.isfinite(width[:, 2])
+        parabolic = np.abs(width[:, 2] / width[:, 1] - 0.1) < 0.005
+    failed = (kind[:, :, 2] == End.FAILED).any(axis=1)
+
+    found.kind[:] = np.where(is_open.any(axis=1) | failed, Kind.UNIDENTIFIED, Kind.PLATEAU)
+    found.kind[shrinks & ~failed] = np.where(parabolic, Kind.REGULAR, Kind.SHARP)[shrinks & ~failed]
+    edges = quantities.scales[items].edges
+    direction = 1.0 * (is_open[:, 1] & runs[:, 0]) - (is_open[:, 0] & runs[:, 1])
+    stopped = (kind[:, :, 2] != End.SOLVED) & (shrinks & ~failed)[:, None]
+    direction += (stopped[:, 1] & is_open[:, 1] & ~stopped[:, 0]) * 1.0
+    direction -= stopped[:, 0] & is_open[:, 0] & ~stopped[:, 1]
+    with np.errstate(invalid="ignore"):
+        middle = np.where(found.kind == Kind.PLATEAU, value[:, :, 2].mean(axis=1), found.estimate)
+        # What tends to 0 is never quite there, at any point that doubles can hold.
+        vanishes = (found.kind == Kind.SHARP) & (np.abs(middle) < 1e-3 * width[:, 2])
+    found.estimate[:] = np.where(vanishes, 0.0, middle)
+    _send_to_edge(found, direction, edges)
+    found.estimate[found.kind == Kind.UNIDENTIFIED] = np.nan
+    measured = width[:, 1] / (2 * _ROOTS[1])
+    agrees = np.abs(found.se - measured) < 0.03 * np.abs(measured)
+    found.se[:] = np.where(agrees, found.se, measured)
+    found.drift[found.kind < Kind.EDGE] = 0
+    return found

@@ -1,0 +1,5 @@
+"""Sums of row expressions with their exact derivatives, for a batch of points at once."""
+
+from likelier.kernel.sums import Kernel
+
+__all__ = ["Kernel"]

@@ -1,0 +1,84 @@
+"""Differentiate a row expression, and sort its work by how often each part must be done."""
+
+import functools
+from dataclasses import dataclass
+
+from likelier.algebra import Expr, derivatives, differentiate, fn, substitute, symbol, walk
+
+_PER_PROBLEM = "zs"
+_PER_ROW = "zseb"
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The outputs that are not always 0, in terms of values computed less often than they are."""
+
+    outputs: tuple[Expr, ...]
+    by: tuple[tuple[str, ...], ...]
+    """For each output, the symbols it is a derivative in: none for the value, then one or two."""
+    per_problem: tuple[Expr, ...]
+    """Parts that depend on the point alone. The outputs call them p0, p1, ..."""
+    per_row: tuple[Expr, ...]
+    """Parts that depend on the data alone. The outputs call them r0, r1, ..."""
+    predictors: tuple[str, ...]
+
+    @functools.cached_property
+    def inputs(self) -> tuple[Expr, ...]:
+        names = [f"p{k}" for k in range(len(self.per_problem))]
+        names += [f"r{k}" for k in range(len(self.per_row))]
+        return tuple(map(symbol, [*names, *self.predictors]))
+
+    @functools.cached_property
+    def point_symbols(self) -> tuple[Expr, ...]:
+        names = frozenset[str]().union(*(expr.symbols for expr in self.per_problem))
+        return tuple(map(symbol, sorted(names)))
+
+    @functools.cached_property
+    def summed(self) -> tuple[int, ...]:
+        """The outputs that involve no predictor's design, and so are plain sums over rows."""
+        return tuple(k for k, by in enumerate(self.by) if all(name[0] == "z" for name in by))
+
+
+def of_point(expr: Expr) -> bool:
+    return all(name[0] in _PER_PROBLEM for name in expr.symbols)
+
+
+def of_data(expr: Expr) -> bool:
+    return not any(name[0] in _PER_ROW for name in expr.symbols)
+
+
+@functools.lru_cache(maxsize=512)
+def plan(expr: Expr, order: int, squares: bool = False) -> Plan:
+    """The plan for derivatives up to `order`.
+
+    With `squares`, the expression is a residual. The outputs are then those of minus half its
+    square, with the Gauss-Newton curvature.
+    """
+    variables = [symbol(name) for name in sorted(expr.symbols) if name[0] in "zeb"] if order else []
+    if order < 2 or squares:
+        gradient = [differentiate([expr], variable)[0] for variable in variables]
+        pairs = [(i, j) for j in range(len(variables)) for i in range(j + 1)] if order == 2 else []
+        hessian = {(i, j): -(gradient[i] * gradient[j]) for i, j in pairs}
+    else:
+        gradient, hessian = derivatives(expr, variables)
+    if squares:
+        expr, gradient = -0.5 * (expr * expr), [-(expr * slope) for slope in gradient]
+    found: dict[tuple[str, ...], Expr] = {(): expr}
+    found |= {(v.name,): slope for v, slope in zip(variables, gradient, strict=True)}
+    found |= {(variables[i].name, variables[j].name): h for (i, j), h in hessian.items()}
+    found = {by: output for by, output in found.items() if not by or output is not fn.ZERO}
+
+    def is_hoisted(node: Expr) -> bool:
+        return of_point(node) or of_data(node)
+
+    def needed(node: Expr) -> tuple[Expr, ...]:
+        return node.args[:1] if node.function is fn.same else node.args
+
+    nodes = [node for node in walk(found.values(), is_hoisted, needed) if not node.is_constant]
+    per_problem = tuple(filter(of_point, nodes))
+    per_row = tuple(filter(of_data, nodes))
+    names = {node: symbol(f"p{k}") for k, node in enumerate(per_problem)}
+    names |= {node: symbol(f"r{k}") for k, node in enumerate(per_row)}
+    outputs = tuple(substitute(list(found.values()), names))
+    predictors = tuple(sorted(name for name in expr.symbols if name[0] in "eb"))
+    return Plan(outputs, tuple(found), per_problem, per_row, predictors)

@@ -1,0 +1,133 @@
+"""The solver's coordinates, and the way back to the parameters that the user wrote.
+
+Positive parameters are solved for on the log scale and probabilities on the logit scale. The
+coefficients of a linear predictor are rotated so that its columns are orthogonal. Bounds that the
+user sets stay a box, which costs no digits however wide it is.
+"""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from likelier.algebra import Expr, Range, fn, symbol
+from likelier.arrays import Floats, Ints, Mask
+from likelier.model.rows import Dense, Design, coordinate
+
+PLAIN, LOG, LOGIT = range(3)
+HORIZON = 200.0
+"""A log or logit this far out stands for the edge of the range. Its cube is still a double."""
+MAX_PARAMETERS = 2000
+
+
+def scale_for(allowed: Range) -> int:
+    if allowed.low != 0:
+        return PLAIN
+    return LOGIT if allowed.high == 1 else LOG
+
+
+def natural_expr(scale: int, inner: Expr) -> Expr:
+    return inner if scale == PLAIN else fn.exp(inner) if scale == LOG else fn.expit(inner)
+
+
+def inner_expr(scale: int, natural: Expr) -> Expr:
+    return natural if scale == PLAIN else fn.log(natural) if scale == LOG else fn.logit(natural)
+
+
+@dataclass(frozen=True)
+class Scales:
+    """Some quantities' ranges, and the scale on which each is solved for."""
+
+    kind: Ints
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, kinds: list[int], ranges: list[Range]) -> "Scales":
+        ends = np.array([(r.low, r.high) for r in ranges], dtype=float).reshape(-1, 2)
+        return cls(np.array(kinds, dtype=np.intp), ends[:, 0], ends[:, 1])
+
+    def __getitem__(self, items: Ints) -> "Scales":
+        return Scales(self.kind[items], self.low[items], self.high[items])
+
+    def inner(self, values: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            logged = np.log(values) - np.where(self.kind == LOGIT, np.log1p(-values), 0)
+        return np.where(self.kind == PLAIN, values, logged)
+
+    @cached_property
+    def edges(self) -> tuple[Floats, Floats]:
+        return self.inner(self.low), self.inner(self.high)
+
+    def natural(self, inner: Floats) -> Floats:
+        """The user's values. At or past an edge, exactly the edge."""
+        with np.errstate(all="ignore"):
+            mapped = np.where(self.kind == LOG, np.exp(inner), 1 / (1 + np.exp(-inner)))
+        values = np.where(self.kind == PLAIN, inner, mapped)
+        low, high = self.edges
+        return np.where(inner <= low, self.low, np.where(inner >= high, self.high, values))
+
+    def slope(self, inner: Floats) -> Floats:
+        """The derivative of `natural`."""
+        with np.errstate(all="ignore"):
+            mapped = np.where(self.kind == LOG, np.exp(inner), 0.25 / np.cosh(inner / 2) ** 2)
+        return np.where(self.kind == PLAIN, 1.0, mapped)
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    names: tuple[str, ...]
+    scales: Scales
+    """A parameter whose range is a single value is fixed."""
+    rotation: Floats
+    """The parameters, each on its scale, are `rotation @ x`."""
+    unrotation: Floats
+    periods: Floats
+    """NaN for all but angles."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def free(self) -> Mask:
+        return self.scales.low < self.scales.high
+
+    @cached_property
+    def box(self) -> tuple[Floats, Floats]:
+        """Limits on the coordinates. A parameter with limits is never rotated."""
+        limit = np.where(self.scales.kind == PLAIN, math.inf, HORIZON)
+        low, high = self.scales.edges
+        return np.clip(low, -limit, limit), np.clip(high, -limit, limit)
+
+    def parameter(self, index: int) -> Expr:
+        """A parameter as an expression. One that was rotated is a predictor, with a design."""
+        row = self.rotation[index]
+        if row[index] != 1 or np.count_nonzero(row) > 1:
+            return symbol(f"b{index}")
+        return natural_expr(int(self.scales.kind[index]), coordinate(index))
+
+    def designs(self, symbols: Collection[str], n_rows: int) -> dict[str, Design]:
+        """The designs of the rotated parameters among `symbols`."""
+        found: dict[str, Design] = {}
+        for name in (name for name in symbols if name[0] == "b"):
+            row = self.rotation[int(name[1:])]
+            index = np.flatnonzero(row)
+            found[name] = (Dense(index, np.broadcast_to(row[index, None], (len(index), n_rows))),)
+        return found
+
+    @cached_property
+    def known(self) -> dict[str, Range]:
+        """The range of each coordinate's symbol."""
+        low, high = (end.tolist() for end in self.scales.edges)
+        return {coordinate(k).name: Range(low[k], high[k]) for k in range(len(self))}
+
+    def natural(self, x: Floats) -> Floats:
+        return self.scales.natural(x @ self.rotation.T)
+
+    def point(self, values: Floats) -> Floats:
+        """The coordinates of parameter values, which may lie on the edges of their ranges."""
+        inner = self.scales.inner(values)
+        finite = np.isfinite(inner)
+        return np.where(finite, np.where(finite, inner, 0) @ self.unrotation.T, inner)

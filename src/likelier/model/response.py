@@ -1,0 +1,110 @@
+"""One observation statement bound to data: the log-likelihood of each kind of row."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from likelier.algebra import Expr, Range, extent, fn, walk
+from likelier.arrays import Floats, Mask
+from likelier.families import Family
+from likelier.model.rows import Rows
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The rows of one kind: exact, or censored on one side or both."""
+
+    mask: Mask | None
+    """None for all rows."""
+    terms: Expr
+    support_walls: list[Expr]
+
+
+@dataclass(frozen=True)
+class Response:
+    label: str
+    family: Family
+    low: Expr
+    high: Expr
+    """The response lies in (low, high], or is exactly `low` where the two are equal."""
+    known: Mapping[str, Range]
+    """The range of each column that the arguments use."""
+
+    @property
+    def censored(self) -> bool:
+        return self.low is not self.high
+
+    @property
+    def arguments(self) -> list[Expr]:
+        return [expr for _, expr, _ in self.family.ranges()]
+
+    def varies(self, expr: Expr) -> bool:
+        """Whether an expression depends on a parameter."""
+        return any(name[0] in "zeb" for name in expr.symbols)
+
+    @cached_property
+    def range_walls(self) -> list[Expr]:
+        """What must stay at or above 0 for the arguments to be valid, unless that is certain."""
+        slacks = [*self.family.constraints()]
+        for _, expr, allowed in self.family.ranges():
+            slacks += [expr - allowed.low] if allowed.low > -math.inf else []
+            slacks += [allowed.high - expr] if allowed.high < math.inf else []
+        slacks += [node.args[0] for node in walk(self.arguments) if node.function is fn.sqrt]
+        varying = filter(self.varies, dict.fromkeys(slacks))
+        return [slack for slack in varying if extent(slack, self.known).low < 0]
+
+    @cached_property
+    def valid(self) -> Expr:
+        """0 where the arguments are valid, and minus infinity elsewhere."""
+        return _guard([slack >= 0 for slack in self.range_walls])
+
+    @cached_property
+    def _exact(self) -> tuple[Expr, list[Expr]]:
+        rules = [rule.holds for rule in self.family.rules(self.low) if self.varies(rule.holds)]
+        walls = [wall for wall in self.family.walls(self.low) if self.varies(wall)]
+        return self.family.logpdf(self.low) + _guard(rules) + self.valid, walls
+
+    def pieces(self, rows: Rows) -> list[Piece]:
+        if not self.censored:
+            return [Piece(None, *self._exact)]
+        low, high = rows.columns[self.low.name], rows.columns[self.high.name]
+        exact, above, below = low == high, high == math.inf, low == -math.inf
+        found = [Piece(exact, *self._exact)] if exact.any() else []
+        for mask, probability in (
+            (above & ~below, lambda: self.family.log_upper(self.low)),
+            (below & ~above, lambda: self.family.log_lower(self.high)),
+            (~(exact | above | below), lambda: self.family.log_between(self.low, self.high)),
+        ):
+            if mask.any():
+                found.append(Piece(mask, probability() + self.valid, []))
+        return found
+
+    def pointwise(self, rows: Rows, x: Floats) -> Floats:
+        """Each row's log-likelihood, before weights."""
+        total = np.zeros(len(rows))
+        for piece in self.pieces(rows):
+            if piece.mask is None:
+                (total[:],) = rows.values([piece.terms], x)
+            else:
+                (total[piece.mask],) = rows.take(piece.mask).values([piece.terms], x)
+        return np.where(np.isnan(total), -math.inf, total)
+
+    def stand_in(self, rows: Rows) -> Floats:
+        """One value for each row: the response, or a point of its interval."""
+        low, high = rows.columns[self.low.name], rows.columns[self.high.name]
+        if not self.censored:
+            return low
+        with np.errstate(invalid="ignore"):
+            return np.where(
+                low == -math.inf, high, np.where(high == math.inf, low, (low + high) / 2)
+            )
+
+
+def _guard(conditions: list[Expr]) -> Expr:
+    holds = fn.TRUE
+    for condition in conditions:
+        holds &= condition
+    return fn.where(holds, 0, -math.inf)

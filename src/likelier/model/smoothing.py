@@ -1,0 +1,55 @@
+"""A smooth stand-in for a likelihood with kinks or walls, which tends to it as `BLUR` tends to 0.
+
+Kinks are rounded off, and each wall gets a logarithmic barrier. Newton's method then applies.
+"""
+
+from collections.abc import Sequence
+
+from likelier.algebra import Expr, fn, symbol, transform, walk
+
+BLUR = symbol("s0")
+"""Symbols that start with `s` take one value for each problem, and are not solved for."""
+
+_KINKS = (fn.absolute, fn.maximum, fn.minimum)
+
+
+def _corner(node: Expr) -> Expr:
+    """What is 0 at a kink."""
+    return node.args[0] if node.function is fn.absolute else node.args[0] - node.args[1]
+
+
+def _is_kink(node: Expr) -> bool:
+    return node.function in _KINKS and any(name[0] in "ze" for name in node.symbols)
+
+
+def corners(expr: Expr) -> list[Expr]:
+    return [_corner(node) for node in walk([expr]) if _is_kink(node)]
+
+
+def rounded(expr: Expr, widths: Sequence[Expr]) -> Expr:
+    """Round each kink over `BLUR` times its width. `widths` follows the order of `corners`."""
+    remaining = iter(widths)
+
+    def change(node: Expr) -> Expr:
+        if not _is_kink(node):
+            return node
+        gap, width = _corner(node), BLUR * next(remaining)
+        if node.function is fn.absolute:
+            return fn.sqrt(gap * gap + width * width)
+        # A limit such as min(p, 1) must stay exact away from its corner, or p could leave its range.
+        a, b = node.args
+        side = 1 if node.function is fn.maximum else -1
+        near = (a + b) / 2 + side * (gap * gap + width * width) / (4 * width)
+        far = fn.where(gap > 0, a, b) if side > 0 else fn.where(gap > 0, b, a)
+        return fn.where((gap < width) & (gap > -width), near, far)
+
+    return transform([expr], change)[0]
+
+
+def log_slack(slack: Expr) -> Expr:
+    # A row can lie on a wall at any parameter values, as with an exposure of 0.
+    return fn.where(slack > 0, fn.log(slack), -750)
+
+
+def barrier(walls: Sequence[Expr]) -> Expr:
+    return BLUR * sum(map(log_slack, walls), fn.ZERO)

@@ -1,0 +1,255 @@
+"""Decide what each name in a model means, given the data's columns but not yet its rows."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from likelier.algebra import Expr, constant, fn, symbol
+from likelier.data import Table
+from likelier.errors import ModelError, suggest
+from likelier.families import Family
+from likelier.language import Call, Definition, Indexed, Name, Node, Place, Text
+from likelier.model.lowering import CONSTANTS, INVERSE_LINKS, lower
+from likelier.model.statements import CENSORING, Law, Statements, SubModel, read_statements
+from likelier.model.terms import Factor, Term, TermReader
+
+
+@dataclass(frozen=True)
+class Scalar:
+    name: str
+
+
+@dataclass(frozen=True)
+class PerLevel:
+    name: str
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Linear:
+    name: str
+    terms: tuple[Term, ...]
+
+
+Unknown: TypeAlias = Scalar | PerLevel | Linear
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column as numbers or, given a label, as 1 where it holds that label."""
+
+    column: str
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    label: str
+    censoring: str
+    """Surv, Interval or empty."""
+    response: tuple[Expr, ...]
+    """Empty when planning a study, whose responses do not exist yet."""
+    family: Family
+    at: Place
+
+
+@dataclass
+class Specification:
+    """A model as expressions in symbols, and what each symbol stands for."""
+
+    text: str
+    observations: list[Observation] = field(default_factory=list)
+    unknowns: dict[Expr, Unknown] = field(default_factory=dict)
+    inputs: dict[Expr, Input] = field(default_factory=dict)
+    named: dict[str, Expr] = field(default_factory=dict)
+    """Every parameter, definition and sub-model, by the user's name for it."""
+    fixed: dict[str, float] = field(default_factory=dict)
+    """The fixed scalars, which are constants in the expressions."""
+
+    @property
+    def factor_columns(self) -> list[str]:
+        found: list[str] = []
+        for unknown in self.unknowns.values():
+            if isinstance(unknown, PerLevel):
+                found += unknown.columns
+            elif isinstance(unknown, Linear):
+                found += [v.column for t in unknown.terms for v in t if isinstance(v, Factor)]
+        return list(dict.fromkeys(found))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([i.column for i in self.inputs.values()] + self.factor_columns))
+
+    def is_data(self, expr: Expr) -> bool:
+        return not any(unknown.name in expr.symbols for unknown in self.unknowns)
+
+
+def specify(
+    text: str,
+    table: Table,
+    parameters: Collection[str] = (),
+    fixed: Mapping[str, float] | None = None,
+    planned: bool = False,
+) -> Specification:
+    """Resolve a model's names. Those in `parameters` are parameters even if they are columns."""
+    statements = read_statements(text, table)
+    names = _Names(Specification(text), statements, table, parameters, fixed or {})
+    try:
+        for response, law in statements.observations:
+            names.observe(response, law, planned)
+        names.resolve_unused()
+    except RecursionError:
+        raise ModelError("The model's definitions are nested too deeply.") from None
+    return names.specification
+
+
+@dataclass
+class _Names:
+    specification: Specification
+    statements: Statements
+    table: Table
+    parameters: Collection[str]
+    fixed: Mapping[str, float]
+    data_only: bool = False
+    open_definitions: list[str] = field(default_factory=list)
+
+    def observe(self, left: Node, law: Law, planned: bool) -> None:
+        censoring = ""
+        parts: tuple[Node, ...] = (left,)
+        if isinstance(left, Call) and left.name in CENSORING:
+            censoring, parts = left.name, left.args
+            if len(left.args) != 2 or left.keywords:
+                raise left.at.error(f"Write {CENSORING[censoring]}.")
+        response = () if planned else tuple(self.data(node) for node in parts)
+        if response and all(part.is_constant for part in response):
+            raise left.at.error("The left side of '~' must name a column of the data.")
+        label = left.name if isinstance(left, Name) else left.at.source
+        observation = Observation(label, censoring, response, self._family(law), law.at)
+        self.specification.observations.append(observation)
+
+    def resolve_unused(self) -> None:
+        """A definition that no distribution uses may name a quantity, but not add parameters."""
+        n_unknowns = len(self.specification.unknowns)
+        for name, statement in self.statements.named.items():
+            used = list(self.specification.named)
+            self._parameter(name)
+            if len(self.specification.unknowns) > n_unknowns:
+                raise statement.name.at.error(
+                    f"No distribution in the model uses {name}.{suggest(name, used)}"
+                )
+
+    def _family(self, law: Law) -> Family:
+        parts = [self._family(part) for part in law.parts]
+        arguments = {}
+        for name, node in law.arguments.items():
+            if node is None:
+                arguments[name] = self._parameter(law.fresh[name])
+            elif name in law.family.data_arguments:
+                arguments[name] = self.data(node)
+            else:
+                arguments[name] = self._whole(node)
+        try:
+            return law.family(arguments, parts)
+        except ModelError as error:
+            raise law.at.error(str(error)) from None
+
+    def _whole(self, node: Node) -> Expr:
+        return self.name(node, alone=True) if isinstance(node, Name) else lower(node, self)
+
+    def data(self, node: Node) -> Expr:
+        outer, self.data_only = self.data_only, True
+        value = lower(node, self)
+        self.data_only = outer
+        if not self.specification.is_data(value):
+            raise node.at.error("Only data can stand here, and this depends on a parameter.")
+        return value
+
+    def name(self, node: Name, alone: bool = False) -> Expr:
+        name = node.name
+        if name in self.table.names and (self.data_only or name not in self.parameters):
+            return self._input(Input(self.table.require(name)))
+        if name in self.statements.named or name in self.fixed:
+            return self._parameter(name)
+        if not self.data_only and (name in self.parameters or name in self.statements.omitted):
+            return self._parameter(name)
+        if column := self.table.find(name):
+            if not self.data_only and (alone or len(name) <= 2):
+                raise node.at.error(
+                    f"{name} could be a parameter or the column {column!r}. Write `{column}` for "
+                    "the column, or give the parameter another name."
+                )
+            return self._input(Input(column))
+        if name in CONSTANTS:
+            return constant(CONSTANTS[name])
+        if self.data_only:
+            self._column(name, node.at)
+        return self._parameter(name)
+
+    def indexed(self, node: Indexed) -> Expr:
+        if self.data_only or node.rest or node.name in self.statements.named:
+            raise node.at.error("A parameter with one value per level cannot stand here.")
+        columns = (self._column(c.strip(" `"), node.at) for c in node.index.split(","))
+        return self._unknown(PerLevel(node.name, tuple(columns)))
+
+    def match(self, column: Name, label: Text) -> Expr:
+        found = self._column(column.name, column.at)
+        levels = self.table.labels(found).levels
+        if label.value not in levels:
+            hint = suggest(label.value, levels)
+            raise label.at.error(f"Column {found!r} never holds {label.value!r}.{hint}")
+        return self._input(Input(found, label.value))
+
+    def _column(self, name: str, at: Place) -> str:
+        if column := self.table.find(name):
+            return column
+        raise at.error(f"The data have no column {name!r}.{suggest(name, self.table.names)}")
+
+    def _factor(self, node: Name, forced: bool) -> str | None:
+        if not forced and node.name not in self.table.names and node.name in self.statements.named:
+            return None
+        column = self._column(node.name, node.at)
+        return column if forced or not self.table.is_numeric(column) else None
+
+    def _input(self, wanted: Input) -> Expr:
+        inputs = self.specification.inputs
+        found = next((key for key, value in inputs.items() if value == wanted), None)
+        if found is None:
+            inputs[found := symbol(f"c{len(inputs)}")] = wanted
+        return found
+
+    def _unknown(self, wanted: Unknown) -> Expr:
+        unknowns = self.specification.unknowns
+        for key, value in unknowns.items():
+            if value == wanted:
+                return key
+        if any(other.name == wanted.name for other in unknowns.values()):
+            raise ModelError(f"The parameter {wanted.name} must have the same index everywhere.")
+        unknowns[key := symbol(f"u{len(unknowns)}")] = wanted
+        self.specification.named.setdefault(wanted.name, key)
+        return key
+
+    def _parameter(self, name: str) -> Expr:
+        named, statement = self.specification.named, self.statements.named.get(name)
+        if statement is None and name not in self.fixed:
+            return self._unknown(Scalar(name))
+        if name in named:
+            return named[name]
+        if statement is None:
+            self.specification.fixed[name] = self.fixed[name]
+            named[name] = constant(self.fixed[name])
+            return named[name]
+        if name in self.open_definitions:
+            raise statement.name.at.error(f"{name} is defined in terms of itself.")
+        self.open_definitions.append(name)
+        if isinstance(statement, Definition):
+            named[name] = self._whole(statement.value)
+        else:
+            named[name] = self._sub_model(statement)
+        self.open_definitions.pop()
+        return named[name]
+
+    def _sub_model(self, statement: SubModel) -> Expr:
+        reader = TermReader(self.data, self._factor)
+        terms = tuple(reader.read(statement.terms))
+        predictor = self._unknown(Linear(statement.name.name, terms)) if terms else fn.ZERO
+        return INVERSE_LINKS[statement.link](predictor + reader.offset)

@@ -1,0 +1,199 @@
+"""Sort a model's statements by kind, and match each family's arguments to their names."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from likelier.data import Table
+from likelier.errors import ModelError, listing, near_names, suggest
+from likelier.families import Family, family_names, find_family
+from likelier.language import (
+    Call,
+    Definition,
+    Items,
+    Name,
+    Node,
+    Number,
+    Place,
+    Relation,
+    parse_model,
+)
+from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
+
+CENSORING = {"Surv": "Surv(time, event)", "Interval": "Interval(low, high)"}
+
+
+@dataclass
+class Law:
+    """A family as written. An omitted argument is None."""
+
+    family: type[Family]
+    arguments: dict[str, Node | None]
+    parts: list["Law"]
+    at: Place
+    fresh: dict[str, str] = field(default_factory=dict)
+    """The parameter that stands for each omitted argument."""
+
+    def flatten(self) -> list["Law"]:
+        return [law for part in self.parts for law in part.flatten()] + [self]
+
+
+@dataclass(frozen=True)
+class SubModel:
+    name: Name
+    link: str
+    terms: Node
+
+
+@dataclass
+class Statements:
+    observations: list[tuple[Node, Law]] = field(default_factory=list)
+    named: dict[str, Definition | SubModel] = field(default_factory=dict)
+    omitted: set[str] = field(default_factory=set)
+
+
+def read_statements(text: str, table: Table) -> Statements:
+    parsed = parse_model(text)
+    found = Statements()
+    relations = [statement for statement in parsed if isinstance(statement, Relation)]
+    for relation in relations:
+        if _is_observation(relation, table):
+            found.observations.append((relation.left, _read_law(relation.right)))
+    found.omitted = _name_omitted([law for _, top in found.observations for law in top.flatten()])
+    for statement in parsed:
+        if isinstance(statement, Definition):
+            _add_named(found, statement, table)
+        elif not _is_observation(statement, table):
+            _add_named(found, _read_sub_model(statement, found, table), table)
+    if not found.observations:
+        raise parsed[0].at.error(
+            "The model needs a statement that gives the data a distribution, such as "
+            "y ~ Normal(mean=mu, sd=sigma)."
+        )
+    return found
+
+
+def _family_of(node: Node) -> type[Family] | None:
+    return find_family(node.name) if isinstance(node, Name | Call) else None
+
+
+def _is_observation(relation: Relation, table: Table) -> bool:
+    left, right = relation.left, relation.right
+    if isinstance(left, Call) and left.name in CENSORING:
+        return True
+    if isinstance(right, Call) and right.name not in (
+        *FUNCTIONS,
+        "factor",
+        "spline",
+        "offset",
+        "I",
+    ):
+        return bool(right.keywords or _family_of(right) or near_names(right.name, family_names()))
+    if isinstance(right, Name) and right.name in table.names:
+        return bool(_family_of(right)) and isinstance(left, Name) and left.name in table.names
+    return _family_of(right) is not None
+
+
+def _unknown_family(node: Node) -> ModelError:
+    if not isinstance(node, Name | Call):
+        return node.at.error("A distribution goes here, such as Normal(mean=mu, sd=sigma).")
+    return node.at.error(f"There is no family {node.name!r}.{suggest(node.name, family_names())}")
+
+
+def _read_law(node: Node) -> Law:
+    family = _family_of(node)
+    if family is None:
+        raise _unknown_family(node)
+    args, keywords = (node.args, node.keywords) if isinstance(node, Call) else ((), ())
+    n_parts = family.wraps.start
+    while n_parts < len(args) and n_parts + 1 in family.wraps and _is_law(args[n_parts]):
+        n_parts += 1
+    if len(args) < n_parts:
+        wanted = "a distribution" if n_parts == 1 else f"at least {n_parts} distributions"
+        raise node.at.error(f"{family.name} takes {wanted} before its other arguments.")
+    forms = family.forms_for(n_parts)
+    given: dict[str, Node] = {}
+    positional = [item for arg in args[n_parts:] for item in _items(arg)]
+    if len(positional) > len(forms[0]):
+        raise positional[-1].at.error(
+            f"Too many arguments: {family.name} takes {listing(list(forms[0]))}."
+        )
+    given.update(zip(forms[0], positional, strict=False))
+    known = list(dict.fromkeys(name for form in forms for name in form))
+    for key, value in keywords:
+        numbered = [name for name in known if name.rstrip("0123456789") == key.name]
+        names = [key.name] if key.name in known else numbered
+        if not names:
+            hint = f"Its arguments are {listing(known)}."
+            raise key.at.error(f"{family.name} has no argument {key.name!r}. {hint}")
+        if len(_items(value)) != len(names):
+            raise value.at.error(f"{key.name} needs {len(names)} value{'s' * (len(names) > 1)}.")
+        if set(names) & set(given):
+            raise key.at.error(f"{key.name} is given twice.")
+        given.update(zip(names, _items(value), strict=True))
+    form = next((form for form in forms if set(given) <= set(form)), None)
+    if form is None:
+        ways = listing([f"({', '.join(form)})" for form in forms], last="or")
+        raise node.at.error(f"{family.name} takes {ways}, not {listing(list(given))} together.")
+    given |= {k: Number(v, node.at) for k, v in family.defaults.items() if k not in given}
+    for name in family.data_arguments:
+        if name not in given:
+            raise node.at.error(f"{family.name} needs {name}: a column or a number.")
+    parts = [_read_law(arg) for arg in args[:n_parts]]
+    return Law(family, {name: given.get(name) for name in form}, parts, node.at)
+
+
+def _is_law(node: Node) -> bool:
+    return bool(_family_of(node)) or (isinstance(node, Call) and node.name not in FUNCTIONS)
+
+
+def _items(node: Node) -> tuple[Node, ...]:
+    return node.items if isinstance(node, Items) else (node,)
+
+
+def _name_omitted(laws: list[Law]) -> set[str]:
+    """Name each omitted argument after itself, with a number if that name would recur."""
+    written = {n.name for law in laws for n in law.arguments.values() if isinstance(n, Name)}
+    omitted = [(law, name) for law in laws for name, n in law.arguments.items() if n is None]
+    counts = Counter(name for _, name in omitted)
+    taken: set[str] = set()
+    for law, name in omitted:
+        fresh, number = name, 0
+        while fresh in taken or fresh in written or (counts[name] > 1 and not number):
+            number += 1
+            fresh = f"{name}{number}"
+        law.fresh[name] = fresh
+        taken.add(fresh)
+    return taken
+
+
+def _read_sub_model(relation: Relation, found: Statements, table: Table) -> SubModel:
+    left, right, link = relation.left, relation.right, "identity"
+    if isinstance(left, Call) and len(left.args) == 1 and isinstance(left.args[0], Name):
+        left, link = left.args[0], left.name
+    if not isinstance(left, Name):
+        raise _unknown_family(right)
+    if left.name not in found.omitted and (left.name in table.names or not found.observations):
+        if isinstance(right, Name | Call) and not table.find(right.name):
+            raise _unknown_family(right)
+        raise right.at.error(
+            f"{left.name} needs a distribution. For a linear model, write "
+            f"{left.name} ~ Normal(mean=mu); mu ~ {right.at.source}"
+        )
+    if link not in INVERSE_LINKS:
+        links = listing(list(INVERSE_LINKS)[1:])
+        raise relation.left.at.error(f"There is no link {link!r}. The links are {links}.")
+    return SubModel(left, link, right)
+
+
+def _add_named(found: Statements, statement: Definition | SubModel, table: Table) -> None:
+    name = statement.name
+    if isinstance(statement, Definition) and isinstance(value := statement.value, Call):
+        if _family_of(value):
+            raise statement.at.error(
+                f"Write '~' to give {name.name} a distribution: {name.name} ~ {value.at.source}"
+            )
+    if name.name in found.named:
+        raise name.at.error(f"{name.name} is defined twice.")
+    if name.name in table.names and name.name not in found.omitted:
+        raise name.at.error(f"{name.name} is a column of the data, so it cannot also be defined.")
+    found.named[name.name] = statement

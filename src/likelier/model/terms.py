@@ -1,0 +1,135 @@
+"""The right side of a linear sub-model, read as terms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from likelier.algebra import Expr, fn
+from likelier.errors import suggest
+from likelier.language import Binary, Call, Name, Node, Number, Unary
+from likelier.model.lowering import FUNCTIONS
+
+MAX_TERMS = 2000
+MAX_SPLINE_DF = 100
+
+
+@dataclass(frozen=True)
+class Numeric:
+    label: str = field(compare=False)
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Factor:
+    label: str = field(compare=False)
+    column: str
+
+
+@dataclass(frozen=True)
+class Spline:
+    label: str = field(compare=False)
+    value: Expr
+    df: int
+
+
+Variable: TypeAlias = Numeric | Factor | Spline
+Term: TypeAlias = tuple[Variable, ...]
+"""A product of variables. The empty product is the intercept."""
+
+
+@dataclass
+class TermReader:
+    data: Callable[[Node], Expr]
+    """Lowers an expression that may hold only data."""
+    factor: Callable[[Name, bool], str | None]
+    """The column behind a name if it holds labels, or in any case if the flag is set."""
+    offset: Expr = fn.ZERO
+
+    def read(self, node: Node) -> list[Term]:
+        """The terms, main effects before interactions. Offsets add up in `offset`."""
+        return sorted(self._sum(node, [()]), key=len)
+
+    def _sum(self, node: Node, terms: list[Term]) -> list[Term]:
+        signed = []
+        while isinstance(node, Binary) and node.op in "+-":
+            signed.append((node.op, node.right))
+            node = node.left
+        signed.append((node.op, node.operand) if isinstance(node, Unary) else ("+", node))
+        found = {frozenset(term): term for term in terms}
+        for sign, part in reversed(signed):
+            if isinstance(part, Call) and part.name == "offset" and terms:
+                value = self.data(_only_argument(part))
+                self.offset += value if sign == "+" else -value
+                continue
+            if isinstance(part, Unary):
+                sign, part = "+" if sign == part.op else "-", part.operand
+            if isinstance(part, Number) and part.value == 0:
+                sign, part = "-" if sign == "+" else "+", Number(1, part.at)
+            for term in self._product(part):
+                if sign == "+":
+                    found.setdefault(frozenset(term), term)
+                elif found.pop(frozenset(term), None) is None and term:
+                    raise part.at.error(
+                        "In a sub-model '-' drops a term, and this one is not there to drop. "
+                        "For a difference, write it inside I(), as in I(a - b)."
+                    )
+        return list(found.values())
+
+    def _product(self, node: Node) -> list[Term]:
+        if isinstance(node, Number) and node.value == 1:
+            return [()]
+        if not isinstance(node, Binary) or node.op not in ("+", "-", "*", ":"):
+            return [(self._variable(node),)]
+        if node.op in "+-":
+            return self._sum(node, [])
+        left, right = self._product(node.left), self._product(node.right)
+        if len(left) * len(right) > MAX_TERMS:
+            raise node.at.error(f"A sub-model can have at most {MAX_TERMS:,} terms.")
+        if () in left + right or left == right and len(left) == 1:
+            raise _arithmetic(node)
+        crossed = [tuple(dict.fromkeys(a + b)) for a in left for b in right]
+        return crossed if node.op == ":" else left + right + crossed
+
+    def _variable(self, node: Node) -> Variable:
+        if isinstance(node, Name):
+            column = self.factor(node, False)
+            return Factor(node.name, column) if column else Numeric(node.name, self.data(node))
+        if not isinstance(node, Call):
+            raise _arithmetic(node)
+        label = node.at.source
+        if node.name == "factor":
+            name = _only_argument(node)
+            if not isinstance(name, Name):
+                raise name.at.error("factor() takes the name of a column.")
+            return Factor(label, self.factor(name, True) or name.name)
+        if node.name == "spline":
+            return self._spline(node)
+        if node.name == "offset":
+            raise node.at.error("An offset is added to a sub-model, as in x + offset(log(t)).")
+        if node.name != "I" and node.name not in FUNCTIONS:
+            hint = suggest(node.name, ["factor", "spline", "offset", "I", *FUNCTIONS])
+            raise node.at.error(f"There is no function {node.name!r}.{hint}")
+        return Numeric(label, self.data(_only_argument(node) if node.name == "I" else node))
+
+    def _spline(self, node: Call) -> Spline:
+        args = [*node.args, *(value for key, value in node.keywords if key.name == "df")]
+        df = args[-1].value if args and isinstance(args[-1], Number) else 0.0
+        given = len(node.args) + len(node.keywords)
+        if len(args) != 2 or given != 2 or df % 1 or not 1 <= df <= MAX_SPLINE_DF:
+            raise node.at.error(
+                f"Write spline(x, df), with df a whole number from 1 to {MAX_SPLINE_DF}."
+            )
+        return Spline(node.at.source, self.data(args[0]), int(df))
+
+
+def _only_argument(node: Call) -> Node:
+    if len(node.args) != 1 or node.keywords:
+        raise node.at.error(f"{node.name}() takes one argument.")
+    return node.args[0]
+
+
+def _arithmetic(node: Node) -> Exception:
+    return node.at.error(
+        f"In a sub-model, arithmetic goes inside I(): write I({node.at.source}). "
+        "For a formula with parameters of its own, write '=' in place of '~'."
+    )

@@ -1,0 +1,111 @@
+"""Turn responses into limits, and refuse rows that no parameter values could produce."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelier.algebra import REAL, Expr, substitute
+from likelier.arrays import Floats, Mask
+from likelier.data import Table
+from likelier.errors import DataError, name_rows
+from likelier.model.options import describe
+from likelier.model.response import Response
+from likelier.model.rows import Rows
+from likelier.model.specification import Observation, Specification
+
+_OPEN = (-math.inf, math.inf)
+
+
+@dataclass
+class Faults:
+    """Collects the rows at fault, so that one message can name them all."""
+
+    table: Table
+    sentences: list[str]
+    rows: set[int]
+
+    def add(self, bad: Mask, subject: str, wording: str, shown: dict[str, Floats]) -> None:
+        index = np.flatnonzero(bad)
+        numbers = self.table.row_numbers[index].tolist() if len(index) else []
+        if not set(numbers) <= self.rows:
+            values = ", ".join(f"{name} = {v[index[0]]:.15g}" for name, v in shown.items())
+            example = f"row {numbers[0]} has {values}" if len(numbers) > 1 else values
+            self.sentences.append(
+                f"{subject} must be {wording}, and is not in {name_rows(numbers)} ({example})."
+            )
+            self.rows.update(numbers)
+
+    def raise_any(self) -> None:
+        if self.rows:
+            raise DataError(" ".join(self.sentences), sorted(self.rows))
+
+
+def limits(observation: Observation, rows: Rows, faults: Faults) -> tuple[Floats, Floats]:
+    """The interval (low, high] in which each response lies. The two are equal if it is exact."""
+    values = rows.values(observation.response)
+    label = observation.label
+    if observation.censoring == "Interval":
+        low, high = (np.where(np.isnan(v), end, v) for v, end in zip(values, _OPEN, strict=True))
+        shown = {"low": low, "high": high}
+        backward = (low > high) | (low == math.inf) | (high == -math.inf)
+        faults.add(backward, f"In {label}, the low end", "at most the high end", shown)
+        if observation.family.discrete:
+            return np.where(low == high, low, np.ceil(low) - 1), high
+        return low, high
+    faults.add(~np.isfinite(values[0]), label, "a finite number", {label: values[0]})
+    if not observation.censoring:
+        return values[0], values[0]
+    time, event = values
+    wording = "1 (observed) or 0 (censored)"
+    faults.add((event != 0) & (event != 1), f"The event in {label}", wording, {"event": event})
+    return time, np.where(event == 1, time, math.inf)
+
+
+def check_arguments(
+    specification: Specification, observation: Observation, rows: Rows, faults: Faults
+) -> None:
+    for name, expr, allowed in observation.family.ranges():
+        if expr.is_constant and not allowed.low <= expr.value <= allowed.high:
+            hint = " The name pi always means 3.14159." if expr.value == math.pi else ""
+            raise observation.at.error(
+                f"{name} is {expr.value:g}, but it must be {describe(allowed)}.{hint}"
+            )
+        if not expr.is_constant and specification.is_data(expr):
+            (values,) = rows.values([expr])
+            bad = ~((values >= allowed.low) & (values <= allowed.high))
+            wording = "a number" if allowed == REAL else describe(allowed)
+            faults.add(bad, name, wording, _inputs(specification, expr, rows))
+
+
+def check_responses(
+    specification: Specification, response: Response, rows: Rows, faults: Faults
+) -> None:
+    family, label = response.family, response.label
+    low, high = rows.columns[response.low.name], rows.columns[response.high.name]
+    for rule in family.rules(response.low):
+        if rows.is_data(rule.holds) and not (holds := rows.values([rule.holds])[0]).all():
+            bad = holds == 0 if rule.subject else (holds == 0) & (low == high)
+            shown = {} if rule.subject else {label: low}
+            shown |= _inputs(specification, rule.holds, rows)
+            subject = f"For {family.name}, {rule.subject or label}"
+            faults.add(bad, subject, rule.wording, shown or {label: low})
+    if response.censored:
+        least, most = support_of(response, rows)
+        reachable = (high > least) | ((high == least) & (family.discrete or family.atom_at_zero))
+        sensible = (low >= least - family.discrete) | (low == -math.inf)
+        bad = (low < high) & ~(reachable & sensible & (low < most))
+        shown = {"low": low, "high": high}
+        faults.add(bad, label, f"within the values that {family.name} can take", shown)
+
+
+def support_of(response: Response, rows: Rows) -> list[Floats]:
+    """The ends of the support in each row, or infinite where they move with a parameter."""
+    ends = response.family.support()
+    moving = {end: far for end, far in zip(ends, _OPEN, strict=True) if not rows.is_data(end)}
+    return rows.values(substitute(ends, moving))
+
+
+def _inputs(specification: Specification, expr: Expr, rows: Rows) -> dict[str, Floats]:
+    inputs = specification.inputs.items()
+    return {used.column: rows.columns[key.name] for key, used in inputs if key.name in expr.symbols}

@@ -1,0 +1,1 @@
+"""Batched numerical methods. Nothing here knows any statistics."""
