@@ -1,12 +1,14 @@
 """Differentiate a row expression, and sort its work by how often each part must be done."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from likelier.algebra import Expr, derivatives, differentiate, fn, substitute, symbol, walk
 
 _PER_PROBLEM = "zs"
 _PER_ROW = "zseb"
+_CHEAP = (fn.add, fn.subtract, fn.multiply, fn.divide, fn.negative, fn.times, fn.where, fn.same)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,40 @@ class Plan:
     def summed(self) -> tuple[int, ...]:
         """The outputs that involve no predictor's design, and so are plain sums over rows."""
         return tuple(k for k, by in enumerate(self.by) if all(name[0] == "z" for name in by))
+
+    @functools.cached_property
+    def cost(self) -> int:
+        return cost(operations(self.outputs)) + 2 * len(self.outputs)
+
+
+def needs(node: Expr) -> tuple[Expr, ...]:
+    """What must be computed before a node."""
+    if node.function is not None and node.function.bundle is not None:
+        return (node.function.bundle(*node.args),)
+    return node.args[:1] if node.function is fn.same else node.args
+
+
+def operations(outputs: Iterable[Expr]) -> list[Expr]:
+    return [node for node in walk(outputs, below=needs) if node.function]
+
+
+def is_truth(node: Expr) -> bool:
+    return node.function is not None and node.function.condition
+
+
+def is_arithmetic(node: Expr) -> bool:
+    return node.function is None or node.function in _CHEAP or is_truth(node)
+
+
+def cost(nodes: Iterable[Expr]) -> int:
+    """Roughly how many additions these operations are worth."""
+
+    def own(node: Expr) -> int:
+        if is_arithmetic(node) or node.function is None or node.function.bundle:
+            return 1
+        return 100 if node.function.width else 12
+
+    return sum(map(own, nodes))
 
 
 def of_point(expr: Expr) -> bool:

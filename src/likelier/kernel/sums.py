@@ -1,101 +1,58 @@
-"""Run plans over tiles and add up the results."""
+"""Add up blocks, each in the quickest way there is for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from likelier.algebra import Expr, array_function, fn
 from likelier.arrays import Floats, Ints
-from likelier.kernel.assembly import Part, add_bilinear, add_linear, on_tile, predict
-from likelier.kernel.plan import Plan, plan
-from likelier.kernel.tiles import Tile, tiles
+from likelier.kernel.choice import account
+from likelier.kernel.columns import columns_of
+from likelier.kernel.identity import Variant
+from likelier.kernel.plan import of_data, plan
+from likelier.kernel.terms import simplified
+from likelier.kernel.tiled import TiledRunner
+from likelier.kernel.totals import parts, zeros
 from likelier.model.rows import Block
 
 
-@dataclass
-class _Totals:
-    value: Floats
-    gradient: Floats
-    half: Floats
-    """The Hessian is this plus its transpose."""
-
-    @classmethod
-    def zeros(cls, n_problems: int, size: int, order: int) -> "_Totals":
-        first, second = size * (order > 0), size * (order > 1)
-        shapes = (n_problems, (n_problems, first), (n_problems, second, second))
-        return cls(*map(np.zeros, shapes))
-
-    def add(self, problems: Ints | slice, other: "_Totals") -> None:
-        self.value[problems] += other.value
-        self.gradient[problems] += other.gradient
-        self.half[problems] += other.half
+class _Runner(Protocol):
+    def add_to(self, totals: Floats, x: Floats, groups: Ints, hoisted: list[Any]) -> None: ...
 
 
-@dataclass
-class _Runner:
-    block: Block
-    squares: bool
-    columns: dict[Expr, Any] = field(default_factory=dict)
-    """The parts of the expression that depend on data alone, computed once."""
+class _Job:
+    """One block's derivatives up to one order."""
 
-    def add_to(
-        self, totals: _Totals, x: Floats, groups: Ints, extras: Any, order: int, absorbing: bool
+    def __init__(
+        self, block: Block, squares: bool, order: int, absorbing: bool, known: dict[Expr, Any]
     ) -> None:
-        steps = plan(self.block.expr, order, self.squares)
-        if missing := [expr for expr in steps.per_row if expr not in self.columns]:
-            self.columns.update(zip(missing, self.block.rows.values(missing), strict=True))
-        columns = [self.columns[expr] for expr in steps.per_row]
-        sources = [
-            (x if s.name[0] == "z" else extras)[:, int(s.name[1:]), None]
-            for s in steps.point_symbols
-        ]
+        steps, rows = plan(block.expr, order, squares), block.rows
+        known |= columns_of([expr for expr in steps.per_row if expr not in known], rows)
+        self._rows, self._columns = rows, [known[expr] for expr in steps.per_row]
+        self._account = account(steps, absorbing, rows.weight is not None)
+        self._cost = self._account.variant.cost_per_row(rows)
+        self._sources = [(s.name[0] == "z", int(s.name[1:])) for s in steps.point_symbols]
         # The leading zero takes the place of the one output that is never absorbing.
-        hoist = array_function((fn.ZERO, *steps.per_problem), steps.point_symbols, absorbing)
-        hoisted = hoist(*sources)[1:]
-        for tile in tiles(self.block.rows.offsets, groups):
-            whole = tile.n_problems == len(x) and isinstance(tile.first, int)
-            part = totals if whole else _Totals.zeros(tile.n_problems, x.shape[1], order)
-            own = hoisted if whole else [values[tile.problems] for values in hoisted]
-            self._run(steps, tile, part, x[tile.problems], own, columns, absorbing)
-            if not whole:
-                totals.add(tile.problems, part)
+        self._hoist = array_function((fn.ZERO, *steps.per_problem), steps.point_symbols, absorbing)
+        self._runners: dict[tuple[bool, int], _Runner] = {}
 
-    def _run(
-        self,
-        steps: Plan,
-        tile: Tile,
-        totals: _Totals,
-        x: Floats,
-        hoisted: list[Floats],
-        columns: list[Floats],
-        absorbing: bool,
-    ) -> None:
-        rows, index = self.block.rows, tile.index()
-        designs = {name: on_tile(rows.designs[name], index) for name in steps.predictors}
-        predictors = [predict(design, x, tile.width) for design in designs.values()]
-        run = array_function(steps.outputs, steps.inputs, absorbing)
-        outputs = np.empty((len(steps.outputs), tile.n_problems, tile.width))
-        for k, result in enumerate(run(*hoisted, *(c[index] for c in columns), *predictors)):
-            outputs[k] = result
-        if (weight := tile.weights(rows.weight, index)) is not None:
-            outputs *= weight
-        sums = outputs.sum(axis=2)
-        for k, by in enumerate(steps.by):
-            parts: list[Sequence[Part]] = [designs.get(name, (int(name[1:]),)) for name in by]
-            if not by:
-                totals.value += sums[k]
-            elif k not in steps.summed:
-                if len(by) == 1:
-                    add_linear(totals.gradient, parts[0], outputs[k])
-                else:
-                    add_bilinear(totals.half, parts[0], parts[1], outputs[k])
-            elif len(by) == 1:
-                totals.gradient[:, int(by[0][1:])] += sums[k]
-            else:
-                share = sums[k] / 2 if by[0] == by[1] else sums[k]
-                totals.half[:, int(by[0][1:]), int(by[1][1:])] += share
+    def add_to(self, totals: Floats, x: Floats, groups: Ints, extras: Any) -> None:
+        rows = self._rows
+        visits = len(rows) * len(x) if rows.n_groups == 1 else int(rows.counts[groups].sum())
+        way = self._account.repays(visits * self._cost, len(rows)), x.shape[1]
+        if way not in self._runners:
+            self._runners[way] = self._runner(self._account.variant, *way)
+        sources = [(x if solved else extras)[:, k, None] for solved, k in self._sources]
+        self._runners[way].add_to(totals, x, groups, self._hoist(*sources)[1:])
+
+    def _runner(self, variant: Variant, compiled: bool, size: int) -> _Runner:
+        if not compiled:
+            return TiledRunner(variant, self._rows, self._columns, size)
+        from likelier.kernel.compiled.runner import CompiledRunner
+
+        return CompiledRunner(variant, self._rows, self._columns, size)
 
 
 class Kernel:
@@ -105,7 +62,12 @@ class Kernel:
     """
 
     def __init__(self, blocks: Sequence[Block], squares: bool = False) -> None:
-        self._runners = [_Runner(block, squares) for block in blocks]
+        self._given, self._squares = tuple(blocks), squares
+        self._jobs: dict[tuple[int, bool], list[_Job]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts afresh, since runners hold addresses in this process."""
+        return Kernel, (self._given, self._squares)
 
     def __call__(
         self, x: Floats, groups: Ints, order: int = 2, extras: Floats | None = None
@@ -113,19 +75,42 @@ class Kernel:
         """Value, gradient and Hessian at each point. Those above `order` are empty."""
         with np.errstate(all="ignore"):
             totals = self._totals(x, groups, order, extras, absorbing=False)
-            if order and not np.isfinite(totals.gradient.sum() + totals.half.sum()):
-                check = totals.gradient.sum(axis=1) + totals.half.sum(axis=(1, 2))
-                redo = np.flatnonzero(np.isfinite(totals.value) & ~np.isfinite(check))
-                if len(redo):
+            if order and not np.isfinite(totals[:, 1:].sum()):
+                spoilt = np.isfinite(totals[:, 0]) & ~np.isfinite(totals[:, 1:].sum(axis=1))
+                if len(redo := np.flatnonzero(spoilt)):
                     own = None if extras is None else extras[redo]
                     again = self._totals(x[redo], groups[redo], order, own, absorbing=True)
-                    totals.gradient[redo], totals.half[redo] = again.gradient, again.half
-            return totals.value, totals.gradient, totals.half + totals.half.swapaxes(1, 2)
+                    totals[redo, 1:] = again[:, 1:]
+            value, gradient, half = parts(totals, x.shape[1])
+            return value.copy(), gradient.copy(), half + half.swapaxes(1, 2)
+
+    @cached_property
+    def _blocks(self) -> tuple[list[tuple[Block, dict[Expr, Any]]], list[Floats]]:
+        """The blocks that vary, each with the columns made so far, and the totals of the others."""
+        varying: list[tuple[Block, dict[Expr, Any]]] = []
+        constant = []
+        for given in self._given:
+            for block in simplified(given, not self._squares) if len(given.rows) else ():
+                if block.expr.symbols and of_data(block.expr) and not self._squares:
+                    values = columns_of([block.expr], block.rows)[block.expr]
+                    constant.append(block.rows.total(np.asarray(values, float)))
+                else:
+                    varying.append((block, {}))
+        return varying, constant
 
     def _totals(
         self, x: Floats, groups: Ints, order: int, extras: Floats | None, absorbing: bool
-    ) -> _Totals:
-        totals = _Totals.zeros(*x.shape, order)
-        for runner in self._runners:
-            runner.add_to(totals, x, groups, extras, order, absorbing)
+    ) -> Floats:
+        totals = zeros(len(x), x.shape[1], order)
+        if not len(x):
+            return totals
+        varying, constant = self._blocks
+        if (order, absorbing) not in self._jobs:
+            self._jobs[order, absorbing] = [
+                _Job(block, self._squares, order, absorbing, known) for block, known in varying
+            ]
+        for job in self._jobs[order, absorbing]:
+            job.add_to(totals, x, groups, extras)
+        for values in constant:
+            totals[:, 0] += values[groups]
         return totals

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Ints, Mask
 
 TILE = 16384
 _MOST_PADDING = 1.25
@@ -22,18 +21,17 @@ class Tile:
     width: int
 
     def index(self) -> Ints | slice:
-        """The rows of each problem. A short problem repeats its last row, with no weight."""
+        """The rows of each problem. A short problem repeats its last row."""
         if isinstance(self.first, int):
             return slice(self.first, self.first + self.width)
         last = np.asarray(self.count)[:, None] - 1
         return self.first[:, None] + np.minimum(np.arange(self.width), last)
 
-    def weights(self, weight: Floats | None, index: Any) -> Floats | None:
-        taken = None if weight is None else weight[index]
+    def padding(self) -> Mask | None:
+        """Where short problems repeat a row, if any does."""
         if isinstance(self.count, int) or self.count[0] == self.width:
-            return taken
-        real = np.arange(self.width) < self.count[:, None]
-        return real.astype(float) if taken is None else taken * real
+            return None
+        return np.arange(self.width) >= self.count[:, None]
 
 
 def tiles(offsets: Ints, groups: Ints, size: int = TILE) -> Iterator[Tile]:

@@ -1,0 +1,71 @@
+"""Cut a batch into tasks and run the compiled code on them."""
+
+from typing import Any
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints
+from likelier.kernel.compiled.build import compiled_driver, row_loop_address
+from likelier.kernel.compiled.rowloop import STRIP
+from likelier.kernel.compiled.wiring import Wiring
+from likelier.kernel.identity import Variant
+from likelier.kernel.threads import share_out
+from likelier.model.rows import Rows, offsets_of
+
+_SHORTEST_CHUNK = 4096
+_MOST_CHUNKS = 128
+_OPERATIONS_PER_JOB = 2_000_000
+"""About half a millisecond, which repays handing the job to another thread."""
+
+
+class CompiledRunner:
+    def __init__(self, variant: Variant, rows: Rows, columns: list[Any], size: int) -> None:
+        self._drive = compiled_driver().entry_point
+        self._row_loop = row_loop_address(variant)
+        self._wiring = Wiring(variant.plan, rows, columns, size)
+        self._offsets = rows.offsets
+        self._cost = variant.cost_per_row(rows)
+
+    def add_to(self, totals: Floats, x: Floats, groups: Ints, hoisted: list[Any]) -> None:
+        shared = np.empty((len(x), len(hoisted)))
+        for k, values in enumerate(hoisted):
+            shared[:, k : k + 1] = values
+        x = np.ascontiguousarray(x, float)
+        first, end = self._offsets[:-1][groups], self._offsets[1:][groups]
+        # Each chunk has totals of its own, which must stay small beside its rows.
+        shortest = max(_SHORTEST_CHUNK, 4 * totals.shape[1])
+        if (end - first).max() <= shortest:
+            self._run(np.stack([np.arange(len(x)), first, end], axis=1), x, shared, totals)
+            return
+        tasks, starts = _chunks(first, end, shortest)
+        # Problems that share rows take them in turn, while they are in the cache.
+        order = np.argsort(tasks[:, 1], kind="stable")
+        parts = np.zeros((len(tasks), totals.shape[1]))
+        self._run(tasks[order], x, shared, parts)
+        totals += np.add.reduceat(parts[np.argsort(order)], starts)
+
+    def _run(self, tasks: Ints, x: Floats, shared: Floats, totals: Floats) -> None:
+        wiring, tasks = self._wiring, tasks.astype(np.int64, copy=False)
+        done = np.cumsum(tasks[:, 2] - tasks[:, 1])
+
+        def job(part: slice) -> None:
+            room = _aligned(wiring.room)
+            self._drive(self._row_loop, *wiring.tables, tasks[part], x, shared, totals[part], room)
+
+        share_out(job, done, int(done[-1] * self._cost // _OPERATIONS_PER_JOB))
+
+
+def _chunks(first: Ints, end: Ints, shortest: int) -> tuple[Ints, Ints]:
+    """The tasks, and each problem's first. A group is cut the same way whatever else is asked."""
+    length = np.maximum(shortest, (end - first) // _MOST_CHUNKS) // STRIP * STRIP
+    counts = np.maximum(-((first - end) // length), 1)
+    starts = offsets_of(counts)[:-1]
+    problem = np.repeat(np.arange(len(first)), counts)
+    begin = first[problem] + (np.arange(len(problem)) - starts[problem]) * length[problem]
+    return np.stack([problem, begin, np.minimum(begin + length[problem], end[problem])], 1), starts
+
+
+def _aligned(size: int) -> Floats:
+    """Room in which no vector straddles two cache lines."""
+    room = np.empty(size + 8)
+    return room[-room.ctypes.data % 64 // 8 :]
