@@ -70,7 +70,7 @@ def _judge(problem: Problem, ascent: Ascent, groups: Ints, space: Space, blur: f
         rising = far & (space.low < space.high) & (ascent.gradient * np.sign(ascent.x) > 1e-3)
         spike |= rising.any(axis=1)
     spike = (spike | problem.too_high(ascent.value, groups)) & (ascent.value > -np.inf)
-    return Peak(*vars(ascent).values(), spike, np.full(len(groups), blur), ascent.x.copy())
+    return Peak(*vars(ascent).values(), spike, np.full(len(groups), float(blur)), ascent.x.copy())
 
 
 def _sharpen(problem: Problem, x: Floats, groups: Ints, space: Space, limit: int) -> Peak:

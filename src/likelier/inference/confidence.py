@@ -118,13 +118,15 @@ def _restart(
     spring = Spring(quantities, errands.item, ends.value, np.nan_to_num(1e5 / distance**2, nan=1.0))
     tethered, everyone = Tethered(problem, errands.group, [spring]), np.arange(n)
     mirrored = _mirrored(optimum, which, ends.x)[:, None]
-    starts = np.concatenate(
-        [rival_starts(optimum, which), mirrored, tethered.starts(everyone, False)], axis=1
-    )
+    others = [rival_starts(optimum, which), mirrored, tethered.starts(everyone, False)]
+    starts = np.concatenate([ends.x[:, None], *others], axis=1)
     peaks, owner = climb_all(tethered, starts, everyone, limit=60)
-    cutoff = (errands.top - errands.root**2 / 2)[owner]
-    margin = 1e-3 + 10 * np.sqrt(peaks.grain())
-    better = np.flatnonzero(peaks.sound & (peaks.value > cutoff + margin))
+    # The spring gives a little, so the end itself climbs slightly above the cutoff.
+    own = peaks[np.searchsorted(owner, everyone)]
+    cutoff = errands.top - errands.root**2 / 2
+    cutoff = np.where(own.sound & (ends.kind == End.SOLVED), np.fmax(own.value, cutoff), cutoff)
+    margin = 1e-5 + 10 * np.sqrt(peaks.grain())
+    better = np.flatnonzero(peaks.sound & (peaks.value > cutoff[owner] + margin))
     better = better[np.argsort(peaks.value[better])]
     for k in better[belongs(optimum, which[owner[better]], peaks.anchor[better])]:
         improved[owner[k]], found[owner[k]] = True, peaks.anchor[k]

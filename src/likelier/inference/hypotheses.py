@@ -7,11 +7,9 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.estimate.quantities import quantity_of
-from likelier.estimate.search import Found, Outcome
 from likelier.inference.intervals import Request
 from likelier.inference.locate import Kind
 from likelier.inference.null import Equation, Null, maximise_null
-from likelier.inference.optimum import Optimum
 from likelier.inference.reference import Reference
 from likelier.inference.solution import Solution, rank
 from likelier.solve.linear import dot, invert
@@ -33,10 +31,7 @@ class Trial:
     @cached_property
     def deviance(self) -> Floats:
         """The likelihood-ratio statistic."""
-        top = self.solution.loglik
-        drop = np.where(self.null.verified, top - self.null.peak.value, np.nan)
-        # Two climbs to one peak differ by rounding, and a boundary's p-value jumps at 0.
-        return np.where(drop < 1e-10 + 1e-14 * np.abs(top), 0.0, 2 * drop)
+        return self.null.deviance(self.solution.loglik)
 
     @cached_property
     def direction(self) -> Floats:
@@ -54,22 +49,11 @@ class Trial:
         return [Request.of(self.solution, equation.quantities) for equation in self.equations]
 
     @cached_property
-    def _under_null(self) -> Solution:
-        peak, problem = self.null.peak, self.null.tethered
-        everyone = np.arange(len(peak))
-        sound = peak.sound & (peak.value > -np.inf)
-        peak = peak[everyone]
-        peak.value = problem.values(peak.x, everyone)
-        outcome = np.where(sound, Outcome.FOUND, Outcome.INFEASIBLE)
-        optimum = Optimum.examined(problem, everyone, Found(peak, outcome, ~sound))
-        return Solution(optimum)
-
-    @cached_property
     def _extra_flats(self) -> Ints:
         """How many more directions mean nothing under the null than without it. May be negative."""
         found = np.zeros(len(self.solution.which), np.intp)
-        which = self._under_null.which
-        found[which] = self._under_null.n_unidentified - self.solution.n_unidentified[which]
+        under = self.null.solution
+        found[under.which] = under.n_unidentified - self.solution.n_unidentified[under.which]
         return found
 
     def _independent(self, k: int) -> int:

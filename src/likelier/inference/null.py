@@ -1,7 +1,8 @@
 """The maximum under a null hypothesis, for each of a batch of groups."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from likelier.errors import ModelError
 from likelier.estimate.maximiser import Peak, maximise
 from likelier.estimate.problem import Problem
 from likelier.estimate.quantities import LinearQuantities, Quantities, quantity_of
-from likelier.estimate.search import climb_all
+from likelier.estimate.search import Found, Outcome, climb_all
 from likelier.estimate.tether import Spring, Tethered
 from likelier.inference.confidence import belongs, check_top, rival_starts
 from likelier.inference.optimum import Optimum
+from likelier.inference.solution import Solution
 from likelier.model.coordinates import HORIZON, PLAIN, Coordinates, inner_expr, scale_for
 from likelier.model.namespace import Namespace
 from likelier.model.options import describe
@@ -30,8 +32,13 @@ class Constraint:
     items: Ints
     target: Floats
 
-    def __getitem__(self, chosen: Ints) -> "Constraint":
-        return Constraint(self.quantities, self.items[chosen], self.target[chosen])
+    @classmethod
+    def at(cls, quantities: Quantities, values: Floats) -> "Constraint":
+        """One quantity at each of some values on the user's scale."""
+        items = np.zeros(len(values), np.intp)
+        scales = quantities.scales[items]
+        far = np.where(scales.kind == PLAIN, np.inf, HORIZON)
+        return cls(quantities, items, np.clip(scales.inner(values), -far, far))
 
     def pinned(self) -> Ints | None:
         """The coordinate that each quantity is, if each is one."""
@@ -106,6 +113,24 @@ class Null:
     def verified(self) -> Mask:
         return self.peak.sound | (self.peak.value == -np.inf)
 
+    @property
+    def loglik(self) -> Floats:
+        return np.where(self.verified, self.peak.value, np.nan)
+
+    def deviance(self, top: Floats) -> Floats:
+        drop = top - self.loglik
+        # Two climbs to one peak differ by rounding, and a boundary's p-value jumps at 0.
+        return np.where(drop < 1e-10 + 1e-14 * np.abs(top), 0.0, 2 * drop)
+
+    @cached_property
+    def solution(self) -> Solution:
+        """The other parameters under the null."""
+        everyone = np.arange(len(self.peak))
+        sound = self.peak.sound & (self.peak.value > -np.inf)
+        peak = replace(self.peak[everyone], value=self.tethered.values(self.peak.x, everyone))
+        found = Found(peak, np.where(sound, Outcome.FOUND, Outcome.INFEASIBLE), ~sound)
+        return Solution(Optimum.examined(self.tethered, everyone, found))
+
 
 def maximise_null(optimum: Optimum, which: Ints, constraints: list[Constraint]) -> Null:
     """Follow the estimate to the null, then see whether other starts do better there."""
@@ -161,9 +186,13 @@ def pull(
     sprung = np.ones(len(constraints), bool)
     for k, constraint in enumerate(constraints):
         index = constraint.pinned()
-        at_edge = np.isin(constraint.target, problem.coordinates.box).all()
-        if index is not None and (direct or at_edge) and np.isnan(pins[everyone, index]).all():
-            pins[everyone, index], sprung[k] = constraint.target, False
+        if index is not None and np.isnan(pins[everyone, index]).all():
+            low, high = (end[index] for end in problem.coordinates.box)
+            held = direct | (constraint.target == low) | (constraint.target == high)
+            pins[everyone, index], sprung[k] = (
+                np.where(held, constraint.target, np.nan),
+                ~held.all(),
+            )
     constraints = [c for c, kept in zip(constraints, sprung, strict=True) if kept]
     scale = scale[sprung]
     target = np.array([constraint.target for constraint in constraints]).reshape(-1, n)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from likelier.algebra import Expr, constant
 from likelier.errors import ModelError, suggest
+from likelier.families import Family
 from likelier.language import Indexed, Name, Node, Place, Text, parse_equations, parse_expression
 from likelier.model.coordinates import Coordinates
 from likelier.model.layout import Layout
@@ -17,12 +18,21 @@ class Namespace:
     coordinates: Coordinates
     defined: Mapping[str, Expr] = field(default_factory=dict)
     """Fixed values, definitions and sub-models. Some depend on the data."""
+    by_row: bool = False
+    """Whether a quantity may depend on the data."""
 
     @classmethod
     def of(cls, layout: Layout) -> "Namespace":
         named = layout.specification.named
         exprs = layout.rewrite(list(named.values()))
         return cls(layout.coordinates, dict(zip(named, exprs, strict=True)))
+
+    def for_rows(self, layout: Layout, family: Family) -> "Namespace":
+        """With the columns and a family's arguments as names too."""
+        inputs = layout.specification.inputs.items()
+        columns = {used.column: key for key, used in inputs if used.label is None}
+        arguments = {name: expr for name, expr, _ in family.ranges()}
+        return Namespace(self.coordinates, {**arguments, **columns, **self.defined}, by_row=True)
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -58,7 +68,7 @@ class Namespace:
         if name in self.positions:
             return self.coordinates.parameter(self.positions[name])
         if name in self.defined:
-            if any(symbol[0] not in "zb" for symbol in self.defined[name].symbols):
+            if not self.by_row and any(s[0] not in "zb" for s in self.defined[name].symbols):
                 own = [known for known in self.positions if known.startswith(name)]
                 raise at.error(
                     f"{name} differs from row to row. For its value at given rows, use predict."

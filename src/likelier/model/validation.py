@@ -75,7 +75,7 @@ def check_arguments(
             (values,) = rows.values([expr])
             bad = ~((values >= allowed.low) & (values <= allowed.high))
             wording = "a number" if allowed == REAL else describe(allowed)
-            faults.add(bad, name, wording, _inputs(specification, expr, rows))
+            faults.add(bad, name, wording, inputs_of(specification, expr, rows))
 
 
 def check_responses(
@@ -87,7 +87,7 @@ def check_responses(
         if rows.is_data(rule.holds) and not (holds := rows.values([rule.holds])[0]).all():
             bad = holds == 0 if rule.subject else (holds == 0) & (low == high)
             shown = {} if rule.subject else {label: low}
-            shown |= _inputs(specification, rule.holds, rows)
+            shown |= inputs_of(specification, rule.holds, rows)
             subject = f"For {family.name}, {rule.subject or label}"
             faults.add(bad, subject, rule.wording, shown or {label: low})
     if response.censored:
@@ -106,6 +106,6 @@ def support_of(response: Response, rows: Rows) -> list[Floats]:
     return rows.values(substitute(ends, moving))
 
 
-def _inputs(specification: Specification, expr: Expr, rows: Rows) -> dict[str, Floats]:
+def inputs_of(specification: Specification, expr: Expr, rows: Rows) -> dict[str, Floats]:
     inputs = specification.inputs.items()
     return {used.column: rows.columns[key.name] for key, used in inputs if key.name in expr.symbols}

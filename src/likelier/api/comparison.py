@@ -1,0 +1,166 @@
+"""Compare fits to the same data."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likelier.api.fit import Fit
+from likelier.api.intervals import choice
+from likelier.errors import DataError, ModelError
+from likelier.inference.bootstrap import SIMULATIONS, Simulation, upper_tail
+from likelier.inference.decisions import boundary_note, failure_note, why_no_reference
+from likelier.inference.nesting import Nesting, nesting, simulated_deviances
+from likelier.inference.reference import Reference
+from likelier.model.bound import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def compare(
+    *fits: Fit,
+    names: Sequence[str] | None = None,
+    method: str = "lr",
+    simulations: int = SIMULATIONS,
+    seed: int | None = 0,
+) -> "pd.DataFrame":
+    """Information criteria for fits to the same rows, and tests between those that are nested.
+
+    There is one row for each fit, in the order given. `weight` is the Akaike weight. Each fit is
+    tested `against` the largest of the others that is a special case of it, if there is one.
+    With `method="bootstrap"`, that special case is simulated to give the p-value.
+    """
+    import pandas as pd
+
+    if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
+        raise ModelError("compare needs two or more fits, as in compare(fit1, fit2).")
+    labels = _labels(fits, names)
+    bootstrap = choice(method, ("lr", "bootstrap"), "method") == "bootstrap"
+    simulation = Simulation.of(simulations, seed) if bootstrap else None
+    for (a, first), (b, second) in itertools.combinations(enumerate(fits, 1), 2):
+        if why := _difference(first, second):
+            raise DataError(f"Fits {a} and {b} cannot be compared: {why}")
+    columns = ("nparams", "loglik", "aic", "aicc", "bic")
+    table = pd.DataFrame(
+        {c: [getattr(fit, c) for fit in fits] for c in columns}, pd.Index(labels, name="model")
+    )
+    for criterion in columns[2:]:
+        table[f"delta_{criterion}"] = table[criterion] - table[criterion].min()
+    relative = np.exp(-table["delta_aic"] / 2)
+    table["weight"] = relative / relative.sum()
+    tests = [_best_test(k, fits, labels, simulation) for k in range(len(fits))]
+    blank = {"statistic": math.nan, "df": math.nan, "pvalue": math.nan, "against": "", "note": ""}
+    for column, otherwise in blank.items():
+        table[column] = [test.get(column, otherwise) for test in tests]
+    table.attrs = {
+        "kind": "comparison",
+        "models": [fit.model for fit in fits],
+        "nobs": fits[0].nobs,
+    }
+    return table
+
+
+def _labels(fits: Sequence[Fit], names: Sequence[str] | None) -> list[str]:
+    if names is not None:
+        if isinstance(names, str) or len(set(names)) != len(fits) or len(names) != len(fits):
+            raise ModelError("names needs a different name for each fit.")
+        return list(map(str, names))
+    held = [", ".join(f"{name} = {value:g}" for name, value in fit.fixed.items()) for fit in fits]
+    texts = [f"{fit.model} with {h}" if h else fit.model for fit, h in zip(fits, held, strict=True)]
+    return [f"{text} ({k})" if texts.count(text) > 1 else text for k, text in enumerate(texts, 1)]
+
+
+def _difference(first: Fit, second: Fit) -> str:
+    """Why two likelihoods are not of the same data, or nothing if they are."""
+    a, b = first._subject.model, second._subject.model
+    if first.nobs != second.nobs and not math.isnan(first.nobs + second.nobs):
+        return (
+            f"they use different rows ({first.nobs:,} and {second.nobs:,} observations). Rows with "
+            "an empty cell are left out, so remove those from the data first."
+        )
+    if a is None or b is None:
+        return ""
+    if len(a.responses) != len(b.responses):
+        return "they have different responses."
+    if (one := _measures(a)) != (other := _measures(b)):
+        return f"one gives {one} and the other {other}."
+    same_rows = a.table.source == b.table.source and len(a.rows) == len(b.rows)
+    if same_rows and a.table.source and (a.table.row_numbers != b.table.row_numbers).any():
+        return "they use different rows."
+    if not all(map(np.array_equal, _tally(a), _tally(b))):
+        return (
+            "their responses differ. A transformed response, such as log(y), is another response."
+        )
+    return ""
+
+
+def _measures(model: Model) -> str:
+    families = [response.family for response in model.responses]
+    kinds = {
+        "probabilities of counts"
+        if f.discrete
+        else "a density with a mass at 0"
+        if f.atom_at_zero
+        else "a density"
+        for f in families
+    }
+    return " and ".join(sorted(kinds))
+
+
+def _ends(model: Model) -> Any:
+    """Each row's responses, with an end that could be written as 0 or left open made the same."""
+    ends = [model.rows.columns[end.name] for r in model.responses for end in (r.low, r.high)]
+    return np.column_stack(ends)
+
+
+def _tally(model: Model) -> tuple[Any, Any]:
+    """The distinct responses and how often each occurs, whatever the order of the rows."""
+    ends = _ends(model)
+    order = np.lexsort(ends.T)
+    first = np.flatnonzero(np.append(True, (ends[order][1:] != ends[order][:-1]).any(axis=1)))
+    return ends[order][first], np.add.reduceat(model.rows.weights[order], first)
+
+
+def _best_test(
+    k: int, fits: Sequence[Fit], labels: list[str], simulation: Simulation | None
+) -> dict[str, Any]:
+    large = fits[k]
+    smaller = [j for j, fit in enumerate(fits) if fit.nparams < large.nparams]
+    for j in sorted(smaller, key=lambda j: (-fits[j].nparams, abs(k - j))):
+        small, models = fits[j], (fits[j]._subject.model, large._subject.model)
+        if models[0] is None or models[1] is None:
+            return {"note": "Nesting cannot be checked for a function. Use its fit's test method."}
+        if not np.array_equal(_ends(models[0]), _ends(models[1])):
+            return {"note": "Nesting can be checked only if the rows are in the same order."}
+        pair = models[0], small._solution, models[1], large._solution
+        if found := nesting(*pair):
+            rise = large.loglik - small.loglik
+            if rise < -1e-6:
+                return {
+                    "note": f"{labels[j]} is a special case that fits better, so this is not the best peak."
+                }
+            statistic, df = 2 * rise if rise > 5e-9 else 0.0, large.nparams - small.nparams
+            test = {"statistic": statistic, "df": df, "against": labels[j]}
+            if simulation is None:
+                return test | _by_reference(statistic, df, found)
+            deviances = simulated_deviances(*pair, simulation)
+            note = (
+                f"The p-value is from {simulation.count:,} simulations. {failure_note(deviances)}"
+            )
+            return test | {"pvalue": upper_tail(deviances, statistic), "note": note.strip()}
+    return (
+        {"note": "No smaller model here is nested in this one, so there is no test."}
+        if smaller
+        else {}
+    )
+
+
+def _by_reference(statistic: float, df: int, found: Nesting) -> dict[str, Any]:
+    reference = Reference.of(df, found.on_boundary, found.vanishing)
+    if reference is None:
+        return {"note": why_no_reference(found.on_boundary, found.vanishing)}
+    note = boundary_note(reference) if found.on_boundary else ""
+    return {"pvalue": reference.tail(statistic), "note": note}

@@ -1,0 +1,104 @@
+"""Plain words for what is unusual about a fit, or for why there is none."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints
+from likelier.errors import DataError, FitError, LikelierError, listing, name_rows, near_names
+from likelier.estimate.search import Outcome
+from likelier.inference.locate import Kind
+from likelier.inference.optimum import Optimum
+from likelier.model.bound import Model
+
+_BY_KIND = {
+    Kind.SHARP: "There is no standard error for {names}: the likelihood is not a parabola at its peak.",
+    Kind.PLATEAU: "A stretch of values of {names} fits equally well. The estimate is its middle.",
+    Kind.WALL: (
+        "The estimate of {names} is as far as it can go before an argument of the distribution "
+        "leaves its range. It has no standard error, and its interval is one-sided."
+    ),
+    Kind.SUPPORT: (
+        "The estimate of {names} is at the edge that the data allow. It has no standard error, and "
+        "its interval and tests count 2 degrees of freedom for each such edge."
+    ),
+}
+
+
+def kind_notes(names: Sequence[str], kinds: Ints, estimates: Floats) -> list[str]:
+    """One note for each kind of irregular estimate among these quantities."""
+    notes = []
+    if unknown := [names[k] for k in np.flatnonzero(kinds == Kind.UNIDENTIFIED)]:
+        notes.append(
+            f"{unknown[0]} is not identified: the data say nothing about its value."
+            if len(unknown) == 1
+            else f"{listing(unknown, 12)} are not identified: the data cannot tell them apart."
+        )
+    at_edge = kinds == Kind.EDGE
+    if far := [
+        f"{names[k]} goes to {estimates[k]}" for k in np.flatnonzero(at_edge & np.isinf(estimates))
+    ]:
+        notes.append(
+            f"The likelihood keeps rising as {listing(far)}. An infinite estimate has no standard "
+            "error, but the finite end of its interval is valid."
+        )
+    if near := [
+        f"{names[k]} = {estimates[k]:g}" for k in np.flatnonzero(at_edge & np.isfinite(estimates))
+    ]:
+        notes.append(
+            f"The maximum is on the boundary, at {listing(near)}. An estimate at the edge of its "
+            "range has no standard error, and its interval is one-sided."
+        )
+    for kind, wording in _BY_KIND.items():
+        if chosen := [names[k] for k in np.flatnonzero(kinds == kind)]:
+            notes.append(wording.format(names=listing(chosen)))
+    return notes
+
+
+def wall_note(status: int, kinds: Ints) -> list[str]:
+    if status != 1 or (kinds >= Kind.EDGE).any():
+        return []
+    return ["The maximum is on the boundary: any better point would make some row impossible."]
+
+
+def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
+    """A parameter that looks like an unused column may be a typing slip."""
+    specification, notes = model.layout.specification, []
+    unused = [name for name in model.table.names if name not in specification.columns]
+    for name, kind in zip(names, kinds, strict=True):
+        if name not in specification.named or name in model.recipe.options.names:
+            continue
+        unknown = kind == Kind.UNIDENTIFIED
+        if (unknown or len(name) > 3) and (
+            near := near_names(name, unused, 0.6 if unknown else 0.82)
+        ):
+            notes.append(f"{name} was read as a parameter. Did you mean the column {near[0]!r}?")
+    return notes
+
+
+def failure(model: Model | None, optimum: Optimum, position: int) -> LikelierError:
+    """The error for a group in which the search found no maximum."""
+    outcome, group = optimum.found.outcome[position], optimum.groups[position : position + 1]
+    if outcome == Outcome.UNBOUNDED:
+        return FitError(
+            "The likelihood has no maximum: it grows without limit. That happens when the model "
+            "can match some or all of the data exactly, so that a spread shrinks to 0 or a density "
+            "becomes infinite. Use a simpler model or more data, or bound or fix a parameter.",
+            "unbounded",
+        )
+    if outcome == Outcome.INFEASIBLE and model is not None:
+        own = model.on(model.rows.of_groups(group))
+        starts = optimum.problem.starts(group, True)[0]
+        tried = [own.pointwise(x[None]) == -math.inf for x in starts if not np.isnan(x).any()]
+        first = model.rows.offsets[group[0]]
+        if rows := model.table.row_numbers[first + np.flatnonzero(np.all(tried, axis=0))].tolist():
+            return DataError(
+                f"The model cannot produce {name_rows(rows)}: the likelihood there is 0 at every "
+                "parameter value tried. Check those rows, and any bounds and fixed values.",
+                rows,
+            )
+    return FitError(
+        "No maximum of the likelihood could be verified. Try giving start values or bounds, or a "
+        "simpler model."
+    )

@@ -1,0 +1,157 @@
+"""Predictions for rows of predictors, with confidence bands or prediction intervals."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likelier.algebra import UNIT, Expr, Range, constant, extent, fn
+from likelier.api.intervals import METHODS, choice, interval_method
+from likelier.api.subject import Subject
+from likelier.arrays import Floats
+from likelier.data import Table, load
+from likelier.errors import DataError, ModelError, name_rows
+from likelier.estimate.quantities import RowQuantities
+from likelier.inference.bootstrap import Simulation
+from likelier.inference.intervals import Request
+from likelier.inference.locate import Kind
+from likelier.inference.prediction import other_estimates, prediction_ends
+from likelier.inference.reference import probability
+from likelier.inference.solution import Solution
+from likelier.model.bound import Model
+from likelier.model.newdata import Needs, choose_response, encode
+from likelier.model.options import number
+from likelier.model.response import Response
+from likelier.model.rows import Rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_BAND_WORK = 500_000_000
+"""Distinct new rows times fitted rows."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to predict, and with what kind of interval."""
+
+    what: str
+    quantile: float | None
+    survival: float | None
+    interval: str | None
+    level: float
+    method: str
+    response: str | None
+
+    def expression(self, subject: Subject, model: Model, response: Response) -> Expr:
+        family = response.family
+        if (self.what != "mean") + (self.quantile is not None) + (self.survival is not None) > 1:
+            raise ModelError("Give only one of `what`, `quantile` and `survival`.")
+        if self.quantile is not None:
+            return family.quantile(probability(self.quantile, "quantile"))
+        if self.survival is not None:
+            return fn.exp(family.log_upper(constant(number(self.survival, "survival"))))
+        if self.what == "mean":
+            return family.expectation()
+        return subject.namespace.for_rows(model.layout, family).quantity(self.what)
+
+
+def predict(
+    subject: Subject, solution: Solution, new_data: Any, wanted: Wanted, simulation: Simulation
+) -> "pd.DataFrame":
+    model = subject.require_model("predict")
+    response = choose_response(model, wanted.response)
+    kind = wanted.interval and choice(wanted.interval, ("confidence", "prediction"), "interval")
+    expr = wanted.expression(subject, model, response)
+    needs = Needs.of(model, [expr, *(response.arguments if kind == "prediction" else ())])
+    if new_data is not None:
+        table = load(new_data)
+    else:
+        table = model.table if needs.columns else model.table.take(np.zeros(1, np.intp))
+    new = encode(model, needs, response, table)
+    numbers, notes = np.zeros((0, 4)), dict[int, str]()
+    if len(new.distinct):
+        _check_valid(response, needs, new.distinct, solution, table.take(new.complete), new.places)
+        numbers, notes = _solve(model, solution, response, expr, new.distinct, wanted, simulation)
+
+    frame = table.keep(needs.columns).to_pandas()
+    shown = np.full((len(table), 4), np.nan)
+    shown[new.complete] = numbers[new.places]
+    for k, name in enumerate(("estimate", "se", "lower", "upper")[: 4 if kind else 2]):
+        if name in frame:
+            frame = frame.rename(columns={name: f"{name} (data)"})
+        frame[name] = shown[:, k]
+    if notes or not new.complete.all():
+        words = np.full(len(table), "A predictor is missing.", dtype=object)
+        words[new.complete] = [notes.get(place, "") for place in new.places.tolist()]
+        frame["note"] = words
+    if hasattr(index := getattr(new_data, "index", None), "nlevels"):
+        frame.index = index
+    return frame
+
+
+def _check_valid(
+    response: Response, needs: Needs, rows: Rows, solution: Solution, table: Table, places: Any
+) -> None:
+    """Far from the data, a fitted curve can leave the range of its argument."""
+    x = solution.optimum.peak.x
+    walls = [
+        wall
+        for wall in response.range_walls
+        if wall.symbols - {s for s in wall.symbols if s[0] == "z"} <= needs.symbols
+    ]
+    invalid = (
+        np.any([slack < -1e-9 for slack in rows.values(walls, x)], axis=0)
+        if walls
+        else np.zeros(len(rows), bool)
+    )
+    if numbers := table.row_numbers[invalid[places]].tolist():
+        raise DataError(
+            f"In {name_rows(numbers)} the fitted model puts an argument of {response.family.name} "
+            "outside its range, so it predicts nothing there.",
+            numbers,
+        )
+
+
+def _solve(
+    model: Model,
+    solution: Solution,
+    response: Response,
+    expr: Expr,
+    rows: Rows,
+    wanted: Wanted,
+    simulation: Simulation,
+) -> tuple[Floats, dict[int, str]]:
+    """The estimate, standard error and two ends for each row."""
+    level, method = probability(wanted.level, "level"), choice(wanted.method, METHODS, "method")
+    known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
+    allowed = UNIT if wanted.survival is not None else extent(expr, model.coordinates.known | known)
+    x, ends = solution.optimum.peak.x, np.full((len(rows), 2), np.nan)
+    if (
+        wanted.quantile is not None
+        and (response.family.discrete or response.family.atom_at_zero)
+        and wanted.interval != "prediction"
+    ):
+        note = "A quantile of this distribution moves in jumps, so it has no confidence band."
+        notes = dict.fromkeys(range(len(rows) if wanted.interval else 0), note)
+        return np.column_stack([rows.values([expr], x)[0], ends[:, 0], ends]), notes
+    request = Request.of(solution, RowQuantities(expr, rows, allowed))
+    notes = {}
+    if wanted.interval == "confidence":
+        if method != "wald" and len(rows) * len(model.rows) > MAX_BAND_WORK:
+            raise ModelError(
+                f"A {method} band for {len(rows):,} different rows on {len(model.rows):,} rows of "
+                "data is past the limit. Give fewer rows, or use method='wald'."
+            )
+        found = interval_method(method, model, simulation)(request, level)
+        ends, notes = found.ends, dict(found.notes)
+    elif wanted.interval:
+        others = other_estimates(model, solution, simulation)
+        ends = prediction_ends(response, rows, x[0], others, level)
+        # A fitted distribution that has collapsed on a point would promise a certainty.
+        ends[request.located.kind >= Kind.EDGE] = np.nan
+        note = "These data are too few to calibrate a prediction interval here."
+        notes = dict.fromkeys(np.flatnonzero(np.isnan(ends).any(axis=1)).tolist(), note)
+    for k in np.flatnonzero(np.isnan(request.estimate)).tolist():
+        notes[k] = "This is not identified, or does not exist for the fitted distribution."
+    return np.column_stack([request.estimate, request.se, ends]), notes

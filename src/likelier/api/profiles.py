@@ -1,0 +1,158 @@
+"""The profile likelihood of one quantity, and the joint confidence region of two."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likelier.api.intervals import Interval
+from likelier.api.likelihood import axis_values
+from likelier.api.subject import Subject
+from likelier.arrays import Floats
+from likelier.errors import ModelError
+from likelier.inference.intervals import Request
+from likelier.inference.locate import Kind
+from likelier.inference.profiles import axis, profile_at, surface
+from likelier.inference.reference import critical_root
+from likelier.inference.solution import Solution
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_PROFILE_POINTS = 10_000
+MAX_REGION_POINTS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The log-likelihood along one quantity, maximised over everything else."""
+
+    interval: Interval
+    maximum: float
+    cutoff: float
+    """How far the log-likelihood has fallen at the ends of the interval."""
+    values: Floats = field(repr=False)
+    loglik: Floats = field(repr=False)
+    """NaN where no maximum could be verified."""
+    others: dict[str, Floats] = field(repr=False)
+    """The best value of each other parameter along the profile."""
+
+    @property
+    def name(self) -> str:
+        return self.interval.name
+
+    @property
+    def signed_root(self) -> Floats:
+        """The square root of twice the fall, negative below the estimate."""
+        root = np.sqrt(2 * np.maximum(self.maximum - self.loglik, 0))
+        return np.asarray(np.where(self.values < self.interval.estimate, -root, root))
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        own = {"loglik": self.loglik, "deviance": -2 * self.loglik, "signed_root": self.signed_root}
+        return pd.DataFrame({self.name: self.values, **own, **self.others})
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        found = self.interval
+        notes = [found.note] if found.note else []
+        reach = np.sqrt(2 * self.cutoff) * found.se
+        low, high = found.estimate - reach, found.estimate + reach
+        if max(abs(found.lower - low), abs(found.upper - high)) > 0.25 * reach:
+            notes.append(
+                f"The profile of {self.name} is far from a parabola, so the Wald interval "
+                f"({low:.4g} to {high:.4g}) misleads. Use the profile interval."
+            )
+        return tuple(notes)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """The joint confidence region of two quantities, with everything else maximised over."""
+
+    names: tuple[str, str]
+    estimates: tuple[float, float]
+    level: float
+    maximum: float
+    cutoff: float
+    """How far the log-likelihood has fallen at the region's boundary."""
+    first: Floats = field(repr=False)
+    second: Floats = field(repr=False)
+    loglik: Floats = field(repr=False)
+    """On the grid of `first` and `second`, whose rows bend to follow the ridge."""
+    edge: Floats = field(repr=False)
+    """For each row, the least and greatest value of the second quantity in the region, or NaN."""
+    traces: tuple[Floats, Floats] = field(repr=False)
+    """The pairs of values along the profile of the first quantity, and along that of the second."""
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        loglik = self.loglik.ravel()
+        grid = dict(zip(self.names, (self.first.ravel(), self.second.ravel()), strict=True))
+        inside = loglik >= self.maximum - self.cutoff
+        return pd.DataFrame({**grid, "loglik": loglik, "deviance": -2 * loglik, "inside": inside})
+
+    @property
+    def boundary(self) -> "pd.DataFrame":
+        """At each value of the first quantity, the lower and upper limit of the second."""
+        import pandas as pd
+
+        columns = {
+            self.names[0]: self.first[:, 0],
+            "lower": self.edge[:, 0],
+            "upper": self.edge[:, 1],
+        }
+        return pd.DataFrame(columns)[~np.isnan(self.edge).all(axis=1)].reset_index(drop=True)
+
+
+def _count(points: Any, most: int) -> int:
+    if not isinstance(points, int | np.integer) or not 5 <= points <= most:
+        raise ModelError(f"points must be a whole number from 5 to {most:,}, not {points!r}.")
+    return int(points)
+
+
+def make_profile(
+    subject: Subject, solution: Solution, interval: Interval, values: Any, points: int
+) -> Profile:
+    quantities = subject.quantity(interval.name)
+    request = Request.of(solution, quantities)
+    root = float(critical_root(interval.level, request.df)[0])
+    low, high = quantities.scales.low[0], quantities.scales.high[0]
+    if low == high:
+        raise ModelError(f"{interval.name} is fixed, so it has no profile.")
+    if values is None:
+        marks = np.array([interval.estimate, *np.ravel(interval.pieces)])
+        spread = axis(request, root, _count(points, MAX_PROFILE_POINTS))
+        at = np.unique(np.append(spread, marks[np.isfinite(marks)]))
+    else:
+        at = axis_values(interval.name, values, MAX_PROFILE_POINTS)
+    inside = np.flatnonzero((at >= low) & (at <= high))
+    loglik = np.full(len(at), -np.inf)
+    best = np.full((len(at), len(solution.free)), np.nan)
+    if len(inside):
+        null = profile_at(solution, quantities, at[inside])
+        loglik[inside] = null.loglik
+        best[inside[null.solution.which]] = null.solution.estimates
+    others = {n: best[:, k] for k, n in enumerate(subject.parameters) if n != interval.name}
+    return Profile(interval, float(solution.loglik[0]), root**2 / 2, at, loglik, others)
+
+
+def make_region(
+    subject: Subject, solution: Solution, names: tuple[str, str], level: float, points: int
+) -> Region:
+    first, second = map(subject.quantity, names)
+    requests = [Request.of(solution, quantities) for quantities in (first, second)]
+    if subject.namespace.quantity(names[0]) is subject.namespace.quantity(names[1]):
+        raise ModelError("A region needs two different quantities.")
+    for name, request in zip(names, requests, strict=True):
+        if request.scales.low[0] == request.scales.high[0]:
+            raise ModelError(f"{name} is fixed, so it has no region.")
+    df = 2 + sum(int(request.located.kind[0] == Kind.SUPPORT) for request in requests)
+    root = float(critical_root(level, df))
+    found = surface(solution, first, second, root, _count(points, MAX_REGION_POINTS))
+    estimates = float(requests[0].estimate[0]), float(requests[1].estimate[0])
+    return Region(names, estimates, level, float(solution.loglik[0]), root**2 / 2, **vars(found))

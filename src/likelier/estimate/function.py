@@ -1,0 +1,213 @@
+"""A user's Python function as a problem for the maximiser."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from likelier.algebra import REAL
+from likelier.arrays import Floats, Ints, Mask
+from likelier.errors import ModelError, listing, suggest
+from likelier.estimate.problem import Problem
+from likelier.model.coordinates import PLAIN, Coordinates, Scales, scale_for
+from likelier.model.encoding import check_parameter_count
+from likelier.model.options import Options
+from likelier.solve.differences import Stencil
+from likelier.solve.newton import Space
+
+FACTORS = {"loglik": 1.0, "nll": -1.0, "deviance": -0.5, "residuals": math.nan}
+"""What each kind of result is multiplied by to give a log-likelihood."""
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    function: Callable[..., Any]
+    gradient: Callable[..., Any] | None
+    returns: str
+    options: Options
+
+    def __post_init__(self) -> None:
+        if self.returns not in FACTORS:
+            raise ModelError(
+                f"returns cannot be {self.returns!r}.{suggest(str(self.returns), FACTORS)}"
+            )
+        if not callable(self.function):
+            raise ModelError("fit_function needs a Python function. For model text, use fit.")
+        names = {**self.options.start, **self.options.fixed}
+        if unknown := [name for name in self.options.bounds if name not in names]:
+            raise ModelError(f"{unknown[0]!r} has bounds but no start.{suggest(unknown[0], names)}")
+        check_parameter_count(len(names))
+        try:
+            inspect.signature(self.function).bind(**names)
+        except TypeError as error:
+            raise ModelError(
+                f"The function is called with {listing(list(names)) or 'nothing'} by keyword, as "
+                f"named in start and fixed, but: {error}."
+            ) from None
+
+
+class FunctionProblem(Problem):
+    def __init__(self, user: UserFunction) -> None:
+        self.user, options = user, user.options
+        self._names = [name for name in options.start if name not in options.fixed]
+        ranges = [options.narrow(REAL, name) for name in self._names]
+        scales = Scales.of([scale_for(allowed) for allowed in ranges], ranges)
+        same = np.eye(len(ranges))
+        self.coordinates = Coordinates(
+            tuple(self._names), scales, same, same, np.full(len(ranges), np.nan)
+        )
+        values = np.array([options.start[name] for name in self._names])
+        if not np.isfinite(values).all():
+            raise ModelError("Every start must be a finite number.")
+        inner = scales.inner(values)
+        low, high = self.coordinates.box
+        # A start on a bound of 0 or 1 has no slope to follow, so move it just inside.
+        inside = np.where(inner < 0, np.minimum(high, 0) - 3, 3)
+        self._start = np.where(np.isinf(inner), inside, inner)
+        self._unit = np.where((scales.kind == PLAIN) & (values != 0), np.abs(values), 1.0)
+        self._unit = np.minimum(self._unit, high - low)
+        self.shape = self._result(self._start).shape
+        self._check_start()
+
+    def _call(self, function: Callable[..., Any], x: Floats) -> Any:
+        values = dict(zip(self._names, self.coordinates.scales.natural(x).tolist(), strict=True))
+        with np.errstate(all="ignore"):
+            return function(**values, **self.user.options.fixed)
+
+    def _result(self, x: Floats) -> Floats:
+        found = self._call(self.user.function, x)
+        if np.iscomplexobj(found):
+            return np.full(np.shape(found), math.nan)
+        if found is None or np.asarray(found).dtype.kind not in "fiub":
+            raise ModelError(f"The function must return numbers, not {type(found).__name__}.")
+        return np.asarray(found, dtype=float)
+
+    def _check_start(self) -> None:
+        if self.user.returns == "residuals" and not self.shape:
+            raise ModelError("With returns='residuals', the function must return one value a row.")
+        if not np.isfinite(self._result(self._start)).all():
+            raise ModelError("The function is not finite at the start. Give a start where it is.")
+        if self.user.gradient is not None:
+            stencil, here = self._stencil(self._start), self._total(self._start)
+            steps = stencil.steps(self._total, here, 0.02 * self._unit)
+            measured = stencil.jacobian(self.pointwise, self.pointwise(self._start), steps).sum(
+                axis=0
+            )
+            given = self._slopes(self._start)
+            wrong = ~(np.abs(given - measured) <= 1e-3 * np.abs(measured) + 1e-6 / np.abs(steps))
+            if wrong.any():
+                raise ModelError(
+                    "At the start, gradient does not match the slope of the function in "
+                    f"{listing([name for name, bad in zip(self._names, wrong, strict=True) if bad])}. "
+                    "It must be the derivative of what the function returns."
+                )
+
+    def pointwise(self, x: Floats) -> Floats:
+        """The log-likelihood of each row, or the total if that is all the function gives."""
+        try:
+            found = self._result(x).ravel()
+        except (ArithmeticError, ValueError) as error:
+            # This is how Python's own arithmetic says that a point is outside a formula's domain.
+            if (
+                isinstance(error, ValueError)
+                and "domain" not in str(error)
+                and "expected a" not in str(error)
+            ):
+                raise
+            return np.full(math.prod(self.shape), -math.inf)
+        if self.user.returns != "residuals":
+            return FACTORS[self.user.returns] * found
+        variance = np.mean(found**2)
+        return np.asarray(-0.5 * (np.log(2 * math.pi * variance) + found**2 / variance))
+
+    def _total(self, x: Floats) -> float:
+        total = float(self.pointwise(x).sum())
+        return -math.inf if math.isnan(total) else total
+
+    def _slopes(self, x: Floats) -> Floats:
+        """The user's gradient, as that of the log-likelihood in the coordinates."""
+        assert self.user.gradient is not None
+        found, size = self._call(self.user.gradient, x), len(self._names)
+        if isinstance(found, Mapping):
+            found = np.transpose([found[name] for name in self._names])
+        slopes, rows = np.asarray(found, dtype=float), math.prod(self.shape)
+        if slopes.shape == (size, rows) and rows != size:
+            slopes = slopes.T
+        allowed = [rows * size] if self.user.returns == "residuals" else [rows * size, size]
+        if slopes.size not in allowed:
+            raise ModelError(
+                f"gradient must give a derivative for each of {listing(self._names)}, in a mapping "
+                "or in that order. For residuals it must give one such row for each residual."
+            )
+        slopes = slopes.reshape(-1, size) * self.coordinates.scales.slope(x)
+        if self.user.returns != "residuals":
+            return np.asarray(FACTORS[self.user.returns] * slopes.sum(axis=0))
+        residuals = self._result(x).ravel()
+        return np.asarray(-(residuals @ slopes) / np.mean(residuals**2))
+
+    def _stencil(self, x: Floats) -> Stencil:
+        return Stencil(x, *self.coordinates.box)
+
+    def _most(self, x: Floats) -> Floats:
+        plain = self.coordinates.scales.kind == PLAIN
+        return np.asarray(0.02 * np.where(plain, np.maximum(np.abs(x), self._unit), 1))
+
+    def evaluate(
+        self, x: Floats, groups: Ints, order: int = 2, blur: float = 0.0
+    ) -> tuple[Floats, Floats, Floats]:
+        n, size = x.shape
+        gradient, hessian = np.zeros((n, size)), np.zeros((n, size, size))
+        with np.errstate(all="ignore"):
+            value = np.array([self._total(point) for point in x])
+            for k in np.flatnonzero(np.isfinite(value)) if order else ():
+                stencil, most = self._stencil(x[k]), self._most(x[k])
+                if self.user.gradient is None:
+                    gradient[k], hessian[k] = stencil.derivatives(self._total, value[k], most)
+                else:
+                    gradient[k] = self._slopes(x[k])
+                    steps = stencil.steps(self._total, value[k], most)
+                    bends = stencil.jacobian(self._slopes, gradient[k], steps)
+                    hessian[k] = (bends + bends.T) / 2
+        return value, gradient, hessian
+
+    def scores(self, x: Floats) -> Floats:
+        """The gradient of each row's log-likelihood."""
+        stencil = self._stencil(x)
+        with np.errstate(all="ignore"):
+            steps = stencil.steps(self._total, self._total(x), self._most(x))
+            return stencil.jacobian(self.pointwise, self.pointwise(x), steps)
+
+    def space(self, groups: Ints) -> Space:
+        plain = self.coordinates.scales.kind == PLAIN
+        rows = (*self.coordinates.box, self._unit, np.where(plain, self._start, np.nan))
+        low, high, unit, origin = (np.tile(row, (len(groups), 1)) for row in rows)
+        return Space(low, high, unit, origin, np.full(len(groups), self._terms))
+
+    @cached_property
+    def _terms(self) -> float:
+        # Differences magnify rounding error, as if there were many more terms.
+        return 1000.0 * max(math.prod(self.shape), 10)
+
+    def centre(self, groups: Ints) -> Floats:
+        return np.tile(self._start, (len(groups), 1))
+
+    def starts(self, groups: Ints, thorough: bool) -> Floats:
+        """The user's start, and the best of some random points around it."""
+        rng = np.random.default_rng(int(thorough))
+        shape = (200 if thorough else 20, len(self._start))
+        points = self._start + self._unit * rng.normal(size=shape) * rng.choice([0.3, 1, 3], shape)
+        points = np.clip(points, *self.coordinates.box)
+        values = self.values(points, np.zeros(len(points), np.intp))
+        best = points[np.argsort(-values, kind="stable")[: 8 if thorough else 2]]
+        return np.tile(np.vstack([self._start, best]), (len(groups), 1, 1))
+
+    def fingerprint(self, x: Floats, group: int) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.pointwise(x)
+
+    def too_high(self, value: Floats, groups: Ints) -> Mask:
+        return value > 1e15

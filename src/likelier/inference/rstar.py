@@ -1,0 +1,103 @@
+"""Barndorff-Nielsen's modified signed root, r* = r + log(u/r)/r."""
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask
+from likelier.inference.calibration import NEAR_PEAK, calibrated, points_at
+from likelier.inference.hypotheses import Trial
+from likelier.inference.intervals import Intervals, Request
+from likelier.inference.locate import Kind
+from likelier.inference.solution import Solution
+from likelier.inference.tangent import Tangent
+from likelier.model.bound import Model
+from likelier.solve.linear import dot
+
+NOT_REGULAR = (
+    "r* needs a regular maximum, with no parameter at an edge, on a kink or unidentified. "
+    "Use the profile or the bootstrap."
+)
+
+
+def is_regular(solution: Solution) -> Mask:
+    return (solution.status == 0) & (solution.kinds == Kind.REGULAR).all(axis=1)
+
+
+class Modified:
+    """The modified root, for the groups of a solution that have a regular maximum."""
+
+    def __init__(self, model: Model, solution: Solution) -> None:
+        self._solution, optimum = solution, solution.optimum
+        self._regular = solution.which[is_regular(solution)]
+        if len(self._regular):
+            groups, peaks = optimum.groups[self._regular], optimum.peak.x[self._regular]
+            self._tangent = Tangent(model.on(model.rows.of_groups(groups)), peaks)
+            self._at_peak = self._tangent(peaks, np.arange(len(groups)))
+
+    def applies(self, request: Request) -> Ints:
+        regular = np.isin(request.which, self._regular) & (request.located.kind == Kind.REGULAR)
+        return np.flatnonzero(regular & (request.located.se > 0))
+
+    def __call__(self, request: Request, x: Floats, root: Floats) -> Floats:
+        optimum, free = self._solution.optimum, self._solution.free
+        own = np.searchsorted(self._regular, request.which)
+        square = np.ix_(np.arange(len(x)), free, free)
+        _, gradient, hessian = optimum.problem.evaluate(x, optimum.groups[request.which])
+        _, slope, bend = request.quantities(x, request.items)
+        canonical, jacobian = self._tangent(x, own)
+        top = -optimum.peak.hessian[request.which][square]
+        with np.errstate(all="ignore"):
+            unit = 1 / np.sqrt(np.einsum("bii->bi", top))
+            slope, gradient = slope[:, free] * unit, gradient[:, free] * unit
+            if bend is not None:
+                hessian = hessian - (dot(gradient, slope) / dot(slope, slope))[:, None, None] * bend
+
+            def scaled(matrices: Floats) -> Floats:
+                return matrices * unit[:, :, None] * unit[:, None]
+
+            gap = (self._at_peak[0][own] - canonical)[:, free] * unit
+            # Both determinants are bordered by the slope, which takes the quantity's direction out.
+            sign, log_u = _bordered(scaled(jacobian[square]), gap, slope)
+            curved, log_rest = _bordered(scaled(-hessian[square]), slope, slope)
+            turned, log_peak = np.linalg.slogdet(scaled(self._at_peak[1][own][square]))
+            log_u += (np.linalg.slogdet(scaled(top))[1] - log_rest) / 2 - log_peak
+            found = root + (log_u - np.log(np.abs(root))) / root
+        return np.where(
+            (sign * turned * root > 0) & (curved > 0) & np.isfinite(found), found, np.nan
+        )
+
+
+def _bordered(matrices: Floats, column: Floats, row: Floats) -> tuple[Floats, Floats]:
+    """The sign and log size of det(matrix) * row @ inverse(matrix) @ column."""
+    n, size = column.shape
+    whole = np.zeros((n, size + 1, size + 1))
+    whole[:, :size, :size], whole[:, :size, size], whole[:, size, :size] = matrices, column, -row
+    sign, log_size = np.linalg.slogdet(whole)
+    return sign, log_size
+
+
+def rstar(model: Model, request: Request, level: float) -> Intervals:
+    modified = Modified(model, request.solution)
+    usable = modified.applies(request)
+    ends = np.full((len(request), 2), np.nan)
+    notes = dict.fromkeys(np.setdiff1d(np.arange(len(request)), usable).tolist(), NOT_REGULAR)
+    if len(usable):
+        found = calibrated(request[usable], level, modified, 1e-6)
+        ends[usable] = found.ends
+        notes |= {int(usable[k]): note for k, note in found.notes.items()}
+    return Intervals(ends, {}, notes)
+
+
+def modified_root(model: Model, trial: Trial) -> Floats:
+    """r* for a single equation in each group, or NaN where it does not apply."""
+    (equation,) = trial.equations
+    modified = Modified(model, trial.solution)
+    request = Request.of(trial.solution, equation.quantities)
+    root, found = equation.sign * trial.signed_root, np.full(len(request), np.nan)
+    usable = modified.applies(request)
+    if len(far := usable[(np.abs(root[usable]) >= NEAR_PEAK) & np.isfinite(root[usable])]):
+        found[far] = modified(request[far], trial.null.peak.x[far], root[far])
+    if len(near := usable[np.abs(root[usable]) < NEAR_PEAK]):
+        sides = [np.full(len(near), side) for side in (-NEAR_PEAK, NEAR_PEAK)]
+        low, high = (modified(request[near], points_at(request[near], r).x, r) for r in sides)
+        found[near] = low + (high - low) * (root[near] + NEAR_PEAK) / (2 * NEAR_PEAK)
+    return np.asarray(equation.sign * np.where(np.isinf(root), root, found))

@@ -1,0 +1,94 @@
+"""Bring rows that a model was not fitted to into its coordinates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelier.algebra import Expr
+from likelier.arrays import Ints, Mask
+from likelier.data import Table
+from likelier.errors import ModelError, listing, suggest
+from likelier.model.bound import Model
+from likelier.model.encoding import LevelEncoder, TermEncoder
+from likelier.model.layout import source_of
+from likelier.model.recipe import read_inputs
+from likelier.model.response import Response
+from likelier.model.rows import Rows
+from likelier.model.terms import Factor
+from likelier.model.validation import Faults, inputs_of
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What some expressions read."""
+
+    symbols: frozenset[str]
+    factors: tuple[str, ...]
+    columns: tuple[str, ...]
+    """The factors, and the columns behind the symbols."""
+
+    @classmethod
+    def of(cls, model: Model, exprs: Sequence[Expr]) -> "Needs":
+        symbols = frozenset[str]().union(*(expr.symbols for expr in exprs))
+        factors: list[str] = []
+        for encoder in [
+            p.encoder for name, p in model.layout.predictors.items() if name in symbols
+        ]:
+            if isinstance(encoder, LevelEncoder):
+                factors += encoder.columns
+            elif isinstance(encoder, TermEncoder):
+                variables = [variable for term, _ in encoder.pieces for variable in term]
+                factors += [v.column for v in variables if isinstance(v, Factor)]
+                symbols = symbols.union(
+                    *(v.value.symbols for v in variables if not isinstance(v, Factor))
+                )
+            else:
+                symbols = symbols.union(*(slope.symbols for slope in encoder))
+        inputs = model.layout.specification.inputs.items()
+        columns = [used.column for key, used in inputs if key.name in symbols]
+        return cls(symbols, tuple(dict.fromkeys(factors)), tuple(dict.fromkeys(columns + factors)))
+
+
+@dataclass(frozen=True)
+class NewRows:
+    distinct: Rows
+    complete: Mask
+    """Which of the table's rows have a value in every column that is needed."""
+    places: Ints
+    """The place of each complete row among the distinct ones."""
+
+
+def encode(model: Model, needs: Needs, response: Response, table: Table) -> NewRows:
+    specification = model.layout.specification
+    inputs = read_inputs(specification, table, needs.symbols)
+    codes = [table.labels(table.require(column)).codes for column in needs.factors]
+    keys = np.array([*inputs.columns.values(), *(np.where(c < 0, np.nan, c) for c in codes)])
+    keys = keys.reshape(-1, len(table))
+    complete = ~np.isnan(keys).any(axis=0)
+    _, first, places = np.unique(keys.T[complete], True, True, axis=0)
+    chosen = np.flatnonzero(complete)[first]
+    kept, rows = table.take(chosen), inputs.take(chosen, np.array([0, len(chosen)]))
+    source = source_of(kept, rows)
+    for key, used in specification.inputs.items():
+        if used.label is not None and key.name in needs.symbols:
+            source.codes(used.column, model.table.labels(used.column).levels)
+    rows = Rows(rows.offsets, rows.columns, model.layout.designs(needs.symbols, source))
+    faults = Faults(kept, [], set())
+    for rule in response.family.rules(response.low):
+        if rule.subject and rows.is_data(rule.holds):
+            shown = inputs_of(specification, rule.holds, rows)
+            faults.add(rows.values([rule.holds])[0] == 0, rule.subject, rule.wording, shown)
+    faults.raise_any()
+    return NewRows(rows, complete, places.ravel())
+
+
+def choose_response(model: Model, label: str | None) -> Response:
+    labels = [response.label for response in model.responses]
+    if label is None and len(labels) > 1:
+        raise ModelError(
+            f"The model has several responses. Choose {listing(labels, last='or')} with `response`."
+        )
+    if label is not None and label not in labels:
+        raise ModelError(f"The model has no response {label!r}.{suggest(str(label), labels)}")
+    return model.responses[0 if label is None else labels.index(label)]

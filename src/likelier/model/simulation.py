@@ -1,0 +1,139 @@
+"""Responses made from a model: at random, or as a quadrature rule for expected values."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from likelier.algebra import fn, symbol
+from likelier.arrays import Floats, Ints
+from likelier.errors import ModelError
+from likelier.model.bound import Model
+from likelier.model.response import Response
+from likelier.model.rows import Rows, offsets_of
+from likelier.model.specification import Linear
+from likelier.model.terms import Factor
+
+MAX_SIMULATED_ROWS = 50_000_000
+
+
+def repeated(rows: Rows, times: Ints | int) -> tuple[Rows, Ints]:
+    """Each row several times over, within its own group, and the row that each copy came from."""
+    index = np.repeat(np.arange(len(rows)), times)
+    return rows.take(index), index
+
+
+def unweighted(rows: Rows) -> tuple[Rows, Ints]:
+    """Each row as many times as its weight."""
+    if rows.weights.sum() > MAX_SIMULATED_ROWS:
+        raise ModelError(
+            f"A simulation can have at most {MAX_SIMULATED_ROWS:,} rows, and the weights here add "
+            f"up to {rows.weights.sum():,.0f}."
+        )
+    found, index = repeated(rows, rows.weights.astype(np.intp))
+    return replace(found, weight=None), index
+
+
+def draw(response: Response, rows: Rows, x: Floats, rng: np.random.Generator) -> Floats:
+    """One response a row, given one point for each group."""
+    with np.errstate(all="ignore"):
+        return response.family.draw(rng, lambda expr: rows.values([expr], x)[0])
+
+
+def simulated(model: Model, groups: Ints, x: Floats, rng: np.random.Generator) -> Model:
+    """A group of new data, censored as the old were, for each entry of `groups` and point."""
+    check_simulable(model)
+    rows, _ = unweighted(model.rows.of_groups(groups))
+    columns = {}
+    for response in model.responses:
+        y = columns[response.low.name] = draw(response, rows, x, rng)
+        if response.censored:
+            limit = _censoring_times(response, rows, rng)
+            columns[response.low.name] = np.minimum(y, limit)
+            columns[response.high.name] = np.where(y <= limit, y, math.inf)
+    return model.on(rows.with_columns(columns))
+
+
+def check_simulable(model: Model) -> None:
+    specification = model.layout.specification
+    observations = specification.observations
+    used = [expr for o in observations for _, expr, _ in o.family.ranges()]
+    for unknown in specification.unknowns.values():
+        terms = unknown.terms if isinstance(unknown, Linear) else ()
+        used += [v.value for term in terms for v in term if not isinstance(v, Factor)]
+    predictors = frozenset[str]().union(*(expr.symbols for expr in used))
+    for observation in observations:
+        if any(part.symbols & predictors for part in observation.response):
+            raise ModelError(
+                f"{observation.label} is both a response and a predictor, so the model cannot be "
+                "simulated with its predictors held as they are."
+            )
+
+
+def _censoring_times(response: Response, rows: Rows, rng: np.random.Generator) -> Floats:
+    """When each row would have been censored: as observed, or drawn from the Kaplan-Meier estimate
+    for censoring, given that it came later than the event (Davison and Hinkley, 1997, section 3.5).
+    """
+    time, high = rows.columns[response.low.name], rows.columns[response.high.name]
+    censored = high == math.inf
+    if not (censored | (time == high)).all() or (time == -math.inf).any():
+        raise ModelError(
+            f"{response.label} does not say when each row would have been inspected, so data like "
+            "it cannot be simulated."
+        )
+    order = np.lexsort((censored, time, rows.group))
+    at_risk = rows.offsets[rows.group + 1] - np.arange(len(rows))
+    # A hazard of 1, for a last row that is censored, is near enough 40 on the log scale.
+    with np.errstate(divide="ignore"):
+        hazard = np.cumsum(np.minimum(-np.log1p(-1.0 * censored[order] / at_risk), 40))
+    later = np.searchsorted(hazard, hazard + rng.exponential(size=len(rows)))
+    reached = later < rows.offsets[rows.group + 1]
+    limit = np.empty(len(rows))
+    limit[order] = np.where(reached, time[order][np.minimum(later, len(rows) - 1)], math.inf)
+    return np.where(censored, time, limit)
+
+
+def nodes(response: Response, rows: Rows, x: Floats, count: int) -> Rows:
+    """`count` exact responses for each row, weighted so that sums over them are expected values.
+
+    They are the quantiles at evenly spaced normal scores, summed by the trapezoid rule.
+    """
+    family, score, y = response.family, symbol("score"), response.low
+    scores = np.linspace(-6.5, 6.5, count)
+    found = repeated(rows, count)[0].with_columns({score.name: np.tile(scores, len(rows))})
+    (values,) = found.values([family.quantile(fn.Phi(score))], x)
+    found = found.with_columns({y.name: values, response.high.name: values})
+    grid = values.reshape(-1, count)
+    mass = np.exp(found.values([family.log_density(y)], x)[0]).reshape(grid.shape)
+    if family.discrete:
+        padded = np.column_stack([grid[:, 0] - 1, grid, grid[:, -1] + 1])
+        weight = mass * (padded[:, 2:] - padded[:, :-2])
+    else:
+        weight = np.where(mass > 0, np.exp(-0.5 * scores**2), 0)
+    weight /= weight.sum(axis=1, keepdims=True)
+    if family.atom_at_zero:
+        atom = np.where(grid == 0, mass, 0).max(axis=1, keepdims=True)
+        share = (weight * (grid == 0)).sum(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            weight *= np.where(grid == 0, atom / share, (1 - atom) / (1 - share))
+    return replace(found, weight=weight.ravel() * found.weights)
+
+
+def expected(model: Model, x: Floats) -> Model:
+    """One group of weighted rows whose log-likelihood is the expected one at the point `x`."""
+    parts = [nodes(response, model.rows, x[None], 257) for response in model.responses]
+    size, responses, columns = len(parts[0]), [], {}
+    rows = parts[0].take(
+        np.tile(np.arange(size), len(parts)), offsets_of(np.array([size * len(parts)]))
+    )
+    for k, (response, part) in enumerate(zip(model.responses, parts, strict=True)):
+        # In the rows that stand for another response, this one could be anything.
+        own = np.arange(len(rows)) // size == k
+        values = np.tile(part.columns[response.low.name], len(parts))
+        high = symbol(f"h{k}") if len(parts) > 1 else response.low
+        columns[high.name] = np.where(own, values, math.inf)
+        columns[response.low.name] = np.where(own, values, -math.inf)
+        responses.append(replace(response, high=high))
+    weight = np.concatenate([part.weights for part in parts])
+    rows = replace(rows.with_columns(columns), weight=weight).take(weight > 0)
+    return replace(model, rows=rows, responses=tuple(responses))
