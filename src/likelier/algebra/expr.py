@@ -36,6 +36,8 @@ class Function:
 
     def __call__(self, *operands: Operand) -> Expr:
         args = tuple(map(as_expr, operands))
+        if not self.condition and self.name != "where":
+            args = tuple(map(_as_number, args))
         if all(arg.is_constant for arg in args):
             with np.errstate(all="ignore"):
                 return constant(float(self.array(*(np.float64(arg.value) for arg in args))))
@@ -160,6 +162,11 @@ def symbol(name: str) -> Expr:
 
 def as_expr(operand: Operand) -> Expr:
     return operand if isinstance(operand, Expr) else constant(operand)
+
+
+def _as_number(node: Expr) -> Expr:
+    """NumPy adds truth values with "or", and takes their exponentials in half precision."""
+    return OPERATORS["where"](node, 1, 0) if node.function and node.function.condition else node
 
 
 def walk(

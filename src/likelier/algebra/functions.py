@@ -200,7 +200,7 @@ tangent: Function = Function(
     "0.0",
     rewrite=lambda slope, x: ZERO if x.is_constant else None,
 )
-"""tangent(slope, x) changes by `slope` for each unit of `x`. It is for the second form of `same`."""
+"""tangent(slope, x) changes by `slope` for each unit of `x`. For the second form of `same`."""
 
 less: Function = _condition("less", np.less, "{0} < {1}")
 less_equal: Function = _condition("less_equal", np.less_equal, "{0} <= {1}")
@@ -281,13 +281,19 @@ probit: Function = _monotone(
 )
 
 
+def log1m(p: Operand) -> Expr:
+    """log(1 - p). Written out, a small constant p would be rounded away before the log saw it."""
+    p = as_expr(p)
+    return log1p(-p) if p.is_constant else log(1 - p)
+
+
 def logit(p: Operand) -> Expr:
     p = as_expr(p)
-    return p.args[0] if p.function is expit else log(p) - log(1 - p)
+    return p.args[0] if p.function is expit else log(p) - log1m(p)
 
 
 OPERATORS.update(
     (function.name, function)
     for function in (add, subtract, multiply, divide, negative, power, absolute)
 )
-OPERATORS.update((function.name, function) for function in (less, less_equal, both, either))
+OPERATORS.update((function.name, function) for function in (less, less_equal, both, either, where))

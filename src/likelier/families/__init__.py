@@ -1,6 +1,7 @@
 """Distributions whose arguments are expressions, each declared once."""
 
 from likelier.families.base import Evaluator, Family, Rule
+from likelier.families.checks import check_family
 from likelier.families.frozen import Distribution
 from likelier.families.registry import Entry, catalogue, family_names, find_family, register
 from likelier.families.sample import Guess, Sample
@@ -14,6 +15,7 @@ __all__ = [
     "Rule",
     "Sample",
     "catalogue",
+    "check_family",
     "family_names",
     "find_family",
     "register",

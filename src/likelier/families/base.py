@@ -24,6 +24,7 @@ Moments = tuple[Expr, Expr]
 """A mean and a variance."""
 
 INF = constant(math.inf)
+_LEAST_DIVISOR = -1e9
 
 
 @dataclass(frozen=True)
@@ -186,11 +187,24 @@ class Family:
         if high.equals(math.inf):
             return self.log_upper(low)
         (under_low, over_low), (under_high, over_high) = self.log_tails(low), self.log_tails(high)
-        return fn.where(
-            under_low < LOG_HALF,
-            log_difference(under_high, under_low),
-            log_difference(over_low, over_high),
-        )
+        larger = fn.where(under_low < LOG_HALF, under_high, over_low)
+        smaller = fn.where(under_low < LOG_HALF, under_low, over_high)
+        difference = log_difference(larger, smaller)
+        if self.discrete or is_open(low):
+            return difference
+        # Tails that nearly agree have no digits left to subtract, but the density is nearly flat.
+        direct, is_flat = numeric.narrow_mass(self, low, high)
+        narrow = fn.where(is_flat, direct, difference)
+        return fn.where(larger - smaller < numeric.NARROW, narrow, difference)
+
+    def log_divisor(self, low: Expr, high: Expr) -> Expr:
+        """`log_between`, or NaN if it is so small that dividing by it would leave no digits."""
+        log_mass = self.log_between(low, high)
+        return fn.where(log_mass > _LEAST_DIVISOR, log_mass, math.nan)
+
+    def logpdf_between(self, y: Expr, low: Expr, high: Expr) -> Expr:
+        """`logpdf` given that low < Y <= high."""
+        return self.logpdf(y) - self.log_divisor(low, high)
 
     def just_below(self, y: Expr) -> Expr:
         """A point t with P(Y <= t) = P(Y < y), which makes a lower limit inclusive."""
@@ -201,7 +215,7 @@ class Family:
     # Quantiles, moments and random values.
 
     def inverse(self, p: Expr) -> Expr:
-        """The quantile for 0 < p < 1. Forms in log(p) and log(1 - p) stay accurate in the tails."""
+        """The quantile for 0 < p < 1. Forms in log(p) and log1m(p) stay accurate in the tails."""
         return numeric.quantile(self, p)
 
     def quantile(self, p: Operand) -> Expr:

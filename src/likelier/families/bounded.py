@@ -59,7 +59,7 @@ class Beta(Family):
 
     def logpdf(self, y: Expr) -> Expr:
         """Two gamma variables, given their sum."""
-        total, log_total, log_y, log_rest = self.total, fn.log(self.total), fn.log(y), fn.log(1 - y)
+        total, log_total, log_y, log_rest = self.total, fn.log(self.total), fn.log(y), fn.log1m(y)
         excess = fn.where(y < 0.5, y - self.p, self.q - (1 - y))
         left = log_gamma_kernel(self.a, self.log_a, total * y, log_total + log_y, excess / self.p)
         right = log_gamma_kernel(

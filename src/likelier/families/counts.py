@@ -100,10 +100,10 @@ class Bernoulli(_Trials):
         return [Rule(fn.equal(y, 0) | fn.equal(y, 1), "0 or 1")]
 
     def logpdf(self, y: Expr) -> Expr:
-        return fn.where(y > 0, fn.log(self["p"]), fn.log(1 - self["p"]))
+        return fn.where(y > 0, fn.log(self["p"]), fn.log1m(self["p"]))
 
     def tails(self, y: Expr) -> Tails:
-        return fn.log(1 - self["p"]), fn.log(self["p"])
+        return fn.log1m(self["p"]), fn.log(self["p"])
 
     def moments(self) -> Moments:
         return self["p"], self["p"] * (1 - self["p"])
@@ -137,7 +137,8 @@ class BetaBinomial(_Trials):
         total = np.where(varies, theta, 1)
         chance = rng.beta(np.where(varies, p * total, 1), np.where(varies, (1 - p) * total, 1))
         limit = np.where(theta < 1, rng.random(p.size) < p, p)
-        return rng.binomial(value(self.n).astype(np.int64), np.where(varies, chance, limit)) * 1.0
+        chance = np.where(varies, chance, limit)
+        return rng.binomial(value(self.n).astype(np.int64), chance).astype(float)
 
     def start(self, sample: Sample) -> Starts:
         n, pooled = self._trials(sample), super().start(sample)["p"]
@@ -209,11 +210,11 @@ class Geometric(_Count):
     in_scipy = "geom(p, loc=-1)"
 
     def logpdf(self, y: Expr) -> Expr:
-        return fn.log(self["p"]) + fn.times(y, fn.log(1 - self["p"]))
+        return fn.log(self["p"]) + fn.times(y, fn.log1m(self["p"]))
 
     def tails(self, y: Expr) -> Tails:
         p = self["p"]
-        upper = (y + 1) * fn.log(1 - p)
+        upper = (y + 1) * fn.log1m(p)
         return fn.where(upper > -1e-30, fn.log(p) + fn.log1p(y), fn.log1mexp(upper)), upper
 
     def moments(self) -> Moments:
@@ -221,7 +222,7 @@ class Geometric(_Count):
         return mean, mean / self["p"]
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
-        scale = value(fn.where(self["p"] > 0, -1 / fn.log(1 - self["p"]), math.inf))
+        scale = value(fn.where(self["p"] > 0, -1 / fn.log1m(self["p"]), math.inf))
         return np.floor(rng.exponential(size=scale.size) * scale)
 
     def start(self, sample: Sample) -> Starts:

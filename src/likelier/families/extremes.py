@@ -154,7 +154,7 @@ class GPD(Family):
         return fn.log1mexp(upper), upper
 
     def inverse(self, p: Expr) -> Expr:
-        return self["scale"] * expm1_over(self["shape"], -fn.log(1 - p))
+        return self["scale"] * expm1_over(self["shape"], -fn.log1m(p))
 
     def moments(self) -> Moments:
         shape = self["shape"]

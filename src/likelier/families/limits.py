@@ -64,7 +64,7 @@ class Truncated(Wrapper):
 
     @property
     def log_mass(self) -> Expr:
-        return self.inner.log_between(self.before, self.high)
+        return self.inner.log_divisor(self.before, self.high)
 
     def constraints(self) -> list[Expr]:
         one_sided = is_open(self.low) or is_open(self.high)
@@ -85,8 +85,7 @@ class Truncated(Wrapper):
         return self.inner.walls(y) + [slack for slack, end in own if not is_open(end)]
 
     def logpdf(self, y: Expr) -> Expr:
-        inner = self.inner.logpdf(y)
-        plain = inner - self.log_mass
+        plain = self.inner.logpdf_between(y, self.before, self.high)
         if not self.discrete:
             return plain
         # When one count takes nearly all the mass, slopes survive only in the odds against it.
@@ -94,11 +93,17 @@ class Truncated(Wrapper):
             [1, 1],
             [self.inner.log_between(self.before, y - 1), self.inner.log_between(y, self.high)],
         )
-        return fn.where(plain > -1e-4, fn.log_expit(inner - others), plain)
+        return fn.where(plain > -1e-4, fn.log_expit(self.inner.logpdf(y) - others), plain)
 
     def tails(self, y: Expr) -> Tails:
         lower, upper = self.inner.log_between(self.before, y), self.inner.log_between(y, self.high)
         return from_smaller_tail(lower - self.log_mass, upper - self.log_mass)
+
+    def log_between(self, low: Expr, high: Expr) -> Expr:
+        if is_open(low) or is_open(high):
+            return super().log_between(low, high)
+        inner = self.inner.log_between(greater(low, self.before), lesser(high, self.high))
+        return inner - self.log_mass
 
     def inverse(self, p: Expr) -> Expr:
         low, high = self.support()
@@ -192,6 +197,9 @@ class Shifted(Wrapper):
 
     def log_between(self, low: Expr, high: Expr) -> Expr:
         return self.inner.log_between(self._unshifted(low), self._unshifted(high))
+
+    def logpdf_between(self, y: Expr, low: Expr, high: Expr) -> Expr:
+        return self.inner.logpdf_between(*map(self._unshifted, (y, low, high)))
 
     def inverse(self, p: Expr) -> Expr:
         return self.inner.inverse(p) + self.shift

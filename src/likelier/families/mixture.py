@@ -120,7 +120,8 @@ class Mixture(Family):
         draws = np.array([part.draw(rng, value) for part in self.parts])
         cuts = np.cumsum([value(weight) for weight in self.weights[:-1]], axis=0)
         chosen = (rng.random(draws.shape[1]) >= cuts).sum(axis=0)
-        return np.take_along_axis(draws, chosen[None], axis=0)[0]
+        y: Floats = draws[chosen, np.arange(chosen.size)]
+        return y
 
     def start(self, sample: Sample) -> Starts:
         parts = len(self.parts)

@@ -18,8 +18,11 @@ from likelier.special.roots import root
 if TYPE_CHECKING:
     from likelier.families.base import Evaluator, Family
 
+NARROW = 1e-5
+"""An interval that holds less than this share of either tail is not found by subtraction."""
 _POINT = symbol("#point")
 _NEGLIGIBLE_LOG_ODDS = -42.0
+_GAUSS_NODES = (0.5 - 12**-0.5, 0.5 + 12**-0.5)
 
 
 def abstract(family: Family, *operands: Expr) -> tuple[Family, list[Expr], dict[Expr, Expr]]:
@@ -48,19 +51,35 @@ def _summed_tail(family: Family, y: Expr, direction: Expr) -> Expr:
     return fn.where(is_nil(offset), -math.inf, offset + fn.log(total))
 
 
+def _density_near(family: Family, end: Expr, direction: Expr, distance: Expr) -> Expr:
+    """The log-density at a distance from an end of the support.
+
+    A tiny distance is lost when it is added to the end, so a power law in it takes over.
+    """
+    least = held(1e-8 * fn.where(end < 0, -end, end))
+    points = [end + direction * (k * least) for k in (1, 2, 4)]
+    first, second, third = (family.log_density(point) for point in points)
+    follows_power = (first - 2 * second + third) ** 2 < 1e-12
+    power_law = first + (second - first) * (fn.log(distance / least) / math.log(2))
+    plain = family.log_density(end + direction * distance)
+    return fn.where(distance < least, fn.where(follows_power, power_law, plain), plain)
+
+
 def _integrated_tail(family: Family, y: Expr, direction: Expr) -> Expr:
     low, high = family.support()
     end = fn.where(direction > 0, high, low)
     unbounded = fn.equal(direction * end, math.inf)
-    at = fn.where(unbounded, y + direction * fn.exp(_POINT), end + (y - end) * fn.expit(-_POINT))
-    shrink = fn.log(direction * (end - y)) + fn.log_expit(_POINT) + fn.log_expit(-_POINT)
+    room = direction * (end - y)
+    shrink = fn.log(room) + fn.log_expit(_POINT) + fn.log_expit(-_POINT)
+    inward = _density_near(family, end, -direction, room * fn.expit(-_POINT)) + shrink
+    outward = family.log_density(y + direction * fn.exp(_POINT)) + _POINT
     offset = held(family.logpdf(y))
-    height = family.log_density(at) - offset + fn.where(unbounded, _POINT, shrink)
+    height = fn.where(unbounded, outward, inward) - offset
     total = integral(fn.exp(height), _POINT)
     # The integral is lost only when the density is so steep that rounding in y swamps it.
     return fn.where(
         offset < -1e6,
-        family.logpdf(y) - fn.log(_steepness(family, y) * -direction),
+        family.logpdf(y) - held(fn.log(_steepness(family, y) * -direction)),
         offset + fn.log(total),
     )
 
@@ -81,6 +100,23 @@ def tails(family: Family, y: Expr) -> Tails:
     return from_one_tail(fn.unequal(downhill > 0, larger), tail)
 
 
+def narrow_mass(family: Family, low: Expr, high: Expr) -> tuple[Expr, Expr]:
+    """log P(low < Y <= high) by two-point Gauss, and whether the density is flat enough for it.
+
+    A positive variable is integrated over its log, on which a vanishing shape makes it flat.
+    """
+    if family.responses.low == 0:
+        width = fn.log1p((high - low) / low)
+        points = [low * fn.exp(node * width) for node in _GAUSS_NODES]
+        first, second = (family.log_density(y) + fn.log(y) for y in points)
+    else:
+        width = high - low
+        first, second = (family.log_density(low + node * width) for node in _GAUSS_NODES)
+    half = 0.5 * (first - second)
+    log_cosh = fn.log1p(0.5 * fn.expm1(half) ** 2 * fn.exp(-half))
+    return fn.log(width) + 0.5 * (first + second) + log_cosh, (half * half < 1e-4) & (width > 0)
+
+
 def _inverted(family: Family, log_odds: Expr) -> Expr:
     low, high = family.support()
     lower, upper = family.log_tails(_POINT)
@@ -97,14 +133,26 @@ def quantile(family: Family, p: Expr) -> Expr:
     if not family.atom_at_zero:
         return found
     before = family.log_lower(family.just_below(fn.ZERO))
-    return fn.where((fn.log(p) > before) & (fn.log(p) <= family.log_lower(fn.ZERO)), 0, found)
+    through = family.log_lower(fn.ZERO) * (1 - 1e-15)
+    return fn.where((fn.log(p) > before) & (fn.log(p) <= through), 0, found)
 
 
 def quantile_between(family: Family, low: Expr, high: Expr, p: Expr) -> Expr:
     """The quantile given that low < Y <= high."""
     sides = zip(family.log_tails(low), family.log_tails(high), strict=True)
     lower, upper = (log_mix([1 - p, p], ends) for ends in sides)
-    return family.quantile(fn.expit(lower - upper))
+    found = family.quantile(fn.expit(lower - upper))
+    if family.discrete or low.equals(-math.inf) or high.equals(math.inf):
+        return found
+
+    def search(family: Family, low: Expr, high: Expr, log_odds: Expr) -> Expr:
+        gap = family.log_between(low, _POINT) - family.log_between(_POINT, high) - log_odds
+        return root(gap, _POINT, low, high, whole=False)
+
+    # Across a sliver of the distribution, its own tails cannot tell the points apart.
+    log_mass = family.log_between(low, high) - math.log(NARROW)
+    is_sliver = (log_mass < family.log_lower(high)) & (log_mass < family.log_upper(low))
+    return fn.where(is_sliver, _abstractly(search, family, low, high, fn.logit(p)), found)
 
 
 def _summed_moment(family: Family, low: Expr, high: Expr, centre: Expr, power: Expr) -> Expr:

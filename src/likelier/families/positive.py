@@ -7,8 +7,8 @@ import numpy as np
 
 from likelier.algebra import POSITIVE, REAL, Expr, fn
 from likelier.arrays import Floats
-from likelier.families.base import Evaluator, Family, Moments, Starts
-from likelier.families.real import normal_quantile
+from likelier.families.base import INF, Evaluator, Family, Moments, Starts, is_open
+from likelier.families.real import normal_quantile, truncated_normal
 from likelier.families.sample import Sample
 from likelier.special.gamma import LOG_ROOT_TAU, log_gamma, log_gamma_bend, log_gamma_kernel
 from likelier.special.incomplete import gamma_tails
@@ -39,7 +39,7 @@ class Exponential(_Positive):
         return fn.log1mexp_exp(fn.log(y) + fn.log(self.rate)), -y * self.rate
 
     def inverse(self, p: Expr) -> Expr:
-        return -fn.log(1 - p) / self.rate
+        return -fn.log1m(p) / self.rate
 
     def moments(self) -> Moments:
         mean = self.arguments.get("mean", 1 / self.rate)
@@ -132,7 +132,7 @@ class Weibull(_PowerLaw):
         return fn.log1mexp_exp(self.t(y)), -fn.exp(self.t(y))
 
     def inverse(self, p: Expr) -> Expr:
-        return self["scale"] * fn.exp(fn.log(-fn.log(1 - p)) / self["shape"])
+        return self["scale"] * fn.exp(fn.log(-fn.log1m(p)) / self["shape"])
 
     def moments(self) -> Moments:
         x = 1 / self["shape"]
@@ -195,6 +195,13 @@ class LogNormal(_Positive):
 
     def tails(self, y: Expr) -> Tails:
         return fn.log_Phi(self.z(y)), fn.log_Phi(-self.z(y))
+
+    def logpdf_between(self, y: Expr, low: Expr, high: Expr) -> Expr:
+        sd = self["sdlog"]
+        below = fn.where(low > 0, fn.log(y / low) / sd, INF)
+        above = INF if is_open(high) else fn.log(high / y) / sd
+        plain = super().logpdf_between(y, low, high)
+        return truncated_normal((self.z(low), self.z(high)), (below, above), sd * y, plain)
 
     def inverse(self, p: Expr) -> Expr:
         return fn.exp(self["meanlog"] + self["sdlog"] * normal_quantile(p))

@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.algebra import POSITIVE, REAL, Expr, Function, fn
 from likelier.arrays import Floats
-from likelier.families.base import Evaluator, Family, Moments, Starts
+from likelier.families.base import INF, Evaluator, Family, Moments, Starts, is_open
 from likelier.families.numeric import pooled_moments
 from likelier.families.sample import Sample
 from likelier.special.gamma import LOG_ROOT_TAU, stirling
@@ -28,7 +28,32 @@ _probit_of_log: Function = Function(
 
 
 def normal_quantile(p: Expr) -> Expr:
-    return fn.where(p < 0.5, _probit_of_log(fn.log(p)), -_probit_of_log(fn.log(1 - p)))
+    return fn.where(p < 0.5, _probit_of_log(fn.log(p)), -_probit_of_log(fn.log1m(p)))
+
+
+def truncated_normal(
+    ends: tuple[Expr, Expr], gaps: tuple[Expr, Expr], unit: Expr, plain: Expr
+) -> Expr:
+    """The log-density of a normal between `ends`, at a point with these `gaps` to them.
+
+    Both are in standard deviations, and `unit` is the length of one at the point.
+    Far into a tail, where the law tends to an exponential, `plain` is a difference of huge logs.
+    """
+
+    def excess(z: Expr) -> Expr:
+        """The hazard less z, by its asymptotic series."""
+        s = 1 / (z * z)
+        return (1 + s * (-2 + s * (10 - 74 * s))) / z
+
+    def beyond(near: Expr, gap: Expr, width: Expr) -> Expr:
+        middle = near + 0.5 * width
+        kept = fn.where(width < math.inf, fn.log1mexp(-width * (middle + excess(middle))), 0)
+        return fn.log((near + excess(near)) / unit) - gap * (near + 0.5 * gap) - kept
+
+    width = gaps[0] + gaps[1] if not any(map(is_open, gaps)) else INF
+    for near, gap in zip((ends[0], -ends[1]), gaps, strict=True):
+        plain = plain if is_open(gap) else fn.where(near > 100, beyond(near, gap, width), plain)
+    return plain
 
 
 class LocationScale(Family):
@@ -80,6 +105,12 @@ class Normal(LocationScale):
 
     def tails(self, y: Expr) -> Tails:
         return fn.log_Phi(self.z(y)), fn.log_Phi(-self.z(y))
+
+    def logpdf_between(self, y: Expr, low: Expr, high: Expr) -> Expr:
+        below = INF if is_open(low) else (y - low) / self.scale
+        above = INF if is_open(high) else (high - y) / self.scale
+        plain = super().logpdf_between(y, low, high)
+        return truncated_normal((self.z(low), self.z(high)), (below, above), self.scale, plain)
 
     def inverse(self, p: Expr) -> Expr:
         return self.loc + self.scale * normal_quantile(p)
@@ -199,8 +230,16 @@ class Laplace(LocationScale):
         z = self.z(y)
         return from_one_tail(z > 0, fn.where(z > 0, -z, z) + LOG_HALF)
 
+    def log_between(self, low: Expr, high: Expr) -> Expr:
+        if is_open(low) or is_open(high):
+            return super().log_between(low, high)
+        a, b = self.z(low), self.z(high)
+        one_side = fn.where(a >= 0, -a, b) + fn.log1mexp((low - high) / self.scale)
+        sides = fn.where((a < 0) & (b > 0), fn.log(-fn.expm1(a) - fn.expm1(-b)), one_side)
+        return fn.where(low < high, sides + LOG_HALF, -INF)
+
     def inverse(self, p: Expr) -> Expr:
-        z = fn.where(p < 0.5, fn.log(p) - LOG_HALF, LOG_HALF - fn.log(1 - p))
+        z = fn.where(p < 0.5, fn.log(p) - LOG_HALF, LOG_HALF - fn.log1m(p))
         return self.loc + self.scale * z
 
     def moments(self) -> Moments:

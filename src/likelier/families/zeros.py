@@ -9,7 +9,7 @@ from likelier.algebra import UNIT, Expr, fn, substitute
 from likelier.arrays import Floats
 from likelier.errors import ModelError
 from likelier.families import numeric
-from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts
+from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts, is_open
 from likelier.families.limits import Truncated, Wrapper, greater, lesser
 from likelier.families.sample import Sample
 from likelier.special.logspace import Tails, from_smaller_tail, log_mix
@@ -50,7 +50,7 @@ class _ExtraZeros(Wrapper):
         return fn.log(self.zero)
 
     def logpdf(self, y: Expr) -> Expr:
-        other = fn.log(1 - self.zero) + self.rest.logpdf(y)
+        other = fn.log1m(self.zero) + self.rest.logpdf(y)
         return fn.where(fn.equal(y, 0), self._log_mass_at_zero(), other)
 
     def tails(self, y: Expr) -> Tails:
@@ -60,13 +60,19 @@ class _ExtraZeros(Wrapper):
             log_mix(weights, [fn.where(y >= 0, -INF, 0), upper]),
         )
 
+    def log_between(self, low: Expr, high: Expr) -> Expr:
+        if is_open(low) or is_open(high):
+            return super().log_between(low, high)
+        at_zero = fn.where((low < 0) & (high >= 0), 0, -INF)
+        return log_mix([self.zero, 1 - self.zero], [at_zero, self.rest.log_between(low, high)])
+
     def moments(self) -> Moments:
         pieces = [(fn.ZERO, fn.ZERO), self.rest.moments()]
         return numeric.mixed_moments([self.zero, 1 - self.zero], pieces)
 
     def moments_between(self, low: Expr, high: Expr) -> Moments:
         at_zero = fn.where((low < 0) & (high >= 0), fn.log(self.zero), -INF)
-        elsewhere = fn.log(1 - self.zero) + self.rest.log_between(low, high)
+        elsewhere = fn.log1m(self.zero) + self.rest.log_between(low, high)
         pieces = [(fn.ZERO, fn.ZERO), self.rest.moments_between(low, high)]
         return numeric.pooled_moments([at_zero, elsewhere], pieces)
 
@@ -90,10 +96,9 @@ class ZeroInflated(_ExtraZeros):
         if not self.discrete:
             return super()._log_mass_at_zero()
         inner = self.inner.log_density(fn.ZERO)
-        nearly_certain = fn.log1p((1 - self.zero) * fn.expm1(inner))
-        return fn.where(
-            inner > -0.1, nearly_certain, log_mix([self.zero, 1 - self.zero], [0, inner])
-        )
+        others = (1 - self.zero) * -fn.expm1(inner)
+        mixed = log_mix([self.zero, 1 - self.zero], [0, inner])
+        return fn.where(others < 0.1, fn.log1p(-others), mixed)
 
     def _structural_share(self, sample: Sample) -> float:
         """How many of the zeros to take as structural."""

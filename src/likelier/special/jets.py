@@ -67,7 +67,7 @@ def jet(
 
 
 def in_blocks(work: Callable[..., Floats], rows: int) -> Form:
-    """Make `work`, which maps equal vectors to an array with rows last, broadcast and fit memory."""
+    """Make `work`, from equal vectors to an array with rows last, broadcast and fit memory."""
 
     def run(*args: Any) -> Any:
         full = np.broadcast_arrays(*args)

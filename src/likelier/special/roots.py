@@ -19,6 +19,7 @@ from likelier.special.jets import in_blocks
 from likelier.special.quadrature import other_symbols
 
 _BINADE = 1 << 52
+_CAUTIOUS_STEPS = 40
 
 
 def _rank(x: Floats) -> Any:
@@ -51,7 +52,12 @@ def _search(
         if not rows.size:
             break
         trial = (left >> 1) + (right >> 1) + (left & right & 1)
-        if step % 4 and not whole:
+        if whole and step < _CAUTIOUS_STEPS:
+            # A tail that is a sum costs more the further out it is, so move out gradually.
+            near = np.minimum(np.maximum(0, _float(left)), _float(right))
+            reach = 4 * np.abs(near) + 16
+            trial = np.minimum(np.maximum(trial, _rank(-reach)), _rank(reach))
+        elif step % 4 and not whole:
             below, above = gaps[:, rows]
             smooth = np.isfinite(below - above) & (trial - left < _BINADE)
             share = np.where(smooth, below / (below - above), 0)
@@ -93,8 +99,8 @@ def root(gap: Expr, variable: Expr, low: Expr, high: Expr, *, whole: bool) -> Ex
         for name in free:
             inside, by_low, by_high = differentiate([gap, low, high], name)
             slopes.append(fn.where(at_low, by_low, fn.where(at_high, by_high, -inside / steepness)))
-        return substitute(slopes, {variable: function(*args), **dict(zip(free, args, strict=True))})
+        return substitute(slopes, dict(zip((variable, *free), (solved(*args), *args), strict=True)))
 
     blocks = in_blocks(solve, 1 << 16)
-    function = Function("root", lambda *args: blocks(0.0, *args), None if whole else partials)
-    return function(*free)
+    solved: Function = Function("root", lambda *x: blocks(0.0, *x), None if whole else partials)
+    return solved(*free)

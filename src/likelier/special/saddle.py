@@ -34,7 +34,7 @@ def log_poisson(y: Expr, mean: Expr) -> Expr:
 
 
 def log_binomial(y: Expr, n: Expr, p: Expr) -> Expr:
-    rest, log_p, log_q = n - y, fn.log(p), fn.log(1 - p)
+    rest, log_p, log_q = n - y, fn.log(p), fn.log1m(p)
     plain = fn.times(y, log_p) + fn.times(rest, log_q)
     highest = fn.times(y, fn.log(y / n)) + fn.times(rest, fn.log(rest / n))
     excess = fn.where(p < 0.5, n * p - y, rest - n * (1 - p))

@@ -7,7 +7,7 @@ import numpy as np
 from likelier.algebra import Expr, fn
 from likelier.special import scalar_sums as scalar
 from likelier.special.jets import jet
-from likelier.special.logspace import Tails, from_one_tail
+from likelier.special.logspace import Tails, choose_tails, from_one_tail
 from likelier.special.saddle import log_beta_binomial
 
 
@@ -33,4 +33,6 @@ def beta_binomial_tails(y: Expr, n: Expr, p: Expr, theta: Expr) -> Tails:
     count, share = fn.where(is_upper, n - y - 1, y), fn.where(is_upper, 1 - p, p)
     rest = fn.where(is_upper, p, 1 - p)
     nearest = log_beta_binomial(fn.where(is_upper, y + 1, y), n, p, theta)
-    return from_one_tail(is_upper, nearest + _urn_tail(share, 1 / theta, rest, count, n))
+    summed = from_one_tail(is_upper, nearest + _urn_tail(share, 1 / theta, rest, count, n))
+    # As theta vanishes, the trials all fail or all succeed.
+    return choose_tails(theta < 1e-100, (fn.log1m(p), fn.log(p)), summed)

@@ -1,0 +1,114 @@
+"""A distribution of `scipy.stats` at location 0 and scale 1, as functions of expressions."""
+
+import functools
+import math
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.integrate import tanhsinh
+from scipy.special import logsumexp
+from scipy.stats import rv_continuous, rv_discrete
+
+from likelier.algebra import Expr, Function
+from likelier.arrays import Floats
+from likelier.special.differences import differences
+from likelier.special.jets import in_blocks, jet
+
+_warning_filters = threading.RLock()
+_TAIL_TERMS = 4096
+_BLOCK = 8192
+
+
+def _integrated(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
+    """The log tail from the density, or NaN where the integral does not settle."""
+    sign = 1.0 if upward else -1.0
+    room = np.abs(law.support(*shapes)[upward] - z)
+    # Measure distance in units over which the density changes, so that its bulk is near 1.
+    nudge = np.minimum(1e-6 * np.maximum(np.abs(z), 1), 1e-3 * room)
+    fall = np.abs(law.logpdf(z, *shapes) - law.logpdf(z + sign * nudge, *shapes))
+    unit = np.minimum(nudge / fall, room)
+
+    def height(t: Floats, z: Floats, unit: Floats, *shapes: Floats) -> Any:
+        return law.logpdf(z + sign * unit * t, *shapes)
+
+    end = np.where(room / unit < 1e8, room / unit, math.inf)
+    found = tanhsinh(height, 0.0, end, args=(z, unit, *shapes), log=True, maxlevel=6, minlevel=4)
+    log_tail = np.real(found.integral)
+    return np.where(np.real(found.error) - log_tail < -20, log_tail + np.log(unit), np.nan)
+
+
+def _summed(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
+    """The log tail from the masses, or NaN where they fall too slowly."""
+    found, rows = np.full(z.size, np.nan), np.arange(z.size)
+    for count in (64, _TAIL_TERMS):
+        steps = np.arange(count)[:, None]
+        at = z[rows] + (steps + 1 if upward else -steps)
+        terms = law.logpmf(at, *(shape[rows] for shape in shapes))
+        total = logsumexp(terms, axis=0)
+        done = (terms[-1] < total - 45) | np.isneginf(total)
+        found[rows[done]], rows = total[done], rows[~done]
+        if not rows.size:
+            break
+    return found
+
+
+def _log_tail(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
+    """SciPy's log tail, worked out afresh where it has underflowed or is 1 less the other."""
+    z, *rest = np.broadcast_arrays(z, *shapes)
+    found = np.array((law.logsf if upward else law.logcdf)(z, *rest))
+    low, high = law.support(*rest)
+    discrete = isinstance(law, rv_discrete)
+    doubtful = (found < -8) & (z < high) & ((z >= low) if discrete else (z > low))
+    if doubtful.any():
+        add_up = in_blocks(
+            functools.partial(_summed if discrete else _integrated, law, upward), 256
+        )
+        afresh = add_up(z[doubtful], *(shape[doubtful] for shape in rest))
+        found[doubtful] = np.where(np.isnan(afresh), found[doubtful], afresh)
+    return found
+
+
+_QUANTITIES: dict[str, Callable[..., Any]] = {
+    "density": lambda law, *x: (law.logpdf if isinstance(law, rv_continuous) else law.logpmf)(*x),
+    "cdf": lambda law, *x: law.cdf(*x),
+    "lower": lambda law, *x: _log_tail(law, False, *x),
+    "upper": lambda law, *x: _log_tail(law, True, *x),
+    "ppf": lambda law, *x: law.ppf(*x),
+    "isf": lambda law, *x: law.isf(*x),
+    "low": lambda law, *x: law.support(*x)[0],
+    "high": lambda law, *x: law.support(*x)[1],
+    "mean": lambda law, *x: law.mean(*x),
+    "variance": lambda law, *x: law.var(*x),
+}
+
+
+def compute(law: Any, quantity: str, *args: Any) -> Floats:
+    """One of `_QUANTITIES` at arrays of the point, if it takes one, and the shapes."""
+    # A search tries extreme arguments. SciPy warns of them, and its NaN already says as much.
+    with _warning_filters, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        found = np.asarray(_QUANTITIES[quantity](law, *args), dtype=float)
+    return np.full(np.broadcast_shapes(*map(np.shape, args)), found)
+
+
+@functools.cache
+def _function(law: Any, quantity: str, order: tuple[int, ...], varying: int) -> Function:
+    """Takes the arguments in `order`, which puts the `varying` ones first."""
+
+    def value(*args: Any) -> Floats:
+        return compute(law, quantity, *(args[k] for k in np.argsort(order)))
+
+    name = f"{law.name}_{quantity}"
+    if not varying:
+        return Function(name, value)
+    slopes = in_blocks(lambda *x: differences(lambda at: value(*at), np.array(x), varying), _BLOCK)
+    return jet(name, varying, slopes, alone=(value, None))
+
+
+def standard(law: Any, quantity: str, args: Sequence[Expr], smooth: Sequence[bool]) -> Expr:
+    """`compute` as an expression, with numerical derivatives in the `smooth` arguments."""
+    varies = [flag and not arg.is_constant for arg, flag in zip(args, smooth, strict=True)]
+    order = tuple(sorted(range(len(args)), key=lambda k: not varies[k]))
+    return _function(law, quantity, order, sum(varies))(*(args[k] for k in order))
