@@ -11,6 +11,11 @@ from likelier.model.rows import Dense, Design, Sparse
 Part = Dense | Sparse | int
 """A part of a design on a tile's rows, or a coordinate that enters directly."""
 
+_UNTHREADED = 2**18
+"""OpenBLAS shares a larger product among threads. A narrow one gains nothing by that, and on a
+busy machine it loses several times over."""
+_SHORTEST_PRODUCT = 256
+
 
 def on_tile(design: Design, index: Ints | slice) -> Design:
     """A design whose arrays broadcast against a tile. A dense matrix ends in (coordinate, row)."""
@@ -64,14 +69,22 @@ def add_bilinear(half: Floats, left: Sequence[Part], right: Sequence[Part], valu
                 _add_pair(half, a, b, values, 0.5 if same and i == j else 1.0)
 
 
+def _products(a: Floats, b: Floats, values: Floats) -> Floats:
+    """For each problem, the sum over rows of a*b*values, for each pair of coordinates."""
+    step = _UNTHREADED // max(a.shape[-2] * b.shape[-2], 1)
+    if values.shape[1] <= step or step < _SHORTEST_PRODUCT:
+        return (a * values[:, None]) @ b.swapaxes(-1, -2)
+    pieces = [slice(first, first + step) for first in range(0, values.shape[1], step)]
+    return np.asarray(sum(_products(a[..., p], b[..., p], values[:, p]) for p in pieces))
+
+
 def _add_pair(half: Floats, a: Part, b: Part, values: Floats, share: float) -> None:
     if isinstance(b, int) or (isinstance(b, Dense) and isinstance(a, Sparse)):
         a, b = b, a
     if isinstance(a, int):
         add_linear(half[:, a], [b], values)
     elif isinstance(a, Dense) and isinstance(b, Dense):
-        products = (a.matrix * values[:, None]) @ b.matrix.swapaxes(-1, -2)
-        half[:, a.index[:, None], b.index] += share * products
+        half[:, a.index[:, None], b.index] += share * _products(a.matrix, b.matrix, values)
     elif isinstance(a, Dense):
         for k, index in enumerate(a.index):
             add_linear(half[:, index], [b], values * a.matrix[..., k, :])

@@ -5,6 +5,7 @@ Costs are estimated from counts, not timed, so the same script always takes the 
 
 import functools
 import sys
+import warnings
 from dataclasses import dataclass
 
 from likelier.kernel import settings, store
@@ -29,6 +30,7 @@ class Account:
     variant: Variant
     spent: float = 0.0
     compiled: bool = False
+    failed: bool = False
 
     def repays(self, operations: float, n_rows: int) -> bool:
         """Count a call on a block of `n_rows`, and say whether to run it compiled."""
@@ -46,6 +48,20 @@ class Account:
             )
         return self.compiled
 
+    def prepare(self) -> bool:
+        """Get the compiled code, and say whether that worked."""
+        if not self.failed:
+            try:
+                from likelier.kernel.compiled import build
+
+                build.compiled_driver()
+                build.row_loop_address(self.variant)
+            except Exception as error:  # NumPy gives the same answer, whatever went wrong.
+                self.failed = True
+                message = f"Numba could not compile this model, so NumPy runs it: {error}"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return not self.failed
+
     def _compiling(self) -> float:
         if self._stored:
             return 0.0
@@ -61,7 +77,7 @@ class Account:
 
 
 def _started() -> bool:
-    return "likelier.kernel.compiled.runner" in sys.modules
+    return "likelier.kernel.compiled.build" in sys.modules
 
 
 @functools.lru_cache(maxsize=512)

@@ -88,7 +88,7 @@ class Variant:
 
 
 def _is_plain(twin: Any) -> bool:
-    """A function at the top level of a source file. A closure's source does not say what it does."""
+    """A function at the top level of a file. A closure's source does not say what it does."""
     return inspect.isfunction(twin) and all(
         "<" not in function.__qualname__ and Path(function.__code__.co_filename).is_file()
         for function in reachable(twin)

@@ -26,14 +26,22 @@ def _promising(rows: Rows) -> bool:
     stretch = np.arange(start, min(start + _TRIAL, len(rows)))
     mixed = np.searchsorted(rows.offsets, stretch, "right") * np.pi
     for k, feature in enumerate(_features(rows)):
-        mixed += feature[start : start + _TRIAL] * np.log(k + 2.5)
+        mixed += np.nan_to_num(feature[start : start + _TRIAL], posinf=1, neginf=-1) * np.log(
+            k + 2.5
+        )
         if k & (k + 1) == 0 and not _repeats(mixed):
             return False
     return _repeats(mixed)
 
 
+def _distinct(values: Any) -> Any:
+    """Like np.unique, which hashes whole numbers and is then several times slower."""
+    ordered = np.sort(values)
+    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
+
+
 def _repeats(values: Any) -> bool:
-    return bool(np.count_nonzero(np.diff(np.sort(values))) < _MOST_KEPT * len(values))
+    return len(_distinct(values)) <= _MOST_KEPT * len(values)
 
 
 def _codes(feature: Any) -> tuple[Ints, int]:
@@ -43,7 +51,7 @@ def _codes(feature: Any) -> tuple[Ints, int]:
         codes = (feature - low).astype(np.intp)
         if (codes + low == feature).all():
             return codes, int(high - low) + 1
-    levels = np.unique(feature)
+    levels = _distinct(feature)
     return np.searchsorted(levels, feature), len(levels)
 
 

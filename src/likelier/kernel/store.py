@@ -43,10 +43,14 @@ def _seal(name: str, content: bytes) -> bytes:
     return hashlib.sha256(name.encode() + content).digest()
 
 
+def _entries(directory: int) -> list[str]:
+    return list(filter(_OURS.fullmatch, os.listdir(directory)))
+
+
 def holds(prefix: str) -> bool:
     """Whether some entry's name starts this way."""
     with suppress(OSError), _directory() as directory:
-        return any(name.startswith(prefix) for name in os.listdir(directory))
+        return any(name.startswith(prefix) for name in _entries(directory))
     return False
 
 
@@ -79,7 +83,7 @@ def write(name: str, content: bytes) -> None:
 
 
 def _drop_oldest(directory: int) -> None:
-    names = list(filter(_OURS.fullmatch, os.listdir(directory)))
+    names = _entries(directory)
     if len(names) > MOST_ENTRIES:
         names.sort(key=lambda name: os.stat(name, dir_fd=directory).st_mtime_ns)
         for name in names[:-MOST_ENTRIES]:

@@ -10,7 +10,6 @@ from likelier.algebra import Expr, array_function, fn
 from likelier.arrays import Floats, Ints
 from likelier.kernel.choice import account
 from likelier.kernel.columns import columns_of
-from likelier.kernel.identity import Variant
 from likelier.kernel.plan import of_data, plan
 from likelier.kernel.terms import simplified
 from likelier.kernel.tiled import TiledRunner
@@ -43,16 +42,17 @@ class _Job:
         visits = len(rows) * len(x) if rows.n_groups == 1 else int(rows.counts[groups].sum())
         way = self._account.repays(visits * self._cost, len(rows)), x.shape[1]
         if way not in self._runners:
-            self._runners[way] = self._runner(self._account.variant, *way)
+            self._runners[way] = self._runner(*way)
         sources = [(x if solved else extras)[:, k, None] for solved, k in self._sources]
         self._runners[way].add_to(totals, x, groups, self._hoist(*sources)[1:])
 
-    def _runner(self, variant: Variant, compiled: bool, size: int) -> _Runner:
-        if not compiled:
-            return TiledRunner(variant, self._rows, self._columns, size)
-        from likelier.kernel.compiled.runner import CompiledRunner
+    def _runner(self, compiled: bool, size: int) -> _Runner:
+        arguments = self._account.variant, self._rows, self._columns, size
+        if compiled and self._account.prepare():
+            from likelier.kernel.compiled.runner import CompiledRunner
 
-        return CompiledRunner(variant, self._rows, self._columns, size)
+            return CompiledRunner(*arguments)
+        return TiledRunner(*arguments)
 
 
 class Kernel:
@@ -66,7 +66,7 @@ class Kernel:
         self._jobs: dict[tuple[int, bool], list[_Job]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy starts afresh, since runners hold addresses in this process."""
+        """A copy starts afresh, since runners hold the addresses of these very arrays."""
         return Kernel, (self._given, self._squares)
 
     def __call__(

@@ -24,7 +24,7 @@ class Tile:
         """The rows of each problem. A short problem repeats its last row."""
         if isinstance(self.first, int):
             return slice(self.first, self.first + self.width)
-        last = np.asarray(self.count)[:, None] - 1
+        last: Ints = np.asarray(self.count)[:, None] - 1
         return self.first[:, None] + np.minimum(np.arange(self.width), last)
 
     def padding(self) -> Mask | None:

@@ -10,20 +10,25 @@ from numba.core import serialize
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 from likelier.kernel import store
 from likelier.kernel.compiled import driver, rowloop
 from likelier.kernel.identity import Variant, digest, driver_key
 
 
+def _processor() -> str:
+    context: Any = cpu_target.target_context
+    return repr(context.codegen().magic_tuple())
+
+
 def _compiled(key: str, function: Callable[..., Any], signature: Any, **options: Any) -> Any:
     """Numba's own cache trusts whatever directory and bytes it finds, so `store` replaces it."""
     context: Any = cpu_target.target_context
     with global_compiler_lock:
-        name = f"{key}-{digest(repr(context.codegen().magic_tuple()))}"
+        name = f"{key}-{digest(_processor())}"
         if (saved := store.read(name)) is not None:
-            rtsys.initialize(context)  # type: ignore[no-untyped-call]
+            rtsys.initialize(context)
             return CompileResult._rebuild(context, *pickle.loads(saved))  # type: ignore[no-untyped-call]
         # Code from several processes meets in the cache, where equal names must mean equal code.
         function.__qualname__ = f"{function.__name__}_{key}"

@@ -65,7 +65,7 @@ def _traced(form: Callable[..., Any], args: Any, like: Lanes, path: tuple[bool, 
 
 @functools.cache
 def _register(function: Callable[..., Any]) -> None:
-    register_jitable(error_model="numpy")(function)  # type: ignore[no-untyped-call]
+    register_jitable(error_model="numpy")(function)
 
 
 @functools.cache
@@ -81,9 +81,9 @@ def _twin(form: Callable[..., Any] | str, arity: int, width: int) -> Any:
     name = f"twin_{digest(label)}"
     namespace = {"__name__": __name__, "math": math, "np": np, "twin": form}
     exec(f"def {name}({', '.join(names)}): return {body}", namespace)
-    result = types.UniTuple(types.float64, width) if width else types.float64
+    result = types.UniTuple(types.float64, width) if width else types.float64  # type: ignore[no-untyped-call]
     context = cpu_target.target_context
-    flags = compiler.Flags()  # type: ignore[no-untyped-call]
+    flags: Any = compiler.Flags()  # type: ignore[no-untyped-call]
     flags.nrt, flags.error_model = True, "numpy"
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     return compiler.compile_extra(  # type: ignore[no-untyped-call]

@@ -27,9 +27,9 @@ SIGNATURE = types.void(
     *(_TABLE, _POINTS, _POINTS, types.float64[:, ::1], types.float64[::1]),
 )
 VALUES, PLACE = 0, 1
-"""The rows of `terms`. A dense term's place is its coordinate, a sparse one's an address of them."""
+"""The rows of `terms`. A dense term's place is its coordinate; a sparse one's is their address."""
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_helper: Any = register_jitable(**OPTIONS)  # type: ignore[no-untyped-call]
+_helper: Any = register_jitable(**OPTIONS)
 
 
 @_helper  # type: ignore[untyped-decorator]

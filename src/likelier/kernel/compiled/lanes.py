@@ -95,7 +95,7 @@ class Lanes:
             raise TypeError("Only small whole powers have a form on vectors.")
         if exponent == 1:
             return self
-        root = self ** (exponent // 2)
+        root: Lanes = self ** (exponent // 2)
         return root * root * self if exponent % 2 else root * root
 
     def __bool__(self) -> bool:
@@ -202,12 +202,17 @@ class Step:
         found = _call(self.builder, f"llvm.masked.load.{_SUFFIXES[kind]}.p0", kind, args)
         return self.live.like(self.builder.icmp_unsigned("!=", found, blank) if truths else found)
 
+    def prefetch(self, address: Any) -> None:
+        """Start fetching these rows from memory. An address past an array's end is harmless."""
+        pointer = self._pointer(address, BYTES, FLOAT)
+        _call(self.builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, *map(INT32, (0, 2, 1))])
+
     def store(self, address: Any, values: Lanes) -> None:
         """Write every lane, so the array must have room for a whole last vector."""
         self.builder.store(values.floats, self._pointer(address, FLOATS), align=8)
 
-    def _pointer(self, address: Any, kind: Any) -> Any:
-        start = element(self.builder, address, self.row, kind.element)
+    def _pointer(self, address: Any, kind: Any, item: Any = None) -> Any:
+        start = element(self.builder, address, self.row, item or kind.element)
         return self.builder.bitcast(start, kind.as_pointer())
 
 

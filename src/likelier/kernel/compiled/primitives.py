@@ -22,7 +22,7 @@ def _primitive(result: Any, *kinds: Any) -> Callable[[Callable[..., Any]], Any]:
             return write(builder, *(builder.extract_value(args[0], k) for k in range(len(kinds))))
 
         def typed(typing: Any, arguments: Any) -> Any:
-            return result(types.Tuple(kinds)), unpack
+            return result(types.Tuple(kinds)), unpack  # type: ignore[no-untyped-call]
 
         typed.__name__ = write.__name__
         return intrinsic(typed)
@@ -53,6 +53,8 @@ def call_row_loop(builder: Any, address: Any, *args: Any) -> None:
 def add_multiple(builder: Any, strip: Any, factor: Any, values: Any, count: Any) -> None:
     factors = Lanes(builder, spread(builder, factor))
     with steps(builder, count) as step:
+        # The hardware does not follow many short runs at once, so ask for the next strip.
+        step.prefetch(builder.add(values, builder.mul(count, INT64(8))))
         step.store(strip, factors.times_plus(step.load(values), step.load(strip)))
 
 

@@ -131,9 +131,10 @@ def row_loop(plan: Plan, absorbing: bool, weighted: bool) -> Callable[..., None]
         for k, total in enumerate(totals.values()):
             builder.store(total.lanes.sum(), element(builder, sums, k))
 
-    @intrinsic  # type: ignore[untyped-decorator]
-    def rows(typing: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> Any:
+    def typed(typing: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> Any:
         return SIGNATURE, write
+
+    rows: Any = intrinsic(typed)
 
     def run(first: int, count: int, hoisted: int, columns: int, strips: int, sums: int) -> None:
         rows(first, count, hoisted, columns, strips, sums)

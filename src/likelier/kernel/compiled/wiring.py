@@ -40,7 +40,7 @@ class Wiring:
         return int(array.ctypes.data)
 
     def _terms(self, plan: Plan, rows: Rows) -> tuple[Ints, Ints]:
-        """The terms of all predictors, and where each one's dense and sparse terms start and end."""
+        """All terms, and for each predictor the bounds of its dense and its sparse ones."""
         terms: list[tuple[int, int]] = []
         spans = []
         for name in plan.predictors:
