@@ -124,7 +124,7 @@ def _check_sign(problem: FunctionProblem, status: str) -> None:
 def _fitted(subject: Subject, preferred: Floats | None, method: str) -> Fit:
     problem, record = subject.problem, None
     if method != "auto" and subject.parameters:
-        start = problem.centre(ONLY_GROUP)[0] if preferred is None else preferred[0, 0]
+        start = (problem.starts(ONLY_GROUP, False) if preferred is None else preferred)[0, 0]
         x, evaluations, why = propose(method, problem, start)
         reached = Values(
             subject.parameters, problem.coordinates.natural(x)[problem.coordinates.free]

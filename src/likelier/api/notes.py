@@ -16,11 +16,11 @@ _BY_KIND = {
     Kind.SHARP: "There is no standard error for {names}: the likelihood is not a parabola at its peak.",
     Kind.PLATEAU: "A stretch of values of {names} fits equally well. The estimate is its middle.",
     Kind.WALL: (
-        "The estimate of {names} is as far as it can go before an argument of the distribution "
+        "For {names}, the estimate is as far as it can go before an argument of the distribution "
         "leaves its range. It has no standard error, and its interval is one-sided."
     ),
     Kind.SUPPORT: (
-        "The estimate of {names} is at the edge that the data allow. It has no standard error, and "
+        "For {names}, the estimate is at the edge that the data allow. It has no standard error, and "
         "its interval and tests count 2 degrees of freedom for each such edge."
     ),
 }
@@ -98,7 +98,9 @@ def failure(model: Model | None, optimum: Optimum, position: int) -> LikelierErr
                 "parameter value tried. Check those rows, and any bounds and fixed values.",
                 rows,
             )
-    return FitError(
-        "No maximum of the likelihood could be verified. Try giving start values or bounds, or a "
-        "simpler model."
+    advice = (
+        "Try giving start values or bounds, or a simpler model."
+        if model is not None
+        else "The function must be smooth near its peak. Try other start values, or give bounds."
     )
+    return FitError(f"No maximum of the likelihood could be verified. {advice}")

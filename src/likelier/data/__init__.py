@@ -2,7 +2,7 @@
 
 from likelier.data.columns import Labels
 from likelier.data.loading import load
-from likelier.data.selection import select
+from likelier.data.selection import matching, select
 from likelier.data.table import Table
 
-__all__ = ["Labels", "Table", "load", "select"]
+__all__ = ["Labels", "Table", "load", "matching", "select"]

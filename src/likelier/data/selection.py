@@ -15,16 +15,9 @@ _ROWS_FOR_SUGGESTIONS = 20_000
 
 def select(table: Table, where: Mapping[str, object] | None) -> Table:
     """The rows in which every named column holds its value, or one of its listed values."""
-    if where is None:
+    if not (filters := _filters(table, where)):
         return table
-    if not isinstance(where, Mapping):
-        raise DataError(
-            f"where must map columns to values, such as {{'site': 'A'}}, not be {where!r}."
-        )
-    if not where:
-        return table
-    filters = [(table.require(str(name)), _words(wanted)) for name, wanted in where.items()]
-    chosen = np.logical_and.reduce([_matching(table, name, words) for name, words in filters])
+    chosen = np.logical_and.reduce([_rows_with(table, name, words) for name, words in filters])
     if not chosen.any():
         conditions = [
             f"{name} = {listing([repr(word) for word in words], last='or')}"
@@ -32,6 +25,22 @@ def select(table: Table, where: Mapping[str, object] | None) -> Table:
         ]
         raise DataError(f"No row has {listing(conditions)} together, though each occurs alone.")
     return table.take(chosen)
+
+
+def matching(table: Table, where: Mapping[str, object] | None) -> Mask:
+    """Which rows `select` would keep, for a part of the data, in which there may be none."""
+    chosen = np.ones(len(table), dtype=bool)
+    for name, words in _filters(table, where):
+        chosen &= np.any([table.equals(name, word) for word in words], axis=0)
+    return chosen
+
+
+def _filters(table: Table, where: Mapping[str, object] | None) -> list[tuple[str, list[str]]]:
+    if where is not None and not isinstance(where, Mapping):
+        raise DataError(
+            f"where must map columns to values, such as {{'site': 'A'}}, not be {where!r}."
+        )
+    return [(table.require(str(name)), _words(wanted)) for name, wanted in (where or {}).items()]
 
 
 def _words(wanted: object) -> list[str]:
@@ -42,10 +51,10 @@ def _words(wanted: object) -> list[str]:
     return [spell(wanted)]
 
 
-def _matching(table: Table, name: str, words: list[str]) -> Mask:
+def _rows_with(table: Table, name: str, words: list[str]) -> Mask:
     if not words:
         raise DataError(f"The list of values for column {name!r} is empty.")
-    matching = np.zeros(len(table), dtype=bool)
+    found = np.zeros(len(table), dtype=bool)
     for word in words:
         equal = table.equals(name, word)
         if not equal.any():
@@ -58,5 +67,5 @@ def _matching(table: Table, name: str, words: list[str]) -> Mask:
                 f"Column {name!r} has {listing([repr(s) for s in spellings])}, which are one "
                 "number but different labels. List them all, or spell them apart in the data."
             )
-        matching |= equal
-    return matching
+        found |= equal
+    return found

@@ -44,12 +44,14 @@ class Table:
         length: int,
         source: str = "",
         positions: Ints | None = None,
+        numbers: Ints | None = None,
     ) -> None:
         self._names = tuple(names)
         self._columns = tuple(columns)
         self._length = length
         self._source = source
         self._rows: Rows = slice(None) if positions is None else positions
+        self._numbers = numbers
 
     def __len__(self) -> int:
         return self._length
@@ -70,6 +72,8 @@ class Table:
     @property
     def row_numbers(self) -> Ints:
         """Each row's number in the user's data, counted from 1 below the header."""
+        if self._numbers is not None:
+            return self._numbers[self._rows]
         return np.arange(1, len(self) + 1) if isinstance(self._rows, slice) else self._rows + 1
 
     def find(self, name: str) -> str | None:
@@ -128,7 +132,13 @@ class Table:
         """The rows at these positions, or where this mask is true."""
         every = np.arange(len(self)) if isinstance(self._rows, slice) else self._rows
         positions = every[rows]
-        return Table(self._names, self._columns, len(positions), self._source, positions)
+        return Table(
+            self._names, self._columns, len(positions), self._source, positions, self._numbers
+        )
+
+    def numbered(self, numbers: Ints) -> "Table":
+        """A table just loaded, as the rows of some larger data that have these ascending numbers."""
+        return Table(self._names, self._columns, len(self), self._source, None, numbers)
 
     def keep(self, names: Iterable[str]) -> "Table":
         """Only these columns, holding on to nothing else of the user's data."""
@@ -136,7 +146,8 @@ class Table:
         for name in kept:
             self._column(name)
         positions = None if isinstance(self._rows, slice) else self._rows
-        return Table(list(kept), list(kept.values()), len(self), self._source, positions)
+        columns = list(kept.values())
+        return Table(list(kept), columns, len(self), self._source, positions, self._numbers)
 
     def to_pandas(self) -> "pd.DataFrame":
         """Each column as numbers if it is cleanly numeric, and otherwise as labels."""

@@ -45,6 +45,7 @@ class Curvature(Batch):
         return ~(self.flat.any(axis=(1, 2)) | self.on_support | self.on_wall | self.on_kink)
 
 
+@np.errstate(all="ignore")
 def examine(problem: Problem, peak: Peak, groups: Ints) -> Curvature:
     n, size = peak.x.shape
     return Curvature.join([_examine(problem, peak[s], groups[s]) for s in slices(n, size * 2)])

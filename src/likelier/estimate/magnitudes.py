@@ -45,6 +45,8 @@ def magnitudes(targets: list[Target], rows: Rows) -> Magnitudes:
     names = [node.name for node in nodes if node.name and not rows.is_data(node)]
     bare = {arg.name for n in nodes if n.function is not fn.exp for arg in n.args}
     found = Magnitudes(logged=set(names) - bare - {core.name for core in cores})
+    if not names:
+        return found
     one = _Size(np.zeros(len(names)))
     equations = [(_Size(row), 1e-4) for row in np.eye(len(names))]
     sizes: dict[Expr, _Size] = {}

@@ -110,9 +110,9 @@ class ModelProblem(Problem):
             if not response.family.discrete:
                 with np.errstate(divide="ignore"):
                     ulps = np.log(8 * EPSILON * np.abs(response.stand_in(rows)))
-                total -= np.where(rows.total(np.isfinite(ulps) * 1.0) > 0, 1, np.inf) * (
-                    self.model.nobs * group_mean(rows, ulps, rows.weight)
-                )
+                mean = group_mean(rows, ulps, rows.weight)
+                # Responses that are all 0 are exact to any number of digits.
+                total -= self.model.nobs * np.where(mean == 0, -np.inf, mean)
         return total
 
     @cached_property

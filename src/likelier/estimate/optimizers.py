@@ -34,6 +34,9 @@ class _Cost:
             (end - self.start)[self.free] / self.unit for end in self.problem.coordinates.box
         )
         self.zero = np.zeros(len(self.free))
+        # SciPy's line searches cannot back away from an infinite cost, or from a huge one.
+        here = min(-float(self.problem.values(self.start[None], _GROUP)[0]), 1e100)
+        self.impossible = here + 10 * (1 + abs(here))
 
     @property
     def bounds(self) -> list[tuple[float, float]]:
@@ -55,14 +58,14 @@ class _Cost:
         return -self.problem.values(x, np.zeros(len(x), np.intp))
 
     def __call__(self, steps: Any) -> float:
-        # SciPy's methods cannot back away from an infinite value.
-        return min(float(self.many(steps)[0]), 1e100)
+        cost = float(self.many(steps)[0])
+        return cost if cost < np.inf else self.impossible
 
     def with_slope(self, steps: Any) -> tuple[float, Floats]:
         self.evaluations += 1
         value, gradient, _ = self.problem.evaluate(self.points(steps), _GROUP, 1)
         if not np.isfinite(value[0] + gradient.sum()):
-            return 1e100, self.zero
+            return self.impossible, self.zero
         inside = (steps >= self.low) & (steps <= self.high)
         return -float(value[0]), -gradient[0, self.free] * self.unit * inside
 

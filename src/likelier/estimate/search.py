@@ -51,6 +51,7 @@ def climb_all(
     return maximise(problem, starts[owner, place], groups[owner], limit), owner
 
 
+@np.errstate(all="ignore")
 def search(problem: Problem, groups: Ints, preferred: Floats | None = None) -> Found:
     """`preferred` holds further starts, shaped like those of the problem. The first wins ties."""
     n = len(groups)

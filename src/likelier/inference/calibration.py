@@ -67,13 +67,14 @@ def _solve(request: Request, root: Floats, goal: Floats, adjust: Adjust, toleran
         with np.errstate(all="ignore"):
             slope = (miss - last_miss[going]) / (here - last_root[going])
             step = np.clip(miss / np.clip(np.nan_to_num(slope, nan=1.0), 0.3, 3), -1.5, 1.5)
-            inside = (here - step > below[going]) & (here - step < above[going])
+            inside = (here - step >= below[going]) & (here - step <= above[going])
             root[going] = np.where(inside, here - step, (below + above)[going] / 2)
         last_root[going], last_miss[going] = here, miss
         failed = going[np.isnan(miss)]
         ends.kind[failed], ends.value[failed] = End.FAILED, np.nan
-        going = going[(np.abs(miss) > tolerance) & (above[going] - below[going] > tolerance)]
+        going, miss = going[~np.isnan(miss)], miss[~np.isnan(miss)]
         if len(going):
             ends[going] = points_at(request[going], root[going])
+        going = going[(np.abs(miss) > tolerance) & (above[going] - below[going] > tolerance)]
     ends.kind[going], ends.value[going] = End.FAILED, np.nan
     return ends

@@ -36,6 +36,7 @@ class Sets:
     """For each set that has gaps."""
 
 
+@np.errstate(all="ignore")
 def find_ends(optimum: Optimum, quantities: Quantities, which: Ints, errands: Errands) -> Ends:
     """The end of the piece that each errand starts in."""
     parts = slices(*errands.x.shape)
@@ -159,6 +160,7 @@ def belongs(optimum: Optimum, which: Ints, x: Floats) -> Mask:
     return kept
 
 
+@np.errstate(all="ignore")
 def confidence_sets(
     optimum: Optimum,
     quantities: Quantities,

@@ -44,6 +44,7 @@ class Located(Batch):
     """How the quantity changes along each flat direction."""
 
 
+@np.errstate(all="ignore")
 def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -> Located:
     shape, scales = optimum.curvature, quantities.scales[items]
     with np.errstate(all="ignore"):

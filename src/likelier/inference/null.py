@@ -132,11 +132,16 @@ class Null:
         return Solution(Optimum.examined(self.tethered, everyone, found))
 
 
+@np.errstate(all="ignore")
 def maximise_null(optimum: Optimum, which: Ints, constraints: list[Constraint]) -> Null:
     """Follow the estimate to the null, then see whether other starts do better there."""
     problem, groups, n = optimum.problem, optimum.groups[which], len(which)
     scale = np.array([_scale(optimum, which, constraint) for constraint in constraints])
     null = pull(problem, groups, optimum.peak.anchor[which], constraints, scale)
+    if not problem.has_walls and not null.verified.all():
+        # A profile can jump at the null, as that of a in a*b does at 0, so go there in one step.
+        x = np.where(null.peak.sound[:, None], null.peak.anchor, optimum.peak.anchor[which])
+        null = pull(problem, groups, x, constraints, scale, gently=False)
     if not problem.single_peak:
         everyone = np.arange(n)
         starts = [rival_starts(optimum, which), null.tethered.starts(everyone, problem.rugged)]

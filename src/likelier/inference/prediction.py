@@ -38,6 +38,8 @@ def prediction_ends(
     """Quantiles of the fitted distribution, taken just far enough out that each would be passed
     as rarely as it should be if the fit were the truth (Lawless and Fredette, 2005).
     """
+    # Each quantile of a count is a search, and a whole number hardly feels Monte Carlo error.
+    others = others[:200] if response.family.discrete else others
     step = max(_ENTRIES // len(others), 1)
     parts = [rows.take(np.arange(k, min(k + step, len(rows)))) for k in range(0, len(rows), step)]
     ends = [[_end(response, p, x, others, (1 - level) / 2, s) for s in (-1, 1)] for p in parts]
@@ -59,11 +61,12 @@ def _end(
         (missed,) = stacked.with_columns({_LIMIT.name: limit}).values([beyond], x[None])
         return np.asarray(np.exp(missed).reshape(-1, n).mean(axis=0) - tail)
 
-    low, high = np.full(n, -1.0), np.full(n, 31.0)
-    reachable = excess(high) <= 0
-    for _ in range(15):
+    low, high = np.full(n, -1.0), np.full(n, 3.0)
+    while (short := excess(high) > 0).any() and high.max() < 20:
+        high = np.where(short, 2 * high, high)
+    for _ in range(9 if family.discrete else 14):
         middle = (low + high) / 2
         too_often = excess(middle) > 0
         low, high = np.where(too_often, middle, low), np.where(too_often, high, middle)
     (end,) = rows.with_columns({_SCORE.name: side * high}).values([quantile], x[None])
-    return np.where(reachable, end, np.nan)
+    return np.where(short, np.nan, end)

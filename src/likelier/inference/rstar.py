@@ -81,7 +81,7 @@ def rstar(model: Model, request: Request, level: float) -> Intervals:
     ends = np.full((len(request), 2), np.nan)
     notes = dict.fromkeys(np.setdiff1d(np.arange(len(request)), usable).tolist(), NOT_REGULAR)
     if len(usable):
-        found = calibrated(request[usable], level, modified, 1e-6)
+        found = calibrated(request[usable], level, modified, 1e-4)
         ends[usable] = found.ends
         notes |= {int(usable[k]): note for k, note in found.notes.items()}
     return Intervals(ends, {}, notes)

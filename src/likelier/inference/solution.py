@@ -62,7 +62,11 @@ class Solution:
 
     @property
     def loglik(self) -> Floats:
-        return self.optimum.peak.value[self.which]
+        value = self.optimum.peak.value[self.which]
+        # A limit that makes the data certain is approached, but never quite reached.
+        return np.where(
+            (np.abs(value) < 1e-10) & ~self.optimum.curvature.regular[self.which], 0, value
+        )
 
     @cached_property
     def status(self) -> Ints:

@@ -38,11 +38,7 @@ class Groups:
         sizes = [len(column.levels) for column in columns]
         of_row = np.full(len(table), -1, dtype=np.intp)
         if complete:
-            if (count := math.prod(sizes)) > MAX_COMPLETED_GROUPS:
-                raise ModelError(
-                    f"Every combination would make {count:,} groups, and the limit is "
-                    f"{MAX_COMPLETED_GROUPS:,}."
-                )
+            check_completed(count := math.prod(sizes))
             of_row[keyed] = np.ravel_multi_index([c.codes[keyed] for c in columns], sizes)
             codes = list(np.unravel_index(np.arange(count), sizes))
         else:
@@ -50,6 +46,14 @@ class Groups:
             codes = [column.codes[keyed[first]] for column in columns]
         return cls(
             [Labels(k, c.levels, c.values) for k, c in zip(codes, columns, strict=True)], of_row
+        )
+
+
+def check_completed(count: int) -> None:
+    if count > MAX_COMPLETED_GROUPS:
+        raise ModelError(
+            f"Every combination would make {count:,} groups, and the limit is "
+            f"{MAX_COMPLETED_GROUPS:,}."
         )
 
 
@@ -161,13 +165,11 @@ def _poorly_scaled(model: Model) -> Mask:
     rows = model.rows
     found = np.zeros(rows.n_groups, bool)
     for name in model.layout.rotations:
-        if (
-            isinstance(dense := rows.designs[name][0], Dense)
-            and len(matrix := dense.matrix[dense.matrix.any(axis=1)]) > 1
-        ):
+        dense = rows.designs[name][0]
+        assert isinstance(dense, Dense)
+        matrix = dense.matrix[dense.matrix.any(axis=1)]
+        if len(matrix) > 1:
             sums = [np.add.reduceat(row * matrix, rows.offsets[:-1], axis=1) for row in matrix]
-            least = np.linalg.eigvalsh(np.transpose(sums, (2, 0, 1)) / rows.counts[:, None, None])[
-                :, 0
-            ]
-            found |= (least < 1e-5) & (rows.counts >= len(matrix))
+            gram = np.transpose(sums, (2, 0, 1)) / rows.counts[:, None, None]
+            found |= (np.linalg.eigvalsh(gram)[:, 0] < 1e-5) & (rows.counts >= len(matrix))
     return found

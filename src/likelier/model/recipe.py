@@ -22,11 +22,14 @@ class Recipe:
     weights: str | None = None
     planned: bool = False
     """Whether the responses do not exist yet."""
+    partial: bool = False
+    """Whether the table is only part of the data, and so may lack levels that the model names."""
 
     def specify(self, table: Table) -> Specification:
         if self.weights is not None and not isinstance(self.weights, str):
             raise ModelError("weights must be the name of a column of frequencies.")
-        return specify(self.text, table, self.options.names, self.options.fixed, self.planned)
+        names, fixed = self.options.names, self.options.fixed
+        return specify(self.text, table, names, fixed, self.planned, self.partial)
 
 
 def read_inputs(

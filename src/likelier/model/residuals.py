@@ -66,14 +66,15 @@ def overdispersion(model: Model, x: Floats, nparams: Floats) -> dict[int, str]:
         if (name := _rigid(response.family)) is None:
             continue
         residuals = pearson_residuals(response, rows, x)
-        # A yes-or-no response cannot be over-dispersed.
-        counted = np.isfinite(residuals) & (rows.values([response.family.support()[1]], x)[0] > 1)
+        counted = np.isfinite(residuals)
+        # Yes-or-no responses cannot be over-dispersed.
+        varied = rows.total(1.0 * (rows.values([response.family.support()[1]], x)[0] > 1)) > 0
         df = rows.total(1.0 * counted) - nparams
         with np.errstate(all="ignore"):
             ratio = rows.total(np.where(counted, residuals, 0) ** 2) / df
             # Wilson and Hilferty's normal score for a chi-square.
             score = (np.cbrt(ratio) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))
-        for group in np.flatnonzero((df >= 1) & (ratio > 1.5) & (score > 3.1)).tolist():
+        for group in np.flatnonzero(varied & (df >= 1) & (ratio > 1.5) & (score > 3.1)).tolist():
             shown = f"{ratio[group]:,.0f}" if ratio[group] >= 100 else f"{ratio[group]:.3g}"
             notes[group] = (
                 f"{response.label} is over-dispersed: the Pearson dispersion is {shown}, where "

@@ -90,10 +90,11 @@ def specify(
     parameters: Collection[str] = (),
     fixed: Mapping[str, float] | None = None,
     planned: bool = False,
+    partial: bool = False,
 ) -> Specification:
     """Resolve a model's names. Those in `parameters` are parameters even if they are columns."""
     statements = read_statements(text, table)
-    names = _Names(Specification(text), statements, table, parameters, fixed or {})
+    names = _Names(Specification(text), statements, table, parameters, fixed or {}, partial)
     try:
         for response, law in statements.observations:
             names.observe(response, law, planned)
@@ -110,6 +111,7 @@ class _Names:
     table: Table
     parameters: Collection[str]
     fixed: Mapping[str, float]
+    partial: bool
     data_only: bool = False
     open_definitions: list[str] = field(default_factory=list)
 
@@ -194,7 +196,7 @@ class _Names:
     def match(self, column: Name, label: Text) -> Expr:
         found = self._column(column.name, column.at)
         levels = self.table.labels(found).levels
-        if label.value not in levels:
+        if label.value not in levels and not self.partial:
             hint = suggest(label.value, levels)
             raise label.at.error(f"Column {found!r} never holds {label.value!r}.{hint}")
         return self._input(Input(found, label.value))

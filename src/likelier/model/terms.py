@@ -85,7 +85,7 @@ class TermReader:
         left, right = self._product(node.left), self._product(node.right)
         if len(left) * len(right) > MAX_TERMS:
             raise node.at.error(f"A sub-model can have at most {MAX_TERMS:,} terms.")
-        if () in left + right or left == right and len(left) == 1:
+        if () in left + right or (left == right and len(left) == 1):
             raise _arithmetic(node)
         crossed = [tuple(dict.fromkeys(a + b)) for a in left for b in right]
         return crossed if node.op == ":" else left + right + crossed

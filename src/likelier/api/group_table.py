@@ -1,0 +1,233 @@
+"""The table of results for groups, gathered a batch at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from likelier.api import notes
+from likelier.api.intervals import interval_method
+from likelier.api.progress import progress_bar
+from likelier.data import Table
+from likelier.errors import DataError, FitError, LikelierError, ModelError
+from likelier.estimate.modelled import ModelProblem
+from likelier.estimate.quantities import quantity_of
+from likelier.inference.bootstrap import Simulation
+from likelier.inference.decisions import decide, side_of
+from likelier.inference.fitting import completed_start, solve
+from likelier.inference.hypotheses import Trial
+from likelier.inference.intervals import Request
+from likelier.inference.locate import Kind
+from likelier.inference.null import read_hypothesis
+from likelier.inference.solution import STATUSES, Solution, settle
+from likelier.model.bound import Model
+from likelier.model.grouping import Batch, Binder, Groups
+from likelier.model.namespace import Namespace
+from likelier.model.recipe import Recipe
+from likelier.model.residuals import overdispersion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Columns = dict[str, Any]
+Read = TypeVar("Read")
+RESULTS = ("parameter", "estimate", "se", "lower", "upper", "loglik", "nobs", "status", "note")
+TESTS = ("statistic", "df", "pvalue")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to do with each group."""
+
+    recipe: Recipe
+    by: tuple[str, ...]
+    level: float
+    method: str
+    derive: tuple[str, ...]
+    test: str | None
+    alternative: str
+    simulation: Simulation
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return RESULTS + (TESTS if self.test is not None else ())
+
+    def keys_in(self, table: Table) -> list[str]:
+        by = [table.require(name) for name in self.by]
+        if clash := [name for name in by if name in self.columns]:
+            raise DataError(f"The results have a column {clash[0]!r} too. Rename it in the data.")
+        return by
+
+
+def fit_table(job: Job, table: Table, complete: bool, progress: bool) -> "pd.DataFrame":
+    import pandas as pd
+
+    by = job.keys_in(table)
+    groups = Groups.of(table, by, complete)
+    if not len(groups):
+        raise DataError("No row has a value in every `by` column.")
+    columns, n_placed = fit_all(job, table, groups, progress)
+    group = columns.pop("group")
+    keys = [pd.Series(key.values).to_numpy()[key.codes[group]] for key in groups.keys]
+    frame = pd.DataFrame(dict(zip(by, keys, strict=True)) | columns)
+    frame.attrs = {
+        "kind": "groups",
+        "model": job.recipe.text,
+        "source": table.source,
+        "by": by,
+        "level": job.level,
+        "method": job.method,
+        "test": job.test,
+        "rows_left_out": len(table) - n_placed,
+    }
+    return frame
+
+
+def fit_all(job: Job, table: Table, groups: Groups, progress: bool) -> tuple[Columns, int]:
+    """The results, with the `group` of each, and how many rows of data were not left out."""
+    binder, fitter = Binder(job.recipe, table, groups), _Fitter(job)
+    with progress_bar(len(groups), progress) as advance:
+        for batch in binder.batches():
+            fitter.add(batch)
+            advance(len(batch.groups))
+    unknowns = [unknown.name for unknown in binder.specification.unknowns.values()]
+    return fitter.finish(len(groups), unknowns), binder.n_placed
+
+
+def _words(text: str, count: int) -> Any:
+    return np.full(count, text, dtype=object)
+
+
+class _Fitter:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._parts: list[Columns] = []
+        self._failures: list[tuple[int, int, LikelierError]] = []
+        self._names: dict[str, None] = {}
+        self._unread: dict[str, ModelError | None] = {}
+        """For each of the user's texts, why no group so far could read it. None once one has."""
+
+    def add(self, batch: Batch) -> None:
+        model = batch.model
+        if isinstance(model, DataError):
+            self._failures.append((int(batch.groups[0]), 0, model))
+            return
+        problem, everyone = ModelProblem(model), np.arange(len(batch.groups))
+        coordinates, namespace = model.coordinates, Namespace.of(model.layout)
+        self._names |= dict.fromkeys(np.array(coordinates.names, dtype=object)[coordinates.free])
+        for name in model.recipe.options.names:
+            if name not in model.layout.specification.named:
+                self._read(name, namespace.quantity)
+
+        def work(solution: Solution) -> list[Columns]:
+            return self._infer(model, namespace, solution) if len(solution.which) else []
+
+        start = completed_start(problem, everyone, model.layout.start)
+        solution, parts = settle(solve(problem, everyone, start).optimum, work)
+        self._parts += [part | {"group": batch.groups[part["group"]]} for part in parts]
+        for k in np.setdiff1d(everyone, solution.which).tolist():
+            error = notes.failure(model, solution.optimum, k)
+            self._failures.append((int(batch.groups[k]), int(model.nobs[k]), error))
+
+    def _read(self, text: str, read: Callable[[str], Read]) -> Read | None:
+        """A text may name a level that only some groups have. It is an error if none can read it."""
+        try:
+            found = read(text)
+        except ModelError as error:
+            self._unread.setdefault(text, error)
+            return None
+        self._unread[text] = None
+        return found
+
+    def _infer(self, model: Model, namespace: Namespace, solution: Solution) -> list[Columns]:
+        count = len(solution.which)
+        shared = {
+            "group": solution.which,
+            "loglik": solution.loglik,
+            "nobs": model.nobs[solution.which].astype(np.int64),
+            "status": STATUSES.astype(object)[solution.status],
+            "note": _remarks(model, solution),
+        }
+        if self._job.test is not None:
+            tests = self._tests(model, namespace, solution, self._job.test)
+            shared |= tests | {"note": shared["note"] + " " + tests["note"]}
+        names = [model.coordinates.names[k] for k in solution.free]
+        parts = [self._rows(model, names, Request.of(solution), shared)] if names else []
+        for text in self._job.derive:
+            if (expr := self._read(text, namespace.quantity)) is None:
+                why = _words("This group lacks a level that the expression needs.", count)
+                parts.append(shared | {"parameter": _words(text, count), "note": why})
+            else:
+                request = Request.of(solution, quantity_of(expr, model.coordinates))
+                parts.append(self._rows(model, [text], request, shared))
+        return parts or [shared | {"parameter": _words("", count)}]
+
+    def _rows(
+        self, model: Model, names: Sequence[str], request: Request, shared: Columns
+    ) -> Columns:
+        job, width = self._job, len(names)
+        found = interval_method(job.method, model, job.simulation)(request, job.level)
+        estimate, kinds = request.estimate, request.located.kind
+        part = {name: np.repeat(column, width) for name, column in shared.items()}
+        labels = np.resize(np.array(names, dtype=object), len(request))
+        for k in {*np.flatnonzero(kinds != Kind.REGULAR).tolist(), *found.notes}:
+            own = np.arange(width) + k - k % width
+            # An unidentified parameter's note names the others that it is tangled with.
+            own = own[kinds[own] == kinds[k] if kinds[k] == Kind.UNIDENTIFIED else own == k]
+            words = notes.kind_notes(labels[own].tolist(), kinds[own], estimate[own])
+            part["note"][k] = " ".join([*words, found.notes.get(k, ""), part["note"][k]])
+        part |= {"parameter": labels, "estimate": estimate, "se": request.se}
+        return part | {"lower": found.ends[:, 0], "upper": found.ends[:, 1]}
+
+    def _tests(self, model: Model, namespace: Namespace, solution: Solution, text: str) -> Columns:
+        job = self._job
+        equations = self._read(text, lambda hypothesis: read_hypothesis(hypothesis, namespace))
+        if equations is None:
+            why = "This group lacks a level that the hypothesis needs."
+            return {"note": _words(why, len(solution.which))}
+        method = "lr" if job.method == "profile" else job.method
+        side = side_of(job.alternative, equations)
+        found = decide(model, Trial(solution, equations), side, method, job.simulation)
+        columns = {name: np.array([getattr(d, name) for d in found], dtype=float) for name in TESTS}
+        return columns | {"note": np.array([decision.note for decision in found], dtype=object)}
+
+    def finish(self, n_groups: int, unknowns: list[str]) -> Columns:
+        """All the columns, in the order of the groups. `unknowns` serve if no fit named anything."""
+        for error in self._unread.values():
+            if error is not None and not self._job.recipe.partial:
+                raise error
+        parts = [*self._parts, self._unfitted(n_groups, list(self._names) or unknowns)]
+        order = np.argsort(np.concatenate([part["group"] for part in parts]), kind="stable")
+        columns = {
+            name: np.concatenate([p.get(name, np.full(len(p["group"]), np.nan)) for p in parts])[
+                order
+            ]
+            for name in ("group", *self._job.columns)
+        }
+        tidy = [" ".join(text.split()) for text in columns["note"]]
+        return columns | {"note": np.array(tidy, dtype=object)}
+
+    def _unfitted(self, n_groups: int, parameters: list[str]) -> Columns:
+        status, note = _words("no_data", n_groups), _words("There are no complete rows.", n_groups)
+        nobs, unfitted = np.zeros(n_groups, np.int64), np.ones(n_groups, bool)
+        for part in self._parts:
+            unfitted[part["group"]] = False
+        for k, count, error in self._failures:
+            status[k] = error.status if isinstance(error, FitError) else "invalid_data"
+            note[k], nobs[k] = str(error), count
+        names = np.array([*parameters, *self._job.derive] or [""], dtype=object)
+        group = np.repeat(np.flatnonzero(unfitted), len(names))
+        columns = {"nobs": nobs[group], "status": status[group], "note": note[group]}
+        return columns | {"group": group, "parameter": np.resize(names, len(group))}
+
+
+def _remarks(model: Model, solution: Solution) -> Any:
+    """For each group with a maximum, the notes that are not about any one parameter."""
+    which, found = solution.which, _words("", len(solution.which))
+    fitted = model if len(which) == model.rows.n_groups else model.on(model.rows.of_groups(which))
+    for k, note in overdispersion(fitted, solution.optimum.peak.x[which], solution.nparams).items():
+        found[k] = note
+    for k in np.flatnonzero(solution.status == 1).tolist():
+        found[k] = " ".join([*notes.wall_note(1, solution.kinds[k]), found[k]])
+    return found

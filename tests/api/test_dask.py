@@ -1,0 +1,89 @@
+import time
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, wait
+
+import likelier as lk
+
+MODEL = "y ~ Poisson(mean=mu); log(mu) ~ x"
+
+
+def counts(n_groups=60, size=12):
+    rng = np.random.default_rng(3)
+    n = n_groups * size
+    frame = pd.DataFrame(
+        {
+            "site": np.repeat([f"s{k % 20:02}" for k in range(n_groups)], size),
+            "year": np.repeat(2000 + np.arange(n_groups) // 20, size),
+            "x": rng.normal(size=n),
+            "y": rng.poisson(4, n),
+            "unused": "text",
+        }
+    )
+    frame.loc[5, "y"] = -1
+    # Shuffled, so that every group spans every partition.
+    return frame.iloc[: n - size].sample(frac=1, random_state=1).reset_index(drop=True)
+
+
+def assert_same(lazy_result, expected):
+    keys = ["site", "year", "parameter"]
+    found, expected = (t.sort_values(keys, ignore_index=True) for t in (lazy_result, expected))
+    assert found.columns.tolist() == expected.columns.tolist()
+    for name in found.columns:
+        if expected[name].dtype.kind == "f":
+            np.testing.assert_allclose(found[name], expected[name], rtol=1e-6)
+        else:
+            assert found[name].tolist() == expected[name].tolist()
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as found:
+        yield found
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"complete": True, "derive": "exp(mu.x)"}, {"where": {"site": ["s01", "s02"]}}],
+    ids=["plain", "complete", "where"],
+)
+def test_a_cluster_gives_the_answers_found_in_memory(client, options):
+    frame = counts()
+    lazy = lk.fit_groups(MODEL, dd.from_pandas(frame, npartitions=5), ["site", "year"], **options)
+    assert isinstance(lazy, dd.DataFrame)
+    assert_same(lazy.compute(), lk.fit_groups(MODEL, frame, ["site", "year"], **options))
+
+
+def test_a_mistake_in_the_model_shows_before_anything_runs():
+    data = dd.from_pandas(counts(), npartitions=2)
+    with pytest.raises(lk.ModelError, match="no column 'z'"):
+        lk.fit_groups("y ~ Poisson(mu); log(mu) ~ z", data, "site")
+
+
+def test_a_partition_may_lack_a_label_that_the_model_names(client):
+    frame = pd.DataFrame({"g": list("aabbcc"), "sex": list("FMMMMM"), "y": [1, 3, 2, 2, 4, 6]})
+    model = 'y ~ Poisson(mean=m*(1 + (sex == "F")))'
+    lazy = lk.fit_groups(model, dd.from_pandas(frame, npartitions=6), "g")
+    found = lazy.compute().sort_values("g")
+    np.testing.assert_allclose(found["estimate"], [4 / 3, 2, 5])
+
+
+def test_the_answers_survive_the_loss_of_a_worker(client):
+    def slowly(part):
+        time.sleep(0.15)
+        return part
+
+    frame = counts()
+    data = dd.from_pandas(frame, npartitions=12).map_partitions(slowly)
+    future = client.compute(lk.fit_groups(MODEL, data, ["site", "year"]))
+    while not (holders := [worker for worker, keys in client.has_what().items() if keys]):
+        time.sleep(0.02)
+    assert not future.done()
+    client.restart_workers(holders[:1])
+    wait(future)
+    assert holders[0] not in client.scheduler_info()["workers"]
+    assert_same(future.result(), lk.fit_groups(MODEL, frame, ["site", "year"]))
