@@ -139,9 +139,7 @@ def _best_test(
         if found := nesting(*pair):
             rise = large.loglik - small.loglik
             if rise < -1e-6:
-                return {
-                    "note": f"{labels[j]} is a special case that fits better, so this is not the best peak."
-                }
+                return {"note": f"A special case, {labels[j]}, fits better than this peak does."}
             statistic, df = 2 * rise if rise > 5e-9 else 0.0, large.nparams - small.nparams
             test = {"statistic": statistic, "df": df, "against": labels[j]}
             if simulation is None:

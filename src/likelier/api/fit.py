@@ -195,7 +195,7 @@ class Fit:
     ) -> Interval:
         """The interval of a parameter, or of any expression such as "-a/b".
 
-        `method` is "profile", "wald", "rstar" or "bootstrap", which alone uses the last two options.
+        `method` is "profile", "wald", "rstar" or "bootstrap", which uses the last two options.
         """
         return self._intervals([quantity], level, method, Simulation.of(simulations, seed))[0]
 

@@ -131,7 +131,7 @@ class _Fitter:
             self._failures.append((int(batch.groups[k]), int(model.nobs[k]), error))
 
     def _read(self, text: str, read: Callable[[str], Read]) -> Read | None:
-        """A text may name a level that only some groups have. It is an error if none can read it."""
+        """A text may name a level that only some groups have. If none does, it is an error."""
         try:
             found = read(text)
         except ModelError as error:
@@ -193,7 +193,7 @@ class _Fitter:
         return columns | {"note": np.array([decision.note for decision in found], dtype=object)}
 
     def finish(self, n_groups: int, unknowns: list[str]) -> Columns:
-        """All the columns, in the order of the groups. `unknowns` serve if no fit named anything."""
+        """All the columns, in the order of the groups. `unknowns` serve if nothing was fitted."""
         for error in self._unread.values():
             if error is not None and not self._job.recipe.partial:
                 raise error

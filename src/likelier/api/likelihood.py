@@ -88,7 +88,7 @@ class Likelihood:
         return found if shape else float(found)
 
     def pointwise(self, values: Mapping[str, float] | None = None) -> Floats:
-        """The log-likelihood of each row that is used, times its weight. They add up to `loglik`."""
+        """The log-likelihood of each row used, times its weight. They add up to `loglik`."""
         given = self._given(values)
         if any(array.ndim for array in given.values()):
             raise ModelError("pointwise takes one number for each parameter.")
@@ -114,7 +114,7 @@ class Likelihood:
         return found.reshape(shape)
 
     def grid(self, values: Mapping[str, Any]) -> Grid:
-        """The log-likelihood at every combination of the values. Other parameters are maximised over."""
+        """The log-likelihood at every combination of values, maximised over other parameters."""
         subject = self._subject
         subject.check_names(values, every=False)
         names = [name for name in values if name in subject.parameters]

@@ -13,45 +13,42 @@ from likelier.inference.optimum import Optimum
 from likelier.model.bound import Model
 
 _BY_KIND = {
-    Kind.SHARP: "There is no standard error for {names}: the likelihood is not a parabola at its peak.",
+    Kind.SHARP: "There is no standard error for {names}: the peak is not a parabola.",
     Kind.PLATEAU: "A stretch of values of {names} fits equally well. The estimate is its middle.",
     Kind.WALL: (
         "For {names}, the estimate is as far as it can go before an argument of the distribution "
         "leaves its range. It has no standard error, and its interval is one-sided."
     ),
     Kind.SUPPORT: (
-        "For {names}, the estimate is at the edge that the data allow. It has no standard error, and "
-        "its interval and tests count 2 degrees of freedom for each such edge."
+        "For {names}, the estimate is at the edge that the data allow. It has no standard error, "
+        "and its interval and tests count 2 degrees of freedom for each such edge."
     ),
 }
 
 
 def kind_notes(names: Sequence[str], kinds: Ints, estimates: Floats) -> list[str]:
     """One note for each kind of irregular estimate among these quantities."""
+    found = list(zip(names, kinds.tolist(), estimates.tolist(), strict=True))
     notes = []
-    if unknown := [names[k] for k in np.flatnonzero(kinds == Kind.UNIDENTIFIED)]:
+    if unknown := [name for name, kind, _ in found if kind == Kind.UNIDENTIFIED]:
         notes.append(
             f"{unknown[0]} is not identified: the data say nothing about its value."
             if len(unknown) == 1
             else f"{listing(unknown, 12)} are not identified: the data cannot tell them apart."
         )
-    at_edge = kinds == Kind.EDGE
-    if far := [
-        f"{names[k]} goes to {estimates[k]}" for k in np.flatnonzero(at_edge & np.isinf(estimates))
-    ]:
+    edges = [(name, value) for name, kind, value in found if kind == Kind.EDGE]
+    if far := [f"{name} goes to {value}" for name, value in edges if math.isinf(value)]:
         notes.append(
             f"The likelihood keeps rising as {listing(far)}. An infinite estimate has no standard "
             "error, but the finite end of its interval is valid."
         )
-    if near := [
-        f"{names[k]} = {estimates[k]:g}" for k in np.flatnonzero(at_edge & np.isfinite(estimates))
-    ]:
+    if near := [f"{name} = {value:g}" for name, value in edges if math.isfinite(value)]:
         notes.append(
             f"The maximum is on the boundary, at {listing(near)}. An estimate at the edge of its "
             "range has no standard error, and its interval is one-sided."
         )
-    for kind, wording in _BY_KIND.items():
-        if chosen := [names[k] for k in np.flatnonzero(kinds == kind)]:
+    for odd, wording in _BY_KIND.items():
+        if chosen := [name for name, kind, _ in found if kind == odd]:
             notes.append(wording.format(names=listing(chosen)))
     return notes
 

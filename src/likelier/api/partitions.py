@@ -1,4 +1,4 @@
-"""Fit the groups of a Dask DataFrame: shuffle by group, then run the batched solver on each part."""
+"""Fit the groups of a Dask DataFrame: shuffle by group, then solve each part as a batch."""
 
 import math
 from collections.abc import Mapping

@@ -85,8 +85,8 @@ def predict(
         words = np.full(len(table), "A predictor is missing.", dtype=object)
         words[new.complete] = [notes.get(place, "") for place in new.places.tolist()]
         frame["note"] = words
-    if hasattr(index := getattr(new_data, "index", None), "nlevels"):
-        frame.index = index
+    if hasattr(getattr(new_data, "index", None), "nlevels"):
+        frame.index = new_data.index
     return frame
 
 

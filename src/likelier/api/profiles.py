@@ -106,7 +106,7 @@ class Region:
             "lower": self.edge[:, 0],
             "upper": self.edge[:, 1],
         }
-        return pd.DataFrame(columns)[~np.isnan(self.edge).all(axis=1)].reset_index(drop=True)
+        return pd.DataFrame(columns).dropna(thresh=2).reset_index(drop=True)
 
 
 def _count(points: Any, most: int) -> int:

@@ -95,7 +95,7 @@ class Subject(ABC):
         inside = ((natural >= coordinates.scales.low) & (natural <= coordinates.scales.high)).all(
             axis=1
         )
-        return np.where(inside[:, None], coordinates.point(natural), math.nan)
+        return np.where(np.expand_dims(inside, 1), coordinates.point(natural), math.nan)
 
 
 class ModelSubject(Subject):

@@ -137,7 +137,7 @@ class Table:
         )
 
     def numbered(self, numbers: Ints) -> "Table":
-        """A table just loaded, as the rows of some larger data that have these ascending numbers."""
+        """A table just loaded, as the rows of larger data that have these ascending numbers."""
         return Table(self._names, self._columns, len(self), self._source, None, numbers)
 
     def keep(self, names: Iterable[str]) -> "Table":

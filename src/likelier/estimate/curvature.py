@@ -29,7 +29,7 @@ class Curvature(Batch):
     escape: Floats
     """The sign of each coordinate that plainly runs to its limit on its own, else 0."""
     wide_root: Floats
-    """On a kink or wall, `root` under a wider blur. What they pin down has far more variance in it."""
+    """On a kink or wall, `root` under a wider blur. What they pin down varies far more in it."""
     on_support: Mask
     on_wall: Mask
     on_kink: Mask
@@ -126,14 +126,14 @@ def _with_flats(
 def _falls(
     problem: Problem, peak: Ascent, groups: Ints, space: Space, ways: Floats, blur: float
 ) -> Mask:
-    """Whether the value falls like a parabola along each column, which is one standard error long."""
+    """Whether the value falls like a parabola along each column, one standard error long."""
     n, size = peak.x.shape
     noise = space.noise(peak.value) + 10 * peak.grain() + np.sqrt(peak.grain()) / 10
     sliver = np.maximum(1e-3, np.sqrt(100 * noise))[:, None]
     steps = (sliver[:, :, None] * ways).swapaxes(1, 2)
     points = peak.x[:, None, None] + np.stack([steps, -steps], axis=2)
     inside = ((points >= space.low[:, None, None]) & (points <= space.high[:, None, None])).all(3)
-    points = np.where(inside[..., None], points, peak.x[:, None, None])
+    points = np.where(np.expand_dims(inside, 3), points, peak.x[:, None, None])
     values = problem.values(points.reshape(-1, size), np.repeat(groups, 2 * size), blur)
     drop = (problem.values(peak.x, groups, blur)[:, None, None] - values.reshape(n, size, 2)) * 2
     ratio = drop / sliver[:, :, None] ** 2
@@ -151,7 +151,7 @@ def _rough(problem: Problem, peak: Peak, groups: Ints, space: Space) -> Curvatur
     narrow = climb(problem, narrow.x, groups, space, _NARROW)
     with np.errstate(all="ignore"):
         inside = -shape.root.swapaxes(1, 2) @ narrow.hessian @ shape.root
-        unused = ~shape.root.any(axis=1)
+        unused = np.count_nonzero(shape.root, axis=1) == 0
         shape.root = shape.root @ invert(inside, unused).root
         closer = problem.log_slacks(narrow.x, groups) - problem.log_slacks(wide.x, groups)
     diagonal(inside)[unused] = 1

@@ -92,7 +92,7 @@ def _among(
 def _spread_over_design(
     points: Floats, model: Model, name: str, value: Floats, logged: bool, rng: np.random.Generator
 ) -> None:
-    """Make a predictor about `value` in size: at random, or with each of its own terms that size."""
+    """Make a predictor about `value` in size: at random, or with each of its terms that size."""
     dense, rotation = model.rows.designs[name][0], model.layout.rotations[name]
     assert isinstance(dense, Dense)
     shape = (points.shape[1], len(dense.index))

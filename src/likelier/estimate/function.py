@@ -102,7 +102,7 @@ class FunctionProblem(Problem):
             if wrong.any():
                 raise ModelError(
                     "At the start, gradient does not match the slope of the function in "
-                    f"{listing([name for name, bad in zip(self._names, wrong, strict=True) if bad])}. "
+                    f"{listing(np.array(self._names)[wrong].tolist())}. "
                     "It must be the derivative of what the function returns."
                 )
 

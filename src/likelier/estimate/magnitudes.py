@@ -19,7 +19,7 @@ _ALIKE = (fn.add, fn.subtract, fn.maximum, fn.minimum, fn.less, fn.less_equal)
 @dataclass
 class Magnitudes:
     sizes: dict[str, Floats] = field(default_factory=dict)
-    """For each symbol, two sizes in each group: going by the data's own sizes, and by their spreads."""
+    """For each symbol, two sizes in each group: from the data's sizes, and from their spreads."""
     logged: set[str] = field(default_factory=set)
     """Symbols that occur only as exp(symbol). Their sizes are those of that exponential."""
     places: dict[str, Floats] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The one maximiser behind fits, interval ends and tests. Kinks, walls and spikes are handled here."""
+"""The one maximiser behind fits, interval ends and tests. It handles kinks, walls and spikes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -70,7 +70,9 @@ def _judge(problem: Problem, ascent: Ascent, groups: Ints, space: Space, blur: f
         rising = far & (space.low < space.high) & (ascent.gradient * np.sign(ascent.x) > 1e-3)
         spike |= rising.any(axis=1)
     spike = (spike | problem.too_high(ascent.value, groups)) & (ascent.value > -np.inf)
-    return Peak(*vars(ascent).values(), spike, np.full(len(groups), float(blur)), ascent.x.copy())
+    return Peak(
+        **vars(ascent), spike=spike, blur=np.full(len(groups), float(blur)), anchor=ascent.x.copy()
+    )
 
 
 def _sharpen(problem: Problem, x: Floats, groups: Ints, space: Space, limit: int) -> Peak:

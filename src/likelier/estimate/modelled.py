@@ -41,7 +41,7 @@ class ModelProblem(Problem):
         if self.single_peak:
             return False
         roles, nonlinear = self._starts.magnitudes, self._starts.nonlinear
-        size = np.count_nonzero(~self._starts.linear & self.coordinates.free)
+        size = int(np.count_nonzero(~self._starts.linear & self.coordinates.free))
         peaked = bool(roles.cycles) or any(name in roles.places for name in nonlinear)
         return peaked or size > 2 or has_mixture(self.model) or len(self.thresholds) > 0
 
@@ -77,7 +77,7 @@ class ModelProblem(Problem):
         return np.maximum(self.model.nobs, 10)
 
     def centre(self, groups: Ints) -> Floats:
-        return self._starts.centre[groups, 0]
+        return np.asarray(self._starts.centre[groups, 0])
 
     def starts(self, groups: Ints, thorough: bool) -> Floats:
         if self._sketch and (self.rugged or not thorough):

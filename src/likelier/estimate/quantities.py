@@ -1,4 +1,4 @@
-"""Functions of the coordinates that inference is about, each on the scale where it is least curved."""
+"""What inference is about: functions of the coordinates, each on its least curved scale."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

@@ -90,20 +90,24 @@ def _highest(peaks: Peak, owner: Ints, n: int, among: Mask | None = None) -> Flo
 
 def _slack(peaks: Peak) -> Floats:
     """How far apart two values of one peak can be."""
-    return TIE + 1e-13 * np.abs(peaks.value) + 10 * np.sqrt(np.minimum(peaks.grain(), 1))
+    return np.asarray(
+        TIE + 1e-13 * np.abs(peaks.value) + 10 * np.sqrt(np.minimum(peaks.grain(), 1))
+    )
 
 
 def _disagree(problem: Problem, peaks: Peak, owner: Ints, n: int) -> Mask:
     top = _highest(peaks, owner, n)
     if problem.single_peak:
-        return top == -np.inf
+        return np.asarray(top == -np.inf)
     with np.errstate(invalid="ignore"):
         odd = ~peaks.sound | (top[owner] - peaks.value > _slack(peaks))
     # Peaks of equal height can still be different peaks.
     leader = np.zeros(n, np.intp)
     leader[owner[~odd]] = np.flatnonzero(~odd)
     odd |= _apart(peaks, peaks.x[leader[owner]])
-    return (top == -np.inf) | (np.bincount(owner[odd & (peaks.value > -np.inf)], minlength=n) > 0)
+    return np.asarray(
+        (top == -np.inf) | (np.bincount(owner[odd & (peaks.value > -np.inf)], minlength=n) > 0)
+    )
 
 
 def _apart(peaks: Peak, x: Floats) -> Mask:

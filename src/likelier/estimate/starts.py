@@ -103,7 +103,7 @@ class Starts:
         return self._solved(Kernel(blocks, squares=True), x, np.arange(len(groups)))[:, None]
 
     def _solved(self, squares: Kernel, x: Floats, groups: Ints) -> Floats:
-        """The points with their linear coordinates at the least-squares values, where those exist."""
+        """The points with their linear coordinates at any least-squares values that exist."""
         found = x.copy()
         for part in slices(*x.shape) if self.linear.any() else ():
             base = np.where(self.linear, self._zero(groups[part]), x[part])
@@ -164,7 +164,7 @@ class Starts:
         return np.concatenate([best, unrefined], axis=1)
 
     def _refined(self, points: Floats, groups: Ints) -> Floats:
-        """Gauss-Newton steps in the nonlinear coordinates, with the linear ones always solved for."""
+        """Gauss-Newton steps in the nonlinear coordinates, with the linear ones solved for."""
         _, count, size = points.shape
         owner, x = np.repeat(groups, count), points.reshape(-1, size)
         space = self.problem.space(owner)
@@ -175,7 +175,7 @@ class Starts:
                 self._solved(self._squares, at, owner[which]), owner[which]
             )
             hessian = np.where(
-                np.isfinite(hessian).all(axis=(1, 2))[:, None, None], hessian, np.nan
+                np.isfinite(hessian).all(axis=(1, 2), keepdims=True), hessian, np.nan
             )
             explained = hessian @ invert(-np.nan_to_num(hessian), ~linear[which]).root
             reduced = hessian + explained @ explained.swapaxes(1, 2)

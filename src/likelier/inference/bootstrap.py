@@ -68,7 +68,7 @@ def simulated_roots(
     constraints: Callable[[int], list[Constraint]],
     simulation: Simulation,
 ) -> Floats:
-    """The root of the deviance in each data set, signed by the first constraint. NaN if it failed."""
+    """The root of the deviance in each data set, signed by the first constraint, or NaN."""
 
     def roots(solution: Solution) -> Floats:
         own = constraints(len(solution.which))

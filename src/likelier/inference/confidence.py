@@ -45,8 +45,7 @@ def find_ends(optimum: Optimum, quantities: Quantities, which: Ints, errands: Er
 
 def _find_ends(optimum: Optimum, quantities: Quantities, which: Ints, errands: Errands) -> Ends:
     problem, n = optimum.problem, len(errands)
-    failed = np.full(n, End.FAILED, dtype=np.intp)
-    ends = Ends(np.full(n, np.nan), failed, errands.x.copy(), errands.x.copy(), errands.top.copy())
+    ends = Ends.unsolved(errands)
     calm = ~np.isnan(errands.se) & ~_troubled(optimum)[which] & (not problem.has_kinks)
     if len(quick := np.flatnonzero(calm)):
         ends[quick] = solve_ends(problem, quantities, errands[quick])
@@ -142,7 +141,7 @@ def belongs(optimum: Optimum, which: Ints, x: Floats) -> Mask:
     peak = maximise(problem, x, groups)
     check_top(optimum, which[peak.sound], peak.anchor[peak.sound], peak.value[peak.sound])
     relabelled = (problem.canonical(peak.x, groups) != peak.x).any(axis=1)
-    kept = ~peak.spike & ~relabelled
+    kept: Mask = ~peak.spike & ~relabelled
     unit = problem.space(groups).unit
     for k in np.flatnonzero(kept):
         best, landscape = (

@@ -22,7 +22,7 @@ NO_REFERENCE = "No chi-square distribution holds here, since {}. Use method='boo
 _NO_STATISTIC = {
     "lr": "No maximum could be verified under the null hypothesis.",
     "wald": "There is no standard error here, so no Wald test. Use the likelihood ratio.",
-    "score": "The null is not a regular point, so there is no score test. Use the likelihood ratio.",
+    "score": "The null is not regular, so there is no score test. Use the likelihood ratio.",
     "rstar": NOT_REGULAR,
 }
 

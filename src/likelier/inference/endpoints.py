@@ -17,8 +17,7 @@ _MOST_STEPS = 10
 
 def solve_ends(problem: Problem, quantities: Quantities, errands: Errands) -> Ends:
     n = len(errands)
-    failed = np.full(n, End.FAILED, dtype=np.intp)
-    ends = Ends(np.full(n, np.nan), failed, errands.x.copy(), errands.x.copy(), errands.top.copy())
+    ends = Ends.unsolved(errands)
     low, high = problem.coordinates.box
     fixed = ~problem.coordinates.free
     index = np.arange(n)

@@ -57,7 +57,7 @@ class Request:
     def df(self) -> Ints:
         """The degrees of freedom of each quantity's deviance."""
         found = np.ones(len(self), np.intp)
-        for k in np.flatnonzero(self.located.kind == Kind.SUPPORT):
+        for k in np.flatnonzero(self.located.kind == Kind.SUPPORT).tolist():
             found[k] = 2 * self._edges_added(k)
         return found
 

@@ -70,7 +70,8 @@ def nesting(small: Model, fitted: Solution, large: Model, widest: Solution) -> N
     ys = [draw(response, rows, x, rng) for response in small.responses]
     made, wide = (_with_responses(model, index, ys, rows.offsets) for model in (small, large))
     goals = {f"goal_{r.low.name}": r.pointwise(made.rows, x) for r in made.responses}
-    usable = np.isfinite(list(goals.values())).all(axis=0)
+    goal = np.sum(list(goals.values()), axis=0)
+    usable = np.flatnonzero(np.isfinite(goal))
     wide = wide.on(wide.rows.with_columns(goals).take(usable))
     for response in wide.responses:
         rules = [rule.holds for rule in response.family.rules(response.low)]
@@ -81,7 +82,7 @@ def nesting(small: Model, fitted: Solution, large: Model, widest: Solution) -> N
     match = Solution(find_optimum(problem, widest.optimum.groups, widest.optimum.peak.anchor[None]))
     if not len(match.which):
         return None
-    gaps = wide.pointwise(match.optimum.peak.x) - sum(goals.values())[usable]  # type: ignore[index]
+    gaps = wide.pointwise(match.optimum.peak.x) - goal[usable]
     if not np.sqrt(np.mean(gaps**2)) < 1e-5:
         return None
     at_edge = np.isin(match.kinds[0], (Kind.EDGE, Kind.WALL))

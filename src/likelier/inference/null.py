@@ -111,7 +111,7 @@ class Null:
 
     @property
     def verified(self) -> Mask:
-        return self.peak.sound | (self.peak.value == -np.inf)
+        return np.asarray(self.peak.sound | (self.peak.value == -np.inf))
 
     @property
     def loglik(self) -> Floats:

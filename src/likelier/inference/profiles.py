@@ -76,7 +76,7 @@ def surface(
     if len(inside := np.flatnonzero(left > 0)):
         edge[given.which[inside]] = ends_at(given[inside], np.sqrt(left[inside]))
 
-    grid = np.repeat(across[:, None], points, axis=1), np.linspace(*span.T, points, axis=1)
+    grid = np.repeat(across[:, None], points, axis=1), np.linspace(span[:, 0], span[:, 1], points).T
     constraints = [Constraint.at(q, v.ravel()) for q, v in zip((first, second), grid, strict=True)]
     targets = [constraint.target.reshape(grid[0].shape) for constraint in constraints]
     steps = [np.abs(np.gradient(target, axis=k)).ravel() for k, target in enumerate(targets)]

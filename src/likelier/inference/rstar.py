@@ -19,7 +19,7 @@ NOT_REGULAR = (
 
 
 def is_regular(solution: Solution) -> Mask:
-    return (solution.status == 0) & (solution.kinds == Kind.REGULAR).all(axis=1)
+    return np.asarray((solution.status == 0) & (solution.kinds == Kind.REGULAR).all(axis=1))
 
 
 class Modified:
@@ -52,7 +52,7 @@ class Modified:
                 hessian = hessian - (dot(gradient, slope) / dot(slope, slope))[:, None, None] * bend
 
             def scaled(matrices: Floats) -> Floats:
-                return matrices * unit[:, :, None] * unit[:, None]
+                return np.asarray(matrices * unit[:, :, None] * unit[:, None])
 
             gap = (self._at_peak[0][own] - canonical)[:, free] * unit
             # Both determinants are bordered by the slope, which takes the quantity's direction out.

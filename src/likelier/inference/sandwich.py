@@ -18,4 +18,4 @@ def sandwich_root(
         influence = np.zeros((count, root.shape[1]))
         np.add.at(influence, cluster, scores @ root * weight[:, None])
         influence *= np.sqrt(count / (count - 1))
-    return np.asarray(root @ np.linalg.qr(influence, mode="r").T)
+    return np.asarray(root @ np.transpose(np.linalg.qr(influence, mode="r")))

@@ -84,7 +84,7 @@ class Solution:
         for k in np.flatnonzero(self.status == 2):
             limits = np.nan_to_num(drifts[k][self.kinds[k] == Kind.EDGE], posinf=0, neginf=0)
             flats = np.count_nonzero(self.optimum.curvature.flat[self.which[k]].any(axis=0))
-            found[k] = max(flats - rank(limits), 1)
+            found[k] = max(int(flats) - rank(limits), 1)
         return found
 
     @property

@@ -52,12 +52,18 @@ class Errands(Batch):
 @dataclass
 class Ends(Batch):
     value: Floats
-    """On the quantity's inner scale. For an end that failed, the farthest value known to be inside."""
+    """On the inner scale. For an end that failed, the farthest value known to be inside."""
     kind: Ints
     x: Floats
     best_x: Floats
     best_value: Floats
     """The highest point met on the way."""
+
+    @classmethod
+    def unsolved(cls, errands: Errands) -> "Ends":
+        n, x = len(errands), errands.x
+        failed = np.full(n, End.FAILED, dtype=np.intp)
+        return cls(np.full(n, np.nan), failed, x.copy(), x.copy(), errands.top.copy())
 
 
 @dataclass
@@ -96,16 +102,10 @@ class _Walker(Batch):
 def walk(
     problem: Problem, quantities: Quantities, errands: Errands, tolerance: float = 1e-7
 ) -> Ends:
-    n = len(errands)
-    failed = np.full(n, End.FAILED, dtype=np.intp)
+    ends = Ends.unsolved(errands)
     with np.errstate(all="ignore"):
         walker = _set_out(problem, quantities, errands)
-        ends = Ends(
-            walker.inner.at * errands.side,
-            failed,
-            *[errands.x.copy() for _ in "xx"],
-            errands.top.copy(),
-        )
+        ends.value = walker.inner.at * errands.side
         walker = walker[np.isfinite(walker.step) & np.isfinite(walker.inner.at)]
         for _ in range(_MOST_STEPS):
             if not len(walker):

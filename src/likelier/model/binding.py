@@ -43,7 +43,7 @@ def counted_rows(recipe: Recipe, table: Table, complete: Mask) -> Mask:
     """The complete rows whose weight is not 0."""
     if recipe.weights is None:
         return complete
-    return complete & (table.numbers(table.require(recipe.weights)) != 0)
+    return np.asarray(complete & (table.numbers(table.require(recipe.weights)) != 0))
 
 
 def bind(recipe: Recipe, table: Table) -> Model:

@@ -96,4 +96,6 @@ class Model:
 
     def pointwise(self, x: Floats) -> Floats:
         """Each row's log-likelihood before weights, given one point for each group."""
-        return np.sum([response.pointwise(self.rows, x) for response in self.responses], axis=0)
+        return np.asarray(
+            np.sum([response.pointwise(self.rows, x) for response in self.responses], axis=0)
+        )

@@ -1,4 +1,4 @@
-"""Columns of a design matrix. An encoder learns levels and knots once and applies them to any rows."""
+"""Columns of a design matrix. An encoder learns levels and knots, then serves any rows."""
 
 import itertools
 import math
@@ -90,7 +90,7 @@ class LevelEncoder:
 
 @dataclass(frozen=True)
 class Columns:
-    """Columns of which each row fills one: `values` in column `codes`, or nothing where that is -1."""
+    """Columns of which each row fills one: `values` in column `codes`, or none if that is -1."""
 
     labels: list[str]
     positions: Ints
@@ -221,7 +221,7 @@ def _pieces(terms: Sequence[Term]) -> tuple[tuple[Term, frozenset[Factor]], ...]
 def _mergeable(
     codings: list[tuple[frozenset[Factor], frozenset[Factor]]],
 ) -> list[tuple[frozenset[Factor], frozenset[Factor]]]:
-    """A margin and the contrasts of one more factor, which together are all that factor's levels."""
+    """A margin and the contrasts of one more factor, which together are all its levels."""
     for small, large in itertools.combinations(codings, 2):
         if small[1] == large[1] and small[0] < large[0] and len(large[0] - small[0]) == 1:
             return [small, large]

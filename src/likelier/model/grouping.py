@@ -135,7 +135,7 @@ class Binder:
         for k, own in zip(
             present, np.split(cells[first], np.flatnonzero(np.diff(group[first])) + 1), strict=True
         ):
-            found.setdefault(own.tobytes(), []).append(k)
+            found.setdefault(own.tobytes(), []).append(int(k))
         return [np.array(groups) for groups in found.values()]
 
     def _bound(self, groups: Ints) -> Iterator[Batch]:

@@ -1,4 +1,4 @@
-"""Linear predictors: their designs, and the rotation that makes each design's columns orthogonal."""
+"""Linear predictors: their designs, and the rotation that makes their columns orthogonal."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

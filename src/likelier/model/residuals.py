@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from likelier.algebra import fn
-from likelier.arrays import Floats
+from likelier.arrays import Floats, Ints
 from likelier.families import Family
 from likelier.model.bound import Model
 from likelier.model.response import Response
@@ -40,7 +40,7 @@ def pearson_residuals(response: Response, rows: Rows, x: Floats) -> Floats:
 def quantile_residuals(
     response: Response, rows: Rows, x: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Normal scores of a point drawn from the probability that each row covers (Dunn and Smyth, 1996)."""
+    """Normal scores of a point in the probability that each row covers (Dunn and Smyth, 1996)."""
     from scipy.special import ndtri_exp
 
     family, low, high = response.family, response.low, response.high
@@ -59,7 +59,7 @@ def _rigid(family: Family) -> str | None:
     return family.name if family.name in _WIDER else None
 
 
-def overdispersion(model: Model, x: Floats, nparams: Floats) -> dict[int, str]:
+def overdispersion(model: Model, x: Floats, nparams: Ints) -> dict[int, str]:
     """A note for each group whose counts vary clearly more than its model allows."""
     notes, rows = {}, model.rows
     for response in model.responses:
@@ -68,7 +68,8 @@ def overdispersion(model: Model, x: Floats, nparams: Floats) -> dict[int, str]:
         residuals = pearson_residuals(response, rows, x)
         counted = np.isfinite(residuals)
         # Yes-or-no responses cannot be over-dispersed.
-        varied = rows.total(1.0 * (rows.values([response.family.support()[1]], x)[0] > 1)) > 0
+        (most,) = rows.values([response.family.support()[1]], x)
+        varied = np.bincount(rows.group[most > 1], minlength=rows.n_groups) > 0
         df = rows.total(1.0 * counted) - nparams
         with np.errstate(all="ignore"):
             ratio = rows.total(np.where(counted, residuals, 0) ** 2) / df

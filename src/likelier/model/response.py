@@ -73,13 +73,14 @@ class Response:
         low, high = rows.columns[self.low.name], rows.columns[self.high.name]
         exact, above, below = low == high, high == math.inf, low == -math.inf
         found = [Piece(exact, *self._exact)] if exact.any() else []
-        for mask, probability in (
-            (above & ~below, lambda: self.family.log_upper(self.low)),
-            (below & ~above, lambda: self.family.log_lower(self.high)),
-            (~(exact | above | below), lambda: self.family.log_between(self.low, self.high)),
-        ):
-            if mask.any():
-                found.append(Piece(mask, probability() + self.valid, []))
+        if (above & ~below).any():
+            found.append(Piece(above & ~below, self.family.log_upper(self.low) + self.valid, []))
+        if (below & ~above).any():
+            found.append(Piece(below & ~above, self.family.log_lower(self.high) + self.valid, []))
+        if (between := ~(exact | above | below)).any():
+            found.append(
+                Piece(between, self.family.log_between(self.low, self.high) + self.valid, [])
+            )
         return found
 
     def pointwise(self, rows: Rows, x: Floats) -> Floats:

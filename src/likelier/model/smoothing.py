@@ -36,7 +36,7 @@ def rounded(expr: Expr, widths: Sequence[Expr]) -> Expr:
         gap, width = _corner(node), BLUR * next(remaining)
         if node.function is fn.absolute:
             return fn.sqrt(gap * gap + width * width)
-        # A limit such as min(p, 1) must stay exact away from its corner, or p could leave its range.
+        # A limit like min(p, 1) must be exact away from its corner, or p could leave its range.
         a, b = node.args
         side = 1 if node.function is fn.maximum else -1
         near = (a + b) / 2 + side * (gap * gap + width * width) / (4 * width)

@@ -187,11 +187,11 @@ def _read_sub_model(relation: Relation, found: Statements, table: Table) -> SubM
 
 def _add_named(found: Statements, statement: Definition | SubModel, table: Table) -> None:
     name = statement.name
-    if isinstance(statement, Definition) and isinstance(value := statement.value, Call):
-        if _family_of(value):
-            raise statement.at.error(
-                f"Write '~' to give {name.name} a distribution: {name.name} ~ {value.at.source}"
-            )
+    value = statement.value if isinstance(statement, Definition) else None
+    if isinstance(value, Call) and _family_of(value):
+        raise statement.at.error(
+            f"Write '~' to give {name.name} a distribution: {name.name} ~ {value.at.source}"
+        )
     if name.name in found.named:
         raise name.at.error(f"{name.name} is defined twice.")
     if name.name in table.names and name.name not in found.omitted:

@@ -98,7 +98,7 @@ class _State(Ascent):
 
 
 def _usable(value: Floats, gradient: Floats, hessian: Floats) -> Mask:
-    return np.isfinite(value + gradient.sum(axis=1) + hessian.sum(axis=(1, 2)))
+    return np.asarray(np.isfinite(value + gradient.sum(axis=1) + hessian.sum(axis=(1, 2))))
 
 
 def ascend(
@@ -112,9 +112,9 @@ def ascend(
         usable = _usable(value, gradient, hessian)
         value = np.where(usable, value, -np.inf)
         result = Ascent(x, value, gradient, hessian, np.zeros(n, bool), np.ones(n, np.intp))
-        state = _State(
-            *vars(result).values(), np.arange(n), np.full(n, 2.0), np.ones(n), np.zeros(n, np.intp)
-        )[usable]
+        radius, boost, idle = np.full(n, 2.0), np.ones(n), np.zeros(n, np.intp)
+        state = _State(**vars(result), problem=np.arange(n), radius=radius, boost=boost, idle=idle)
+        state = state[usable]
         space = space[usable]
         for iteration in range(limit + 1):
             step, done = _propose(state, space, tolerance)
