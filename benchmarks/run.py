@@ -1,0 +1,141 @@
+"""Time each workload beside its peer, check that they agree, and print a Markdown table."""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import peers
+import workloads
+from timing import best_time, machine, print_header, print_row, seconds
+
+TOLERANCE = 0.02
+"""Of a standard error, or of half an interval. MINOS stops within about 1% of that."""
+
+
+@dataclass(frozen=True)
+class Contest:
+    workload: str
+    peer: str
+    goal: float
+    data: Callable[[], Any]
+    ours: Callable[[Any], Any]
+    theirs: Callable[[Any], Any]
+
+
+def _command_file() -> Path:
+    path = Path(tempfile.gettempdir()) / "predation.csv"
+    pd.DataFrame(workloads.command_data()).to_csv(path, index=False)
+    return path
+
+
+def _printed(*command: str | Path) -> Any:
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return pd.read_csv(io.StringIO(output))[["estimate", "lower", "upper"]].to_numpy()
+
+
+def _command(path: Path) -> Any:
+    program = Path(sys.executable).with_name("likelier")
+    return _printed(program, "fit", path, workloads.HOLLING, "--format", "csv")
+
+
+def _script(path: Path) -> Any:
+    return _printed(sys.executable, Path(__file__).with_name("peer_script.py"), path)
+
+
+CONTESTS = {
+    "groups": Contest(
+        "10,000 groups of 30 rows, Holling II, all profile intervals",
+        "a loop of iminuit on a NumPy cost",
+        20,
+        workloads.groups_data,
+        workloads.groups,
+        peers.groups,
+    ),
+    "estimates": Contest(
+        "Negative binomial regression, 200,000 rows, 10 coefficients, estimates and SEs",
+        "statsmodels",
+        5,
+        workloads.regression_data,
+        workloads.regression_estimates,
+        peers.regression_estimates,
+    ),
+    "intervals": Contest(
+        "The same with all 11 profile intervals",
+        "iminuit on a parallel Numba cost",
+        20,
+        workloads.regression_data,
+        workloads.regression_intervals,
+        peers.regression_intervals,
+    ),
+    "weibull": Contest(
+        "Weibull sample of 2,000,000, both intervals",
+        "iminuit on a parallel Numba cost",
+        2,
+        workloads.weibull_data,
+        workloads.weibull,
+        peers.weibull,
+    ),
+    "holling": Contest(
+        "Holling II on 16 rows, both intervals",
+        "iminuit on a `scipy.stats` cost",
+        1,
+        workloads.holling_data,
+        workloads.holling,
+        peers.holling,
+    ),
+    "command": Contest(
+        "`likelier fit` on 33 rows, whole process",
+        "a script with pandas, `scipy.stats` and iminuit",
+        1,
+        _command_file,
+        _command,
+        _script,
+    ),
+}
+
+
+def disagreement(ours: Any, theirs: Any) -> float:
+    """The largest difference, in standard errors or in halves of an interval. NaN if any is."""
+    scale = ours[:, 1] if ours.shape[1] == 2 else (ours[:, 2] - ours[:, 1]) / 2
+    return float(np.max(np.abs(ours - theirs) / scale[:, None]))
+
+
+def _hold(contest: Contest, budget: float) -> bool:
+    data = contest.data()
+    ours, answer = best_time(lambda: contest.ours(data), budget)
+    theirs, expected = best_time(lambda: contest.theirs(data), budget)
+    gap = disagreement(answer, expected)
+    times = [seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x", f"{contest.goal}x"]
+    print_row([contest.workload, contest.peer, *times, f"{gap:.0e}"])
+    return gap < TOLERANCE
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(CONTESTS)}; default all")
+    parser.add_argument("--seconds", type=float, default=8, help="time spent on each side")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(CONTESTS):
+        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    print_header("Workload", "Peer", "likelier", "Peer's time", "Ratio", "Goal", "Difference")
+    with tempfile.TemporaryDirectory() as tempfile.tempdir:
+        os.environ["LIKELIER_CACHE"] = str(Path(tempfile.gettempdir()) / "cache")
+        differing = [
+            n for n in options.names or CONTESTS if not _hold(CONTESTS[n], options.seconds)
+        ]
+    print(f"\n{machine('numpy', 'numba', 'iminuit', 'statsmodels')}")
+    if differing:
+        sys.exit(f"The answers differ: {', '.join(differing)}")
+
+
+if __name__ == "__main__":
+    main()
