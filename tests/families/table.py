@@ -182,6 +182,7 @@ EXTREME = [
     law("BetaBinomial", n=1e12, p=0.3, theta=5).at(0, 3, 2e11, 1e12, tails=False),
     law("BetaBinomial", n=1e12, p=0.3, theta=1e8).at(3.0003e11, tails=False),
     law("BetaBinomial", n=1e12, p=0.3, theta=0.01).at(0, 3, 2e11, 1e12, tails=False),
+    law("BetaBinomial", n=6500, p=0.5, theta=5).at(3100, 3400),
     law("Geometric", p=1e-12).at(0, 2e12, 5e13),
     # Shapes from 0.01 to 1e8.
     law("Gamma", shape=0.01, scale=2).at(1e-250, 1e-30, 0.01, 10, 900),

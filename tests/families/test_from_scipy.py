@@ -108,7 +108,14 @@ def test_wrappers_take_scipy_families():
 @pytest.mark.parametrize("known", [(), ("loc",), ("scale",), ("loc", "scale")], ids=str)
 @pytest.mark.parametrize(
     ("name", "shapes"),
-    [("skewnorm", [-4]), ("gamma", [3]), ("beta", [2, 5]), ("pareto", [3]), ("weibull_max", [2])],
+    [
+        ("skewnorm", [-4]),
+        ("gamma", [3]),
+        ("beta", [2, 5]),
+        ("pareto", [3]),
+        ("weibull_max", [2]),
+        ("levy", []),
+    ],
 )
 def test_guesses_suit_each_group(name, shapes, known):
     kind, rng = find_family(f"scipy.{name}"), np.random.default_rng(1)

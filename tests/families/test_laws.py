@@ -7,6 +7,7 @@ import pytest
 from families.exact import mass
 from families.table import EXTREME, ORDINARY, law
 from mpmath import mp
+from scipy import stats
 
 from likelier.algebra import evaluate, symbol
 from likelier.families import catalogue, check_family, family_names, find_family
@@ -90,6 +91,22 @@ def test_intervals_wide_and_narrow(case):
         ]
     # Close to a moving end of the support, rounding in the end itself is magnified.
     np.testing.assert_allclose(found, due, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("theta", [0.01, 3, 5e3, 4e4, 1e7, 1e30, math.inf])
+def test_long_beta_binomial_tails_are_sums_of_its_masses(theta):
+    found = law("BetaBinomial", n=40_000, p=0.3, theta=theta).frozen()
+    masses, y = found.logpdf(np.arange(40_001)), np.array([7, 3001, 11_900, 12_200, 36_000])
+    np.testing.assert_allclose(found.logcdf(y[:3]), np.logaddexp.accumulate(masses)[y[:3]], 1e-9)
+    beyond = np.logaddexp.accumulate(masses[::-1])[::-1]
+    np.testing.assert_allclose(found.logsf(y[3:]), beyond[y[3:] + 1], 1e-9)
+
+
+@pytest.mark.parametrize("theta", [0.01, 5, 1e4])
+def test_a_beta_binomial_of_many_trials_is_its_beta(theta):
+    found = law("BetaBinomial", n=1e12, p=0.3, theta=theta).frozen()
+    due, shares = stats.beta(0.3 * theta, 0.7 * theta), np.array([0.25, 0.299, 0.31])
+    np.testing.assert_allclose(found.cdf(1e12 * shares), due.cdf(shares), rtol=1e-4)
 
 
 def test_a_sliver_of_a_normal_is_uniform():

@@ -10,7 +10,7 @@ from likelier.arrays import Floats
 from likelier.families.base import Evaluator, Family, Moments, Rule, Starts
 from likelier.families.sample import Sample
 from likelier.special import saddle
-from likelier.special.incomplete import beta_tails, gamma_tails
+from likelier.special.incomplete import beta_tails, binomial_offset, gamma_tails
 from likelier.special.logspace import Tails, choose_tails
 from likelier.special.series import log_ratio
 from likelier.special.sums import beta_binomial_tails
@@ -74,9 +74,8 @@ class Binomial(_Trials):
         return saddle.log_binomial(y, self.n, self["p"])
 
     def tails(self, y: Expr) -> Tails:
-        p, a, b = self["p"], y + 1, self.n - y
-        w = log_ratio(p * b, (1 - p) * a, fn.logit(p) - fn.log(a / b))
-        return self._tails_from(y, beta_tails(a, b, w))
+        w = binomial_offset(y, self.n, self["p"])
+        return self._tails_from(y, beta_tails(y + 1, self.n - y, w))
 
     def moments(self) -> Moments:
         return self.n * self["p"], self.n * self["p"] * (1 - self["p"])

@@ -14,7 +14,7 @@ from likelier.errors import ModelError, near_names, suggest
 from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts, is_open, is_whole
 from likelier.families.bounded import margin
 from likelier.families.sample import Sample
-from likelier.families.scipy_standard import compute, standard
+from likelier.families.scipy_standard import compute, landmarks, standard
 from likelier.special.logspace import Tails, from_one_tail
 
 _UNUSABLE = {
@@ -23,7 +23,6 @@ _UNUSABLE = {
 }
 _ANY_SIZE = ("nbinom",)
 """SciPy marks its size as whole, but takes any positive value."""
-_LANDMARKS = np.linspace(0, 1, 5)
 _MOST_TRIALS = 48
 _IMPOSSIBLE = -1e12
 
@@ -149,18 +148,20 @@ class _FromScipy(Family):
         y, loc, scale = sample.y, sample.known(self["loc"]), sample.known(self.scale)
         if self.discrete:
             return 0.0 if loc is None else loc, 1.0
-        low, first, median, third, high = _landmarks(self.law, shapes)
+        low, first, median, third, high = landmarks(self.law, shapes)
         if loc is None:
-            gap = margin(sample)
+            spread = np.where(seen[2] > seen[0], seen[2] - seen[0], sample.spread(y))
+            gap = np.minimum(margin(sample), spread / np.sqrt(sample.count))
             least, most = sample.min(y) - gap, sample.max(y) + gap
             if scale is None:
-                spread = np.where(seen[2] > seen[0], seen[2] - seen[0], sample.spread(y))
                 scale = np.maximum(spread / (third - first), (most - least) / (high - low))
             loc = np.maximum(seen[1] - scale * median, most - scale * high)
             return np.minimum(loc, least - scale * low), scale
         if scale is None:
             y = y - loc
-            scale = sample.mean(np.abs(y)) * 3 / (np.abs(first) + np.abs(median) + np.abs(third))
+            size = sample.quantile(np.abs(y), 0.5)
+            size = np.where(size > 0, size, sample.mean(np.abs(y)))
+            scale = 3 * size / (np.abs(first) + np.abs(median) + np.abs(third))
             for end, outward in ((low, low < 0), (high, high > 0)):
                 needed = np.where(end == 0, np.nan, y / end)
                 scale = np.where(outward, np.fmax(scale, 1.1 * sample.max(needed)), scale)
@@ -171,7 +172,7 @@ class _FromScipy(Family):
         if self.discrete:
             return {"mu": sample.y + 0.5} if "mu" in self.arguments else {}
         found = self.start(sample)
-        median = _landmarks(self.law, [_collapsed(found[name]) for name in self.shapes])[2]
+        median = landmarks(self.law, [_collapsed(found[name]) for name in self.shapes])[2]
         if (loc := sample.known(self["loc"])) is None:
             return {"loc": sample.y - found["scale"] * median}
         return {"scale": np.abs(sample.y - loc) / np.where(median > 0, median, 1)}
@@ -180,18 +181,6 @@ class _FromScipy(Family):
 def _collapsed(values: Floats) -> Any:
     """One number if all rows agree, since SciPy does some work once for each value."""
     return values.flat[0] if values.size and (values == values.flat[0]).all() else values
-
-
-@functools.lru_cache(maxsize=4096)
-def _landmarks_at(law: Any, *shapes: float) -> Floats:
-    return compute(law, "ppf", _LANDMARKS, *shapes)
-
-
-def _landmarks(law: Any, shapes: list[Any]) -> Floats:
-    """The ends and the quartiles. They are remembered, since SciPy may have to search for them."""
-    if any(np.ndim(shape) for shape in shapes):
-        return compute(law, "ppf", _LANDMARKS[:, None], *shapes)
-    return _landmarks_at(law, *shapes)
 
 
 @functools.cache

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 from scipy.integrate import tanhsinh
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 from scipy.stats import rv_continuous, rv_discrete
 
 from likelier.algebra import Expr, Function
 from likelier.arrays import Floats
+from likelier.errors import ModelError
 from likelier.special.differences import differences
 from likelier.special.jets import in_blocks, jet
 
@@ -89,8 +90,36 @@ def compute(law: Any, quantity: str, *args: Any) -> Floats:
     """One of `_QUANTITIES` at arrays of the point, if it takes one, and the shapes."""
     # A search tries extreme arguments. SciPy warns of them, and its NaN already says as much.
     with _warning_filters, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        found = np.asarray(_QUANTITIES[quantity](law, *args), dtype=float)
+        try:
+            found = np.asarray(_QUANTITIES[quantity](law, *args), dtype=float)
+        except (ArithmeticError, RuntimeError) as error:
+            raise ModelError(
+                f"SciPy failed in scipy.{law.name}: {error} Try bounds on its arguments."
+            ) from error
     return np.full(np.broadcast_shapes(*map(np.shape, args)), found)
+
+
+@functools.lru_cache(maxsize=4096)
+def _landmarks_at(law: Any, *shapes: float) -> Floats:
+    low, high = (float(compute(law, end, *shapes)) for end in ("low", "high"))
+    t = np.linspace(-20, 20, 1601)
+    if math.isfinite(high - low):
+        z = low + (high - low) * expit(t)
+    elif math.isfinite(low) or math.isfinite(high):
+        z = low + np.exp(t) if math.isfinite(low) else high - np.exp(-t)
+    else:
+        z = np.sinh(t / 2)
+    density = np.exp(compute(law, "density", (z[1:] + z[:-1]) / 2, *shapes))
+    total = np.cumsum(np.nan_to_num(density * np.diff(z), posinf=0))
+    return np.array([low, *np.interp(total[-1] * np.array([0.25, 0.5, 0.75]), total, z[1:]), high])
+
+
+def landmarks(law: Any, shapes: Sequence[Any]) -> Floats:
+    """The ends, with rough quartiles between them. SciPy's own can take seconds, or fail."""
+    if not any(np.ndim(shape) for shape in shapes):
+        return _landmarks_at(law, *shapes)
+    distinct, index = np.unique(np.broadcast_arrays(*shapes), axis=1, return_inverse=True)
+    return np.array([_landmarks_at(law, *column) for column in distinct.T]).T[:, index.ravel()]
 
 
 @functools.cache

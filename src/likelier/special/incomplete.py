@@ -5,6 +5,7 @@ to the gamma as a shape grows, so the derivative in that shape decays without ca
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from likelier.special import scalar_incomplete as scalar
 from likelier.special.gamma import log_gamma_peak, stirling
 from likelier.special.jets import in_blocks, jet
 from likelier.special.logspace import Tails, from_one_tail
-from likelier.special.series import log1pmx
+from likelier.special.series import log1pmx, log_ratio
 
 
 def _march(slope: Floats, log_m: Floats, log_x: Floats, direction: Floats) -> Floats:
@@ -56,11 +57,17 @@ def gamma_tails(shape: Operand, w: Expr) -> Tails:
     return from_one_tail(upward, tail)
 
 
-def beta_tails(a: Operand, b: Operand, w: Expr) -> Tails:
-    """The log tails of a beta variable where its odds are exp(w)*a/b. One shape may be infinite."""
-    a, b = as_expr(a), as_expr(b)
-    is_upper = w > 0.5 / b - 0.5 / a  # Roughly the median.
-    # Work with whichever of the variable and its complement is under a half.
+class _Cut(NamedTuple):
+    """A point of a beta variable, seen from whichever of 0 and 1 is nearer."""
+
+    flip: Expr
+    log_density: Expr
+    slope: Expr
+    log_m: Expr
+    log_x: Expr
+
+
+def _beta_cut(a: Expr, b: Expr, w: Expr) -> _Cut:
     flip = w + fn.log(a) > fn.log(b)
     log_a, log_b = fn.where(flip, fn.log(b), fn.log(a)), fn.where(flip, fn.log(a), fn.log(b))
     a, b, w = fn.where(flip, b, a), fn.where(flip, a, b), fn.where(flip, -w, w)
@@ -71,6 +78,24 @@ def beta_tails(a: Operand, b: Operand, w: Expr) -> Tails:
     log_rest = widening + fn.log_expit(-logit)
     peak = log_gamma_peak(a) - 0.5 * widening + (stirling(a + b) - stirling(b))
     fall = a * log1pmx(excess, w + log_rest) + fn.times(log1pmx(-slope / b, log_rest), b)
-    upward = fn.unequal(is_upper, flip)
-    tail = _tail(peak + fall, slope, log_a + w + log_rest, fn.log_expit(logit), upward)
+    return _Cut(flip, peak + fall, slope, log_a + w + log_rest, fn.log_expit(logit))
+
+
+def beta_log_density(a: Expr, b: Expr, w: Expr) -> Expr:
+    """The log-density of w itself."""
+    return _beta_cut(a, b, w).log_density
+
+
+def beta_tails(a: Operand, b: Operand, w: Expr) -> Tails:
+    """The log tails of a beta variable where its odds are exp(w)*a/b. One shape may be infinite."""
+    a, b = as_expr(a), as_expr(b)
+    is_upper = w > 0.5 / b - 0.5 / a  # Roughly the median.
+    cut = _beta_cut(a, b, w)
+    tail = _tail(cut.log_density, cut.slope, cut.log_m, cut.log_x, fn.unequal(is_upper, cut.flip))
     return from_one_tail(is_upper, tail)
+
+
+def binomial_offset(y: Expr, n: Expr, p: Expr) -> Expr:
+    """The w at which the tails of Beta(y + 1, n - y) are those of a binomial, swapped."""
+    a, b = y + 1, n - y
+    return log_ratio(p * b, (1 - p) * a, fn.logit(p) - fn.log(a / b))

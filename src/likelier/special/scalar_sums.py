@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 _ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(32)
-MOST_TERMS = 100_000
+MOST_TERMS = 3000
+"""Beyond this, an integral is quicker than the beta-binomial sum."""
 
 
 def log_arc(start: Any, kappa: Any) -> tuple[Any, ...]:
