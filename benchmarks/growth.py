@@ -39,8 +39,8 @@ def _measure_here(name: str, size: int, budget: float) -> dict[str, float]:
     start = time.perf_counter()
     fit(data)
     first = time.perf_counter() - start
-    warm = best_time(lambda: fit(data), budget)[0] if budget else first
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    warm = best_time(lambda: fit(data), budget)[0] if budget else first
     return {
         "first": first,
         "warm": warm,

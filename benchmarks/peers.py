@@ -56,7 +56,7 @@ def _design(data: Data) -> Any:
 
 
 def regression_estimates(data: Data) -> Any:
-    fit = NegativeBinomial(data["y"], _design(data)).fit(method="newton", disp=False)
+    fit = NegativeBinomial(data["y"], _design(data)).fit(disp=False)
     table = np.column_stack([fit.params, fit.bse])
     alpha, se = table[-1]
     table[-1] = 1 / alpha, se / alpha**2

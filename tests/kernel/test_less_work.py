@@ -119,3 +119,11 @@ def test_large_values_with_a_small_spread_keep_their_digits(path, family, centre
         rows = zip(y, centre + offset, strict=True)
         expected = mp.fsum(_EXACT[family](*map(mp.mpf, (*row, *others))) for row in rows)
     assert _value(path, model, values) == pytest.approx(float(expected), rel=1e-13)
+
+
+def test_terms_free_of_parameters_are_summed_within_groups(path):
+    rng, counts = np.random.default_rng(0), np.array([0, 3, 16_381, 0, 1, 40_000, 0, 5, 0])
+    y, weight = rng.uniform(1, 2, counts.sum()), rng.integers(1, 4, counts.sum()).astype(float)
+    rows = Rows(offsets_of(counts), {"y0": y}, {}, weight)
+    found = on_path(path, [Block(Z0 * Y - fn.log(Y), rows)], np.ones((9, 1)), range(9), order=0)
+    np.testing.assert_allclose(found[0], rows.total(y - np.log(y)), rtol=1e-13)

@@ -14,13 +14,13 @@ from likelier.kernel.plan import Plan
 
 FEWEST_ROWS = 1000
 """A smaller block stays on NumPy, so its results never depend on what ran before."""
-_CALLS_AHEAD = 5
+_CALLS_AHEAD = 2
 """A call is seldom the last of its kind."""
 
 # In seconds.
 _OPERATION = 0.6e-9
 _LOAD_ROW_LOOP, _COMPILE_ROW_LOOP = 0.005, 0.3
-_START_NUMBA, _COMPILE_DRIVER = 0.5, 2.0
+_START_NUMBA, _COMPILE_DRIVER = 0.4, 1.8
 
 
 @dataclass

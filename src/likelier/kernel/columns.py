@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from likelier.algebra import Expr, array_function, fn, symbol
+from likelier.arrays import Floats
 from likelier.kernel.plan import is_truth
 from likelier.kernel.tiles import TILE
 from likelier.model.rows import Rows
@@ -29,3 +30,17 @@ def columns_of(exprs: Sequence[Expr], rows: Rows) -> dict[Expr, Any]:
             for expr, own in zip(derived, values, strict=True):
                 found[expr][part] = own
     return found
+
+
+def total_of(expr: Expr, rows: Rows) -> Floats:
+    """The weighted sum over each group."""
+    totals = np.zeros(rows.n_groups)
+    for part, (values,) in in_chunks([expr], rows):
+        weighted = values * (1.0 if rows.weight is None else rows.weight[part])
+        first, last = np.searchsorted(
+            rows.offsets, [part.start, part.start + len(values) - 1], "right"
+        )
+        bounds = np.clip(rows.offsets[first - 1 : last + 1] - part.start, 0, len(values))
+        filled = np.flatnonzero(np.diff(bounds))
+        totals[first - 1 + filled] += np.add.reduceat(weighted, bounds[filled])
+    return totals

@@ -9,7 +9,7 @@ import numpy as np
 from likelier.algebra import Expr, array_function, fn
 from likelier.arrays import Floats, Ints
 from likelier.kernel.choice import account
-from likelier.kernel.columns import columns_of
+from likelier.kernel.columns import columns_of, total_of
 from likelier.kernel.plan import of_data, plan
 from likelier.kernel.terms import simplified
 from likelier.kernel.tiled import TiledRunner
@@ -75,8 +75,8 @@ class Kernel:
         """Value, gradient and Hessian at each point. Those above `order` are empty."""
         with np.errstate(all="ignore"):
             totals = self._totals(x, groups, order, extras, absorbing=False)
-            if order and not np.isfinite(totals[:, 1:].sum()):
-                spoilt = np.isfinite(totals[:, 0]) & ~np.isfinite(totals[:, 1:].sum(axis=1))
+            if order and not np.isfinite(totals.sum()):
+                spoilt = np.isfinite(totals[:, 0]) & ~np.isfinite(np.einsum("ij->i", totals))
                 if len(redo := np.flatnonzero(spoilt)):
                     own = None if extras is None else extras[redo]
                     again = self._totals(x[redo], groups[redo], order, own, absorbing=True)
@@ -92,8 +92,7 @@ class Kernel:
         for given in self._given:
             for block in simplified(given, not self._squares) if len(given.rows) else ():
                 if block.expr.symbols and of_data(block.expr) and not self._squares:
-                    values = columns_of([block.expr], block.rows)[block.expr]
-                    constant.append(block.rows.total(np.asarray(values, float)))
+                    constant.append(total_of(block.expr, block.rows))
                 else:
                     varying.append((block, {}))
         return varying, constant
