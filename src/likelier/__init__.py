@@ -1,22 +1,65 @@
 """Likelihood inference from a one-line model, with no starting values."""
 
-from likelier.api.checking import Robust
-from likelier.api.comparison import compare
-from likelier.api.distribution import distribution
-from likelier.api.fit import Fit, Optimization
-from likelier.api.fitting import fit, fit_function
-from likelier.api.grid import Grid
-from likelier.api.groups import fit_groups
-from likelier.api.hypotheses import Test
-from likelier.api.intervals import Interval
-from likelier.api.likelihood import Likelihood
-from likelier.api.planning import Power, SampleSize, power, sample_size
-from likelier.api.profiles import Profile, Region
-from likelier.data import load
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from likelier.errors import DataError, FitError, LikelierError, ModelError
-from likelier.families import Distribution, Family, register
 
 __version__ = "0.1.0"
+
+# Each name loads on first use, so that a command pays only for what it needs.
+_MODULES = {
+    "api.checking": ("Robust",),
+    "api.comparison": ("compare",),
+    "api.distribution": ("Distribution", "distribution"),
+    "api.fit": ("Fit", "Optimization"),
+    "api.fitting": ("fit", "fit_function"),
+    "api.grid": ("Grid",),
+    "api.groups": ("fit_groups",),
+    "api.hypotheses": ("Test",),
+    "api.intervals": ("Interval",),
+    "api.likelihood": ("Likelihood",),
+    "api.planning": ("Power", "SampleSize", "power", "sample_size"),
+    "api.profiles": ("Profile", "Region"),
+    "api.publishing": ("plot", "report"),
+    "api.summary": ("Summary",),
+    "data": ("load",),
+    "families": ("Family", "check_family", "register"),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if TYPE_CHECKING:
+    from likelier.api.checking import Robust
+    from likelier.api.comparison import compare
+    from likelier.api.distribution import Distribution, distribution
+    from likelier.api.fit import Fit, Optimization
+    from likelier.api.fitting import fit, fit_function
+    from likelier.api.grid import Grid
+    from likelier.api.groups import fit_groups
+    from likelier.api.hypotheses import Test
+    from likelier.api.intervals import Interval
+    from likelier.api.likelihood import Likelihood
+    from likelier.api.planning import Power, SampleSize, power, sample_size
+    from likelier.api.profiles import Profile, Region
+    from likelier.api.publishing import plot, report
+    from likelier.api.summary import Summary
+    from likelier.data import load
+    from likelier.families import Family, check_family, register
+else:
+    # Importing a package binds its name here, once. That must not hide the function `report`.
+    import_module("likelier.report")
+    del globals()["report"]
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'likelier' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"likelier.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
 
 __all__ = [
     "DataError",
@@ -35,14 +78,18 @@ __all__ = [
     "Region",
     "Robust",
     "SampleSize",
+    "Summary",
     "Test",
+    "check_family",
     "compare",
     "distribution",
     "fit",
     "fit_function",
     "fit_groups",
     "load",
+    "plot",
     "power",
     "register",
+    "report",
     "sample_size",
 ]

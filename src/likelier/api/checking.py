@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likelier.api import wording
 from likelier.api.intervals import choice
+from likelier.api.result import Result
 from likelier.api.subject import ONLY_GROUP, Subject
 from likelier.api.values import Values
 from likelier.arrays import Floats
@@ -17,11 +19,15 @@ from likelier.inference.solution import Solution
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
 from likelier.model.simulation import check_simulable, draw, simulated, unweighted
+from likelier.report import digits
+from likelier.report.document import Block, Facts, Heading, Table
+from likelier.report.export import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
 RESIDUALS = ("response", "pearson", "quantile")
+_COLUMNS = ["parameter", "estimate", "se", "lower", "upper"]
 
 
 def residuals(subject: Subject, x: Floats, kind: str, label: str | None, seed: Any) -> Floats:
@@ -72,8 +78,8 @@ def covariance(solution: Solution, root: Floats) -> Floats:
         return np.asarray(natural @ natural.T)
 
 
-@dataclass(frozen=True, eq=False)
-class Robust:
+@dataclass(frozen=True, eq=False, repr=False)
+class Robust(Result):
     """Sandwich standard errors, with the Wald intervals that follow from them."""
 
     estimates: Values
@@ -93,15 +99,31 @@ class Robust:
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
-        estimate, se = (np.array(list(values.values())) for values in (self.estimates, self.se))
-        reach = critical_root(self.level, 1) * se
-        columns = {
-            "estimate": estimate,
-            "se": se,
-            "lower": estimate - reach,
-            "upper": estimate + reach,
-        }
-        return pd.DataFrame(columns, pd.Index(list(self.se), name="parameter"))
+        return pd.DataFrame(self._records(), columns=_COLUMNS).set_index("parameter")
+
+    def _records(self) -> list[Record]:
+        root = float(critical_root(self.level, 1))
+        rows = [
+            (name, estimate, se, estimate - root * se, estimate + root * se)
+            for (name, estimate), se in zip(self.estimates.items(), self.se.values(), strict=True)
+        ]
+        return [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
+
+    def _content(self) -> Record:
+        about = {"level": self.level, "cluster": self.cluster, "n_clusters": self.n_clusters}
+        return {**about, "parameters": self._records()}
+
+    def _blocks(self) -> list[Block]:
+        rows = [list(record.values()) for record in self._records()]
+        clusters = f"{self.n_clusters:,}, by {self.cluster}" if self.n_clusters else ""
+        return [
+            Heading("Robust (sandwich) standard errors, with Wald intervals"),
+            Table(
+                ["Parameter", *wording.interval_header(self.level)],
+                [[name, *digits.estimate_cells(*numbers)] for name, *numbers in rows],
+            ),
+            Facts([("Clusters", clusters)]),
+        ]
 
 
 def robust(

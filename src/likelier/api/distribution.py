@@ -1,9 +1,61 @@
 """A family at known values, named as in a model."""
 
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likelier import families
+from likelier.api.intervals import choice
 from likelier.data import load
 from likelier.errors import ModelError
-from likelier.families import Distribution
+from likelier.model.options import number
 from likelier.model.specification import specify
+from likelier.report import digits
+from likelier.report.plots import tails
+from likelier.report.plots.canvas import Panel, draw, finish
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Distribution(families.Distribution):
+    """A distribution with every argument known: its density, tails, quantiles and picture."""
+
+    def plot(self, value: float | None = None, ax: Any = None, *, tail: str = "upper") -> Any:
+        """Draw the density. At a `value`, mark its height and shade the "upper" or "lower" tail."""
+        return draw([self.panel(value, tail)], ax)
+
+    def panel(self, value: float | None, tail: str) -> Panel:
+        if value is not None and not np.isfinite(value := number(value, "The value")):
+            raise ModelError("The value must be finite.")
+        upper = choice(tail, ("upper", "lower"), "tail") == "upper"
+        caption = f"The distribution {self.label}."
+        return Panel(partial(self._draw, value=value, upper=upper), caption)
+
+    def _span(self, value: float | None) -> Any:
+        """Values that cover nearly all the probability, unless the tails are too long for that."""
+        least, low, high, most = self.quantile([0.0002, 0.1, 0.9, 0.9998])
+        reach = 2 * (high - low) + 10 * self.discrete
+        bulk = max(least, low - reach), min(most, high + reach)
+        marks = [] if value is None else [value, value + 0.1 * (value - (low + high) / 2)]
+        ends = min([*bulk, *marks]), max([*bulk, *marks])
+        at = np.concatenate([np.linspace(*bulk, 300), np.linspace(*ends, 300), marks[:1]])
+        return np.unique(np.round(at) if self.discrete else at)
+
+    def _draw(self, ax: "Axes", value: float | None, upper: bool) -> None:
+        at, height = self._span(value), "Probability" if self.discrete else "Density"
+        density = self.pdf(at)
+        tails.law(ax, at, density, self.discrete)
+        if value is not None:
+            shown = digits.exact(value)
+            chance = digits.general(self.sf(value) if upper else self.cdf(value), 3)
+            label = f"P(Y {'>' if upper else '<='} {shown}) = {chance}, the shaded tail"
+            beyond = at > value if self.discrete else at >= value
+            tails.shade(ax, at, density, beyond if upper else at <= value, self.discrete, label)
+            label = f"{height} at {shown} = {digits.general(self.pdf(value), 4)}, the likelihood"
+            tails.height(ax, value, self.pdf(value), label)
+        finish(ax, "Value", height, self.label)
 
 
 def distribution(text: str) -> Distribution:

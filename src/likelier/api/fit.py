@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import checking, notes
+from likelier.api import checking, notes, wording
 from likelier.api.hypotheses import Test, run_test
 from likelier.api.intervals import METHODS, Interval, choice, described, interval_method
 from likelier.api.likelihood import Likelihood
 from likelier.api.prediction import Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
+from likelier.api.result import Result
 from likelier.api.subject import ONLY_GROUP, Subject
+from likelier.api.summary import Summary
 from likelier.api.values import Values
 from likelier.arrays import Floats
 from likelier.errors import FitError
@@ -29,6 +32,10 @@ from likelier.inference.optimum import Optimum
 from likelier.inference.reference import probability
 from likelier.inference.solution import STATUSES, Solution
 from likelier.model.residuals import overdispersion
+from likelier.report.document import Block
+from likelier.report.export import Record
+from likelier.report.files import PAGES, PathLike
+from likelier.report.plots.canvas import draw
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +54,7 @@ class Optimization:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Result):
     """A verified maximum of a likelihood, and all the inference that follows from it."""
 
     _subject: Subject
@@ -283,9 +290,11 @@ class Fit:
         """
         wanted = Wanted(what, quantile, survival, interval, level, method, response)
         with self._same_peak():
-            return predict(
+            found = predict(
                 self._subject, self._solution, new_data, wanted, Simulation.of(simulations, seed)
             )
+        found.attrs = {"level": level, "description": wording.predicted(wanted)}
+        return found
 
     def residuals(
         self, kind: str = "response", *, response: str | None = None, seed: int | None = 0
@@ -302,6 +311,84 @@ class Fit:
     def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> checking.Robust:
         """Sandwich standard errors, which allow for dependence within each value of `cluster`."""
         return checking.robust(self._subject, self._solution, self.estimates, cluster, level)
+
+    def summary(
+        self,
+        level: float = DEFAULT_LEVEL,
+        method: str = "profile",
+        *,
+        derive: str | Sequence[str] = (),
+        tests: str | Test | Sequence[str | Test] = (),
+        alternative: str = "two-sided",
+        alpha: float = 0.05,
+        test_method: str | None = None,
+        robust: bool = False,
+        cluster: str | None = None,
+        predictions: "pd.DataFrame | None" = None,
+        simulations: int = SIMULATIONS,
+        seed: int | None = 0,
+    ) -> Summary:
+        """What `print(fit)` shows, at any level and with more in it.
+
+        `derive` holds expressions, and `tests` hypotheses or finished tests. Tests use `method`
+        unless `test_method` is given. `predictions` is a table from `predict`.
+        """
+        simulation = Simulation.of(simulations, seed)
+        how = alternative, alpha, test_method or method
+        done = [
+            t if isinstance(t, Test) else self.test(t, *how, simulations=simulations, seed=seed)
+            for t in ([tests] if isinstance(tests, str | Test) else tests)
+        ]
+        derived = [derive] if isinstance(derive, str) else derive
+        return Summary(
+            self,
+            probability(level, "level"),
+            choice(method, METHODS, "method"),
+            self._intervals(None, level, method, simulation),
+            self._intervals(derived, level, method, simulation),
+            tuple(done),
+            self.robust(cluster, level) if robust or cluster is not None else None,
+            predictions,
+        )
+
+    def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
+        """Draw the fit. It returns the axes, or an array of them if there are several panels.
+
+        Args:
+            ax: Matplotlib axes, or a list with one for each panel. By default, a new figure.
+            kind: "data" beside the fit, the "profiles" of the parameters, the joint "region" of
+                two, a "qq" plot of quantile residuals, or the "intervals". A function has no
+                data, so its default is "profiles".
+            level, method: Of bands and intervals.
+            of: The parameters or expressions to draw, if not all.
+            scale: Of profiles, as for `Profile.plot`.
+            against: The numeric predictor to draw the data against.
+            response: Which one to draw, if the model has several.
+        """
+        how = {name: options.pop(name) for name in ("level", "method") if name in options}
+        if kind is None and self._subject.model is None and hasattr(ax, "plot"):
+            kind = "intervals" if len(options.get("of") or self.estimates) > 1 else None
+        return draw(self.summary(**how)._panels(kind=kind, **options), ax)
+
+    def report(self, path: PathLike, **options: Any) -> Path:
+        """Write one self-contained HTML page. The options are those of `summary`."""
+        from likelier.api.publishing import destination, report
+
+        destination(self, path, PAGES)
+        return report(self.summary(**options), path)
+
+    def _whole(self) -> Summary:
+        return self.summary()
+
+    def _blocks(self) -> list[Block]:
+        return self.summary()._blocks()
+
+    def _content(self) -> Record:
+        return self.summary()._content()
+
+    @property
+    def _source(self) -> str:
+        return "" if self._subject.model is None else self._subject.model.table.source
 
 
 def _restore(subject: Subject, found: Found, curvature: Curvature, optimizer: Optimization) -> Fit:

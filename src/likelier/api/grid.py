@@ -1,23 +1,34 @@
 """The log-likelihood on a grid of values."""
 
+import itertools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likelier.api import wording
 from likelier.api.intervals import Interval
+from likelier.api.profiles import curve_panel, curve_scale, surface_panel
+from likelier.api.result import Result
 from likelier.api.values import Values
 from likelier.arrays import Floats
 from likelier.errors import ModelError, listing, suggest
 from likelier.inference.reference import critical_root, probability
+from likelier.report import digits
+from likelier.report.document import Block, Facts, Heading, Notes, Table
+from likelier.report.export import Record
+from likelier.report.plots import curves
+from likelier.report.plots.canvas import Panel, draw
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
+@dataclass(frozen=True, eq=False, repr=False)
+class Grid(Result):
     """The log-likelihood at every combination of some values. Its answers are grid points."""
 
     model: str
@@ -28,6 +39,10 @@ class Grid:
     ranges: dict[str, tuple[float, float]] = field(repr=False)
     profiled: tuple[str, ...] = ()
     """The parameters with no axis, which were maximised over at each point."""
+    level: float = 0.95
+    """Of the intervals that it shows."""
+
+    _title = "Likelihood on a grid"
 
     @property
     def loglik(self) -> float:
@@ -93,4 +108,98 @@ class Grid:
             notes.append(
                 f"At {failed:,} points, no maximum over {listing(self.profiled)} was verified."
             )
-        return (*notes, *filter(None, (self.interval(name).note for name in self.axes)))
+        return (*notes, *filter(None, (found.note for found in self._intervals)))
+
+    @cached_property
+    def _intervals(self) -> list[Interval]:
+        return [self.interval(name, self.level) for name in self.axes]
+
+    def plot(
+        self,
+        ax: Any = None,
+        scale: str = "loglik",
+        *,
+        of: str | Sequence[str] = (),
+        level: float | None = None,
+    ) -> Any:
+        """Draw a curve for one axis or a surface for two, zoomed to the peak.
+
+        `of` chooses the axes, and any others are maximised over. Of three or more, each gets a
+        curve. A curve's `scale` is "loglik", "likelihood", "deviance" or "signed_root".
+        """
+        return draw(self._panels(scale, of=of, level=level), ax)
+
+    def _panels(
+        self, scale: str = "loglik", *, of: str | Sequence[str] = (), level: float | None = None
+    ) -> list[Panel]:
+        level, scale = (
+            probability(self.level if level is None else level, "level"),
+            curve_scale(scale),
+        )
+        varied = [name for name, axis in self.axes.items() if len(axis) > 1] or list(self.axes)[:1]
+        names = [of] if isinstance(of, str) else list(dict.fromkeys(of)) or varied
+        if len(names) == 2 and min(self.profile(*names).shape) > 1:
+            return [self._surface(names[0], names[1], level)]
+        cutoff, panels = float(critical_root(level, 1)) ** 2 / 2, []
+        for name in names:
+            found = self.interval(name, level)
+            title = (
+                f"{'Profile likelihood' if varied[1:] or self.profiled else 'Likelihood'} of {name}"
+            )
+            heights = self.axes[name], self.profile(name), self.loglik, cutoff
+            panels.append(
+                curve_panel(found, *heights, scale, f"{title} on a grid", found.note, False)
+            )
+        return panels
+
+    def _surface(self, first: str, second: str, level: float) -> Panel:
+        cutoff = float(critical_root(level, 2)) ** 2 / 2
+        fall = self.loglik - self.profile(first, second)
+        rows, columns = curves.zoomed([self.axes[first], self.axes[second]], fall, cutoff)
+        x, y, fall = self.axes[first][rows], self.axes[second][columns], fall[rows, columns]
+        known = np.where(np.isnan(fall), math.inf, fall)
+        traces = (
+            np.column_stack([x, y[known.argmin(axis=1)]])[known.min(axis=1) <= 2 * cutoff],
+            np.column_stack([x[known.argmin(axis=0)], y])[known.min(axis=0) <= 2 * cutoff],
+        )
+        across, along = np.meshgrid(x, y, indexing="ij")
+        best = self.estimates[first], self.estimates[second]
+        return surface_panel(
+            curves.Surface((first, second), across, along, fall, cutoff, level, best, traces)
+        )
+
+    def _blocks(self) -> list[Block]:
+        facts = [
+            ("Model", self.model),
+            *((f"Axis {name}", wording.axis_text(axis)) for name, axis in self.axes.items()),
+            ("Maximised over", listing(self.profiled, 30)),
+            ("Highest log-likelihood", digits.decimals(self.loglik)),
+        ]
+        rows = [
+            [i.name, *(digits.general(value, 12) for value in (i.estimate, i.lower, i.upper))]
+            for i in self._intervals
+        ]
+        return [
+            Facts(facts),
+            Heading("The best grid point, with likelihood intervals on the grid"),
+            Table(["Parameter", "Best", *wording.interval_header(self.level)[2:]], rows),
+            Notes(self.notes),
+        ]
+
+    def _content(self) -> Record:
+        axes = {n: {"low": a[0], "high": a[-1], "points": len(a)} for n, a in self.axes.items()}
+        return {
+            "model": self.model,
+            "axes": axes,
+            "profiled": self.profiled,
+            "loglik": self.loglik,
+            "estimates": self.estimates,
+            "level": self.level,
+            "parameters": [found._content() for found in self._intervals],
+            "notes": self.notes,
+        }
+
+    def _records(self) -> Iterator[Record]:
+        points = itertools.product(*(axis.tolist() for axis in self.axes.values()))
+        for point, loglik in zip(points, map(float, self.values.flat), strict=True):
+            yield dict(zip(self.axes, point, strict=True), loglik=loglik, deviance=-2 * loglik)

@@ -2,8 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
+from likelier.api import wording
 from likelier.api.intervals import choice
+from likelier.api.result import Result
 from likelier.api.subject import Subject
 from likelier.arrays import Floats
 from likelier.inference.bootstrap import Simulation
@@ -12,10 +15,13 @@ from likelier.inference.hypotheses import Trial
 from likelier.inference.null import read_hypothesis
 from likelier.inference.reference import Reference, probability
 from likelier.inference.solution import Solution
+from likelier.report.document import Block
+from likelier.report.export import Record
+from likelier.report.plots.canvas import Panel, draw
 
 
-@dataclass(frozen=True, eq=False)
-class Test:
+@dataclass(frozen=True, eq=False, repr=False)
+class Test(Result):
     """A test of a null hypothesis. A p-value that is NaN is explained in `note`."""
 
     __test__ = False
@@ -48,6 +54,25 @@ class Test:
     def likelihood_ratio(self) -> float:
         """How many times more likely the data are at the estimate than under the null."""
         return math.inf if self.log_ratio > 709 else math.exp(self.log_ratio)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the statistic on its reference or bootstrap distribution, with the tail shaded."""
+        return draw(self._panels(), ax)
+
+    def _panels(self) -> list[Panel]:
+        from likelier.api.reference_picture import reference_panel
+
+        return [reference_panel(self)]
+
+    def _blocks(self) -> list[Block]:
+        return wording.describe_test(self)
+
+    def _content(self) -> Record:
+        return {name: value for name, value in vars(self).items() if name != "simulated"} | {
+            "reject": self.reject,
+            "likelihood_ratio": self.likelihood_ratio,
+            "conclusion": wording.conclusion(self),
+        }
 
 
 def test_method(name: str) -> str:

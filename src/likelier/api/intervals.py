@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from likelier.api import wording
 from likelier.api.notes import kind_notes
+from likelier.api.result import Result
 from likelier.errors import ModelError, suggest
 from likelier.inference.bootstrap import Simulation, bootstrap
 from likelier.inference.intervals import Intervals, Method, Request, profile, wald
 from likelier.inference.rstar import rstar
 from likelier.model.bound import Model
+from likelier.report.document import Block, Heading, Notes
+from likelier.report.export import Record
 
 METHODS = ("profile", "wald", "rstar", "bootstrap")
 
 
-@dataclass(frozen=True)
-class Interval:
+@dataclass(frozen=True, repr=False)
+class Interval(Result):
     """An estimate and its confidence interval. An end that is NaN is explained in `note`."""
 
     name: str
@@ -31,6 +35,19 @@ class Interval:
     level: float
     method: str
     note: str = ""
+    remark: str = ""
+    """The part of `note` that is about the ends, and not about the estimate."""
+
+    def _blocks(self) -> list[Block]:
+        named = wording.intervals_named(self.level, self.method)
+        return [
+            Heading(f"Estimate, with its {named} interval"),
+            *wording.interval_table([self], "Quantity"),
+            Notes([self.note] if self.note else []),
+        ]
+
+    def _content(self) -> Record:
+        return {name: value for name, value in vars(self).items() if name != "remark"}
 
 
 def choice(value: Any, options: Sequence[str], what: str) -> str:
@@ -56,8 +73,9 @@ def described(
     intervals = []
     for k, (name, (lower, upper)) in enumerate(zip(names, found.ends.tolist(), strict=True)):
         own = np.array([k])
-        note = " ".join([*kind_notes([name], kinds[own], estimates[own]), found.notes.get(k, "")])
+        remark = found.notes.get(k, "")
+        note = " ".join([*kind_notes([name], kinds[own], estimates[own]), remark])
         pieces = tuple(found.pieces.get(k, [(lower, upper)]))
         numbers = float(estimates[k]), float(se[k]), lower, upper
-        intervals.append(Interval(name, *numbers, pieces, level, method, note.strip()))
+        intervals.append(Interval(name, *numbers, pieces, level, method, note.strip(), remark))
     return tuple(intervals)

@@ -9,6 +9,7 @@ import numpy as np
 from likelier.api.grid import Grid
 from likelier.api.notes import failure
 from likelier.api.subject import ONLY_GROUP, ModelSubject, Subject
+from likelier.api.values import as_numbers, axis_values
 from likelier.arrays import Floats
 from likelier.errors import FitError, ModelError
 from likelier.inference.fitting import solve
@@ -22,24 +23,9 @@ MAX_PROFILED_POINTS = 100_000
 _POINTS_AT_ONCE = 50_000
 
 
-def _numbers(name: str, values: Any) -> Floats:
-    try:
-        found = np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
-        found = np.array(math.nan)
-    if np.isnan(found).any():
-        raise ModelError(f"Every value of {name} must be a number.")
-    return found
-
-
-def axis_values(name: str, values: Any, most: int) -> Floats:
-    """Distinct values in ascending order."""
-    if isinstance(values, range) and len(values) > most:
-        raise ModelError(f"{name} has {len(values):,} values, and the limit is {most:,}.")
-    found = np.unique(_numbers(name, values))
-    if not 0 < len(found) <= most:
-        raise ModelError(f"{name} needs from 1 to {most:,} values, not {len(found):,}.")
-    return found
+def check_grid_size(points: int, most: int = MAX_GRID_POINTS) -> None:
+    if points > most:
+        raise ModelError(f"The grid has {points:,} points, and the limit is {most:,}.")
 
 
 class Likelihood:
@@ -101,7 +87,7 @@ class Likelihood:
     def _given(self, values: Mapping[str, Any] | None) -> dict[str, Floats]:
         values = {} if values is None else values
         self._subject.check_names(values, every=True)
-        return {name: _numbers(name, values[name]) for name in self.parameters}
+        return {name: as_numbers(name, values[name]) for name in self.parameters}
 
     def _on(self, values: Mapping[str, Floats], shape: tuple[int, ...]) -> Floats:
         found = np.full(math.prod(shape), -math.inf)
@@ -124,10 +110,7 @@ class Likelihood:
         most = MAX_PROFILED_POINTS if profiled else MAX_GRID_POINTS
         axes = {name: axis_values(name, values[name], most) for name in names}
         shape = tuple(map(len, axes.values()))
-        if math.prod(shape) > most:
-            raise ModelError(
-                f"The grid has {math.prod(shape):,} points, and the limit is {most:,}."
-            )
+        check_grid_size(math.prod(shape), most)
         mesh = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij", sparse=True), strict=True))
         found = self._profiled(mesh, shape) if profiled else self._on(mesh, shape)
         if not (found > -math.inf).any():

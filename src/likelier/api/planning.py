@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from likelier.api import wording
 from likelier.api.intervals import choice
+from likelier.api.result import Result
 from likelier.data import load
 from likelier.errors import ModelError, listing
 from likelier.inference.bootstrap import Simulation
@@ -19,13 +21,15 @@ from likelier.model.binding import bind
 from likelier.model.namespace import Namespace
 from likelier.model.options import Options, number
 from likelier.model.recipe import Recipe
+from likelier.report import digits
+from likelier.report.document import Block, Facts, Notes, Paragraph
 
 POWER_METHODS = ("chi-square", "simulation")
 _SIMULATIONS = 4000
 
 
-@dataclass(frozen=True)
-class Power:
+@dataclass(frozen=True, repr=False)
+class Power(Result):
     """The chance that a likelihood-ratio test rejects, given `n` copies of a design."""
 
     power: float
@@ -42,15 +46,51 @@ class Power:
     alpha: float
     method: str
     note: str = ""
+    truth: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+    _title = "Plan of a study"
+
+    def _size(self) -> str:
+        copies = digits.counted(self.n, "copy", "copies")
+        return f"{copies} of the design ({digits.counted(self.nobs, 'observation')})"
+
+    def _goal(self) -> list[tuple[str, str]]:
+        return []
+
+    def _blocks(self) -> list[Block]:
+        simulated = self.method == "simulation"
+        how = (
+            f"by simulation, with a Monte Carlo error of {self.se:.4f}"
+            if simulated
+            else f"by the noncentral chi-square, with noncentrality {self.noncentrality:.5g}"
+        )
+        facts = [
+            ("Model", self.model),
+            ("True values", wording.assignments(self.truth.items())),
+            ("Null hypothesis", f"{self.hypothesis} ({self.df} df)"),
+            ("Alternative", wording.SIDES.get(self.alternative, "")),
+            *self._goal(),
+            ("Size", self._size()),
+            ("Power", f"{self.power:.4f} ({how})"),
+        ]
+        verdict = (
+            f"With {self._size()}, a likelihood-ratio test at the {digits.percent(self.alpha)} "
+            f"level will reject {self.hypothesis} in about {self.power:.1%} of studies."
+        )
+        return [Facts(facts), Paragraph(verdict), Notes([self.note] if self.note else [])]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SampleSize(Power):
     """The fewest whole copies `n` that reach a `target` power, and the `power` that they give."""
 
     target: float = math.nan
     n_exact: float = math.nan
     """The fraction of copies at which the chi-square method gives just the target."""
+
+    def _goal(self) -> list[tuple[str, str]]:
+        exact = "" if math.isnan(self.n_exact) else f", reached at {self.n_exact:,.1f} copies"
+        return [("Target power", f"{self.target:g}{exact}")]
 
 
 def power(
@@ -175,4 +215,5 @@ def _power(
         alpha=study.alpha,
         method=POWER_METHODS[simulation is not None],
         note=note,
+        truth=dict(study.model.recipe.options.start),
     )

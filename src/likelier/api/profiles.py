@@ -1,13 +1,16 @@
 """The profile likelihood of one quantity, and the joint confidence region of two."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api.intervals import Interval
-from likelier.api.likelihood import axis_values
+from likelier.api import wording
+from likelier.api.intervals import Interval, choice
+from likelier.api.result import Result
 from likelier.api.subject import Subject
+from likelier.api.values import axis_values
 from likelier.arrays import Floats
 from likelier.errors import ModelError
 from likelier.inference.intervals import Request
@@ -15,6 +18,11 @@ from likelier.inference.locate import Kind
 from likelier.inference.profiles import axis, profile_at, surface
 from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
+from likelier.report import digits
+from likelier.report.document import Block, Facts, Heading, Notes, Table
+from likelier.report.export import Record
+from likelier.report.plots import curves
+from likelier.report.plots.canvas import Panel, draw
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +31,8 @@ MAX_PROFILE_POINTS = 10_000
 MAX_REGION_POINTS = 300
 
 
-@dataclass(frozen=True, eq=False)
-class Profile:
+@dataclass(frozen=True, eq=False, repr=False)
+class Profile(Result):
     """The log-likelihood along one quantity, maximised over everything else."""
 
     interval: Interval
@@ -56,20 +64,54 @@ class Profile:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.interval.note, self._wald_note)))
+
+    @property
+    def _wald_note(self) -> str:
         found = self.interval
-        notes = [found.note] if found.note else []
         reach = np.sqrt(2 * self.cutoff) * found.se
         low, high = found.estimate - reach, found.estimate + reach
         if max(abs(found.lower - low), abs(found.upper - high)) > 0.25 * reach:
-            notes.append(
+            ends = digits.estimate_cells(found.estimate, found.se, low, high)[2:]
+            return (
                 f"The profile of {self.name} is far from a parabola, so the Wald interval "
-                f"({low:.4g} to {high:.4g}) misleads. Use the profile interval."
+                f"({' to '.join(ends)}) misleads. Use the profile interval."
             )
-        return tuple(notes)
+        return ""
+
+    def plot(self, ax: Any = None, scale: str = "loglik", *, wald: bool = True) -> Any:
+        """Draw the profile, with the estimate, the cutoff, the interval and the Wald parabola.
+
+        `scale` is "loglik", "likelihood", "deviance" or "signed_root".
+        """
+        return draw(self._panels(scale, wald=wald), ax)
+
+    def _panels(self, scale: str = "loglik", *, wald: bool = True) -> list[Panel]:
+        remark = "Far from a parabola: a Wald interval misleads." if self._wald_note else ""
+        title = f"Profile likelihood of {self.name}"
+        heights = self.values, self.loglik, self.maximum, self.cutoff
+        return [curve_panel(self.interval, *heights, scale, title, remark, wald)]
+
+    def _blocks(self) -> list[Block]:
+        found = self.interval
+        facts = [
+            (
+                "Estimate",
+                digits.estimate_cells(found.estimate, found.se, found.lower, found.upper)[0],
+            ),
+            (f"{digits.percent(found.level)} interval", wording.interval_text(found)),
+            ("Log-likelihood", wording.peak_text(self.maximum, self.cutoff)),
+            ("Points", wording.axis_text(self.values)),
+        ]
+        return [Heading(f"Profile likelihood of {self.name}"), Facts(facts), Notes(self.notes)]
+
+    def _content(self) -> Record:
+        own = {"interval": self.interval._content(), "signed_root": self.signed_root}
+        return {"name": self.name, **vars(self), **own, "notes": self.notes}
 
 
-@dataclass(frozen=True, eq=False)
-class Region:
+@dataclass(frozen=True, eq=False, repr=False)
+class Region(Result):
     """The joint confidence region of two quantities, with everything else maximised over."""
 
     names: tuple[str, str]
@@ -107,6 +149,70 @@ class Region:
             "upper": self.edge[:, 1],
         }
         return pd.DataFrame(columns).dropna(thresh=2).reset_index(drop=True)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the region, with contours of the log-likelihood and both profile traces."""
+        return draw(self._panels(), ax)
+
+    def _panels(self) -> list[Panel]:
+        shown = curves.Surface(
+            self.names,
+            self.first,
+            self.second,
+            self.maximum - self.loglik,
+            self.cutoff,
+            self.level,
+            self.estimates,
+            self.traces,
+            self.edge,
+        )
+        return [surface_panel(shown)]
+
+    def _blocks(self) -> list[Block]:
+        across = self.first[~np.isnan(self.edge).all(axis=1), 0]
+        rows = []
+        for name, estimate, seen in zip(
+            self.names, self.estimates, (across, self.edge), strict=True
+        ):
+            ends = (pick.reduce(seen, None, initial=np.nan) for pick in (np.fmin, np.fmax))
+            centre, _, *cells = digits.estimate_cells(estimate, np.nan, *ends)
+            rows.append([name, centre, *cells])
+        share, (first, second) = digits.percent(self.level), self.names
+        return [
+            Heading(f"Joint {share} confidence region of {first} and {second}"),
+            Table(["Quantity", "Estimate", "Least on the grid", "Greatest on the grid"], rows),
+            Facts([("Log-likelihood", wording.peak_text(self.maximum, self.cutoff))]),
+        ]
+
+
+def curve_scale(name: str) -> str:
+    spelled = str(name).lower().replace("-", "_").replace(" ", "_")
+    return choice("loglik" if spelled == "log_likelihood" else spelled, [*curves.SCALES], "scale")
+
+
+def curve_panel(
+    found: Interval,
+    values: Floats,
+    loglik: Floats,
+    maximum: float,
+    cutoff: float,
+    scale: str,
+    title: str,
+    remark: str,
+    wald: bool,
+) -> Panel:
+    about = found.estimate, found.se, found.pieces, found.level
+    shown = curves.Curve(found.name, values, loglik, maximum, cutoff, *about, title, remark)
+    caption = f"{title}. The interval holds the values within the dotted cutoff."
+    return Panel(partial(curves.curve, shown=shown, scale=curve_scale(scale), wald=wald), caption)
+
+
+def surface_panel(shown: curves.Surface) -> Panel:
+    caption = (
+        f"The joint {digits.percent(shown.level)} confidence region of {' and '.join(shown.names)}."
+        " A trace gives the best value of one quantity at each value of the other."
+    )
+    return Panel(partial(curves.surface, shown=shown), caption, (6.0, 4.8))
 
 
 def _count(points: Any, most: int) -> int:

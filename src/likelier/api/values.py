@@ -1,8 +1,13 @@
-"""A read-only mapping from parameters to numbers."""
+"""Numbers for parameters: as results hold them, and as users give them."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
-from likelier.errors import suggest
+import numpy as np
+
+from likelier.arrays import Floats
+from likelier.errors import ModelError, suggest
 
 
 class Values(Mapping[str, float]):
@@ -33,3 +38,23 @@ class Values(Mapping[str, float]):
 
     def __repr__(self) -> str:
         return repr(self._listed)
+
+
+def as_numbers(name: str, values: Any) -> Floats:
+    try:
+        found = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        found = np.array(math.nan)
+    if np.isnan(found).any():
+        raise ModelError(f"Every value of {name} must be a number.")
+    return found
+
+
+def axis_values(name: str, values: Any, most: int) -> Floats:
+    """Distinct values in ascending order."""
+    if isinstance(values, range) and len(values) > most:
+        raise ModelError(f"{name} has {len(values):,} values, and the limit is {most:,}.")
+    found = np.unique(as_numbers(name, values))
+    if not 0 < len(found) <= most:
+        raise ModelError(f"{name} needs from 1 to {most:,} values, not {len(found):,}.")
+    return found

@@ -1,0 +1,199 @@
+"""Choose and prepare the picture that best shows a response beside its fit."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from likelier.algebra import fn
+from likelier.api.distribution import Distribution
+from likelier.api.scene import AT, Scene
+from likelier.arrays import Floats
+from likelier.errors import listing
+from likelier.model.newdata import Needs
+from likelier.report import digits
+from likelier.report.plots import fitted, survival
+from likelier.report.plots.canvas import COLOURS, Panel
+from likelier.report.plots.fitted import Points, Series
+
+_MOST_CURVES = len(COLOURS)
+_MOST_LEVELS = 40
+_MOST_BARS = 60
+_CURVE_POINTS, _BAND_POINTS = 200, 41
+
+
+def data_panel(scene: Scene, against: str | None) -> Panel:
+    if (scene.low != scene.high).any():
+        return _survival(scene)
+    if against is not None:
+        return _curves(scene, against)
+    n_groups = len(scene.groups(scene.factors)[1])
+    if len(scene.numeric) == 1 and n_groups <= _MOST_CURVES:
+        return _curves(scene, scene.numeric[0])
+    if scene.numeric or n_groups > _MOST_LEVELS:
+        return _agreement(scene)
+    if scene.factors:
+        return _levels(scene)
+    return _by_trials(scene) if np.ptp(scene.trials) else _distribution(scene)
+
+
+def _spaced(values: Floats, count: int, logged: bool, whole: bool = False) -> Floats:
+    at = (np.geomspace if logged else np.linspace)(values.min(), values.max(), count)
+    return np.unique(np.round(at) if whole else at)
+
+
+def _curves(scene: Scene, name: str) -> Panel:
+    x, (codes, groups) = scene.table.numbers(name), scene.groups(scene.factors)
+    shares, logged = name not in scene.trial_columns, bool(0 < 200 * x.min() < x.max())
+    points, series = scene.points(x, shares), []
+    shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CURVES])
+    for k in shown.tolist():
+        own = codes == k
+        like, lines = scene.typical(np.flatnonzero(own)), []
+        for count in (_CURVE_POINTS, _BAND_POINTS):
+            at = _spaced(x[own], count, logged, whole=not shares)
+            new = scene.new_rows([like] * len(at)).assign(**{name: at})
+            found = scene.predicted(new, band=count == _BAND_POINTS)
+            lines.append(np.column_stack([at, found / (scene.trials[like] if shares else 1)]))
+        label = f"{', '.join(scene.factors)} = {groups[k]}"
+        (at, curve), band = lines[0].T, lines[1][:, [0, 2, 3]]
+        series.append(Series(label, points[own & (points.size > 0)], at, curve, band))
+    held = [other for other in scene.numeric if other != name]
+    remarks = [f"At the median of {listing(held, 4)}"] if held else []
+    remarks += [f"The {len(shown)} largest groups"] if len(groups) > len(shown) else []
+    labels = scene.labels(name, shares, remark=". ".join(remarks))
+    caption = f"{scene.response.label} against {name}, with the fitted curve."
+    return Panel(partial(fitted.curves, series=series, labels=labels, logged=logged), caption)
+
+
+def _by_trials(scene: Scene) -> Panel:
+    """Proportions from few trials should scatter more than those from many."""
+    tried, points = scene.trials > 0, scene.points(scene.trials)
+    like, trials = scene.typical(np.flatnonzero(tried)), scene.trials[tried]
+    centre, *ends = scene.predicted(scene.new_rows([like]), band=True)[0] / scene.trials[like]
+    at = np.array([trials.min(), trials.max()])
+    band = np.column_stack([at, np.tile(ends, (2, 1))])
+    points = replace(points, size=scene.rows.weights)[tried]
+    series = [Series("", points, at, np.full(2, centre), band)]
+    labels = scene.labels(f"Number of trials ({listing(scene.trial_columns)})", band="interval")
+    caption = "The proportion in each row against its number of trials, with the fitted proportion."
+    logged = bool(30 * at[0] < at[1])
+    return Panel(partial(fitted.curves, series=series, labels=labels, logged=logged), caption)
+
+
+def _levels(scene: Scene) -> Panel:
+    codes, names = scene.groups(scene.factors)
+    like = [scene.typical(np.flatnonzero(codes == k)) for k in range(len(names))]
+    with np.errstate(all="ignore"):
+        found = scene.predicted(scene.new_rows(like), band=True) / scene.trials[like, None]
+    points = scene.points(codes.astype(float))
+    labels = scene.labels(", ".join(scene.factors), band="interval")
+    draw = partial(
+        fitted.levels, names=names, points=points[points.size > 0], fitted=found, labels=labels
+    )
+    return Panel(draw, f"{scene.response.label} by {listing(scene.factors)}, with the fit.")
+
+
+def _agreement(scene: Scene) -> Panel:
+    with np.errstate(all="ignore"):
+        points = scene.points(scene.centre / scene.trials)
+    labels = scene.labels("")
+    draw = partial(
+        fitted.agreement, points=points[points.size > 0], labels=replace(labels, x=labels.fitted)
+    )
+    return Panel(draw, f"Each observed value of {scene.response.label} against its fitted value.")
+
+
+def _distribution(scene: Scene) -> Panel:
+    family, y, weights = scene.family, scene.low, scene.rows.weights
+    if not scene.fit.estimates and len(y) == 1:
+        known = family.rebuilt(lambda argument: fn.ZERO + float(scene.values(argument)[0]))
+        return Distribution(known, scene.fit.model).panel(float(y[0]), "upper")
+    total, first, remarks = weights.sum(), np.zeros(1, np.intp), []
+    if family.atom_at_zero and y.any():
+        (atom,) = scene.averaged(fn.exp(family.log_density(AT)), first, np.zeros(1))
+        share = weights[y == 0].sum() / total
+        remarks.append(f"Zeros are not drawn: {share:.1%} of the data, {atom:.1%} of the fit.")
+        y, weights = y[y != 0], weights[y != 0]
+    # A few far values would leave the rest in one bar.
+    low, high = np.quantile(y, [0.1, 0.9], weights=weights, method="inverted_cdf")
+    reach = max(3 * (high - low), _MOST_BARS * family.discrete) or math.inf
+    near = (y >= low - reach) & (y <= high + reach)
+    if not near.all():
+        remarks.append(f"Not drawn: {digits.counted(weights[~near].sum(), 'far value')}.")
+    y, weights = y[near], weights[near]
+    bars = int(np.clip(2.2 * np.cbrt(total), 6, _MOST_BARS))
+    if family.discrete:
+        span = np.ptp(y) + 1
+        width = 1 if span <= max(2 * bars, 25) else math.ceil(span / bars)
+        edges = y.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1)
+        below = scene.averaged(fn.exp(family.log_lower(AT)), first, edges)
+        at, curve, scale = edges[:-1] + width / 2, total * np.diff(below), 1.0
+    else:
+        edges = np.histogram_bin_edges(y, bars)
+        width = edges[1] - edges[0]
+        at = np.linspace(edges[0] - width, edges[-1] + width, 400)
+        curve, scale = scene.averaged(fn.exp(family.log_density(AT)), first, at), total * width
+    labels = replace(
+        scene.labels(scene.response.label, shares=False, remark=" ".join(remarks)),
+        y="Number of observations" if family.discrete else "Density",
+        fitted=f"Fitted {family.name}",
+    )
+    draw = partial(
+        fitted.histogram,
+        edges=edges,
+        heights=np.histogram(y, edges, weights=weights)[0] / scale,
+        x=at,
+        y=curve,
+        counts=family.discrete,
+        labels=labels,
+    )
+    return Panel(draw, f"The values of {scene.response.label}, with the fitted distribution.")
+
+
+def _survival(scene: Scene) -> Panel:
+    low, high, weights = scene.low, scene.high, scene.rows.weights
+    factors = list(scene.factors)
+    while len(scene.groups(factors)[1]) > _MOST_CURVES:
+        factors.pop()
+    codes, groups = scene.groups(factors)
+    alike = not scene.numeric and factors == scene.factors and not np.ptp(scene.trials)
+    right_only = bool((((low == high) | (high == math.inf)) & (low > -math.inf)).all())
+    ends = np.concatenate([low, high])
+    ends = ends[np.isfinite(ends)]
+    start = 0.0 if 0 < ends.min() < np.ptp(ends) else ends.min()
+    at = np.linspace(start, ends.max(), _CURVE_POINTS)
+    beyond, series, censored = fn.exp(scene.family.log_upper(AT)), [], []
+    for k, group in enumerate(groups):
+        own = np.flatnonzero(codes == k)
+        if right_only:
+            x, y = survival.kaplan_meier(low[own], low[own] == high[own], weights[own])
+            x, y = np.append(start, x), np.append(1.0, y)
+        else:
+            x, y = survival.turnbull(low[own], high[own], weights[own])
+        band = None
+        if alike and scene.fit.estimates and len(groups) <= 3:
+            band = scene.probability_band(beyond, own[0], np.append(at[:-1:7], at[-1]))
+        curve = scene.averaged(beyond, own, at)
+        label = f"{', '.join(factors)} = {group}"
+        series.append(Series(label, Points(x, y, np.ones(len(x))), at, curve, band))
+        censored.append(low[own][right_only & (high[own] == math.inf)])
+    estimator = "Kaplan-Meier estimate" if right_only else "Turnbull estimate"
+    labels = scene.labels(_time_label(scene), shares=False, remark=estimator)
+    labels = replace(
+        labels,
+        y="Proportion beyond this value (survival)",
+        fitted="Fitted survival" if alike else "Fitted survival, averaged over rows",
+        band=labels.band if series[0].band is not None else "",
+    )
+    draw = partial(fitted.survival, series=series, censored=censored, labels=labels)
+    return Panel(draw, f"The {estimator} of survival, with the fitted curve.")
+
+
+def _time_label(scene: Scene) -> str:
+    """ "time" for Surv(time, event)."""
+    observations = scene.model.layout.specification.observations
+    (own, *_) = (each for each in observations if each.label == scene.response.label)
+    plain = own.censoring == "Surv" and own.response[0].name
+    return Needs.of(scene.model, own.response[:1]).columns[0] if plain else own.label

@@ -1,0 +1,141 @@
+"""Which pictures of a fit there are, and how each is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likelier.api import wording
+from likelier.api.data_picture import data_panel
+from likelier.api.intervals import choice
+from likelier.api.profiles import curve_scale
+from likelier.api.scene import Scene, predictors
+from likelier.api.subject import Subject
+from likelier.errors import LikelierError, ModelError, suggest
+from likelier.model.newdata import choose_response
+from likelier.model.residuals import quantile_residuals
+from likelier.model.response import Response
+from likelier.model.simulation import unweighted
+from likelier.report.document import Block, Notes
+from likelier.report.plots import estimates, fitted
+from likelier.report.plots.canvas import MOST_PANELS, Panel
+
+if TYPE_CHECKING:
+    from likelier.api.fit import Fit
+    from likelier.api.summary import Summary
+
+KINDS = ("data", "profiles", "region", "qq", "intervals", "test")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The options of `Fit.plot`."""
+
+    kind: str | None = None
+    of: str | Sequence[str] = ()
+    scale: str | None = None
+    against: str | None = None
+    response: str | None = None
+
+    def checked(self, subject: Subject, has_tests: bool) -> "Choice":
+        """With the kind settled. It needs no fit, so mistakes can be found before one."""
+        of = [self.of] if isinstance(self.of, str) else list(self.of)
+        usual = "profiles" if subject.model is None or of or self.scale else "data"
+        kind = choice(self.kind or usual, KINDS, "picture")
+        for text in of:
+            subject.quantity(text)
+        if kind == "test" and not has_tests:
+            raise ModelError("A picture of a test needs a hypothesis to be tested.")
+        if kind == "region" and len(of or subject.parameters) != 2:
+            raise ModelError("A region is of two quantities. Choose them with `of`.")
+        if kind in ("profiles", "intervals") and not (of or subject.parameters):
+            raise ModelError("The model has no parameters to draw.")
+        if kind in ("data", "qq"):
+            self._check_data(subject)
+        return replace(self, kind=kind, of=of, scale=curve_scale(self.scale or "loglik"))
+
+    def responses(self, subject: Subject) -> Sequence[Response]:
+        model = subject.require_model("A picture of the data")
+        return model.responses if self.response is None else [choose_response(model, self.response)]
+
+    def _check_data(self, subject: Subject) -> None:
+        model = subject.require_model("A picture of the data")
+        for response in self.responses(subject):
+            if self.against is not None and response.censored:
+                raise ModelError(
+                    "Censored data are drawn as survival curves, not against a column."
+                )
+            if self.against not in (None, *(numeric := predictors(model, response)[0])):
+                raise ModelError(
+                    f"{self.against!r} is not a numeric predictor of {response.label}."
+                    + suggest(str(self.against), numeric)
+                )
+
+
+def summary_panels(summary: "Summary", **options: Any) -> list[Panel]:
+    fit, level = summary.fit, summary.level
+    asked = Choice(**options).checked(fit._subject, bool(summary.tests))
+    names = list(asked.of or [*fit.estimates, *(found.name for found in summary.derived)])
+    if asked.kind == "data":
+        scenes = [Scene(fit, r, level, summary.method) for r in asked.responses(fit._subject)]
+        return [data_panel(scene, asked.against) for scene in scenes]
+    if asked.kind == "qq":
+        return [_quantiles(fit, response) for response in asked.responses(fit._subject)]
+    if asked.kind == "region":
+        return fit.region(names[0], names[1], level)._panels()
+    if asked.kind == "test":
+        return [panel for test in summary.tests for panel in test._panels()]
+    if asked.kind == "intervals":
+        return [_intervals(summary, names)]
+    if len(names) > 3 * MOST_PANELS:
+        raise ModelError(f"{len(names)} profiles are too many to draw. Choose some with `of`.")
+    return [p for name in names for p in fit.profile(name, level)._panels(asked.scale or "loglik")]
+
+
+def _quantiles(fit: "Fit", response: Response) -> Panel:
+    rows = unweighted(fit._subject.require_model("residuals").rows)[0]
+    x = fit._solution.optimum.peak.x
+    residuals = quantile_residuals(response, rows, x, np.random.default_rng(0))
+    draw = partial(fitted.quantiles, residuals=residuals, title=f"Q-Q plot of {response.label}")
+    caption = "Quantile residuals. If the model is right, most points lie in the band."
+    if response.family.discrete or response.family.atom_at_zero or response.censored:
+        caption += " Counts and censored values are spread at random within their range."
+    return Panel(draw, caption)
+
+
+def _intervals(summary: "Summary", names: Sequence[str]) -> Panel:
+    known = {found.name: found for found in summary.parameters + summary.derived}
+    found = [known.get(n) or summary.fit.interval(n, summary.level, summary.method) for n in names]
+    title = f"Estimates and {wording.intervals_named(summary.level, summary.method)} intervals"
+    draw = partial(
+        estimates.forest,
+        labels=names,
+        numbers=np.array([(each.estimate, each.lower, each.upper) for each in found]),
+        x="Value",
+        y="Parameter",
+        title=title,
+        ranked=False,
+    )
+    return Panel(draw, f"{title}.", estimates.forest_size(names))
+
+
+def report_panels(summary: "Summary") -> tuple[list[Panel], Block]:
+    """Every picture that suits a report, and notes on any that could not be made."""
+    count = len(summary.parameters + summary.derived)
+    wanted = {
+        "data": summary.fit._subject.model is not None,
+        "qq": summary.fit._subject.model is not None and summary.fit.nobs >= 3,
+        "profiles": 0 < count <= MOST_PANELS,
+        "intervals": count > MOST_PANELS,
+        "region": len(summary.parameters) == 2 and summary.fit.status == "ok",
+        "test": bool(summary.tests),
+    }
+    panels, notes = [], []
+    for kind in filter(wanted.__getitem__, wanted):
+        try:
+            panels += summary_panels(summary, kind=kind)
+        except LikelierError as error:
+            notes.append(f"The {kind} picture could not be made. {error}")
+    return panels, Notes(notes)

@@ -1,0 +1,52 @@
+"""A picture or an HTML report of any result."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from likelier.api.result import Result
+from likelier.api.tables import as_result
+from likelier.errors import ModelError
+from likelier.report import files, html
+from likelier.report.plots import canvas
+
+
+def plot(result: Any, ax: Any = None, *, path: files.PathLike | None = None, **options: Any) -> Any:
+    """Draw any result, or a table from `fit_groups` or `compare`.
+
+    The options are those of the result's own `plot`. For groups, `of` names the parameters to draw.
+    It returns the Matplotlib axes, or an array of them if there are several panels. Given `path`,
+    it writes a PNG, SVG or PDF file instead, with no display, and returns that file's path.
+    """
+    found = as_result(result)
+    if path is None:
+        return canvas.draw(found._panels(**options), ax)
+    if ax is not None:
+        raise ModelError("Give ax or path, not both.")
+    target = destination(found, path, files.PICTURES)
+    files.write(target, picture_content(found, target, **options))
+    return target
+
+
+def report(result: Any, path: files.PathLike) -> Path:
+    """Write one self-contained HTML page of any result, or of a table of groups or models."""
+    found = as_result(result)
+    target = destination(found, path, files.PAGES)
+    files.write(target, page_content(found))
+    return target
+
+
+def destination(result: Result, path: files.PathLike, suffixes: Sequence[str]) -> Path:
+    # A result knows the name of its data's file, but not the folder.
+    return files.destination(path, suffixes, name=result._source)
+
+
+def picture_content(result: Result, target: Path, **options: Any) -> bytes:
+    return canvas.encode(result._panels(**options), target.suffix)
+
+
+def page_content(result: Result) -> bytes:
+    from likelier import __version__
+
+    title = f"{result._title}: {result._source}" if result._source else result._title
+    return html.page(title, result._page(), f"Made with likelier {__version__}.").encode()

@@ -1,0 +1,67 @@
+"""What every result can do: show itself, and give itself to other programs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from likelier.errors import ModelError
+from likelier.report import html, text
+from likelier.report.document import Block, Gallery, Image
+from likelier.report.export import Record, plain
+from likelier.report.plots.canvas import Panel, encode
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result:
+    """Prints as a table in a terminal and in a notebook."""
+
+    _title = "Likelihood analysis"
+
+    def _whole(self) -> "Result":
+        """The result to publish in this one's place."""
+        return self
+
+    def _blocks(self) -> list[Block]:
+        raise NotImplementedError
+
+    def _content(self) -> Record:
+        """What `to_dict` holds."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+    def _records(self) -> Iterable[Record]:
+        """The lines of a CSV file."""
+        return [self._content()]
+
+    def _panels(self, *_: Any, **options: Any) -> list[Panel]:
+        """Each result has options of its own."""
+        raise ModelError(f"There is no picture of a result of type {type(self).__name__}.")
+
+    def _page(self) -> list[Block]:
+        """The body of an HTML report."""
+        drawable = type(self)._panels is not Result._panels
+        return [*self._blocks(), gallery(self._panels() if drawable else [])]
+
+    @property
+    def _source(self) -> str:
+        """The name of the data's file, if it is known."""
+        return ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for strict JSON: infinities are "inf" and "-inf", and NaN is None."""
+        return dict(plain(self._content()))
+
+    def __repr__(self) -> str:
+        return text.render(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return html.fragment(self._blocks())
+
+
+def gallery(panels: Sequence[Panel]) -> Gallery:
+    return Gallery([Image(encode([panel], "svg"), panel.caption) for panel in panels])
+
+
+def records_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    return [{str(name): value for name, value in row.items()} for row in frame.to_dict("records")]

@@ -1,0 +1,232 @@
+"""A fit with all that was asked of it, as one thing to print, export or hand in."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from likelier.api import wording
+from likelier.api.checking import Robust
+from likelier.api.hypotheses import Test
+from likelier.api.intervals import Interval
+from likelier.api.result import Result, gallery, records_of
+from likelier.api.subject import ModelSubject, Subject
+from likelier.errors import listing
+from likelier.report import digits
+from likelier.report.document import Block, Facts, Heading, Notes, Paragraph, Table
+from likelier.report.export import Record, plain
+from likelier.report.plots.canvas import Panel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from likelier.api.fit import Fit
+
+_STATUSES = {
+    "ok": "ok (the maximum was verified)",
+    "boundary": "boundary (the maximum is at the edge of what is possible)",
+    "unidentified": "unidentified (the data cannot determine every parameter)",
+}
+_NUMBERS = ("estimate", "se", "lower", "upper")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Result):
+    """What `Fit.summary` returns."""
+
+    fit: "Fit"
+    level: float
+    method: str
+    parameters: tuple[Interval, ...]
+    derived: tuple[Interval, ...] = ()
+    tests: tuple[Test, ...] = ()
+    robust: Robust | None = None
+    predictions: "pd.DataFrame | None" = None
+
+    _title = "Maximum-likelihood fit"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is unusual about the fit and about these intervals."""
+        own = [f"{i.name}: {i.remark}" for i in self.parameters if i.remark]
+        return (
+            *self.fit._fit_notes,
+            *own,
+            *(f"{i.name}: {i.note}" for i in self.derived if i.note),
+        )
+
+    @property
+    def _source(self) -> str:
+        return self.fit._source
+
+    def _blocks(self) -> list[Block]:
+        fit = self.fit
+        blocks: list[Block] = [Facts([*setting(fit._subject), ("Status", _STATUSES[fit.status])])]
+        if intervals := self.parameters + self.derived:
+            named = wording.intervals_named(self.level, self.method)
+            blocks += [Heading(f"Estimates, with {named} intervals")]
+            blocks += wording.interval_table(intervals, "Quantity" if self.derived else "Parameter")
+        blocks += [Facts(self._quality()), Notes(self.notes)]
+        for part in (self.robust, *self.tests):
+            blocks += part._blocks() if part else []
+        if self.predictions is not None:
+            blocks += _predictions(self.predictions)
+        return blocks
+
+    def _quality(self) -> list[tuple[str, str]]:
+        fit, optimizer = self.fit, self.fit.optimizer
+        reached = (
+            f"{optimizer.method} reached {digits.decimals(optimizer.loglik)} in "
+            f"{digits.counted(optimizer.evaluations, 'evaluation')}. {optimizer.message}"
+        )
+        return [
+            ("Log-likelihood", digits.decimals(fit.loglik)),
+            ("Deviance (-2 log-likelihood)", digits.decimals(fit.deviance)),
+            ("AIC", f"{digits.decimals(fit.aic)} ({digits.counted(fit.nparams, 'parameter')})"),
+            ("Optimiser", "" if optimizer.method == "auto" else reached),
+        ]
+
+    def _content(self) -> Record:
+        from likelier import __version__
+
+        fit = self.fit
+        numbers = ("status", "nobs", "nparams", "loglik", "deviance", "aic", "aicc", "bic")
+        return {
+            "model": fit.model,
+            "data": _data(fit._subject),
+            **{name: getattr(fit, name) for name in numbers},
+            "estimates": fit.estimates,
+            "fixed": fit.fixed,
+            "level": self.level,
+            "method": self.method,
+            "parameters": [interval._content() for interval in self.parameters],
+            "derived": [interval._content() for interval in self.derived],
+            "tests": [test._content() for test in self.tests],
+            "robust": self.robust and self.robust._content(),
+            "predictions": None if self.predictions is None else records_of(self.predictions),
+            "notes": self.notes,
+            "optimizer": vars(fit.optimizer),
+            "version": __version__,
+        }
+
+    def _records(self) -> Sequence[Record]:
+        if self.predictions is not None:
+            return records_of(self.predictions)
+        fit = self.fit
+        shared = {"loglik": fit.loglik, "nobs": fit.nobs, "status": fit.status}
+        robust = {r["parameter"]: r for r in self.robust._records()} if self.robust else {}
+        records: list[Record] = []
+        for found in self.parameters + self.derived:
+            about_fit = [note for note in fit._fit_notes if note not in found.note]
+            note = " ".join([found.note, *about_fit]).strip()
+            numbers = {name: getattr(found, name) for name in _NUMBERS}
+            extra = {
+                f"robust_{n}": robust[found.name][n] for n in _NUMBERS[1:] if found.name in robust
+            }
+            records.append({"parameter": found.name, **numbers, **shared, "note": note, **extra})
+        for test in self.tests:
+            columns = ("note", "hypothesis", "statistic", "df", "pvalue")
+            records.append(shared | {name: getattr(test, name) for name in columns})
+        return records or [shared]
+
+    def _panels(self, **options: Any) -> list[Panel]:
+        from likelier.api.pictures import summary_panels
+
+        return summary_panels(self, **options)
+
+    def _page(self) -> list[Block]:
+        from likelier.api.pictures import report_panels
+
+        panels, notes = report_panels(self)
+        return [*self._blocks(), Heading("Pictures"), gallery(panels), notes, *self._methods()]
+
+    def _methods(self) -> list[Block]:
+        fit, model = self.fit, wording.on_one_line(self.fit.model)
+        first = f"The likelihood {model} was maximised"
+        if fit._subject.model is not None:
+            size = digits.counted(fit.nobs, "observation")
+            first = f"The model {model} was fitted to {size} by maximum likelihood"
+        named = wording.intervals_named(self.level, self.method)
+        tests = list(dict.fromkeys(wording.TEST_METHODS[test.method] for test in self.tests))
+        fixed = wording.assignments(fit.fixed.items())
+        return wording.methods(
+            first,
+            f"Held fixed: {fixed}." if fixed else "",
+            f"Uncertainty is given as {named} confidence intervals." if self.parameters else "",
+            f"Hypotheses were assessed with {listing(tests)} tests." if tests else "",
+            "Robust standard errors are from the sandwich estimator." if self.robust else "",
+        )
+
+
+def _data(subject: Subject) -> Record | None:
+    if not isinstance(subject, ModelSubject):
+        return None
+    model = subject.model
+    return {
+        "source": model.table.source,
+        "columns": model.layout.specification.columns,
+        "where": subject.where,
+        "weights": model.recipe.weights,
+        "rows_used": len(model.rows),
+        "rows_left_out": model.left_out,
+    }
+
+
+def filter_text(where: Record) -> str:
+    wanted = {name: plain(value) for name, value in where.items()}
+    return "; ".join(
+        f"{name} = {listing(value, last='or') if isinstance(value, list) else value}"
+        for name, value in wanted.items()
+    )
+
+
+def setting(subject: Subject) -> list[tuple[str, str]]:
+    """The model, what each name in it was taken for, and the rows."""
+    bounds = [
+        f"{name} from {digits.exact(limits.low)} to {digits.exact(limits.high)}"
+        for name, limits in subject.options.bounds.items()
+    ]
+    names = [
+        ("Parameters", listing(subject.parameters, 30) or "none to estimate"),
+        ("Fixed", wording.assignments(subject.fixed.items())),
+        ("Bounds", ", ".join(bounds)),
+    ]
+    if (data := _data(subject)) is None:
+        rows = "" if math.isnan(subject.nobs) else digits.counted(subject.nobs, "row")
+        return [("Function", subject.text), *names, ("Used", rows)]
+    left_out = data["rows_left_out"]
+    used = digits.counted(data["rows_used"], "row")
+    if data["weights"]:
+        used += f" ({digits.counted(subject.nobs, 'observation')}, weighted by {data['weights']})"
+    used += f"; {left_out:,} left out for an empty cell" if left_out else "; none left out"
+    return [
+        ("Model", subject.text),
+        ("File", data["source"]),
+        ("Data columns", listing(data["columns"], 30)),
+        *names,
+        ("Filter", filter_text(data["where"])),
+        ("Used", used),
+    ]
+
+
+def _predictions(frame: "pd.DataFrame") -> list[Block]:
+    records, about = records_of(frame), frame.attrs
+    keys = [name for name in map(str, frame.columns) if name not in (*_NUMBERS, "note")]
+    numbers = [name for name in _NUMBERS if name in frame]
+    marks, notes = wording.numbered(record.get("note", "") for record in records)
+    header = [*keys, *wording.interval_header(about["level"])[: len(numbers)], "Note"]
+    rows = [
+        [
+            *(wording.cell(record[name]) for name in keys),
+            *digits.estimate_cells(*(record[name] for name in numbers)),
+            mark,
+        ]
+        for record, mark in zip(records, marks, strict=True)
+    ]
+    shown = len(header) - (not notes.items)
+    return [
+        Heading("Predictions"),
+        Paragraph(about["description"]),
+        Table(header[:shown], [row[:shown] for row in rows], len(keys), ["Note"]),
+        notes,
+    ]

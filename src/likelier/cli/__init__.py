@@ -1,0 +1,59 @@
+"""The command line. It only parses, calls the library and prints."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from likelier.errors import FitError, LikelierError
+
+FAILED, BAD_INPUT, NO_MAXIMUM, INTERRUPTED = 1, 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        try:
+            return _run(sys.argv[1:] if argv is None else argv)
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except LikelierError as error:
+        return _fail(str(error), NO_MAXIMUM if isinstance(error, FitError) else BAD_INPUT)
+    except MemoryError:
+        return _fail("There is not enough memory for this.", FAILED)
+    except OSError as error:
+        # Python flushes standard output once more as it exits, which would fail again.
+        if sys.stdout is sys.__stdout__:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0 if isinstance(error, BrokenPipeError) else _fail(str(error), FAILED)
+
+
+def _run(argv: Sequence[str]) -> int:
+    from likelier.cli.parser import parse
+
+    try:
+        options = parse(argv)
+    except SystemExit as done:
+        return int(done.code or 0)
+    # Help and mistaken options are answered before the numerical libraries load.
+    from likelier.cli import commands
+
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+        getattr(commands, options.command)(options)
+    return 0
+
+
+def _say(message: str) -> None:
+    from likelier.cli.phrases import for_shell
+    from likelier.report.document import printable
+
+    print(printable(for_shell(message), "\n\t"), file=sys.stderr)
+
+
+def _fail(message: str, status: int) -> int:
+    _say(f"Error: {message}")
+    return status

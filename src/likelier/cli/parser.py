@@ -1,0 +1,238 @@
+"""The commands and their options."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from likelier import __version__
+from likelier.cli import examples, values
+from likelier.errors import ModelError, near_names, suggest
+
+_Group = argparse._ActionsContainer
+_INTERVAL_METHODS = ("profile", "wald", "rstar", "bootstrap")
+_PICTURES = ("data", "profiles", "region", "qq", "intervals", "test")
+_SCALES = ("loglik", "likelihood", "deviance", "signed_root")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        message = message.removeprefix("argument ")
+        stop = "" if message.endswith((".", "?")) else "."
+        raise ModelError(f"{message}{stop} See '{self.prog} --help'.")
+
+    def read(self, argv: Sequence[str]) -> argparse.Namespace:
+        """As `parse_args`, but a value may start with a minus, as in `--derive -a/b`."""
+        actions = {name: action for action in self._actions for name in action.option_strings}
+        words: list[str] = []
+        for word in argv:
+            awaited = words and words[-1] in actions and actions[words[-1]].nargs != 0
+            if awaited and word not in actions.keys() - {"-h"}:
+                words[-1] += f"={word}"
+            else:
+                words.append(word)
+        for word in words[: words.index("--") if "--" in words else None]:
+            if word.startswith("--") and (name := word.partition("=")[0]) not in actions:
+                near = suggest(name, actions) if near_names(name, actions) else ""
+                self.error(f"There is no option {name}.{near}")
+        options, extra = self.parse_known_intermixed_args(words)
+        if extra:
+            self.error(f"{extra[0]!r} was not expected. Put quotes around text that has spaces.")
+        return options
+
+
+def _many(group: _Group, name: str, metavar: str, help: str, type: Any = str) -> None:
+    group.add_argument(name, metavar=metavar, help=help, type=type, action="append", default=[])
+
+
+def _choice(group: _Group, name: str, choices: Sequence[str], help: str, **options: Any) -> None:
+    """The first choice is the default, unless another is given."""
+    group.add_argument(
+        name,
+        choices=choices,
+        type=str.lower,
+        metavar="NAME",
+        help=f"{help}: {', '.join(choices)}",
+        **{"default": choices[0], **options},
+    )
+
+
+def _data(parser: _Parser) -> _Group:
+    parser.add_argument("data", metavar="DATA", help="a CSV, TSV, xlsx or Parquet file, or -")
+    group = parser.add_argument_group("data")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    where = "use only these rows; repeat a column to allow several values"
+    _many(group, "--where", "COL=VALUE", where, values.condition)
+    group.add_argument("--weights", metavar="COL", help="a column of frequencies")
+    return group
+
+
+def _parameters(parser: _Parser, fitted: bool) -> None:
+    group = parser.add_argument_group("parameters")
+    _many(group, "--fix", "NAME=VALUE", "hold a parameter at a value", values.assignment)
+    _many(group, "--bound", "NAME=LOW:HIGH", "limit one; either end may be empty", values.bound)
+    if fitted:
+        _many(group, "--start", "NAME=VALUE", "where to start; none is needed", values.assignment)
+        optimizers = "auto, newton, bfgs, l-bfgs-b, nelder-mead, brent, annealing or grid"
+        group.add_argument("--optimizer", metavar="NAME", default="auto", help=optimizers)
+
+
+def _level(group: _Group) -> None:
+    group.add_argument(
+        "--level", metavar="P", type=values.share, default=0.95, help="of intervals (0.95)"
+    )
+
+
+def _decision(group: _Group) -> None:
+    sides = ("two-sided", "less", "greater")
+    _choice(group, "--alternative", sides, "how the left side may differ from the right")
+    group.add_argument(
+        "--alpha", metavar="P", type=values.share, default=0.05, help="the test's level (0.05)"
+    )
+
+
+def _simulation(group: _Group) -> None:
+    group.add_argument(
+        "--simulations", metavar="N", type=values.whole, help="how many data sets to simulate"
+    )
+    group.add_argument("--seed", metavar="N", type=values.whole, default=0, help="for those (0)")
+
+
+def _output(parser: _Parser, plot: bool = True, report: bool = True) -> _Group:
+    group = parser.add_argument_group("output")
+    parser.set_defaults(plot=None, report=None)
+    _choice(group, "--format", ("table", "json", "csv"), "of standard output")
+    if report:
+        group.add_argument("--report", metavar="FILE.html", help="write a self-contained report")
+    if plot:
+        group.add_argument("--plot", metavar="FILE", help="write a picture: .png, .svg or .pdf")
+    return group
+
+
+def _curves(group: _Group) -> None:
+    _many(group, "--of", "NAME", "a quantity to draw, if not all of them")
+    _choice(group, "--scale", _SCALES, "of a likelihood curve", default=None)
+
+
+def _fit(parser: _Parser) -> None:
+    group = _data(parser)
+    parser.add_argument("model", metavar="MODEL", help='in quotes, as in "hours ~ Gamma"')
+    _many(group, "--by", "COL", "fit each group of rows on its own")
+    group.add_argument("--complete", action="store_true", help="list the empty groups too")
+    _parameters(parser, fitted=True)
+
+    group = parser.add_argument_group("intervals and tests")
+    _many(group, "--derive", "EXPR", "also estimate an expression of the parameters")
+    _level(group)
+    _choice(group, "--method", _INTERVAL_METHODS, "of intervals and tests")
+    _many(group, "--test", "HYPOTHESIS", 'a null hypothesis, as in "p = 0.2" or "a = b, c = 0"')
+    methods = ("lr", "wald", "score", "rstar", "bootstrap")
+    _choice(group, "--test-method", methods, "of tests, if not that of --method", default=None)
+    _decision(group)
+    group.add_argument("--robust", action="store_true", help="add sandwich standard errors")
+    group.add_argument("--cluster", metavar="COL", help="add cluster-robust standard errors")
+    _simulation(group)
+
+    group = parser.add_argument_group("predictions")
+    group.add_argument("--predict", metavar="FILE", help="predict the mean for these new rows")
+    instead = group.add_mutually_exclusive_group()
+    instead.add_argument("--what", metavar="EXPR", help="predict this, not the mean")
+    instead.add_argument("--quantile", metavar="P", type=values.share, help="or this quantile")
+    instead.add_argument(
+        "--survival", metavar="TIME", type=values.number, help="or the chance to outlast a time"
+    )
+    kinds = ("confidence", "prediction", "none")
+    _choice(group, "--interval", kinds, "the kind to give", default=None)
+    group.add_argument("--response", metavar="NAME", help="which to predict or draw, of several")
+
+    group = _output(parser)
+    _choice(group, "--picture", _PICTURES, "what --plot draws", default=None)
+    _curves(group)
+    group.add_argument("--against", metavar="COL", help="the predictor to draw the data against")
+
+
+def _compare(parser: _Parser) -> None:
+    _data(parser)
+    parser.add_argument("models", metavar="MODEL", nargs="+", help="two or more, each in quotes")
+    _parameters(parser, fitted=True)
+    group = parser.add_argument_group("tests")
+    _choice(group, "--method", ("lr", "bootstrap"), "of the p-values of nested models")
+    _simulation(group)
+    _many(_output(parser), "--name", "NAME", "a short name; give one for each model")
+
+
+def _grid(parser: _Parser) -> None:
+    _data(parser)
+    parser.add_argument("model", metavar="MODEL", help="in quotes")
+    _parameters(parser, fitted=False)
+    group = parser.add_argument_group("grid")
+    axis = "the values of a parameter, or a list as in p=0.1,0.2; others are maximised over"
+    _many(group, "--axis", "NAME=LOW:HIGH:STEP", axis, values.axis)
+    _level(group)
+    _curves(_output(parser))
+
+
+def _power(parser: _Parser) -> None:
+    parser.add_argument("design", metavar="DESIGN", nargs="?", help="a file of predictors, or -")
+    parser.add_argument("model", metavar="MODEL", help="in quotes")
+    group = parser.add_argument_group("study")
+    _many(group, "--column", "NAME=A,B,...", "a column of the design, if no file", values.column)
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    group.add_argument("--weights", metavar="COL", help="a column of frequencies")
+    _many(group, "--truth", "NAME=VALUE", "the true value of each parameter", values.assignment)
+    group.add_argument("--test", metavar="HYPOTHESIS", required=True, help="the null hypothesis")
+    goal = group.add_mutually_exclusive_group()
+    goal.add_argument("--n", type=values.number, help="the power of this many copies of the design")
+    goal.add_argument(
+        "--power", metavar="P", type=values.share, default=0.8, help="or the copies for it (0.8)"
+    )
+    _decision(group)
+    _choice(group, "--method", ("chi-square", "simulation"), "of finding the power")
+    _simulation(group)
+    _parameters(parser, fitted=False)
+    _output(parser, plot=False)
+
+
+def _families(parser: _Parser) -> None:
+    _output(parser, plot=False, report=False)
+
+
+_COMMANDS = {
+    "fit": (_fit, "DATA MODEL ", "Fit a model: estimates, intervals, tests and pictures."),
+    "compare": (_compare, "DATA MODEL MODEL... ", "Compare models by AIC and likelihood ratios."),
+    "grid": (_grid, "DATA MODEL --axis ... ", "Work out the likelihood on a grid of values."),
+    "power": (_power, "[DESIGN] MODEL --test ... ", "Find a study's power, or the size it needs."),
+    "families": (_families, "", "List the distributions, with their names in R and SciPy."),
+}
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Raises SystemExit once it has printed help or the version."""
+    if argv and not argv[0].startswith("-"):
+        if (command := argv[0]) not in _COMMANDS:
+            raise ModelError(f"There is no command {command!r}.{suggest(command, _COMMANDS)}")
+        declare, operands, summary = _COMMANDS[command]
+        parser = _Parser(
+            prog=f"likelier {command}",
+            usage=f"%(prog)s {operands}[options]",
+            description=summary,
+            epilog=examples.BY_COMMAND[command],
+        )
+        parser.set_defaults(command=command)
+        declare(parser)
+        return parser.read(argv[1:])
+    listed = "\n".join(f"  {name:10}{summary}" for name, (*_, summary) in _COMMANDS.items())
+    parser = _Parser(
+        prog="likelier",
+        usage="%(prog)s COMMAND ...",
+        description=f"Likelihood inference from a one-line model.\n\ncommands:\n{listed}",
+        epilog=examples.OVERVIEW,
+    )
+    parser.add_argument("--version", action="version", version=f"likelier {__version__}")
+    parser.read(argv)
+    parser.print_help(sys.stderr)
+    raise SystemExit(2)

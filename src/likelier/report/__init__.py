@@ -1,0 +1,1 @@
+"""Plain values and arrays, turned into text, HTML, pictures, JSON and CSV."""

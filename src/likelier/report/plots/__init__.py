@@ -1,0 +1,1 @@
+"""Pictures of plain arrays. Matplotlib is imported only when one is drawn."""

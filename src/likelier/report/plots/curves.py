@@ -1,0 +1,162 @@
+"""The likelihood along one quantity, and over two."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from likelier.arrays import Floats
+from likelier.report import digits
+from likelier.report.plots.canvas import BLUE, GREEN, GREY, INK, RED, finish, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SCALES = {
+    "loglik": "Log-likelihood",
+    "likelihood": "Likelihood, relative to its maximum",
+    "deviance": "Deviance (-2 log-likelihood)",
+    "signed_root": "Signed root of the rise in deviance",
+}
+_CONTOURS = (0.5, 1, 2, 4, 6)
+"""As falls in log-likelihood."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    values: Floats
+    loglik: Floats
+    maximum: float
+    cutoff: float
+    """The fall in log-likelihood at the ends of the interval."""
+    estimate: float
+    se: float
+    pieces: Sequence[tuple[float, float]]
+    level: float
+    title: str
+    remark: str = ""
+
+    def height(self, scale: str, at: Floats, fall: Floats) -> Floats:
+        if scale == "signed_root":
+            root = np.sqrt(2 * np.maximum(fall, 0))
+            return np.asarray(np.where(at < self.estimate, -root, root))
+        if scale == "likelihood":
+            return np.exp(-fall)
+        return (self.maximum - fall) * (-2 if scale == "deviance" else 1)
+
+
+def _near(values: Floats, close: np.ndarray) -> tuple[float, float]:
+    """The stretch of an axis that is close to the peak, with a neighbour on each side."""
+    inside = np.flatnonzero(close)
+    if not len(inside):
+        return values[0], values[-1]
+    return values[max(inside[0] - 1, 0)], values[min(inside[-1] + 1, len(values) - 1)]
+
+
+def curve(ax: "Axes", shown: Curve, scale: str, wald: bool = True) -> None:
+    finite = np.isfinite(shown.values)
+    values, fall = shown.values[finite], shown.maximum - shown.loglik[finite]
+    deepest = (3.2 if scale == "likelihood" else 2.3) * shown.cutoff
+    low, high = _near(values, fall <= deepest)
+    seen = (values >= low) & (values <= high)
+    values, fall = values[seen], fall[seen]
+    if logged := 0 < 50 * low < high:
+        ax.set_xscale("log")
+    marker = "." if len(values) < 30 else ""
+    ax.plot(values, shown.height(scale, values, fall), color=BLUE, lw=2, marker=marker)
+    if wald and 0 < shown.se < math.inf:
+        at = (np.geomspace if logged else np.linspace)(low, high, 200)
+        parabola = shown.height(scale, at, ((at - shown.estimate) / shown.se) ** 2 / 2)
+        ax.plot(at, parabola, color=RED, ls="--", lw=1.2, label="Wald approximation")
+
+    sides = np.array([-math.inf, math.inf])
+    for height in set(shown.height(scale, sides, np.full(2, shown.cutoff))):
+        ax.axhline(height, color=GREY, ls=":", lw=1.2)
+    ax.plot([], [], color=GREY, ls=":", label=f"{digits.percent(shown.level)} cutoff")
+    for start, stop in shown.pieces:
+        if not math.isnan(start + stop):
+            label = f"Interval {_brief(shown, start)} to {_brief(shown, stop)}"
+            ax.axvspan(max(start, low), min(stop, high), color=BLUE, alpha=0.1, lw=0, label=label)
+    peak = shown.height(scale, np.array([shown.estimate]), np.zeros(1))
+    label = f"Estimate {_brief(shown, shown.estimate)}"
+    if math.isnan(shown.estimate):
+        ax.plot([], [], " ", label="Not identified")
+    else:
+        at_end = {math.inf: ">", -math.inf: "<"}.get(shown.estimate, "o")
+        ax.plot(np.clip(shown.estimate, low, high), peak, at_end, color=INK, label=label)
+
+    reach = shown.height(scale, np.append(sides, 0), np.array([deepest, deepest, 0]))
+    margin = 0.06 * np.ptp(reach)
+    ax.set_ylim(0 if scale == "likelihood" else reach.min() - margin, reach.max() + margin)
+    ax.ticklabel_format(axis="y", useOffset=False)
+    if not logged:
+        ax.locator_params(axis="x", nbins=6)
+    finish(ax, shown.name, SCALES[scale], shown.title, shown.remark)
+
+
+def _brief(shown: Curve, value: float) -> str:
+    spread = digits.spread_of(shown.estimate, shown.se, np.ravel(shown.pieces))
+    if math.isnan(shown.se) and float(digits.general(value, 4).replace("-", "0", 1)) == abs(value):
+        return digits.general(value)
+    return digits.to_precision(value, 100 * spread)
+
+
+@dataclass(frozen=True)
+class Surface:
+    names: tuple[str, str]
+    first: Floats
+    second: Floats
+    fall: Floats
+    """Of the log-likelihood from its maximum, at each point of `first` and `second`."""
+    cutoff: float
+    level: float
+    estimates: tuple[float, float]
+    traces: tuple[Floats, Floats]
+    edge: Floats | None = None
+    """For each row, the exact limits of the region. Without them, it is read off the grid."""
+
+
+def zoomed(axes: Sequence[Floats], fall: Floats, cutoff: float) -> tuple[slice, slice]:
+    """The part of a rectangular grid around the peak, thinned to what a picture can show."""
+    found = []
+    for k, values in enumerate(axes):
+        close = (fall <= 2.2 * cutoff).any(axis=1 - k)
+        start, stop = np.searchsorted(values, _near(values, close))
+        found.append(slice(start, stop + 1, 1 + (stop - start) // 600))
+    return found[0], found[1]
+
+
+def surface(ax: "Axes", shown: Surface) -> None:
+    known = np.isfinite(shown.first) & np.isfinite(shown.second) & ~np.isnan(shown.fall)
+    grid = np.where(known, shown.first, 0), np.where(known, shown.second, 0)
+    fall = np.ma.masked_array(np.minimum(shown.fall, 1e3 * shown.cutoff), ~known)
+    label = f"{digits.percent(shown.level)} joint region"
+    if levels := [level for level in _CONTOURS if fall.min() < level < fall.max()]:
+        lines = ax.contour(*grid, fall, levels, colors=GREY, linewidths=0.7)
+        ax.clabel(lines, fmt=lambda level: f"-{level:g}", fontsize="x-small")
+        ax.plot([], [], color=GREY, lw=0.7, label="Log-likelihood below its peak")
+    style = {"facecolor": (BLUE, 0.15), "edgecolor": BLUE, "lw": 1.8}
+    if shown.edge is None:
+        ax.contourf(*grid, fall, [-1, shown.cutoff], colors=[BLUE], alpha=0.15)
+        if fall.max() > shown.cutoff:
+            ax.contour(*grid, fall, [shown.cutoff], colors=BLUE, linewidths=1.8)
+        ax.fill([], [], label=label, **style)
+    else:
+        seen = shown.second[known]
+        edge = np.clip(shown.edge, seen.min() - np.ptp(seen), seen.max() + np.ptp(seen))
+        ax.fill_between(shown.first[:, 0], *edge.T, label=label, **style)  # type: ignore[arg-type]
+    for trace, name, colour, dash in zip(
+        shown.traces, shown.names, (RED, GREEN), ("--", "-."), strict=True
+    ):
+        label = literal(f"Profile trace of {name}", 40, 1)
+        ax.plot(*trace.T, color=colour, ls=dash, lw=1.3, label=label)
+    if np.isfinite(shown.estimates).all():
+        ax.plot(*shown.estimates, "o", color=INK, label="Estimate", clip_on=False)
+    for values, limit in ((shown.first[known], ax.set_xlim), (shown.second[known], ax.set_ylim)):
+        if np.ptp(values):
+            limit(values.min(), values.max())
+    ax.locator_params(axis="x", nbins=6)
+    finish(ax, *shown.names, "Joint confidence region")

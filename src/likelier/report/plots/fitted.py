@@ -1,0 +1,224 @@
+"""Data beside what a model makes of them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from likelier.arrays import Floats
+from likelier.report.plots.canvas import (
+    BLUE,
+    COLOURS,
+    DASHES,
+    GREY,
+    INK,
+    MARKERS,
+    PALE,
+    RED,
+    finish,
+    literal,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_POINTS = 5000
+_BINS = 15
+
+
+@dataclass(frozen=True)
+class Points:
+    x: Floats
+    y: Floats
+    size: Floats
+    """How many observations or trials each stands for."""
+
+    def __getitem__(self, chosen: np.ndarray) -> "Points":
+        return Points(self.x[chosen], self.y[chosen], self.size[chosen])
+
+    def binned(self) -> "Points":
+        """Means at each value of x if it has few, and otherwise in bins of equal count."""
+        distinct, bins = np.unique(self.x, return_inverse=True)
+        if len(distinct) > 2 * _BINS:
+            count = int(np.clip(len(self.x) // 12, 3, _BINS))
+            edges = np.quantile(self.x, np.linspace(0, 1, count + 1)[1:-1])
+            bins = np.unique(np.searchsorted(edges, self.x), return_inverse=True)[1]
+        size = np.bincount(bins, self.size).astype(float)
+        x, y = (np.bincount(bins, self.size * values) / size for values in (self.x, self.y))
+        return Points(x, y, size)
+
+
+@dataclass(frozen=True)
+class Series:
+    """The data of one group, and the model's curve with its band."""
+
+    label: str
+    points: Points
+    x: Floats
+    y: Floats
+    band: Floats | None = None
+    """Rows of x, lower and upper."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    x: str
+    y: str
+    title: str
+    fitted: str = "Fitted mean"
+    band: str = ""
+    remark: str = ""
+
+
+def _scatter(ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str) -> None:
+    count = len(points.x)
+    if count > MOST_POINTS:
+        points = points[np.random.default_rng(0).choice(count, MOST_POINTS, replace=False)]
+        label = label and f"{label} ({MOST_POINTS:,} of {count:,} rows)"
+    area = float(np.interp(np.log(max(count, 1)), np.log([40, 3000]), [28, 5]))
+    sizes = area if np.ptp(points.size) == 0 else area * (0.25 + 2.5 * points.size / largest)
+    ax.scatter(
+        points.x,
+        points.y,
+        sizes,
+        colour,
+        marker=MARKERS[k % len(MARKERS)],
+        alpha=0.7 if count < 300 else 0.3,
+        linewidths=0,
+        label=label,
+        rasterized=count > 1000,
+        zorder=2,
+    )
+
+
+def _data(ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str) -> None:
+    """A cloud of zeros and ones, or of very many points, says little without its local means."""
+    if not len(points.x):
+        return
+    binary = np.isin(points.y, (0, 1)).all() and len(points.x) > 20
+    _scatter(ax, points, largest, k, colour, label)
+    if binary or len(points.x) > 300:
+        means = points.binned()
+        ax.plot(
+            means.x,
+            means.y,
+            "D",
+            ms=5,
+            color=RED if label else colour,
+            mec="white",
+            zorder=4,
+            label=label and "Local means of the data",
+        )
+
+
+def _band(ax: "Axes", band: Floats | None, colour: str, label: str) -> None:
+    if band is not None:
+        x, lower, upper = np.where(np.isfinite(band), band, np.nan).T
+        ax.fill_between(x, lower, upper, color=colour, alpha=0.2, lw=0, label=label)
+
+
+def _keep_data_in_view(ax: "Axes", *heights: Floats) -> None:
+    """A band that runs off towards infinity would flatten everything else."""
+    known = np.concatenate(heights)
+    low, high = known[np.isfinite(known)].min(), known[np.isfinite(known)].max()
+    if high > low:
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(max(bottom, low - (high - low) / 2), min(top, high + (high - low) / 2))
+
+
+def curves(ax: "Axes", series: list[Series], labels: Labels, logged: bool = False) -> None:
+    alone = len(series) == 1
+    largest = max(each.points.size.max(initial=1) for each in series)
+    if logged:
+        ax.set_xscale("log")
+    for k, each in enumerate(series):
+        _data(ax, each.points, largest, k, INK if alone else COLOURS[k], "Data" * alone)
+        ax.plot(each.x, each.y, color=COLOURS[k], ls=DASHES[k % 4], lw=2, zorder=3)
+        label = labels.fitted if alone else literal(each.label, 30, 1)
+        marker = "" if alone else MARKERS[k]
+        ax.plot([], [], color=COLOURS[k], ls=DASHES[k % 4], marker=marker, lw=2, label=label)
+        _band(ax, each.band, COLOURS[k], labels.band if alone else "")
+    _keep_data_in_view(ax, *(values for each in series for values in (each.y, each.points.y)))
+    described = "" if alone else ", with ".join(filter(None, (labels.fitted, labels.band)))
+    remark = ". ".join(filter(None, (described, labels.remark)))
+    finish(ax, labels.x, labels.y, labels.title, remark)
+
+
+def levels(ax: "Axes", names: list[str], points: Points, fitted: Floats, labels: Labels) -> None:
+    """`points.x` is each row's level. `fitted` has an estimate and two ends for each level."""
+    at = np.arange(len(names))
+    if np.isin(points.y, (0, 1)).all():
+        points = points.binned()
+    else:
+        jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(points.x))
+        points = Points(points.x + jitter, points.y, points.size)
+    _scatter(ax, Points(points.x - 0.1, points.y, points.size), points.size.max(), 0, GREY, "Data")
+    estimate, lower, upper = np.where(np.isfinite(fitted), fitted, np.nan).T
+    ax.plot(at + 0.2, estimate, "s", color=BLUE, ms=5, label=labels.fitted)
+    ax.vlines(at + 0.2, lower, upper, BLUE, lw=2, label=labels.band)
+    slanted = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 45 else {}
+    ax.set_xticks(at, [literal(name, 24, 1) for name in names], fontsize="small", **slanted)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+    _keep_data_in_view(ax, points.y, estimate)
+    finish(ax, labels.x, labels.y, labels.title, labels.remark)
+
+
+def agreement(ax: "Axes", points: Points, labels: Labels) -> None:
+    """Observed against fitted values."""
+    points = points[np.isfinite(points.x)]
+    _data(ax, points, points.size.max(initial=1), 0, INK, "Data")
+    ends = [points.x.min(), points.x.max()] if len(points.x) else []
+    ax.plot(ends, ends, color=BLUE, lw=2, label="Perfect agreement")
+    finish(ax, labels.x, labels.y, labels.title, labels.remark)
+
+
+def histogram(
+    ax: "Axes", edges: Floats, heights: Floats, x: Floats, y: Floats, counts: bool, labels: Labels
+) -> None:
+    """With `counts`, the model gives one height for each bar, and otherwise a curve."""
+    centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    ax.bar(centres, heights, widths, color=PALE, edgecolor="white", lw=0.5, label="Data")
+    style = {"marker": "o", "ms": 4, "lw": 1} if counts else {"lw": 2}
+    ax.plot(x, y, color=BLUE, label=labels.fitted, **style)  # type: ignore[arg-type]
+    tallest = heights.max()
+    ax.set_ylim(0, 1.15 * np.clip(np.max(y[np.isfinite(y)], initial=0), tallest, 2 * tallest))
+    ax.locator_params(axis="x", integer=counts)
+    finish(ax, labels.x, labels.y, labels.title, labels.remark)
+
+
+def survival(ax: "Axes", series: list[Series], censored: list[Floats], labels: Labels) -> None:
+    """Each series' points are the corners of its estimated survival curve."""
+    alone = len(series) == 1
+    for k, (each, times) in enumerate(zip(series, censored, strict=True)):
+        steps, colour = each.points, INK if alone else COLOURS[k]
+        ax.plot(steps.x, steps.y, color=colour, lw=1, label=labels.remark * alone)
+        if len(times) <= 300:
+            at = steps.y[np.searchsorted(steps.x, times, "right") - 1]
+            ax.plot(times, at, "|", color=colour, label="Censored" * (alone and len(times) > 0))
+        label = labels.fitted if alone else literal(each.label, 30, 1)
+        ax.plot(each.x, each.y, color=COLOURS[k], ls=DASHES[k % 4], lw=2, label=label)
+        _band(ax, each.band, COLOURS[k], labels.band if alone else "")
+    ax.set_ylim(-0.02, 1.03)
+    described = f"Thin: {labels.remark}. Thick: {labels.fitted.lower()}"
+    described += f", with {labels.band}" if labels.band else ""
+    finish(ax, labels.x, labels.y, labels.title, "" if alone else described)
+
+
+def quantiles(ax: "Axes", residuals: Floats, title: str) -> None:
+    """A normal Q-Q plot, with the band that holds each point 95% of the time."""
+    from scipy.special import betaincinv, ndtri
+
+    ordered = np.sort(residuals[~np.isnan(residuals)])
+    count = len(ordered)
+    # Evenly spaced normal scores thin the crowded middle and keep every point of the tails.
+    ranks = np.arange(count)
+    expected = ndtri((ranks + 0.5) / count)
+    kept = np.unique(np.round(expected / 0.004), return_index=True)[1]
+    ranks, expected, ordered = ranks[kept], expected[kept], ordered[kept]
+    band = [ndtri(betaincinv(ranks + 1, count - ranks, p)) for p in (0.025, 0.975)]
+    _band(ax, np.column_stack([expected, *band]), BLUE, "95% pointwise band")
+    ax.plot(expected, expected, color=BLUE, label="If the model is right")
+    ax.plot(expected, ordered, "o", color=INK, ms=4 if count < 200 else 2, label="Residuals")
+    endless = np.count_nonzero(np.isinf(ordered))
+    remark = f"Infinite residuals, which are not drawn: {endless}" if endless else ""
+    finish(ax, "Standard normal quantile", "Quantile residual", title, remark)
