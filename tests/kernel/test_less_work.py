@@ -1,5 +1,7 @@
 """Merged rows and split sums: less work, and the same digits."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -53,7 +55,7 @@ def test_a_branch_that_no_row_takes_is_dropped():
 
 def test_a_term_that_recurs_is_moved_each_time(path):
     y, term = np.linspace(1, 2, N), fn.log(Y)
-    expr = (term + Z0 * term) - (-term - (Z0 * Y - fn.sqrt(Y)))
+    expr = (term + Z0 * term) - (-term - (abs(Z0 * Y) - fn.sqrt(Y)))
     value = on_path(path, [Block(expr, one_group(y))], [3.0], order=0)[0][0]
     assert value == pytest.approx((5 * np.log(y) + 3 * y - np.sqrt(y)).sum(), rel=1e-14)
 
@@ -125,5 +127,52 @@ def test_terms_free_of_parameters_are_summed_within_groups(path):
     rng, counts = np.random.default_rng(0), np.array([0, 3, 16_381, 0, 1, 40_000, 0, 5, 0])
     y, weight = rng.uniform(1, 2, counts.sum()), rng.integers(1, 4, counts.sum()).astype(float)
     rows = Rows(offsets_of(counts), {"y0": y}, {}, weight)
-    found = on_path(path, [Block(Z0 * Y - fn.log(Y), rows)], np.ones((9, 1)), range(9), order=0)
+    found = on_path(
+        path, [Block(abs(Z0 * Y) - fn.log(Y), rows)], np.ones((9, 1)), range(9), order=0
+    )
     np.testing.assert_allclose(found[0], rows.total(y - np.log(y)), rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("text", "n_left"),
+    [
+        ("k ~ Binomial(n=n, p=a/(1 + a*h*dose))", 4),
+        ("k ~ Poisson(m); log(m) ~ dose", 4),
+        ("t ~ Exponential(r)", 1),
+        ("t ~ Exponential(mean=m); log(m) ~ factor(dose)", 4),
+        ("t ~ Normal(m, s)", N),
+        ("t ~ Weibull(k, s)", N),
+    ],
+)
+def test_data_that_enter_linearly_are_averaged(path, text, n_left):
+    rng = np.random.default_rng(0)
+    n, dose = rng.integers(1, 400, N), rng.choice([1.0, 2, 4, 8], N)
+    data = {"n": n, "k": rng.integers(n + 1), "t": rng.exponential(size=N), "dose": dose}
+    model = bound(text, data | {"w": rng.integers(1, 4, N)}, "w")
+    whole = model.blocks[0]
+    assert _sizes(model)[-1] == n_left
+    x = np.full((1, len(model.coordinates)), 0.3)
+    found = on_path(path, [whole], x)
+    # Blocks this small are never reduced.
+    pieces = [Block(whole.expr, whole.rows.take(np.arange(k, k + 500))) for k in range(0, N, 500)]
+    for own, expected in zip(found, on_path("numpy", pieces, x), strict=True):
+        np.testing.assert_allclose(own, expected, atol=1e-13 * np.abs(expected).max())
+
+
+def test_an_average_of_many_rows_keeps_its_digits():
+    y = np.full(3_000_000, 0.1) + np.random.default_rng(0).random(3_000_000) * 1e-7
+    (block,) = simplified(Block(Y * Z0, one_group(y)), True)
+    assert len(block.rows) == 1
+    assert on_path("numpy", [block], [1.0])[0][0] == pytest.approx(math.fsum(y), rel=4e-16, abs=0)
+
+
+def test_a_difference_that_may_cancel_is_not_averaged(path):
+    y = 1e9 + np.random.default_rng(0).normal(size=N)
+    value = on_path(path, [Block(2 * (Y - Z0), one_group(y))], [1e9], order=0)[0][0]
+    assert value == pytest.approx(2 * math.fsum(y - 1e9), rel=1e-14)
+
+
+def test_an_averaged_count_of_zero_still_allows_a_probability_of_zero(path):
+    rows = Rows(np.array([0, N, 2 * N]), {"y0": np.repeat([0, 1], N) * np.linspace(1, 2, 2 * N)})
+    value = on_path(path, [Block(fn.times(Y, fn.log(Z0)), rows)], [[0], [0]], [0, 1], order=0)[0]
+    assert value.tolist() == [0, -math.inf]

@@ -128,7 +128,7 @@ def test_extras_take_one_value_for_each_problem(path):
 
 def test_a_sum_of_ten_million_rows_keeps_its_digits(path):
     y = 0.1 + np.random.default_rng(5).random(10_000_000) * 1e-9
-    value = on_path(path, [Block(Z0 * Y, one_group(y))], [1.0], order=0)[0]
+    value = on_path(path, [Block(abs(Z0 * Y), one_group(y))], [1.0], order=0)[0]
     assert value[0] == pytest.approx(math.fsum(y), rel=2e-15, abs=0)
 
 

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import inspect
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from likelier.kernel.plan import Plan, is_truth, operations
 from likelier.model.rows import Dense, Rows
 
 _PACKAGE = Path(__file__).parent.parent
+_IMPORTED = time.time()
 
 
 def digest(*texts: str) -> str:
@@ -38,12 +40,21 @@ def _is_ours(module: Any) -> bool:
 @functools.cache
 def driver_key() -> str:
     """A digest of the versions, and of all the source that compiled code can come from."""
-    from importlib.metadata import version
-
     folders = [_PACKAGE / name for name in ("algebra", "special", "kernel")]
     files = sorted(file for folder in folders for file in folder.rglob("*.py"))
-    versions = map(version, ("likelier", "numba", "llvmlite", "numpy"))
-    return digest(sys.version, *versions, *(file.read_text("utf-8") for file in files))
+    versions = map(_version, ("likelier", "numba", "llvmlite", "numpy"))
+    # After an upgrade under a running process, the files no longer say what it would compile.
+    stale = [repr(_IMPORTED) for file in files if file.stat().st_mtime > _IMPORTED]
+    return digest(sys.version, *versions, *stale, *(file.read_text("utf-8") for file in files))
+
+
+def _version(package: str) -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return ""
 
 
 def _twin_source(twin: Callable[..., Any]) -> str:

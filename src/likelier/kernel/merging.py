@@ -1,12 +1,12 @@
 """Replace rows that an expression cannot tell apart with one row and a weight."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from likelier.arrays import Ints
+from likelier.arrays import Floats, Ints
 from likelier.model.rows import Dense, Rows
 
 _TRIAL = 8192
@@ -55,8 +55,24 @@ def _codes(feature: Any) -> tuple[Ints, int]:
     return np.searchsorted(levels, feature), len(levels)
 
 
-def merged(rows: Rows) -> Rows | None:
-    """The distinct rows of each group, or None if that would not halve their number."""
+@dataclass(frozen=True)
+class Kinds:
+    """The distinct rows of each group."""
+
+    of_row: Ints
+    example: Ints
+    """One row of each kind, in ascending order."""
+
+    def totals(self, values: Floats | None) -> Floats:
+        """The sum of the values in each kind, or with none, the number of its rows."""
+        return np.bincount(self.of_row, values).astype(float, copy=False)
+
+    def merge(self, rows: Rows) -> Rows:
+        return replace(rows.take(self.example), weight=self.totals(rows.weight))
+
+
+def kinds_of(rows: Rows) -> Kinds | None:
+    """None unless there are at most half as many kinds as rows."""
     if not _promising(rows):
         return None
     key, bound = np.repeat(np.arange(rows.n_groups), rows.counts), rows.n_groups
@@ -69,11 +85,19 @@ def merged(rows: Rows) -> Rows | None:
             key, bound = _codes(key)
             if bound > len(rows) * _MOST_KEPT and not _repeats(key):
                 return None
-    kept = np.flatnonzero(np.bincount(key))
+    example = np.full(bound, -1)
+    example[key] = np.arange(len(rows))
+    kept = np.flatnonzero(example >= 0)
     if len(kept) > len(rows) * _MOST_KEPT:
         return None
-    example = np.empty(bound, np.intp)
-    example[key] = np.arange(len(rows))
-    order = kept[np.argsort(example[kept])]
-    weight = np.bincount(key, rows.weight)[order].astype(float)
-    return replace(rows.take(example[order]), weight=weight)
+    kept = kept[np.argsort(example[kept])]
+    rank = np.empty(bound, np.intp)
+    rank[kept] = np.arange(len(kept))
+    return Kinds(rank[key], example[kept])
+
+
+def merged(rows: Rows) -> Rows | None:
+    """One weighted row of each kind, or None if that would not halve their number."""
+    if (kinds := kinds_of(rows)) is None:
+        return None
+    return kinds.merge(rows)

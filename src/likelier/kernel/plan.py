@@ -64,6 +64,11 @@ def is_arithmetic(node: Expr) -> bool:
     return node.function is None or node.function in _CHEAP or is_truth(node)
 
 
+def is_exact(expr: Expr) -> bool:
+    """Whether an expression is all arithmetic, so that it may have no rounding error at all."""
+    return all(map(is_arithmetic, walk([expr])))
+
+
 def cost(nodes: Iterable[Expr]) -> int:
     """Roughly how many additions these operations are worth."""
 
@@ -77,6 +82,11 @@ def cost(nodes: Iterable[Expr]) -> int:
 
 def of_point(expr: Expr) -> bool:
     return all(name[0] in _PER_PROBLEM for name in expr.symbols)
+
+
+def data_in(expr: Expr) -> frozenset[str]:
+    """The columns and predictors that an expression reads."""
+    return frozenset(name for name in expr.symbols if name[0] not in _PER_PROBLEM)
 
 
 def of_data(expr: Expr) -> bool:

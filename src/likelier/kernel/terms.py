@@ -2,10 +2,13 @@
 
 import functools
 
+import numpy as np
+
 from likelier.algebra import Expr, fn, substitute, walk
 from likelier.kernel.columns import in_chunks
 from likelier.kernel.merging import merged
-from likelier.kernel.plan import is_arithmetic, is_truth, of_data
+from likelier.kernel.plan import data_in, is_exact, is_truth, of_data
+from likelier.kernel.sufficient import averaged
 from likelier.model.rows import Block, Rows
 
 _FEWEST_ROWS = 1000
@@ -13,18 +16,20 @@ _FEWEST_ROWS = 1000
 _SIGNS = {fn.add: (1, 1), fn.subtract: (1, -1), fn.negative: (-1,)}
 
 
+@np.errstate(all="ignore")
 def simplified(block: Block, divisible: bool) -> list[Block]:
     """Unless the block is `divisible` into terms, only rows that are alike in all are merged."""
     expr = _settled(block)
     rows = block.rows
     if len(rows) < _FEWEST_ROWS:
         return [Block(expr, rows)]
-    rows = rows.keep(_data(expr))
+    rows = rows.keep(data_in(expr))
     if (fewer := merged(rows)) is not None:
         rows = fewer
     if not divisible or len(rows) < _FEWEST_ROWS:
         return [Block(expr, rows)]
-    return _divided(expr, rows)
+    reduced = averaged(Block(expr, rows))
+    return _divided(expr, rows) if reduced is None else [reduced]
 
 
 @functools.lru_cache(maxsize=512)
@@ -49,23 +54,18 @@ def _settled(block: Block) -> Expr:
     return _given(block.expr, tuple((test, passed[test] > 0) for test in unanimous))
 
 
-def _data(expr: Expr) -> frozenset[str]:
-    """The columns and predictors that an expression reads."""
-    return frozenset(name for name in expr.symbols if name[0] not in "zs")
-
-
-def _separable(expr: Expr, whole: frozenset[str], sign: int = 1) -> list[tuple[int, Expr]]:
+def _separable(expr: Expr, whole: frozenset[str]) -> list[tuple[int, Expr]]:
     """The largest terms of the outermost sum that use no parameter, or only some of the data.
 
     A term must hold a logarithm or the like. It is then rounded in proportion to its own size
     already, so summing it apart loses nothing new. Plain arithmetic, as in y - mean, may cancel
     exactly, and stays where it is.
     """
-    found, waiting = [], [(sign, expr)]
+    found, waiting = [], [(1, expr)]
     while waiting:
         sign, node = waiting.pop()
-        if of_data(node) or _data(node) < whole:
-            found += [] if all(map(is_arithmetic, walk([node]))) else [(sign, node)]
+        if of_data(node) or data_in(node) < whole:
+            found += [] if is_exact(node) else [(sign, node)]
         elif node.function in _SIGNS:
             waiting += [
                 (sign * s, a) for s, a in zip(_SIGNS[node.function], node.args, strict=True)
@@ -88,12 +88,12 @@ def _without(expr: Expr, terms: set[Expr]) -> Expr:
 
 def _divided(expr: Expr, rows: Rows) -> list[Block]:
     by_data: dict[tuple[bool, frozenset[str]], list[tuple[int, Expr]]] = {}
-    for sign, term in _separable(expr, _data(expr)):
-        if _data(term):
-            by_data.setdefault((of_data(term), _data(term)), []).append((sign, term))
+    for sign, term in _separable(expr, data_in(expr)):
+        if data_in(term):
+            by_data.setdefault((of_data(term), data_in(term)), []).append((sign, term))
     blocks, moved = [], set[Expr]()
     for (constant, names), terms in by_data.items():
-        fewer = merged(rows.keep(names)) if names < _data(expr) else None
+        fewer = merged(rows.keep(names)) if names < data_in(expr) else None
         if constant or fewer is not None:
             total = sum((sign * term for sign, term in terms), fn.ZERO)
             blocks.append(Block(total, rows if fewer is None else fewer))

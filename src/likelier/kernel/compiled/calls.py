@@ -7,6 +7,7 @@ compiles the twin, and it is called for one lane after another.
 import functools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,9 @@ def apply(context: Any, function: Function, args: Sequence[Lanes | float], neede
     """The function's value, at least in the lanes where it is `needed`."""
     for form in (function.array, function.scalar):
         if callable(form):
-            try:
+            # A form can refuse vectors in any way. LLVM drops what the attempt left behind.
+            with suppress(Exception):
                 return _traced(form, args, needed, ())
-            except (TypeError, AttributeError):
-                continue  # LLVM drops what the attempt left behind.
     return _lane_by_lane(context, function, [needed.like(arg) for arg in args], needed)
 
 
