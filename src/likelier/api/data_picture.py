@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from likelier.algebra import fn
+from likelier.algebra import Expr, constant, fn
 from likelier.api.distribution import Distribution
 from likelier.api.scene import AT, Scene
 from likelier.arrays import Floats
@@ -15,7 +15,7 @@ from likelier.model.newdata import Needs
 from likelier.report import digits
 from likelier.report.plots import fitted, survival
 from likelier.report.plots.canvas import COLOURS, Panel
-from likelier.report.plots.fitted import Points, Series
+from likelier.report.plots.fitted import Bars, Points, Series
 
 _MOST_CURVES = len(COLOURS)
 _MOST_LEVELS = 40
@@ -108,48 +108,61 @@ def _agreement(scene: Scene) -> Panel:
 def _distribution(scene: Scene) -> Panel:
     family, y, weights = scene.family, scene.low, scene.rows.weights
     if not scene.fit.estimates and len(y) == 1:
-        known = family.rebuilt(lambda argument: fn.ZERO + float(scene.values(argument)[0]))
+        known = family.rebuilt(lambda argument: constant(float(scene.values(argument)[0])))
         return Distribution(known, scene.fit.model).panel(float(y[0]), "upper")
-    total, first, remarks = weights.sum(), np.zeros(1, np.intp), []
+    total, remarks = weights.sum(), []
     if family.atom_at_zero and y.any():
-        (atom,) = scene.averaged(fn.exp(family.log_density(AT)), first, np.zeros(1))
+        (atom,) = _for_any_row(scene, fn.exp(family.log_density(AT)), np.zeros(1))
         share = weights[y == 0].sum() / total
         remarks.append(f"Zeros are not drawn: {share:.1%} of the data, {atom:.1%} of the fit.")
         y, weights = y[y != 0], weights[y != 0]
-    # A few far values would leave the rest in one bar.
     low, high = np.quantile(y, [0.1, 0.9], weights=weights, method="inverted_cdf")
-    reach = max(3 * (high - low), _MOST_BARS * family.discrete) or math.inf
+    logged = bool(not family.discrete and y.min() > 0 and high > 100 * low)
+    # A few far values would leave the rest in one bar.
+    reach = max(3 * (high - low), _MOST_BARS * family.discrete) * (not logged) or math.inf
     near = (y >= low - reach) & (y <= high + reach)
     if not near.all():
         remarks.append(f"Not drawn: {digits.counted(weights[~near].sum(), 'far value')}.")
-    y, weights = y[near], weights[near]
-    bars = int(np.clip(2.2 * np.cbrt(total), 6, _MOST_BARS))
     if family.discrete:
-        span = np.ptp(y) + 1
-        width = 1 if span <= max(2 * bars, 25) else math.ceil(span / bars)
-        edges = y.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1)
-        below = scene.averaged(fn.exp(family.log_lower(AT)), first, edges)
-        at, curve, scale = edges[:-1] + width / 2, total * np.diff(below), 1.0
+        bars, height = _count_bars(scene, y[near], weights[near], reach), "Number of observations"
     else:
-        edges = np.histogram_bin_edges(y, bars)
-        width = edges[1] - edges[0]
-        at = np.linspace(edges[0] - width, edges[-1] + width, 400)
-        curve, scale = scene.averaged(fn.exp(family.log_density(AT)), first, at), total * width
-    labels = replace(
-        scene.labels(scene.response.label, shares=False, remark=" ".join(remarks)),
-        y="Number of observations" if family.discrete else "Density",
-        fitted=f"Fitted {family.name}",
-    )
-    draw = partial(
-        fitted.histogram,
-        edges=edges,
-        heights=np.histogram(y, edges, weights=weights)[0] / scale,
-        x=at,
-        y=curve,
-        counts=family.discrete,
-        labels=labels,
-    )
-    return Panel(draw, f"The values of {scene.response.label}, with the fitted distribution.")
+        bars = _density_bars(scene, y[near], weights[near], logged)
+        height = "Density, per tenfold step" if logged else "Density"
+    labels = scene.labels(scene.response.label, shares=False, remark=" ".join(remarks))
+    labels = replace(labels, y=height, fitted="Fitted distribution")
+    caption = f"The values of {scene.response.label}, with the fitted distribution."
+    return Panel(partial(fitted.histogram, bars=bars, labels=labels, logged=logged), caption)
+
+
+def _for_any_row(scene: Scene, expr: Expr, at: Floats) -> Floats:
+    return scene.averaged(expr, np.zeros(1, np.intp), at)
+
+
+def _count_bars(scene: Scene, y: Floats, weights: Floats, reach: float) -> Bars:
+    # A small sample does not span the values that the fit finds likely.
+    likely = _for_any_row(scene, scene.family.quantile(AT), np.array([0.01, 0.99]))
+    ends = np.append(y, np.clip(likely[np.isfinite(likely)], y.min() - reach, y.max() + reach))
+    span = np.ptp(ends) + 1
+    width = 1 if span <= 1.5 * _MOST_BARS else math.ceil(span / _bar_count(scene))
+    edges = ends.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1)
+    below = _for_any_row(scene, fn.exp(scene.family.log_lower(AT)), edges)
+    heights = np.histogram(y, edges, weights=weights)[0]
+    return Bars(edges, heights, edges[:-1] + width / 2, scene.fit.nobs * np.diff(below))
+
+
+def _density_bars(scene: Scene, y: Floats, weights: Floats, logged: bool) -> Bars:
+    heights, edges = np.histogram(np.log10(y) if logged else y, _bar_count(scene), weights=weights)
+    width = edges[1] - edges[0]
+    at, stretch = np.linspace(edges[0] - width, edges[-1] + width, 400), np.ones(400)
+    if logged:
+        edges, at = 10**edges, 10**at
+        stretch = at * math.log(10)
+    curve = _for_any_row(scene, fn.exp(scene.family.log_density(AT)), at) * stretch
+    return Bars(edges, heights / (scene.fit.nobs * width), at, curve)
+
+
+def _bar_count(scene: Scene) -> int:
+    return int(np.clip(2.6 * np.cbrt(scene.fit.nobs), 6, _MOST_BARS))
 
 
 def _survival(scene: Scene) -> Panel:

@@ -11,8 +11,8 @@ from likelier.api.subject import Subject
 from likelier.arrays import Floats
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.decisions import ALTERNATIVES, TEST_METHODS, decide, side_of
+from likelier.inference.equations import read_hypothesis
 from likelier.inference.hypotheses import Trial
-from likelier.inference.null import read_hypothesis
 from likelier.inference.reference import Reference, probability
 from likelier.inference.solution import Solution
 from likelier.report.document import Block

@@ -12,8 +12,9 @@ from likelier.api.subject import ONLY_GROUP, ModelSubject, Subject
 from likelier.api.values import as_numbers, axis_values
 from likelier.arrays import Floats
 from likelier.errors import FitError, ModelError
+from likelier.inference.equations import Constraint
 from likelier.inference.fitting import solve
-from likelier.inference.null import Constraint, maximise_null
+from likelier.inference.null import maximise_null
 from likelier.inference.solution import Solution, settle
 from likelier.model.options import Options
 from likelier.model.recipe import Recipe

@@ -14,7 +14,7 @@ from likelier.data import load
 from likelier.errors import ModelError, listing
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.decisions import failure_note, side_of
-from likelier.inference.null import read_hypothesis
+from likelier.inference.equations import read_hypothesis
 from likelier.inference.planning import Study
 from likelier.inference.reference import probability
 from likelier.model.binding import bind

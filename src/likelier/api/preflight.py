@@ -6,7 +6,7 @@ from typing import Any
 from likelier.api.subject import ModelSubject
 from likelier.data import Table
 from likelier.inference.decisions import side_of
-from likelier.inference.null import read_hypothesis
+from likelier.inference.equations import read_hypothesis
 from likelier.model.options import Options
 from likelier.model.recipe import Recipe
 

@@ -164,7 +164,6 @@ class Region(Result):
             self.level,
             self.estimates,
             self.traces,
-            self.edge,
         )
         return [surface_panel(shown)]
 

@@ -42,6 +42,8 @@ def _draw(ax: "Axes", test: "Test") -> None:
     else:
         assert test.reference is not None
         axis, remark = _chi_square(ax, test, test.reference, side, tail)
+    if test.pvalue < 1e-3 and test.simulated is None:
+        remark += " The tail beyond the observed value is too thin to see."
     title = f"{wording.sentence_case(wording.TEST_METHODS[test.method])} test of {test.hypothesis}"
     finish(ax, axis, "Density under the null", title, remark)
 

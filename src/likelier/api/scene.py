@@ -1,6 +1,7 @@
 """One response of a fit, with what a picture of it needs to know."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -39,7 +40,7 @@ def predictors(model: Model, response: Response) -> tuple[list[str], list[str]]:
     trials, table = _trials(response.family), model.table
     needs = Needs.of(model, [expr for expr in response.arguments if expr is not trials])
     matched = [i.column for i in model.layout.specification.inputs.values() if i.label is not None]
-    numeric, factors = [], []
+    numeric, factors = list[str](), list[str]()
     for name in needs.columns:
         if name in (*needs.factors, *matched):
             factors.append(name)
@@ -70,7 +71,7 @@ class Scene:
     def rows_at(self, chosen: Ints, at: Floats) -> Rows:
         """Each of some rows once for each value of the symbol `AT`."""
         index = np.repeat(chosen, len(at))
-        rows = self.rows.take(index, np.array([0, len(index)]))
+        rows = replace(self.rows.take(index, np.array([0, len(index)])), weight=None)
         return rows.with_columns({AT.name: np.tile(at, len(chosen))})
 
     def averaged(self, expr: Expr, chosen: Ints, at: Floats) -> Floats:

@@ -145,7 +145,8 @@ class Groups(_Frame):
         test = f"{wording.TEST_METHODS[about['method']]} tests, unadjusted for multiplicity"
         return [
             *self._blocks(),
-            *([Heading("Pictures"), gallery(self._panels())] if fitted else []),
+            *([Heading("Pictures")] if fitted else []),
+            gallery(self._panels() if fitted else []),
             *wording.methods(
                 f"The model {wording.on_one_line(about['model'])} was fitted by maximum likelihood "
                 f"to each group defined by {listing(about['by'])}",

@@ -1,6 +1,8 @@
 """The words and tables that several results share."""
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +24,7 @@ INTERVAL_METHODS = {
 }
 TEST_METHODS = {**INTERVAL_METHODS, "lr": "likelihood-ratio", "score": "score"}
 TEST_METHODS["profile"] = TEST_METHODS["lr"]
+_MOST_ALIKE = 5
 SIDES = {
     "less": "one-sided: the left side is less than the right",
     "greater": "one-sided: the left side is greater than the right",
@@ -106,9 +109,19 @@ def describe_test(test: "Test") -> list[Block]:
 
 
 def numbered(notes: Iterable[str]) -> tuple[list[str], Notes]:
-    """A short mark for each row's note, and the distinct notes under their marks."""
+    """A short mark for each row's note, and the notes under their marks.
+
+    Many notes that differ only in their figures share one mark, with the first as an example.
+    """
+    listed, alike = list(notes), defaultdict[str, list[str]](list)
+    for note in dict.fromkeys(filter(None, listed)):
+        alike[re.sub(r"\d[\d.,]*", "0", note)].append(note)
+    shown = {"": ""}
+    for same in alike.values():
+        example = f"{same[0]} (The figures differ from row to row. CSV and JSON give each.)"
+        shown |= {note: example if len(same) > _MOST_ALIKE else note for note in same}
     marks: dict[str, str] = {}
-    cells = [note and marks.setdefault(note, f"[{len(marks) + 1}]") for note in notes]
+    cells = [note and marks.setdefault(shown[note], f"[{len(marks) + 1}]") for note in listed]
     return cells, Notes([f"{mark} {note}" for note, mark in marks.items()])
 
 
@@ -127,7 +140,11 @@ def peak_text(maximum: float, cutoff: float) -> str:
 
 
 def axis_text(values: Floats) -> str:
-    ends = (digits.general(value, 10) for value in values[[0, -1]])
+    low, high = values[[0, -1]].tolist()
+    spread = digits.spread_of(low, math.nan, [high])
+    ends = (
+        digits.to_precision(v, spread) if round(v, 6) != v else digits.exact(v) for v in (low, high)
+    )
     return f"{digits.counted(len(values), 'value')} from {' to '.join(ends)}"
 
 

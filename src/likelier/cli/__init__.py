@@ -26,8 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("There is not enough memory for this.", FAILED)
     except OSError as error:
         # Python flushes standard output once more as it exits, which would fail again.
-        if sys.stdout is sys.__stdout__:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if (stream := sys.stdout) is sys.__stdout__ and stream:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return 0 if isinstance(error, BrokenPipeError) else _fail(str(error), FAILED)
 
 

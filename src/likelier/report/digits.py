@@ -54,7 +54,7 @@ def from_log(log_value: float) -> str:
 
 def spread_of(estimate: float, se: float, ends: Iterable[float]) -> float:
     """The finest scale on which an estimate is uncertain, or NaN if nothing tells."""
-    spreads = [se, *(abs(end - estimate) / 2 for end in ends)]
+    spreads = [se, *(abs(float(end) - float(estimate)) / 2 for end in ends)]
     return min((spread for spread in spreads if 0 < spread < math.inf), default=math.nan)
 
 

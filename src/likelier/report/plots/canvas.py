@@ -53,11 +53,15 @@ def finish(ax: "Axes", x: str, y: str, title: str = "", remark: str = "") -> Non
     """Label the axes, and add a legend of whatever has a label."""
     ax.set_xlabel(literal(x))
     ax.set_ylabel(literal(y, 44))
-    heading = "\n".join(literal(line, 62, 2) for line in (title, remark) if line)
-    ax.set_title(heading, loc="left", fontsize="medium")
+    small = literal(remark, 76)
+    pad = 6 + 10 * len(small.splitlines())
+    ax.set_title(literal(title, 64, 2), loc="left", fontsize="medium", pad=pad)
+    if small:
+        above = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
+        ax.annotate(small, (0, 1), (0, 3), fontsize="small", color="#555555", **above)  # type: ignore[arg-type]
     ax.spines[["top", "right"]].set_visible(False)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="best", fontsize="small", framealpha=0.85, edgecolor="none")
+        ax.legend(loc="best", fontsize="small", framealpha=0.85, edgecolor=PALE)
 
 
 def _arrange(panels: Sequence[Panel], figure: "Figure") -> list["Axes"]:

@@ -63,7 +63,7 @@ def curve(ax: "Axes", shown: Curve, scale: str, wald: bool = True) -> None:
     low, high = _near(values, fall <= deepest)
     seen = (values >= low) & (values <= high)
     values, fall = values[seen], fall[seen]
-    if logged := 0 < 50 * low < high:
+    if logged := low > 0 and np.median(values) < high / 5:
         ax.set_xscale("log")
     marker = "." if len(values) < 30 else ""
     ax.plot(values, shown.height(scale, values, fall), color=BLUE, lw=2, marker=marker)
@@ -77,7 +77,7 @@ def curve(ax: "Axes", shown: Curve, scale: str, wald: bool = True) -> None:
         ax.axhline(height, color=GREY, ls=":", lw=1.2)
     ax.plot([], [], color=GREY, ls=":", label=f"{digits.percent(shown.level)} cutoff")
     for start, stop in shown.pieces:
-        if not math.isnan(start + stop):
+        if start <= stop:
             label = f"Interval {_brief(shown, start)} to {_brief(shown, stop)}"
             ax.axvspan(max(start, low), min(stop, high), color=BLUE, alpha=0.1, lw=0, label=label)
     peak = shown.height(scale, np.array([shown.estimate]), np.zeros(1))
@@ -99,8 +99,8 @@ def curve(ax: "Axes", shown: Curve, scale: str, wald: bool = True) -> None:
 
 def _brief(shown: Curve, value: float) -> str:
     spread = digits.spread_of(shown.estimate, shown.se, np.ravel(shown.pieces))
-    if math.isnan(shown.se) and float(digits.general(value, 4).replace("-", "0", 1)) == abs(value):
-        return digits.general(value)
+    if math.isnan(shown.se) and value == round(value, 4):
+        return digits.exact(value)
     return digits.to_precision(value, 100 * spread)
 
 
@@ -115,15 +115,13 @@ class Surface:
     level: float
     estimates: tuple[float, float]
     traces: tuple[Floats, Floats]
-    edge: Floats | None = None
-    """For each row, the exact limits of the region. Without them, it is read off the grid."""
 
 
 def zoomed(axes: Sequence[Floats], fall: Floats, cutoff: float) -> tuple[slice, slice]:
     """The part of a rectangular grid around the peak, thinned to what a picture can show."""
     found = []
     for k, values in enumerate(axes):
-        close = (fall <= 2.2 * cutoff).any(axis=1 - k)
+        close = np.asarray((fall <= 2.2 * cutoff).any(axis=1 - k))
         start, stop = np.searchsorted(values, _near(values, close))
         found.append(slice(start, stop + 1, 1 + (stop - start) // 600))
     return found[0], found[1]
@@ -133,30 +131,31 @@ def surface(ax: "Axes", shown: Surface) -> None:
     known = np.isfinite(shown.first) & np.isfinite(shown.second) & ~np.isnan(shown.fall)
     grid = np.where(known, shown.first, 0), np.where(known, shown.second, 0)
     fall = np.ma.masked_array(np.minimum(shown.fall, 1e3 * shown.cutoff), ~known)
-    label = f"{digits.percent(shown.level)} joint region"
-    if levels := [level for level in _CONTOURS if fall.min() < level < fall.max()]:
+    inside = known & (shown.fall <= shown.cutoff)
+    near = known & (shown.fall <= 1.4 * shown.cutoff)
+    seen = [values[near if np.count_nonzero(near) > 30 else known] for values in grid]
+    for values, limit in zip(seen, (ax.set_xlim, ax.set_ylim), strict=True):
+        if margin := 0.06 * np.ptp(values):
+            limit(values.min() - margin, values.max() + margin)
+
+    # Contours would only blacken a ridge that is a few lines wide.
+    across = np.ma.ptp(np.ma.masked_array(grid[1], ~inside), axis=1).filled(0).max()
+    ridge = 0 < across < 0.06 * np.ptp(seen[1])
+    levels = [level for level in _CONTOURS if fall.min() < level < fall.max()]
+    if levels and not ridge:
         lines = ax.contour(*grid, fall, levels, colors=GREY, linewidths=0.7)
         ax.clabel(lines, fmt=lambda level: f"-{level:g}", fontsize="x-small")
         ax.plot([], [], color=GREY, lw=0.7, label="Log-likelihood below its peak")
-    style = {"facecolor": (BLUE, 0.15), "edgecolor": BLUE, "lw": 1.8}
-    if shown.edge is None:
-        ax.contourf(*grid, fall, [-1, shown.cutoff], colors=[BLUE], alpha=0.15)
-        if fall.max() > shown.cutoff:
-            ax.contour(*grid, fall, [shown.cutoff], colors=BLUE, linewidths=1.8)
-        ax.fill([], [], label=label, **style)
-    else:
-        seen = shown.second[known]
-        edge = np.clip(shown.edge, seen.min() - np.ptp(seen), seen.max() + np.ptp(seen))
-        ax.fill_between(shown.first[:, 0], *edge.T, label=label, **style)  # type: ignore[arg-type]
-    for trace, name, colour, dash in zip(
-        shown.traces, shown.names, (RED, GREEN), ("--", "-."), strict=True
-    ):
+    ax.contourf(*grid, fall, [-1, shown.cutoff], colors=[BLUE], alpha=0.15)
+    if fall.min() < shown.cutoff < fall.max():
+        ax.contour(*grid, fall, [shown.cutoff], colors=BLUE, linewidths=0.8 if ridge else 1.8)
+    ax.fill([], [], fc=(BLUE, 0.15), ec=BLUE, label=f"{digits.percent(shown.level)} joint region")
+    styles = zip(shown.traces, shown.names, (RED, GREEN), ("--", "-."), strict=True)
+    for trace, name, colour, dash in styles:
         label = literal(f"Profile trace of {name}", 40, 1)
-        ax.plot(*trace.T, color=colour, ls=dash, lw=1.3, label=label)
+        ax.plot(*trace.T, color=colour, ls=dash, lw=0.7 if ridge else 1.3, label=label)
     if np.isfinite(shown.estimates).all():
-        ax.plot(*shown.estimates, "o", color=INK, label="Estimate", clip_on=False)
-    for values, limit in ((shown.first[known], ax.set_xlim), (shown.second[known], ax.set_ylim)):
-        if np.ptp(values):
-            limit(values.min(), values.max())
+        ax.plot(*shown.estimates, "o", color=INK, label="Estimate")
     ax.locator_params(axis="x", nbins=6)
-    finish(ax, *shown.names, "Joint confidence region")
+    remark = "A narrow ridge: the estimates are strongly correlated."
+    finish(ax, *shown.names, "Joint confidence region", remark if ridge else "")

@@ -29,7 +29,7 @@ def forest(
     ax: "Axes", labels: Sequence[str], numbers: Floats, x: str, y: str, title: str, ranked: bool
 ) -> None:
     """`numbers` has an estimate, a lower end and an upper end for each label."""
-    order = np.argsort(numbers[:, 0], kind="stable") if ranked else np.arange(len(labels))
+    order = np.lexsort(numbers.T[::-1]) if ranked else np.arange(len(labels))
     numbers, rows = numbers[order], np.arange(len(labels))
     finite = numbers[np.isfinite(numbers)]
     low, high = (finite.min(), finite.max()) if finite.size else (-1.0, 1.0)
@@ -48,8 +48,8 @@ def forest(
     known = np.isfinite(numbers[:, 0])
     ax.plot(estimate[known], rows[known], "o", color=INK, **dot)  # type: ignore[arg-type]
     for end, edge, marker in ((-np.inf, low, "<"), (np.inf, high, ">")):
-        own = rows[(numbers == end).any(axis=1)]
-        ax.plot(np.full(len(own), edge), own, marker, color=BLUE, clip_on=False, ms=dot["ms"])
+        if len(own := rows[(numbers == end).any(axis=1)]):
+            ax.plot(np.full(len(own), edge), own, marker, color=BLUE, clip_on=False, ms=dot["ms"])
     ax.set_xlim(low, high)
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.grid(axis="x" if crowded else "both", color="#EEEEEE")

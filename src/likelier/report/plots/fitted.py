@@ -61,6 +61,16 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Bars:
+    """A histogram, and the model's height: at each bar for counts, and otherwise as a curve."""
+
+    edges: Floats
+    heights: Floats
+    x: Floats
+    y: Floats
+
+
+@dataclass(frozen=True)
 class Labels:
     x: str
     y: str
@@ -156,8 +166,8 @@ def levels(ax: "Axes", names: list[str], points: Points, fitted: Floats, labels:
     estimate, lower, upper = np.where(np.isfinite(fitted), fitted, np.nan).T
     ax.plot(at + 0.2, estimate, "s", color=BLUE, ms=5, label=labels.fitted)
     ax.vlines(at + 0.2, lower, upper, BLUE, lw=2, label=labels.band)
-    slanted = {"rotation": 45, "ha": "right"} if sum(map(len, names)) > 45 else {}
-    ax.set_xticks(at, [literal(name, 24, 1) for name in names], fontsize="small", **slanted)
+    angle, side = (45, "right") if sum(map(len, names)) > 45 else (0, "center")
+    ax.set_xticks(at, [literal(name, 24, 1) for name in names], rotation=angle, ha=side)
     ax.set_xlim(-0.6, len(names) - 0.4)
     _keep_data_in_view(ax, points.y, estimate)
     finish(ax, labels.x, labels.y, labels.title, labels.remark)
@@ -172,17 +182,18 @@ def agreement(ax: "Axes", points: Points, labels: Labels) -> None:
     finish(ax, labels.x, labels.y, labels.title, labels.remark)
 
 
-def histogram(
-    ax: "Axes", edges: Floats, heights: Floats, x: Floats, y: Floats, counts: bool, labels: Labels
-) -> None:
-    """With `counts`, the model gives one height for each bar, and otherwise a curve."""
-    centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-    ax.bar(centres, heights, widths, color=PALE, edgecolor="white", lw=0.5, label="Data")
-    style = {"marker": "o", "ms": 4, "lw": 1} if counts else {"lw": 2}
-    ax.plot(x, y, color=BLUE, label=labels.fitted, **style)  # type: ignore[arg-type]
-    tallest = heights.max()
-    ax.set_ylim(0, 1.15 * np.clip(np.max(y[np.isfinite(y)], initial=0), tallest, 2 * tallest))
-    ax.locator_params(axis="x", integer=counts)
+def histogram(ax: "Axes", bars: Bars, labels: Labels, logged: bool) -> None:
+    counts = len(bars.x) == len(bars.heights)
+    if logged:
+        ax.set_xscale("log")
+    elif counts:
+        ax.locator_params(integer=True)
+    left, widths = bars.edges[:-1], np.diff(bars.edges)
+    ax.bar(left, bars.heights, widths, align="edge", color=PALE, ec="white", lw=0.5, label="Data")
+    marker, thickness = ("o", 1) if counts else ("", 2)
+    ax.plot(bars.x, bars.y, color=BLUE, marker=marker, ms=3.5, lw=thickness, label=labels.fitted)
+    tallest, peak = bars.heights.max(), np.max(bars.y[np.isfinite(bars.y)], initial=0)
+    ax.set_ylim(0, 1.15 * np.clip(peak, tallest, 2 * tallest))
     finish(ax, labels.x, labels.y, labels.title, labels.remark)
 
 
@@ -199,8 +210,8 @@ def survival(ax: "Axes", series: list[Series], censored: list[Floats], labels: L
         ax.plot(each.x, each.y, color=COLOURS[k], ls=DASHES[k % 4], lw=2, label=label)
         _band(ax, each.band, COLOURS[k], labels.band if alone else "")
     ax.set_ylim(-0.02, 1.03)
-    described = f"Thin: {labels.remark}. Thick: {labels.fitted.lower()}"
-    described += f", with {labels.band}" if labels.band else ""
+    described = f"Thin: {labels.remark}. Thick: {labels.fitted.lower()}."
+    described += f" Shaded: {labels.band}." if labels.band else ""
     finish(ax, labels.x, labels.y, labels.title, "" if alone else described)
 
 
