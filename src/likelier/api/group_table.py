@@ -15,11 +15,11 @@ from likelier.estimate.modelled import ModelProblem
 from likelier.estimate.quantities import quantity_of
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.decisions import decide, side_of
+from likelier.inference.equations import read_hypothesis
 from likelier.inference.fitting import completed_start, solve
 from likelier.inference.hypotheses import Trial
 from likelier.inference.intervals import Request
 from likelier.inference.locate import Kind
-from likelier.inference.null import read_hypothesis
 from likelier.inference.solution import STATUSES, Solution, settle
 from likelier.model.bound import Model
 from likelier.model.grouping import Batch, Binder, Groups

@@ -14,6 +14,7 @@ from likelier.model.bound import Model
 
 _BY_KIND = {
     Kind.SHARP: "There is no standard error for {names}: the peak is not a parabola.",
+    Kind.UNRESOLVED: "The likelihood is almost flat in {names}, and no estimate could be verified.",
     Kind.PLATEAU: "A stretch of values of {names} fits equally well. The estimate is its middle.",
     Kind.WALL: (
         "For {names}, the estimate is as far as it can go before an argument of the distribution "

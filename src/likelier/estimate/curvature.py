@@ -11,6 +11,7 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.maximiser import Peak, climb, slices
 from likelier.estimate.problem import Problem
+from likelier.estimate.ridges import leader
 from likelier.model.coordinates import HORIZON, PLAIN
 from likelier.solve.linear import FLOOR, balanced, diagonal, invert
 from likelier.solve.newton import Ascent, Batch, Space
@@ -54,8 +55,10 @@ def examine(problem: Problem, peak: Peak, groups: Ints) -> Curvature:
 def _examine(problem: Problem, peak: Peak, groups: Ints) -> Curvature:
     space = problem.space(groups)
     shape = Curvature.blank(*peak.x.shape)
-    if len(smooth := np.flatnonzero(peak.blur == 0)):
+    if len(smooth := np.flatnonzero((peak.blur == 0) & ~peak.ridge.any(axis=1))):
         shape[smooth] = _smooth(problem, peak[smooth], groups[smooth], space[smooth], 0)
+    if len(far := np.flatnonzero(peak.ridge.any(axis=1))):
+        shape[far] = _at_limit(problem, peak[far], groups[far], space[far])
     if len(rough := np.flatnonzero(peak.blur > 0)):
         shape[rough] = _rough(problem, peak[rough], groups[rough], space[rough])
     if len(problem.thresholds):
@@ -84,6 +87,16 @@ def _smooth(problem: Problem, peak: Ascent, groups: Ints, space: Space, blur: fl
     vast = np.abs(step / space.units(peak.x)).max(axis=1, initial=0) > 1
     if len(odd := np.flatnonzero(~(plausible & (change < 0.1)) | vast)):
         shape[odd] = _with_flats(problem, peak[odd], groups[odd], space[odd], shape[odd], blur)
+    return shape
+
+
+def _at_limit(problem: Problem, peak: Peak, groups: Ints, space: Space) -> Curvature:
+    """At the end of a ridge, the shape across it is that of the limiting model."""
+    lead = leader(problem, peak.x, groups, space)
+    shape = _smooth(problem, peak, groups, space.holding(lead, peak.x), 0)
+    shape.held &= ~lead
+    spare = np.count_nonzero(shape.flat, axis=1).argmin(axis=1)
+    shape.flat[np.arange(len(groups)), :, spare] = peak.ridge
     return shape
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.problem import Problem
+from likelier.estimate.ridges import on_ridge, ride
 from likelier.model.coordinates import HORIZON, PLAIN
 from likelier.solve.newton import Ascent, Space, ascend
 
@@ -22,6 +23,8 @@ class Peak(Ascent):
     """0, or the blur of the derivatives where the peak is on a kink or a wall."""
     anchor: Floats
     """A point near the peak, clear of kinks and walls, from which to start a similar problem."""
+    ridge: Floats
+    """0, or the way to the limit if the peak is at the far end of a curved ridge."""
 
     @property
     def sound(self) -> Mask:
@@ -34,6 +37,7 @@ def slices(count: int, size: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(count, 1), step))
 
 
+@np.errstate(all="ignore")
 def maximise(problem: Problem, x: Floats, groups: Ints, limit: int = 200) -> Peak:
     return Peak.join([_maximise(problem, x[s], groups[s], limit) for s in slices(*x.shape)])
 
@@ -51,9 +55,12 @@ def _maximise(problem: Problem, x: Floats, groups: Ints, limit: int) -> Peak:
     else:
         first_try = min(limit, 40) if problem.has_walls else limit
         peak = _judge(problem, climb(problem, x, groups, space, 0, first_try), groups, space, 0)
+        _follow_ridges(problem, peak, groups, space, first_try)
         stuck = np.flatnonzero(~peak.sound & (peak.value > -np.inf))
         if problem.has_walls and len(stuck):
-            peak[stuck] = _sharpen(problem, x[stuck], groups[stuck], space[stuck], limit)
+            walled = _sharpen(problem, x[stuck], groups[stuck], space[stuck], limit)
+            _follow_ridges(problem, walled, groups[stuck], space[stuck], first_try)
+            peak[stuck] = walled
     stuck = np.flatnonzero(~peak.converged & ~peak.spike & (peak.value > -np.inf))
     if len(problem.thresholds) and len(stuck):
         peak[stuck] = _at_jump(problem, peak.x[stuck], groups[stuck], space[stuck], limit)
@@ -70,9 +77,26 @@ def _judge(problem: Problem, ascent: Ascent, groups: Ints, space: Space, blur: f
         rising = far & (space.low < space.high) & (ascent.gradient * np.sign(ascent.x) > 1e-3)
         spike |= rising.any(axis=1)
     spike = (spike | problem.too_high(ascent.value, groups)) & (ascent.value > -np.inf)
-    return Peak(
-        **vars(ascent), spike=spike, blur=np.full(len(groups), float(blur)), anchor=ascent.x.copy()
-    )
+    blurs, anchor = np.full(len(groups), float(blur)), ascent.x.copy()
+    return Peak(**vars(ascent), spike=spike, blur=blurs, anchor=anchor, ridge=np.zeros_like(anchor))
+
+
+def _follow_ridges(problem: Problem, peaks: Peak, groups: Ints, space: Space, limit: int) -> None:
+    """Ride any ridge to its limit, or to near a top that Newton's method can then finish."""
+    if problem.single_peak or not len(far := on_ridge(problem, peaks, ~peaks.spike, groups, space)):
+        return
+    peak, groups, space = peaks[far], groups[far], space[far]
+    found = ride(problem, peak.x, groups, space)
+    end = _judge(problem, found.top, groups, space, 0)
+    end.anchor, end.ridge = found.anchor, found.ridge
+    if len(finite := np.flatnonzero(~found.endless)):
+        again = climb(problem, end.x[finite], groups[finite], space[finite], 0, limit)
+        end[finite] = _judge(problem, again, groups[finite], space[finite], 0)
+    end.evaluations += peak.evaluations
+    # Far out, a value can be higher by rounding alone.
+    margin = np.where(end.ridge.any(axis=1), 1e-6 + 100 * np.sqrt(peak.grain()), -1e-9)
+    better = (end.value > peak.value - margin) & (end.sound | ~peak.sound)
+    peaks[far[better]] = end[better]
 
 
 def _sharpen(problem: Problem, x: Floats, groups: Ints, space: Space, limit: int) -> Peak:

@@ -8,7 +8,7 @@ import numpy as np
 from likelier.algebra import Expr, Range, extent
 from likelier.arrays import Floats, Ints
 from likelier.kernel import Kernel
-from likelier.model.coordinates import Coordinates, Scales, inner_expr, scale_for
+from likelier.model.coordinates import PLAIN, Coordinates, Scales, inner_expr, scale_for
 from likelier.model.rows import Block, Rows
 
 
@@ -46,12 +46,52 @@ class RowQuantities(Quantities):
     """One expression at each of some rows."""
 
     def __init__(self, expr: Expr, rows: Rows, allowed: Range, natural: bool = False) -> None:
-        kind = 0 if natural else scale_for(allowed)
+        kind = PLAIN if natural else scale_for(allowed)
         self.scales = Scales.of([kind], [allowed])[np.zeros(len(rows), np.intp)]
         self._kernel = Kernel([Block(inner_expr(kind, expr), rows.apart())])
 
     def __call__(self, x: Floats, items: Ints, order: int = 2) -> tuple[Floats, Floats, Floats]:
         return self._kernel(x, items, order)
+
+
+class Compressed(Quantities):
+    """Some items of other quantities, each from an origin and on a scale that is a log far out."""
+
+    def __init__(self, quantities: Quantities, items: Ints, origin: Floats, unit: Floats) -> None:
+        self._quantities, self._items, self._origin = quantities, items, origin
+        self.scales = quantities.scales[items]
+        self._plain = self.scales.kind == PLAIN
+        self._unit = np.where(self._plain, unit, np.clip(unit, 0.3, 3))
+
+    def compress(self, inner: Floats, which: Ints | slice = slice(None)) -> Floats:
+        away = (inner - self._origin[which]) / self._unit[which]
+        return np.where(self._plain[which], np.arcsinh(away), away)
+
+    def expand(self, compressed: Floats) -> Floats:
+        away = np.where(self._plain, np.sinh(compressed), compressed)
+        return np.asarray(self._origin + self._unit * away)
+
+    def rate(self, compressed: Floats, which: Ints | slice = slice(None)) -> Floats:
+        """The derivative of `compress`, given its value."""
+        return np.asarray(
+            np.where(self._plain[which], 1 / np.cosh(compressed), 1) / self._unit[which]
+        )
+
+    def __call__(
+        self, x: Floats, items: Ints, order: int = 2
+    ) -> tuple[Floats, Floats, Floats | None]:
+        inner, slope, bend = self._quantities(x, self._items[items], order)
+        level = self.compress(inner, items)
+        rate = self.rate(level, items)[:, None]
+        slope = slope * rate
+        if order < 2:
+            return level, slope, None
+        own = (
+            -(np.tanh(level) * self._plain[items])[:, None, None]
+            * slope[:, :, None]
+            * slope[:, None]
+        )
+        return level, slope, own if bend is None else own + rate[:, :, None] * bend
 
 
 def quantity_of(expr: Expr, coordinates: Coordinates, natural: bool = False) -> Quantities:

@@ -147,7 +147,9 @@ def _choose(
     negatives = (problem.coordinates.natural(peaks.x) < 0).sum(axis=1)
     size = np.where(doubtful[owner], np.abs(peaks.x / problem.space(groups).unit[owner]).sum(1), 0)
     height = np.where(tied & doubtful[owner], 0, -peaks.value)
-    order = np.lexsort((size, negatives, height, ~(tied & favoured), ~tied, owner))
+    # A climb that rode a ridge to its limit knows the way there.
+    blind = ~(tied & peaks.ridge.any(axis=1))
+    order = np.lexsort((size, negatives, height, ~(tied & favoured), blind, ~tied, owner))
     best = peaks[order[np.searchsorted(owner[order], np.arange(n))]]
     best.evaluations = np.bincount(owner, peaks.evaluations, n).astype(np.intp)
 

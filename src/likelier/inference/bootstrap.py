@@ -11,8 +11,9 @@ from likelier.arrays import Floats, Ints
 from likelier.errors import ModelError
 from likelier.estimate.modelled import ModelProblem
 from likelier.inference.calibration import calibrated
+from likelier.inference.equations import Constraint
 from likelier.inference.intervals import Intervals, Request
-from likelier.inference.null import Constraint, maximise_null
+from likelier.inference.null import maximise_null
 from likelier.inference.optimum import Optimum, find_optimum
 from likelier.inference.solution import Solution, settle
 from likelier.model.bound import Model

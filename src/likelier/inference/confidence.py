@@ -6,13 +6,13 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.maximiser import maximise, slices
-from likelier.estimate.quantities import LinearQuantities, Quantities
+from likelier.estimate.quantities import Compressed, LinearQuantities, Quantities
 from likelier.estimate.search import TIE, climb_all, is_copy, nearer_a_copy
 from likelier.estimate.tether import Spring, Tethered
 from likelier.inference.endpoints import solve_ends
 from likelier.inference.locate import Kind, Located
 from likelier.inference.optimum import Optimum
-from likelier.inference.walk import End, Ends, Errands, walk
+from likelier.inference.walk import End, Ends, Errands, units_of, walk
 from likelier.model.coordinates import PLAIN
 
 SIDES = np.array([-1.0, 1.0])
@@ -113,10 +113,11 @@ def _restart(
     improved, found = np.zeros(n, bool), ends.x.copy()
     if not n:
         return improved, found
-    distance = np.abs(ends.value - quantities.values(optimum.peak.x[which], errands.item))
-    distance = np.fmin(np.where(distance > 0, distance, np.nan), 3 * errands.se)
-    spring = Spring(quantities, errands.item, ends.value, np.nan_to_num(1e5 / distance**2, nan=1.0))
-    tethered, everyone = Tethered(problem, errands.group, [spring]), np.arange(n)
+    everyone = np.arange(n)
+    gap = Compressed(quantities, errands.item, ends.value, units_of(problem, quantities, errands))
+    distance = np.fmin(np.abs(gap.values(optimum.peak.x[which], everyone)), 1)
+    spring = Spring(gap, everyone, np.zeros(n), 1e5 / np.where(distance > 0, distance, 1) ** 2)
+    tethered = Tethered(problem, errands.group, [spring])
     mirrored = _mirrored(optimum, which, ends.x)[:, None]
     others = [rival_starts(optimum, which), mirrored, tethered.starts(everyone, False)]
     starts = np.concatenate([ends.x[:, None], *others], axis=1)

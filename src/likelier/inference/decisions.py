@@ -8,8 +8,8 @@ import numpy as np
 from likelier.arrays import Floats
 from likelier.errors import ModelError, suggest
 from likelier.inference.bootstrap import Simulation, simulated_roots, upper_tail
+from likelier.inference.equations import Constraint, Equation
 from likelier.inference.hypotheses import Trial
-from likelier.inference.null import Constraint, Equation
 from likelier.inference.reference import Reference
 from likelier.inference.rstar import NOT_REGULAR, modified_root
 from likelier.inference.tangent import information

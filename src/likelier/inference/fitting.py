@@ -4,7 +4,9 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.estimate.problem import Problem
+from likelier.estimate.search import Outcome
 from likelier.inference.intervals import Request, profile
+from likelier.inference.locate import Kind
 from likelier.inference.optimum import Optimum, find_optimum
 from likelier.inference.solution import Solution, settle
 from likelier.model.coordinates import HORIZON, PLAIN
@@ -37,4 +39,8 @@ def verify(optimum: Optimum) -> Solution:
         if len(doubtful := np.flatnonzero(optimum.found.doubtful[request.which])):
             profile(request[doubtful], DEFAULT_LEVEL)
 
-    return settle(optimum, work)[0]
+    solution = settle(optimum, work)[0]
+    if len(unresolved := solution.which[(solution.kinds == Kind.UNRESOLVED).any(axis=1)]):
+        optimum.found.outcome[unresolved] = Outcome.NOT_CONVERGED
+        return Solution(optimum)
+    return solution

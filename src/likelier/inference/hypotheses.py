@@ -7,9 +7,10 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.estimate.quantities import quantity_of
+from likelier.inference.equations import Equation
 from likelier.inference.intervals import Request
 from likelier.inference.locate import Kind
-from likelier.inference.null import Equation, Null, maximise_null
+from likelier.inference.null import Null, maximise_null
 from likelier.inference.reference import Reference
 from likelier.inference.solution import Solution, rank
 from likelier.solve.linear import dot, invert

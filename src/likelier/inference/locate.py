@@ -4,6 +4,7 @@ Where the likelihood is flat, the estimate is what an interval shrinks to as its
 a point, an edge of the range, or nothing at all.
 """
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -31,6 +32,8 @@ class Kind(IntEnum):
     SUPPORT = 5
     """At the edge that the data allow, where the density is positive."""
     UNIDENTIFIED = 6
+    UNRESOLVED = 7
+    """The likelihood is flat here, and could not be followed far enough to tell why."""
 
 
 @dataclass
@@ -55,27 +58,38 @@ def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -
         found = Located(estimate, se, np.zeros(len(which), np.intp), drift * drifts[:, None])
         if not shape.regular.all():
             wide = np.linalg.norm(optimum.spread(shape.wide_root, which, slope), axis=1)
-            _mark_walls(optimum, found, which, pinned=se < 0.1 * wide)
+            _mark_walls(optimum, found, which, se < 0.1 * wide, slope)
     found.kind[(se == 0) & ~drifts & (shape.held[which] & (slope != 0)).any(axis=1)] = Kind.EDGE
 
     lone = (np.count_nonzero(slope, axis=1) == 1) & (np.abs(slope).max(axis=1, initial=0) == 1)
     escape = np.where(lone, (np.nan_to_num(slope) * shape.escape[which]).sum(axis=1), 0)
     _send_to_edge(found, escape, scales.edges)
-    if len(flat := np.flatnonzero(drifts & (escape == 0))):
+    unsure = drifts & (escape == 0)
+    if optimum.problem.rugged:
+        # Once a mixture's weight is free to vanish, so is all that the local shape seems to fix.
+        unsure |= (shape.flat.any(axis=(1, 2)) & ~shape.escape.any(axis=1))[which]
+    one_ridge = optimum.peak.ridge.any(axis=1) & (shape.flat.any(axis=1).sum(axis=1) == 1)
+    if len(far := np.flatnonzero(drifts & one_ridge[which])):
+        found[far] = _at_limit(optimum, quantities, which[far], items[far], found[far])
+    if len(flat := np.flatnonzero(unsure & ~one_ridge[which])):
         found[flat] = _shrink(optimum, quantities, which[flat], items[flat], found[flat])
     found.kind[np.isinf(found.estimate)] = Kind.EDGE
     found.se[found.kind != Kind.REGULAR] = np.nan
     return found
 
 
-def _mark_walls(optimum: Optimum, found: Located, which: Ints, pinned: Mask) -> None:
+def _mark_walls(optimum: Optimum, found: Located, which: Ints, pinned: Mask, slope: Floats) -> None:
     shape = optimum.curvature
+    units = (np.abs(slope) * optimum.problem.space(optimum.groups[which]).unit).sum(axis=1)
     with np.errstate(all="ignore"):
         # A wall that pins no coordinate down ties several together, and spoils their errors.
         narrow, wide = (np.linalg.norm(root, axis=2) for root in (shape.root, shape.wide_root))
         oblique = (shape.on_wall | shape.on_support) & ~(narrow < 0.1 * wide).any(axis=1)
     found.kind[(shape.on_kink | oblique)[which]] = Kind.SHARP
     found.kind[pinned & shape.on_wall[which]] = Kind.WALL
+    for k in np.flatnonzero(found.kind == Kind.WALL):
+        # The barrier keeps the point a hair's breadth from the wall, which is often a round number.
+        found.estimate[k] = round(found.estimate[k], 8 - math.floor(math.log10(units[k])))
     found.kind[pinned & shape.on_support[which]] = Kind.SUPPORT
 
 
@@ -84,6 +98,23 @@ def _send_to_edge(found: Located, direction: Floats, edges: tuple[Floats, Floats
         direction > 0, edges[1], np.where(direction, edges[0], found.estimate)
     )
     found.kind[direction != 0] = Kind.EDGE
+
+
+def _at_limit(
+    optimum: Optimum, quantities: Quantities, which: Ints, items: Ints, found: Located
+) -> Located:
+    """Along a ridge to infinity, a quantity either keeps its pace or settles."""
+    pace = found.drift.sum(axis=1)
+    travelled = found.estimate - quantities.values(optimum.peak.anchor[which], items)
+    runs = np.abs(pace) > 0.8 * np.abs(travelled)
+    vanishes = ~runs & (np.abs(found.estimate) < 10 * np.abs(pace))
+    found.kind[~runs & (np.abs(pace) > 1e-3 * found.se)] = Kind.SHARP
+    found.estimate[vanishes], found.kind[vanishes] = 0.0, Kind.SHARP
+    low, high = quantities.scales[items].edges
+    direction = np.sign(pace) * runs + (found.estimate >= high) - 1.0 * (found.estimate <= low)
+    _send_to_edge(found, direction, (low, high))
+    found.drift[found.kind < Kind.EDGE] = 0
+    return found
 
 
 def _shrink(
@@ -105,7 +136,8 @@ def _shrink(
         parabolic = np.abs(width[:, 2] / width[:, 1] - 0.1) < 0.005
     failed = (kind[:, :, 2] == End.FAILED).any(axis=1)
 
-    found.kind[:] = np.where(is_open.any(axis=1) | failed, Kind.UNIDENTIFIED, Kind.PLATEAU)
+    found.kind[:] = np.where(failed, Kind.UNRESOLVED, Kind.PLATEAU)
+    found.kind[is_open.any(axis=1) & ~failed] = Kind.UNIDENTIFIED
     found.kind[shrinks & ~failed] = np.where(parabolic, Kind.REGULAR, Kind.SHARP)[shrinks & ~failed]
     edges = quantities.scales[items].edges
     direction = 1.0 * (is_open[:, 1] & runs[:, 0]) - (is_open[:, 0] & runs[:, 1])
@@ -118,7 +150,7 @@ def _shrink(
         vanishes = (found.kind == Kind.SHARP) & (np.abs(middle) < 1e-3 * width[:, 2])
     found.estimate[:] = np.where(vanishes, 0.0, middle)
     _send_to_edge(found, direction, edges)
-    found.estimate[found.kind == Kind.UNIDENTIFIED] = np.nan
+    found.estimate[found.kind >= Kind.UNIDENTIFIED] = np.nan
     measured = width[:, 1] / (2 * _ROOTS[1])
     agrees = np.abs(found.se - measured) < 0.03 * np.abs(measured)
     found.se[:] = np.where(agrees, found.se, measured)

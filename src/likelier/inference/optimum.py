@@ -53,7 +53,8 @@ class Optimum:
         self, quantities: Quantities, which: Ints, items: Ints, side: Floats, root: Floats
     ) -> Errands:
         """Ends to find, each starting from the peak of the group at position `which`."""
-        x = self.peak.x[which]
+        at_limit = self.peak.ridge[which].any(axis=1, keepdims=True)
+        x = np.where(at_limit, self.peak.anchor[which], self.peak.x[which])
         slope = quantities(x, items, 1)[1]
         with np.errstate(all="ignore"):
             spread = self.spread(self.curvature.root, which, slope)

@@ -11,10 +11,10 @@ from likelier.arrays import Floats
 from likelier.errors import FitError, ModelError
 from likelier.estimate.modelled import ModelProblem
 from likelier.inference.bootstrap import Simulation, simulated_roots
+from likelier.inference.equations import Constraint, Equation
 from likelier.inference.fitting import solve
 from likelier.inference.hypotheses import Trial
 from likelier.inference.locate import Kind
-from likelier.inference.null import Constraint, Equation
 from likelier.inference.reference import Reference
 from likelier.model.bound import Model
 from likelier.model.simulation import expected

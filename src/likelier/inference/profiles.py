@@ -6,8 +6,9 @@ import numpy as np
 
 from likelier.arrays import Floats
 from likelier.estimate.quantities import Quantities
+from likelier.inference.equations import Constraint
 from likelier.inference.intervals import Request, finish, sets_at
-from likelier.inference.null import Constraint, Null, maximise_null, pull
+from likelier.inference.null import Null, maximise_null, pull
 from likelier.inference.solution import Solution
 from likelier.model.coordinates import LOG, PLAIN
 

@@ -8,13 +8,18 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.maximiser import Peak, maximise
 from likelier.estimate.problem import Problem
-from likelier.estimate.quantities import Quantities
+from likelier.estimate.quantities import Compressed, Quantities
 from likelier.estimate.tether import Spring, Tethered
-from likelier.model.coordinates import PLAIN
+from likelier.model.coordinates import HORIZON, PLAIN
 from likelier.solve.newton import EPSILON, Batch
+from likelier.solve.paths import extrapolate, tangent_of
 
 _STIFFNESS = 1e3
 _MOST_STEPS = 150
+_FAR = 14.0
+"""On a log scale. Past this, a profile that has levelled off is taken to stay level."""
+_FAR_ENOUGH = 5.0
+"""The same, where rounding makes the going hard."""
 
 
 class End(IntEnum):
@@ -68,11 +73,12 @@ class Ends(Batch):
 
 @dataclass
 class _Point(Batch):
-    """On the profile. `at` is the quantity times the side, so that it always grows outward."""
+    """On the profile. `at` is the compressed quantity times the side, so it grows outward."""
 
     at: Floats
     root: Floats
     x: Floats
+    tangent: Floats
 
 
 @dataclass
@@ -87,10 +93,12 @@ class _Walker(Batch):
     previous: _Point
     origin: Floats
     step: Floats
-    unit: Floats
-    far: Floats
-    """Past this, a profile that has levelled off is taken to stay level."""
+    first_step: Floats
+    level_from: Floats
+    """Where the profile last changed."""
     edge: Floats
+    force: Floats
+    """The pull of the spring at the latest point."""
     streak: Ints
     """How many times in a row the bracket has moved on one side: positive for the inner."""
 
@@ -99,59 +107,76 @@ class _Walker(Batch):
         return ~np.isnan(self.outer.at)
 
 
+@np.errstate(all="ignore")
 def walk(
     problem: Problem, quantities: Quantities, errands: Errands, tolerance: float = 1e-7
 ) -> Ends:
-    ends = Ends.unsolved(errands)
-    with np.errstate(all="ignore"):
-        walker = _set_out(problem, quantities, errands)
-        ends.value = walker.inner.at * errands.side
-        walker = walker[np.isfinite(walker.step) & np.isfinite(walker.inner.at)]
-        for _ in range(_MOST_STEPS):
-            if not len(walker):
-                break
-            aim = _aim(walker)
-            peak, point = _visit(problem, quantities, walker, aim)
-            higher = np.flatnonzero(~peak.spike & (peak.value > ends.best_value[walker.index]))
-            ends.best_x[walker.index[higher]] = peak.anchor[higher]
-            ends.best_value[walker.index[higher]] = peak.value[higher]
-            noise = problem.space(walker.errand.group).noise(peak.value) + np.sqrt(peak.grain())
-            kind, at = _advance(walker, aim, peak, point, tolerance, noise)
-            ends.value[walker.index] = at * walker.errand.side
-            ends.x[walker.index] = np.where((kind == End.SOLVED)[:, None], point.x, walker.inner.x)
-            ends.kind[walker.index[kind >= 0]] = kind[kind >= 0]
-            walker = walker[kind < 0]
+    ends, compressed = Ends.unsolved(errands), _compress(problem, quantities, errands)
+    walker = _set_out(problem, compressed, errands)
+    at = walker.inner.at.copy()
+    walker = walker[np.isfinite(walker.step) & np.isfinite(walker.inner.at)]
+    for _ in range(_MOST_STEPS):
+        if not len(walker):
+            break
+        aim = _aim(walker)
+        peak, point = _visit(problem, compressed, walker, aim)
+        higher = np.flatnonzero(~peak.spike & (peak.value > ends.best_value[walker.index]))
+        ends.best_x[walker.index[higher]] = peak.anchor[higher]
+        ends.best_value[walker.index[higher]] = peak.value[higher]
+        kind, at[walker.index] = _advance(problem, walker, aim, peak, point, tolerance)
+        ends.x[walker.index] = np.where((kind == End.SOLVED)[:, None], point.x, walker.inner.x)
+        ends.kind[walker.index[kind >= 0]] = kind[kind >= 0]
+        walker = walker[kind < 0]
+    low, high = compressed.scales.edges
+    value = np.clip(compressed.expand(at * errands.side), low, high)
+    ends.value = np.where(ends.kind == End.EDGE, np.where(errands.side > 0, high, low), value)
     return ends
 
 
-def _set_out(problem: Problem, quantities: Quantities, errands: Errands) -> _Walker:
-    n, side = len(errands), errands.side
-    scales, space = quantities.scales[errands.item], problem.space(errands.group)
-    level, slope, _ = quantities(errands.x, errands.item, 1)
-    central, central_slope, _ = quantities(problem.centre(errands.group), errands.item, 1)
-    slope = np.fmax(np.abs(slope), np.abs(central_slope))
-    unit = np.nansum(np.where(np.isfinite(slope), slope, 0) * space.unit, axis=1)
-    unit = np.where(unit > 0, unit, 1)
-    plain = scales.kind == PLAIN
-    travelled = np.nan_to_num(np.abs(level - central), posinf=0)
-    reach = np.where(plain, 1e4 * np.maximum(unit, travelled), 18 * unit)
-    far = np.fmax(side * level, np.where(np.isfinite(central), side * central, np.nan)) + reach
-    step = np.fmin(errands.root * errands.se, 2 * np.maximum(unit, travelled * plain))
-    step = np.where(np.isnan(errands.se), step / 8, step)
-    edge = np.where(side > 0, scales.edges[1], -scales.edges[0])
+def units_of(problem: Problem, quantities: Quantities, errands: Errands) -> Floats:
+    """A change that matters in each quantity: at a regular peak, or else at a moderate point."""
+    points, units = (errands.x, problem.centre(errands.group)), problem.space(errands.group).unit
+    own, central = ((np.abs(quantities(x, errands.item, 1)[1]) * units).sum(axis=1) for x in points)
+    own = np.where(np.isfinite(own) & (own > 0), own, 1)
+    return np.where(np.isnan(errands.se) & np.isfinite(central) & (central > 0), central, own)
+
+
+def _compress(problem: Problem, quantities: Quantities, errands: Errands) -> Compressed:
+    level = quantities.values(errands.x, errands.item)
+    central = quantities.values(problem.centre(errands.group), errands.item)
+    origin = np.where(np.isnan(errands.se) & np.isfinite(central), central, level)
+    return Compressed(quantities, errands.item, origin, units_of(problem, quantities, errands))
+
+
+def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Walker:
+    n, side, everyone = len(errands), errands.side, np.arange(len(errands))
+    at = side * quantities.values(errands.x, everyone)
+    rate = quantities.rate(at)
+    step = np.where(np.isnan(errands.se), 0.25, np.fmin(errands.root * errands.se * rate, 1.5))
+    low, high = quantities.scales.edges
+    far = np.where(quantities.scales.kind == PLAIN, np.inf, HORIZON - 1)
+    edge = side * quantities.compress(np.clip(np.where(side > 0, high, low), -far, far))
 
     drop = errands.top - problem.values(errands.x, errands.group)
     root = np.minimum(np.sqrt(2 * np.maximum(drop, 0)), 0.9 * errands.root)
-    inner = _Point(side * level, root, errands.anchor.copy())
-    earlier = _Point(
-        inner.at - step, np.full(n, np.nan), inner.x - (side * step)[:, None] * errands.tangent
-    )
-    outer = _Point(np.full(n, np.nan), np.full(n, np.nan), inner.x.copy())
-    everyone = np.arange(n)
+    inner = _Point(at, root, errands.anchor.copy(), errands.tangent * (side / rate)[:, None])
+    unknown = _Point(np.full(n, np.nan), np.full(n, np.nan), inner.x, inner.tangent)
     return _Walker(
-        everyone, errands, inner, earlier, outer, inner[everyone], inner[everyone],
-        inner.at.copy(), step, unit, far, edge, np.zeros(n, np.intp),
-    )  # fmt: skip
+        index=everyone,
+        errand=errands,
+        inner=inner,
+        earlier=unknown[everyone],
+        outer=unknown[everyone],
+        latest=inner[everyone],
+        previous=inner[everyone],
+        origin=at.copy(),
+        step=step,
+        first_step=step.copy(),
+        level_from=at.copy(),
+        edge=edge,
+        force=np.zeros(n),
+        streak=np.zeros(n, np.intp),
+    )
 
 
 def _aim(walker: _Walker) -> Floats:
@@ -161,96 +186,105 @@ def _aim(walker: _Walker) -> Floats:
     inside = np.where(useful, secant, (inner.at + outer.at) / 2)
     # An outer point that the inner ones never catch up with may have been a poor local peak.
     inside = np.where((walker.streak > 0) & (walker.streak % 5 == 0), outer.at, inside)
-    return np.fmin(inside, inner.at + walker.step)
+    # A long stride across the middle could land on a mirror image of the peak.
+    longest = np.maximum(np.abs(inner.at) * np.where(inner.at < 0, 0.6, 1), 1.5)
+    return np.fmin(inside, inner.at + np.minimum(walker.step, longest))
 
 
 def _visit(
-    problem: Problem, quantities: Quantities, walker: _Walker, aim: Floats
+    problem: Problem, quantities: Compressed, walker: _Walker, aim: Floats
 ) -> tuple[Peak, _Point]:
     errand, inner, n = walker.errand, walker.inner, len(walker)
     gap = np.fmin(aim - inner.at, np.where(aim < walker.outer.at, walker.outer.at - aim, np.nan))
-    gap = np.maximum(gap, 3e-3 * (aim - walker.origin))
-    stiffness = _STIFFNESS * errand.root**2 / gap**2
-    spring = Spring(quantities, errand.item, errand.side * aim, stiffness)
+    gap = np.maximum(gap, 3e-3 * np.minimum(aim - walker.origin, 1))
+    stiffness = _STIFFNESS * np.maximum(errand.root, 1) ** 2 / gap**2
+    # Close to the end the spring's own stretch matters, so aim past by that much.
+    target = aim + np.where(aim - inner.at < gap, np.minimum(walker.force / stiffness, gap), 0)
+    spring = Spring(quantities, walker.index, errand.side * target, stiffness)
     tethered, everyone = Tethered(problem, errand.group, [spring]), np.arange(n)
 
-    guesses = [inner.x]
-    for other in (walker.earlier, walker.outer):
-        share = ((aim - inner.at) / (other.at - inner.at))[:, None]
-        guesses.append(inner.x + share * (other.x - inner.x))
-    # Ridges such as a*b = constant are straight in the logarithms.
-    ratio = walker.earlier.x / inner.x
-    share = np.log(aim / inner.at) / np.log(walker.earlier.at / inner.at)
-    plain = problem.coordinates.scales.kind == PLAIN
-    for power in (share, (aim - inner.at) / (walker.earlier.at - inner.at)):
-        line = inner.x + power[:, None] * (walker.earlier.x - inner.x)
-        guesses.append(np.where(plain & (ratio > 0), inner.x * ratio ** power[:, None], line))
+    earlier, ahead = walker.earlier, aim - inner.at
+    guesses = [
+        inner.x,
+        extrapolate(inner.x, inner.tangent, earlier.tangent, inner.at - earlier.at, ahead),
+    ]
+    for other in (earlier, walker.outer):
+        guesses.append(inner.x + (ahead / (other.at - inner.at))[:, None] * (other.x - inner.x))
     space = problem.space(errand.group)
     points = np.clip(np.where(np.isfinite(guesses), guesses, inner.x), space.low, space.high)
     values = tethered.values(np.concatenate(points), np.tile(everyone, len(points)))
     start = points[values.reshape(-1, n).argmax(axis=0), everyone]
 
     peak = maximise(tethered, start, everyone, limit=60)
-    peak.value = np.nan_to_num(
-        peak.value + tethered.penalty(peak.x, everyone), nan=-np.inf, neginf=-np.inf
-    )
+    peak.value += tethered.penalty(peak.x, everyone)
+    peak.value[np.isnan(peak.value)] = -np.inf
     root = np.sqrt(2 * np.maximum(errand.top - peak.value, 0))
-    return peak, _Point(errand.side * quantities.values(peak.x, errand.item), root, peak.anchor)
+    level, slope, _ = quantities(peak.x, walker.index, 1)
+    walker.force[:] = np.fmax(stiffness * (target - errand.side * level), 0) * walker.bracketed
+    tangent = tangent_of(peak.hessian, errand.side[:, None] * slope, peak.held(space))
+    return peak, _Point(errand.side * level, root, peak.anchor, tangent)
+
+
+def _past_horizon(problem: Problem, peak: Peak, drop: Floats) -> Mask:
+    """Whether the value has fallen only because another coordinate may go no further."""
+    pressed = (np.abs(peak.x) >= HORIZON) & (problem.coordinates.scales.kind != PLAIN)
+    force = (peak.gradient * np.sign(peak.x) * pressed).max(axis=1, initial=0)
+    return np.asarray((drop > 1e-9) & (force * HORIZON > 0.1 * drop))
 
 
 def _advance(
-    walker: _Walker, aim: Floats, peak: Peak, point: _Point, tolerance: float, noise: Floats
+    problem: Problem, walker: _Walker, aim: Floats, peak: Peak, point: _Point, tolerance: float
 ) -> tuple[Ints, Floats]:
     """Take in a new point. Gives the kind of each end, or -1 if it goes on, and its place."""
-    goal, inner = walker.errand.root, walker.inner
+    goal, inner, space = walker.errand.root, walker.inner, problem.space(walker.errand.group)
+    noise = space.noise(peak.value) + np.sqrt(peak.grain())
+    lost = _past_horizon(problem, peak, walker.errand.top - peak.value)
+    sound = peak.sound & ~lost
     asked, moved = aim - inner.at, point.at - inner.at
-    inside = ~peak.spike & (point.root < goal) & (moved > 0) & np.isfinite(moved)
-    outside = peak.sound & (point.root >= goal) & (moved > 0)
-    miss = np.abs(point.root - goal)
-    solved = peak.sound & (miss < tolerance * goal + 3 * noise / goal)
-    climbed = point.root**2 - inner.root**2
-    level = np.abs(climbed) < 0.01 * (goal**2 - point.root**2) + 10 * noise
+    inside = ~peak.spike & ~lost & (point.root < goal) & (moved > 0) & np.isfinite(moved)
+    outside = sound & (point.root >= goal) & (moved > 0)
+    solved = sound & (
+        np.abs(point.root - goal) < tolerance * goal + np.minimum(3 * noise / goal, 0.03 * goal)
+    )
+    level = np.abs(point.root**2 - inner.root**2) < 0.01 * (goal**2 - point.root**2) + 10 * noise
 
     walker.previous[inside | outside] = walker.latest[inside | outside]
     walker.latest[inside | outside] = point[inside | outside]
     strode = inside & (moved > 0.5 * asked)
     walker.earlier[strode] = inner[strode]
     walker.inner[inside], walker.outer[outside] = point[inside], point[outside]
-    overtaken = inside & (aim >= walker.outer.at) & strode
-    walker.outer.at[overtaken] = np.nan
-    walker.streak[:] = (
-        np.where(inside, np.maximum(walker.streak, 0) + 1, np.minimum(walker.streak, 0) - 1)
-        * walker.bracketed
-    )
+    walker.outer.at[strode & (aim >= walker.outer.at)] = np.nan
+    walker.level_from[inside & ~level] = inner.at[inside & ~level]
+    streak = np.where(inside, np.maximum(walker.streak, 0) + 1, np.minimum(walker.streak, 0) - 1)
+    walker.streak[:] = streak * walker.bracketed
 
-    distance = inner.at - walker.origin
     to_goal = moved * (goal - point.root) / (point.root - walker.earlier.root)
-    growth = np.where(peak.evaluations < 12, np.where(level, 8, 3), np.where(peak.sound, 2, 1))
+    growth = np.where(peak.evaluations < 12, np.where(level, 4, 3), np.where(sound, 2, 1))
     ahead = np.where(to_goal > 0, np.minimum(1.1 * to_goal, growth * moved), growth * moved)
-    shorter = asked / np.where(peak.sound, 30, 4)
+    # A sound climb that the spring could not move is on a wall, or on a cliff almost as steep.
+    shorter = np.where(sound & walker.bracketed, np.inf, asked / np.where(sound, 300, 4))
     walker.step[:] = np.where(strode, ahead, np.where(outside, walker.step, shorter))
     walker.step[strode & walker.bracketed] = np.inf
 
-    resolution = 4 * EPSILON * np.abs(inner.at) + 1e-14 * walker.unit
-    blocked = (
-        ~strode
-        & ~outside
-        & (walker.step < resolution + np.where(peak.sound, 1e-9, 1e-6) * distance)
-    )
-    pinched = walker.outer.at - inner.at < resolution + 0.01 * tolerance * distance
-    at_edge = walker.edge - inner.at <= resolution + 1e-7 * distance * blocked
-    endless = (
-        strode & level & (inner.at > walker.far) & (moved > 0.2 * distance) & ~walker.bracketed
-    )
+    distance, levelled = inner.at - walker.origin, inner.at - walker.level_from
+    scale = np.minimum(np.maximum(distance, walker.first_step), 1)
+    resolution = 4 * EPSILON * np.abs(inner.at) + 1e-14
+    least = np.where(sound, 1e-4 * np.minimum(1e4 / space.terms, 1), 1e-5)
+    blocked = ~strode & ~outside & (walker.step < resolution + least * scale)
+    pinched = walker.outer.at - inner.at < resolution + 0.01 * tolerance * np.minimum(distance, 1)
+    at_edge = walker.edge - inner.at <= resolution + 1e-7 * scale * blocked
+    endless = (levelled > 2) & (inner.at > np.maximum(walker.origin + 4, _FAR))
+    laboured = ~sound | (peak.evaluations > 30)
+    endless |= (levelled > _FAR_ENOUGH) & (inner.at > _FAR_ENOUGH) & laboured
+    endless &= ~walker.bracketed
 
     kind = np.full(len(walker), -1, dtype=np.intp)
-    kind[blocked] = np.where(peak.spike, End.SPIKE, np.where(peak.sound, End.LIMIT, End.FAILED))[
-        blocked
-    ]
+    why = np.where(peak.spike & ~lost, End.SPIKE, np.where(sound, End.LIMIT, End.FAILED))
+    kind[blocked] = why[blocked]
     kind[pinched] = End.LIMIT
-    kind[at_edge | endless] = End.EDGE
+    kind[at_edge | endless | (blocked & lost & (inner.root < 0.1 * goal))] = End.EDGE
     kind[solved] = End.SOLVED
     a, b = walker.previous, walker.latest
     correction = (goal - point.root) * (b.at - a.at) / (b.root - a.root)
-    exact = point.at + np.where(np.abs(correction) < 100 * tolerance * distance, correction, 0)
-    return kind, np.where(solved, exact, np.where(kind == End.EDGE, walker.edge, inner.at))
+    exact = point.at + np.where(np.abs(correction) < 100 * tolerance * scale, correction, 0)
+    return kind, np.where(solved, exact, inner.at)

@@ -189,7 +189,7 @@ def _add_named(found: Statements, statement: Definition | SubModel, table: Table
     name = statement.name
     value = statement.value if isinstance(statement, Definition) else None
     if isinstance(value, Call) and _family_of(value):
-        raise statement.at.error(
+        raise name.at.error(
             f"Write '~' to give {name.name} a distribution: {name.name} ~ {value.at.source}"
         )
     if name.name in found.named:
