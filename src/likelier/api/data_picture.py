@@ -142,6 +142,8 @@ def _count_bars(scene: Scene, y: Floats, weights: Floats, reach: float) -> Bars:
     # A small sample does not span the values that the fit finds likely.
     likely = _for_any_row(scene, scene.family.quantile(AT), np.array([0.01, 0.99]))
     ends = np.append(y, np.clip(likely[np.isfinite(likely)], y.min() - reach, y.max() + reach))
+    if not np.ptp(ends):
+        ends = np.append(ends, ends[0] - 1 if ends[0] else 1)
     span = np.ptp(ends) + 1
     width = 1 if span <= 1.5 * _MOST_BARS else math.ceil(span / _bar_count(scene))
     edges = ends.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1)

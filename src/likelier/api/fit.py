@@ -365,10 +365,11 @@ class Fit(Result):
             against: The numeric predictor to draw the data against.
             response: Which one to draw, if the model has several.
         """
-        how = {name: options.pop(name) for name in ("level", "method") if name in options}
+        level = probability(options.pop("level", DEFAULT_LEVEL), "level")
+        method = choice(options.pop("method", "profile"), METHODS, "method")
         if kind is None and self._subject.model is None and hasattr(ax, "plot"):
             kind = "intervals" if len(options.get("of") or self.estimates) > 1 else None
-        return draw(self.summary(**how)._panels(kind=kind, **options), ax)
+        return draw(Summary(self, level, method, ())._panels(kind=kind, **options), ax)
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one self-contained HTML page. The options are those of `summary`."""

@@ -136,5 +136,5 @@ class Likelihood:
 
         found = np.full(len(inside), -math.inf)
         if inside.any():
-            found[inside] = settle(solve(subject.problem, ONLY_GROUP).optimum, work)[1]
+            found[inside] = settle(solve(subject.problem, ONLY_GROUP), work)[1]
         return found.reshape(shape)

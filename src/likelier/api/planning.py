@@ -23,6 +23,7 @@ from likelier.model.options import Options, number
 from likelier.model.recipe import Recipe
 from likelier.report import digits
 from likelier.report.document import Block, Facts, Notes, Paragraph
+from likelier.report.export import Record
 
 POWER_METHODS = ("chi-square", "simulation")
 _SIMULATIONS = 4000
@@ -56,6 +57,9 @@ class Power(Result):
 
     def _goal(self) -> list[tuple[str, str]]:
         return []
+
+    def _records(self) -> list[Record]:
+        return [{**self._content(), "truth": wording.assignments(self.truth.items())}]
 
     def _blocks(self) -> list[Block]:
         simulated = self.method == "simulation"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.api import wording
+from likelier.api.group_table import RESULTS
 from likelier.api.result import Result, gallery, records_of
 from likelier.api.summary import filter_text
 from likelier.errors import ModelError, listing, suggest
@@ -26,9 +27,16 @@ if TYPE_CHECKING:
 class _Frame(Result):
     """A DataFrame whose `attrs` say what it is."""
 
+    _columns: tuple[str, ...]
+
     def __init__(self, frame: "pd.DataFrame") -> None:
-        self._frame = frame
+        self._frame = frame.reset_index() if any(frame.index.names) else frame
         self._about = {str(name): value for name, value in frame.attrs.items()}
+        needed = (*self._about.get("by", ()), *self._columns)
+        if missing := [name for name in needed if name not in self._frame]:
+            raise ModelError(f"The table no longer has {listing(missing)}. Keep all its columns.")
+        if frame.empty:
+            raise ModelError("The table has no rows.")
 
     @property
     def _source(self) -> str:
@@ -36,8 +44,7 @@ class _Frame(Result):
 
     @cached_property
     def _rows(self) -> list[dict[str, Any]]:
-        frame = self._frame
-        return records_of(frame.reset_index() if frame.index.name else frame)
+        return records_of(self._frame)
 
     def _records(self) -> Sequence[Record]:
         return self._rows
@@ -53,6 +60,7 @@ class _Frame(Result):
 
 class Groups(_Frame):
     _title = "Maximum-likelihood fits by group"
+    _columns = RESULTS
 
     def _blocks(self) -> list[Block]:
         about, by, rows = self._about, self._about["by"], self._rows
@@ -60,7 +68,9 @@ class Groups(_Frame):
         statuses = Counter(row["status"] for row in groups)
         tally = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
         used = digits.counted(sum(row["nobs"] for row in groups), "observation")
-        left_out = about.get("rows_left_out")
+        left_out = (
+            digits.counted(about["rows_left_out"], "row") if about["rows_left_out"] else "none"
+        )
         facts = [
             ("Model", about["model"]),
             *self._origin(),
@@ -68,7 +78,7 @@ class Groups(_Frame):
             ("Fixed", wording.assignments((about.get("fixed") or {}).items())),
             ("Weights", about.get("weights") or ""),
             ("Groups", f"{len(groups):,} by {listing(by)}: {tally}"),
-            ("Used", used + (f"; {digits.counted(left_out, 'row')} left out" if left_out else "")),
+            ("Used", f"{used}; {left_out} left out"),
         ]
         named = wording.intervals_named(about["level"], about["method"])
         marks, notes = wording.numbered(row["note"] for row in rows)
@@ -158,6 +168,7 @@ class Groups(_Frame):
 
 class Comparison(_Frame):
     _title = "Comparison of models"
+    _columns = ("model", "nparams", "loglik", "aic", "delta_aic", "weight", "pvalue", "note")
 
     def _blocks(self) -> list[Block]:
         rows = self._rows

@@ -85,8 +85,8 @@ def conclusion(test: "Test") -> str:
     if not 0 < test.log_ratio < math.inf:
         return verdict
     return (
-        f"{verdict} They are {digits.from_log(test.log_ratio)} times as likely at the estimate as "
-        "under the hypothesis."
+        f"{verdict} The data are {digits.from_log(test.log_ratio)} times as likely at the estimate "
+        "as under the hypothesis."
     )
 
 

@@ -65,9 +65,9 @@ def _wrap(text: str, width: int, lead: str = "") -> list[str]:
 def _facts(pairs: Sequence[tuple[str, str]], width: int) -> list[str]:
     labels = [_safe(label) + _GAP for label, _ in pairs]
     indent = max(map(len, labels), default=0)
-    lines = []
+    lines, cramped = [], indent + min(max((len(v) for _, v in pairs), default=0), 24) > width
     for label, (_, value) in zip(labels, pairs, strict=True):
-        if indent + min(len(value), 24) > width:
+        if cramped:
             lines += [*_wrap(label, width), *_wrap(value, width, _GAP)]
         else:
             lines += _wrap(value, width, label.ljust(indent))

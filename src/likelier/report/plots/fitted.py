@@ -101,13 +101,16 @@ def _scatter(ax: "Axes", points: Points, largest: float, k: int, colour: str, la
     )
 
 
-def _data(ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str) -> None:
+def _needs_means(points: Points) -> bool:
     """A cloud of zeros and ones, or of very many points, says little without its local means."""
+    return len(points.x) > (20 if np.isin(points.y, (0, 1)).all() else 300)
+
+
+def _data(ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str) -> None:
     if not len(points.x):
         return
-    binary = np.isin(points.y, (0, 1)).all() and len(points.x) > 20
     _scatter(ax, points, largest, k, colour, label)
-    if binary or len(points.x) > 300:
+    if _needs_means(points):
         means = points.binned()
         ax.plot(
             means.x,
@@ -150,7 +153,9 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, logged: bool = Fals
         _band(ax, each.band, COLOURS[k], labels.band if alone else "")
     _keep_data_in_view(ax, *(values for each in series for values in (each.y, each.points.y)))
     described = "" if alone else ", with ".join(filter(None, (labels.fitted, labels.band)))
-    remark = ". ".join(filter(None, (described, labels.remark)))
+    means = not alone and any(_needs_means(each.points) for each in series)
+    remarks = described, "Diamonds are local means" * means, labels.remark
+    remark = ". ".join(filter(None, remarks))
     finish(ax, labels.x, labels.y, labels.title, remark)
 
 

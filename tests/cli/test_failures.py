@@ -1,0 +1,105 @@
+from pathlib import Path
+
+import pytest
+
+import likelier as lk
+from likelier.cli.phrases import for_shell
+
+BINOMIAL = "fit trials.csv 'k ~ Binomial(n=n, p=p)'"
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("fti", "Did you mean 'fit'?"),
+        ("fit absent.csv 'y ~ Poisson'", "There is no file 'absent.csv'"),
+        ("fit trials.csv", "MODEL"),
+        ("fit trials.csv k ~ Poisson", "quotes"),
+        ("fit trials.csv 'k ~ Poison'", "'Poisson'"),
+        ("fit trials.csv 'n ~ Binomial(n=k)'", "rows 1, 2 and 3"),
+        (f"{BINOMIAL} --wher site=A", "'--where'"),
+        (f"{BINOMIAL} --where site", "COLUMN=VALUE"),
+        (f"{BINOMIAL} --where site=Z", "No row has 'Z'"),
+        (f"{BINOMIAL} --level 95", "write 0.95"),
+        (f"{BINOMIAL} --bound p=0", "NAME=LOW:HIGH"),
+        (f"{BINOMIAL} --fix p=0.1 --fix p=0.2", "twice"),
+        (f"{BINOMIAL} --start p=nan", "not a number"),
+        (f"{BINOMIAL} --derive --robust", "--derive"),
+        (f"{BINOMIAL} --complete", "without --by"),
+        (f"{BINOMIAL} --by site --robust", "--robust cannot be used with --by"),
+        ("fit trials.csv 'n ~ Binomial(n=k)' --by site", "No group could be fitted"),
+        ("fit - 'y ~ Poisson' --predict -", "only one table"),
+        ("compare trials.csv 'k ~ Poisson'", "two or more"),
+        ("grid trials.csv 'k ~ Poisson'", "--axis"),
+        ("grid trials.csv 'k ~ Poisson' --axis mean=1:2:0", "STEP"),
+        ("power 'y ~ Poisson' --test 'mean = 1'", "--truth"),
+    ],
+)
+def test_bad_input_gets_one_message(run, command, words):
+    found = run(command)
+    assert (found.status, found.out) == (2, "")
+    assert words in found.err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--derive 'q + 1'",
+        "--test 'p > 0.5'",
+        "--cluster town",
+        "--simulations 3",
+        "--plot out.jpg",
+        "--plot absent/out.png",
+        "--plot out.png --picture region",
+        "--plot out.png --against site",
+        "--report out.txt",
+        "--predict absent.csv",
+    ],
+)
+def test_mistakes_are_found_before_fitting(run, monkeypatch, options):
+    monkeypatch.setattr(lk, "fit", lambda *_, **__: pytest.fail("The model was fitted."))
+    assert run(f"{BINOMIAL} {options}").status == 2
+
+
+def test_no_maximum_leaves_the_old_report(run):
+    Path("same.csv").write_text("y\n2\n2\n2\n")
+    Path("old.html").write_text("old")
+    found = run("fit same.csv 'y ~ Normal' --report old.html")
+    assert (found.status, found.out, Path("old.html").read_text()) == (3, "", "old")
+
+
+def test_a_failed_report_leaves_the_old_plot(run, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    Path("old.png").write_text("old")
+    monkeypatch.setattr("likelier.cli.output.page_content", interrupt)
+    assert run(f"{BINOMIAL} --plot old.png --report new.html") == (130, "", "Interrupted.\n")
+    assert Path("old.png").read_text() == "old"
+
+
+@pytest.mark.parametrize(("data", "output"), [("a", "a"), ("a", "link"), ("link", "a")])
+def test_the_input_is_never_overwritten(run, data, output):
+    Path("a.html").write_text("y\n1\n")
+    Path("link.html").symlink_to("a.html")
+    found = run(f"fit {data}.html 'y ~ Poisson' --report {output}.html")
+    assert "holds the data" in found.err
+    assert Path("a.html").read_text() == "y\n1\n"
+
+
+def test_errors_spell_out_escape_codes(run):
+    err = run("fit trials.csv 'k ~ \x1b[2J'").err
+    assert "\\x1b" in err
+    assert "\x1b" not in err
+
+
+@pytest.mark.parametrize(
+    ("python", "shell"),
+    [
+        ("Use method='bootstrap'.", "Use --method bootstrap."),
+        ("Choose a or b with `response`.", "Choose a or b with --response."),
+        ("Fit with start={'a': -1.5, 'b': 2.0}.", "Fit with --start 'a=-1.5' --start 'b=2.0'."),
+    ],
+)
+def test_advice_names_options(python, shell):
+    assert for_shell(python) == shell

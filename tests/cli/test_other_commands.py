@@ -1,0 +1,55 @@
+import csv
+import io
+import math
+
+import pytest
+from scipy import stats
+
+import likelier as lk
+
+
+def test_compare(run):
+    models = "'k ~ Binomial(n=n, p=p)' 'k ~ Binomial(n=n, p=p[site])' --where site=A --where site=B"
+    small, large = run(f"compare trials.csv {models} --format json").json["rows"]
+    pooled, apart = (stats.binom.logpmf([3, 4], 10, p).sum() for p in (0.35, [0.3, 0.4]))
+    assert small["aic"] == pytest.approx(2 - 2 * pooled)
+    assert large["pvalue"] == pytest.approx(stats.chi2.sf(2 * (apart - pooled), 1))
+    assert "Model 1 has the lowest AIC." in run(f"compare trials.csv {models}").out
+
+
+def test_grid(run):
+    command = "grid trials.csv 'k ~ Binomial(n=n, p=p)' --axis p=0:1:0.025"
+    assert run(f"{command} --format json").json["estimates"] == {"p": 0.175}
+    rows = list(csv.DictReader(io.StringIO(run(f"{command} --format csv").out)))
+    assert [float(row["p"]) for row in rows] == [k / 40 for k in range(41)]
+    assert rows[0]["loglik"] == rows[-1]["loglik"] == "-inf"
+    expected = stats.binom.logpmf([3, 4, 0], [10, 10, 20], 0.5).sum()
+    assert float(rows[20]["loglik"]) == pytest.approx(expected)
+
+
+def test_a_huge_grid_is_refused_before_the_data_are_read(run):
+    found = run("grid absent.csv 'y ~ Normal' --axis mean=1:1e6:1 --axis sd=1:1e6:1")
+    assert found.status == 2
+    assert "1,000,000,000,000 points" in found.err
+
+
+def test_power_and_sample_size(run):
+    study = "power 'y ~ Normal(mean=m, sd=1)' --truth m=0.5 --test 'm = 0' --format json"
+    z, shift = stats.norm.isf(0.025), 0.5 * math.sqrt(20)
+    expected = stats.norm.sf(z - shift) + stats.norm.cdf(-z - shift)
+    assert run(f"{study} --n 20").json["power"] == pytest.approx(expected, rel=1e-5)
+    one_sided = (stats.norm.isf(0.05) + stats.norm.ppf(0.9)) ** 2 / 0.25
+    assert run(f"{study} --power 0.9 --alternative greater").json["n"] == math.ceil(one_sided)
+
+
+def test_families(run):
+    families = {f["name"]: f for f in run("families --format json").json["families"]}
+    assert "dnbinom" in families["NegativeBinomial"]["r"]
+    out = run("families").out
+    assert all(f"{name}(" in out for name in families)
+
+
+def test_version_and_help(run):
+    assert run("--version") == (0, f"likelier {lk.__version__}\n", "")
+    assert "families" in run("--help").out
+    assert run("").status == 2

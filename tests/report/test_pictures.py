@@ -1,0 +1,195 @@
+"""What is drawn is checked against closed forms, by reading it back from the axes."""
+
+import io
+import math
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy import optimize, stats
+
+import likelier as lk
+from likelier.report.plots.survival import turnbull
+
+Y = np.array([2.1, 3.4, 1.9, 5.2, 4.4, 3.0])
+X = np.arange(6.0)
+CUTOFF = stats.chi2.ppf(0.95, 1) / 2
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return lk.fit("y ~ Normal(mean=m, sd=1)", {"y": Y})
+
+
+def drawn(ax, label):
+    (found,) = (a for a in ax.get_children() if str(a.get_label()).startswith(label))
+    return found
+
+
+def legend(ax):
+    return " | ".join(entry.get_text() for entry in ax.get_legend().get_texts())
+
+
+def outline(patch):
+    return patch.get_paths()[0].vertices
+
+
+@pytest.mark.parametrize("scale", ["loglik", "likelihood", "deviance", "signed_root"])
+def test_profile(fit, ax, scale):
+    assert fit.profile("m").plot(ax, scale) is ax
+    m, heights = ax.lines[0].get_data()
+    loglik, root = stats.norm.logpdf(Y, m[:, None]).sum(axis=1), math.sqrt(6) * (m - Y.mean())
+    expected = {"loglik": loglik, "likelihood": np.exp(-(root**2) / 2), "deviance": -2 * loglik}
+    assert heights == pytest.approx(expected.get(scale, root), abs=1e-5)
+    assert "Interval 2.53 to 4.13" in legend(ax)
+    assert ax.get_xlabel() == "m"
+
+
+def test_grid_is_zoomed_to_the_peak(fit, ax):
+    fit.likelihood.grid({"m": np.linspace(-100, 100, 20001)}).plot(ax)
+    assert 1.5 < ax.get_xlim()[0] < 2.53 < 4.13 < ax.get_xlim()[1] < 5
+
+
+@pytest.mark.parametrize("on_grid", [False, True])
+def test_the_region_ends_at_the_cutoff(ax, on_grid):
+    fit = lk.fit("y ~ Normal", {"y": Y})
+    axes = {"mean": np.linspace(0, 7, 150), "sd": np.linspace(0.3, 5, 150)}
+    (fit.likelihood.grid(axes) if on_grid else fit.region("mean", "sd")).plot(ax)
+    mean, sd = outline(ax.collections[-1]).T[:, :, None]
+    fall = stats.norm.logpdf(Y, Y.mean(), Y.std()).sum() - stats.norm.logpdf(Y, mean, sd).sum(1)
+    assert np.median(fall) == pytest.approx(-math.log(0.05), abs=0.05)
+    mean, sd = drawn(ax, "Profile trace of mean").get_data()
+    assert sd == pytest.approx(np.hypot(Y.std(), mean - Y.mean()), abs=0.02)
+
+
+def test_density_and_tail_of_one_value(ax):
+    lk.distribution("Normal(0, 1)").plot(1.5, ax)
+    assert "0.1295" in legend(ax)
+    assert "0.0668" in legend(ax)
+    other = lk.fit("y ~ Normal(0, 1)", {"y": [1.5]}).plot(Figure().add_subplot())
+    assert legend(other) == legend(ax)
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less"])
+def test_the_shaded_tail_is_the_pvalue(fit, ax, alternative):
+    fit.test("m = 3.8", alternative).plot(ax)
+    x, y = outline(drawn(ax, "Tail")).T
+    area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
+    pvalue = stats.norm.cdf(math.sqrt(6) * (Y.mean() - 3.8)) * (1 if alternative == "less" else 2)
+    assert area == pytest.approx(pvalue, abs=0.006)
+
+
+def test_the_shaded_simulations_are_the_pvalue(fit, ax):
+    test = fit.test("m = 3", "greater", method="bootstrap", simulations=199)
+    bars = test.plot(ax).containers[1]
+    reached = 199 * sum(bar.get_width() * bar.get_height() for bar in bars)
+    assert (reached + 1) / 200 == pytest.approx(test.pvalue)
+
+
+def test_weighted_counts(ax):
+    lk.fit("y ~ Poisson", {"y": [0, 1, 2], "w": [5, 3, 2]}, weights="w").plot(ax)
+    k, expected = drawn(ax, "Fitted").get_data()
+    assert expected == pytest.approx(10 * stats.poisson.pmf(k, 0.7))
+    assert [bar.get_height() for bar in ax.containers[0]][:3] == [5, 3, 2]
+
+
+@pytest.mark.parametrize("spread", [0.3, 4])
+def test_density_is_on_the_scale_of_its_bars(ax, spread):
+    y = np.exp(spread * stats.norm.ppf(np.linspace(0.02, 0.98, 50)))
+    lk.fit("y ~ LogNormal", {"y": y}).plot(ax)
+    x, density = drawn(ax, "Fitted").get_data()
+    expected = stats.lognorm.pdf(x, np.log(y).std())
+    assert density == pytest.approx(expected * (x * math.log(10) if spread > 1 else 1), abs=1e-6)
+
+
+def test_curve_and_band(ax):
+    lk.fit("y ~ Normal(mean=a + b*x, sd=1)", {"x": X, "y": Y}).plot(ax)
+    line = np.poly1d(np.polyfit(X, Y, 1))
+    assert ax.lines[0].get_ydata() == pytest.approx(line(ax.lines[0].get_xdata()))
+    x, y = outline(drawn(ax, "95% profile")).T
+    assert abs(y - line(x)) == pytest.approx(np.sqrt(2 * CUTOFF * (1 / 6 + (x - 2.5) ** 2 / 17.5)))
+
+
+def test_proportions_by_level(ax):
+    data = {"k": [1, 2, 0, 0], "n": [4, 8, 3, 0], "g": list("aabb")}
+    lk.fit("k ~ Binomial(n=n, p=p[g])", data).plot(ax)
+    assert drawn(ax, "Fitted proportion").get_ydata() == pytest.approx([0.25, 0])
+
+
+def test_several_predictors(ax):
+    fit = lk.fit("y ~ Normal; mean ~ x + z", {"x": X, "z": X**2, "y": Y})
+    curve = np.polyfit(X, Y, 2)
+    fitted, observed = drawn(fit.plot(ax), "Data").get_offsets().data.T
+    assert [*fitted, *observed] == pytest.approx([*np.polyval(curve, X), *Y])
+    x, y = fit.plot(Figure().add_subplot(), against="x").lines[0].get_data()
+    assert y == pytest.approx(curve[0] * 6.5 + curve[1] * x + curve[2])
+
+
+def test_several_responses_need_several_axes(ax):
+    fit = lk.fit("y ~ Normal; x ~ Poisson", {"x": X, "y": Y})
+    assert [each.get_xlabel() for each in fit.plot(Figure().subplots(2))] == ["y", "x"]
+    assert fit.plot(ax, response="x").get_xlabel() == "x"
+    with pytest.raises(lk.ModelError, match="2 panels"):
+        fit.plot(ax)
+
+
+def test_weighted_survival(ax):
+    time, event, weight = np.array([[1, 2, 2, 4, 7], [1, 0, 1, 1, 0], [2, 1, 3, 1, 2]])
+    data = {"t": time, "e": event, "w": weight}
+    lk.fit("Surv(t, e) ~ Exponential", data, weights="w").plot(ax)
+    sample = stats.CensoredData.right_censored(time.repeat(weight), event.repeat(weight) == 0)
+    t, steps = drawn(ax, "Kaplan-Meier").get_data()
+    assert steps[::2] == pytest.approx(stats.ecdf(sample).sf.evaluate(t[::2]))
+    total = time @ weight
+
+    def excess(rate):
+        return 6 * math.log(6 / total / rate) - 6 + rate * total - CUTOFF
+
+    t, band = outline(drawn(ax, "95% profile")).T
+    assert band[t == 7].max() == pytest.approx(
+        math.exp(-7 * optimize.brentq(excess, 0.01, 6 / total))
+    )
+
+
+def test_turnbull_for_current_status_data():
+    # One in 4 had failed by time 1, and 3 in 5 by time 2.
+    low, high = np.array([[-math.inf, 1, -math.inf, 2], [1, math.inf, 2, math.inf]])
+    x, y = turnbull(low, high, np.array([1.0, 3, 3, 2]))
+    assert np.interp([1, 2], x, y) == pytest.approx([0.75, 0.4], abs=1e-4)
+
+
+def test_quantile_residuals(fit, ax):
+    expected, residuals = drawn(fit.plot(ax, "qq"), "Residuals").get_data()
+    assert residuals == pytest.approx(np.sort(Y - Y.mean()))
+    assert expected == pytest.approx(stats.norm.ppf((np.arange(6) + 0.5) / 6))
+
+
+def test_a_function_is_drawn_as_its_profile(ax):
+    a, loglik = lk.fit_function(lambda a: -((a - 2) ** 2), {"a": 0}).plot(ax).lines[0].get_data()
+    assert loglik == pytest.approx(-((a - 2) ** 2), abs=1e-6)
+
+
+def test_many_groups_keep_their_labels(tmp_path):
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    counts = np.arange(156)[::-1]
+    ax = lk.plot(lk.fit_groups("y ~ Poisson", {"y": counts, "g": counts * 2}, "g"))
+    labels = ax.get_yticklabels()
+    pyplot.close(ax.figure)
+    assert [label.get_text() for label in labels] == [str(2 * k) for k in range(156)]
+    assert ax.lines[0].get_xdata() == pytest.approx(np.arange(156))
+    assert labels[0].get_fontsize() >= 7
+
+
+def test_dollars_are_not_mathematics(ax):
+    data = {"$y^$": Y, "x": X, "_g": [r"$\no$", "b"] * 3}
+    lk.fit("`$y^$` ~ Normal; mean ~ x + `_g`", data).plot(ax)
+    ax.figure.savefig(io.BytesIO(), format="png")
+    assert r"_g = \$\no\$" in legend(ax)
+    assert ax.get_ylabel() == r"\$y^\$"
