@@ -54,6 +54,7 @@ def test_bad_input_gets_one_message(run, command, words):
         "--plot out.png --against site",
         "--report out.txt",
         "--predict absent.csv",
+        "--predict line.csv",
     ],
 )
 def test_mistakes_are_found_before_fitting(run, monkeypatch, options):

@@ -100,6 +100,12 @@ def test_a_report_never_replaces_the_data(tmp_path, name, linked):
     assert data.read_text() == "y\n1\n2\n"
 
 
+def test_a_sorted_comparison_keeps_each_model_with_its_numbers(fit, tmp_path):
+    table = lk.compare(lk.fit("y ~ Exponential", {"y": Y}), fit).sort_values("aic")
+    page = lk.report(table, tmp_path / "c.html").read_text(encoding="utf-8")
+    assert "<dt>Model 1</dt><dd>y ~ Normal</dd>" in page
+
+
 def test_every_public_name_loads():
     import likelier.report.digits  # noqa: F401
 

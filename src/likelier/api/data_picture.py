@@ -9,7 +9,7 @@ import numpy as np
 from likelier.algebra import Expr, constant, fn
 from likelier.api.distribution import Distribution
 from likelier.api.scene import AT, Scene
-from likelier.arrays import Floats
+from likelier.arrays import Floats, Mask
 from likelier.errors import listing
 from likelier.model.newdata import Needs
 from likelier.report import digits
@@ -20,7 +20,7 @@ from likelier.report.plots.fitted import Bars, Points, Series
 _MOST_CURVES = len(COLOURS)
 _MOST_LEVELS = 40
 _MOST_BARS = 60
-_CURVE_POINTS, _BAND_POINTS = 200, 41
+_CURVE_POINTS, _BAND_POINTS = 400, 41
 
 
 def data_panel(scene: Scene, against: str | None) -> Panel:
@@ -45,20 +45,25 @@ def _spaced(values: Floats, count: int, logged: bool, whole: bool = False) -> Fl
 
 def _curves(scene: Scene, name: str) -> Panel:
     x, (codes, groups) = scene.table.numbers(name), scene.groups(scene.factors)
-    shares, logged = name not in scene.trial_columns, bool(0 < 200 * x.min() < x.max())
+    shares = name not in scene.trial_columns
+    logged = bool(0 < 200 * x.min() < x.max() and 15 * np.median(x) < x.max())
+
+    def along(own: Mask, count: int, band: bool) -> Floats:
+        like = scene.typical(np.flatnonzero(own))
+        at = _spaced(x[own], count, logged, whole=not shares)
+        found = scene.predicted(scene.new_rows([like] * len(at)).assign(**{name: at}), band)
+        return np.column_stack([at, found / (scene.trials[like] if shares else 1)])
+
     points, series = scene.points(x, shares), []
     shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CURVES])
     for k in shown.tolist():
         own = codes == k
-        like, lines = scene.typical(np.flatnonzero(own)), []
-        for count in (_CURVE_POINTS, _BAND_POINTS):
-            at = _spaced(x[own], count, logged, whole=not shares)
-            new = scene.new_rows([like] * len(at)).assign(**{name: at})
-            found = scene.predicted(new, band=count == _BAND_POINTS)
-            lines.append(np.column_stack([at, found / (scene.trials[like] if shares else 1)]))
+        at, curve = along(own, _CURVE_POINTS, band=False).T
+        # Each point of a band costs two searches, so only a curve that turns gets many.
+        turns = np.count_nonzero(np.diff(curve[:-1] < curve[1:]))
+        band = along(own, min(_BAND_POINTS + 8 * int(turns), _CURVE_POINTS), band=True)
         label = f"{', '.join(scene.factors)} = {groups[k]}"
-        (at, curve), band = lines[0].T, lines[1][:, [0, 2, 3]]
-        series.append(Series(label, points[own & (points.size > 0)], at, curve, band))
+        series.append(Series(label, points[own & (points.size > 0)], at, curve, band[:, [0, 2, 3]]))
     held = [other for other in scene.numeric if other != name]
     remarks = [f"At the median of {listing(held, 4)}"] if held else []
     remarks += [f"The {len(shown)} largest groups"] if len(groups) > len(shown) else []
@@ -189,7 +194,7 @@ def _survival(scene: Scene) -> Panel:
             x, y = survival.turnbull(low[own], high[own], weights[own])
         band = None
         if alike and scene.fit.estimates and len(groups) <= 3:
-            band = scene.probability_band(beyond, own[0], np.append(at[:-1:7], at[-1]))
+            band = scene.probability_band(beyond, own[0], np.append(at[:-1:14], at[-1]))
         curve = scene.averaged(beyond, own, at)
         label = f"{', '.join(factors)} = {group}"
         series.append(Series(label, Points(x, y, np.ones(len(x))), at, curve, band))

@@ -12,7 +12,14 @@ import numpy as np
 
 from likelier.api import checking, notes, wording
 from likelier.api.hypotheses import Test, run_test
-from likelier.api.intervals import METHODS, Interval, choice, described, interval_method
+from likelier.api.intervals import (
+    METHODS,
+    Interval,
+    choice,
+    described,
+    interval_frame,
+    interval_method,
+)
 from likelier.api.likelihood import Likelihood
 from likelier.api.prediction import Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
@@ -35,7 +42,7 @@ from likelier.model.residuals import overdispersion
 from likelier.report.document import Block
 from likelier.report.export import Record
 from likelier.report.files import PAGES, PathLike
-from likelier.report.plots.canvas import draw
+from likelier.report.plots.canvas import Panel, draw
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +67,8 @@ class Fit(Result):
     _subject: Subject
     _solution: Solution
     optimizer: Optimization
+
+    _title = Summary._title
 
     def __reduce__(self) -> tuple[Any, ...]:
         optimum = self._solution.optimum
@@ -219,17 +228,10 @@ class Fit(Result):
 
         A `note` column is added if an end is missing or a set has gaps.
         """
-        import pandas as pd
-
         options = level, method, Simulation.of(simulations, seed)
         derived = [derive] if isinstance(derive, str) else derive
         found = self._intervals(None, *options) + self._intervals(derived, *options)
-        numbers = np.reshape([(i.estimate, i.se, i.lower, i.upper) for i in found], (-1, 4))
-        index = pd.Index([interval.name for interval in found], name="parameter")
-        table = pd.DataFrame(numbers, index, ["estimate", "se", "lower", "upper"])
-        if np.isnan(numbers[:, 2:]).any() or any(interval.pieces[1:] for interval in found):
-            table["note"] = [interval.note for interval in found]
-        return table
+        return interval_frame(found)
 
     def test(
         self,
@@ -365,11 +367,10 @@ class Fit(Result):
             against: The numeric predictor to draw the data against.
             response: Which one to draw, if the model has several.
         """
-        level = probability(options.pop("level", DEFAULT_LEVEL), "level")
-        method = choice(options.pop("method", "profile"), METHODS, "method")
         if kind is None and self._subject.model is None and hasattr(ax, "plot"):
-            kind = "intervals" if len(options.get("of") or self.estimates) > 1 else None
-        return draw(Summary(self, level, method, ())._panels(kind=kind, **options), ax)
+            several = np.size(options.get("of") or list(self.estimates)) > 1
+            kind = "intervals" if several else None
+        return draw(self._panels(kind=kind, **options), ax)
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one self-contained HTML page. The options are those of `summary`."""
@@ -378,8 +379,14 @@ class Fit(Result):
         destination(self, path, PAGES)
         return report(self.summary(**options), path)
 
-    def _whole(self) -> Summary:
-        return self.summary()
+    def _panels(
+        self, level: float = DEFAULT_LEVEL, method: str = "profile", **options: Any
+    ) -> list[Panel]:
+        level, method = probability(level, "level"), choice(method, METHODS, "method")
+        return Summary(self, level, method, ())._panels(**options)
+
+    def _page(self) -> list[Block]:
+        return self.summary()._page()
 
     def _blocks(self) -> list[Block]:
         return self.summary()._blocks()

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from likelier.inference.rstar import rstar
 from likelier.model.bound import Model
 from likelier.report.document import Block, Heading, Notes
 from likelier.report.export import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 METHODS = ("profile", "wald", "rstar", "bootstrap")
 
@@ -79,3 +82,14 @@ def described(
         numbers = float(estimates[k]), float(se[k]), lower, upper
         intervals.append(Interval(name, *numbers, pieces, level, method, note.strip(), remark))
     return tuple(intervals)
+
+
+def interval_frame(found: Sequence[Interval]) -> "pd.DataFrame":
+    import pandas as pd
+
+    numbers = np.reshape([(i.estimate, i.se, i.lower, i.upper) for i in found], (-1, 4))
+    index = pd.Index([interval.name for interval in found], name="parameter")
+    table = pd.DataFrame(numbers, index, ["estimate", "se", "lower", "upper"])
+    if np.isnan(numbers[:, 2:]).any() or any(interval.pieces[1:] for interval in found):
+        table["note"] = [interval.note for interval in found]
+    return table

@@ -19,10 +19,6 @@ class Result:
 
     _title = "Likelihood analysis"
 
-    def _whole(self) -> "Result":
-        """The result to publish in this one's place."""
-        return self
-
     def _blocks(self) -> list[Block]:
         raise NotImplementedError
 

@@ -74,6 +74,7 @@ class Groups(_Frame):
         facts = [
             ("Model", about["model"]),
             *self._origin(),
+            ("Data columns", listing(about.get("columns", ()), 30)),
             ("Parameters", listing(list(dict.fromkeys(row["parameter"] for row in rows)), 30)),
             ("Fixed", wording.assignments((about.get("fixed") or {}).items())),
             ("Weights", about.get("weights") or ""),
@@ -173,10 +174,11 @@ class Comparison(_Frame):
     def _blocks(self) -> list[Block]:
         rows = self._rows
         number = {row["model"]: str(k) for k, row in enumerate(rows, 1)}
-        texts = self._about["models"] if len(self._about["models"]) == len(rows) else number
+        # The rows may have been sorted since, so a model is found by its name and not its place.
+        texts = dict(zip(self._about.get("names", ()), self._about["models"], strict=False))
         models = [
-            (f"Model {k}", name if name.startswith(text) else f"{name}: {text}")
-            for (name, k), text in zip(number.items(), texts, strict=True)
+            (f"Model {k}", name if texts.get(name, "") in name else f"{name}: {texts[name]}")
+            for name, k in number.items()
         ]
         criteria = [
             [
@@ -255,7 +257,7 @@ class Families(Result):
 
 def as_result(result: Any) -> Result:
     if isinstance(result, Result):
-        return result._whole()
+        return result
     kinds = {"groups": Groups, "comparison": Comparison}
     if (kind := getattr(result, "attrs", {}).get("kind")) not in kinds:
         raise ModelError(

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import likelier as lk
 from likelier.api.likelihood import check_grid_size
+from likelier.api.prediction import Wanted
 from likelier.api.preflight import preflight
 from likelier.api.tables import Families, as_result
 from likelier.cli.output import Output
@@ -94,6 +95,15 @@ def fit(options: Namespace) -> None:
     )
     table, setting = _read(options)
     new_rows = None if options.predict is None else lk.load(options.predict)
+    wanted = Wanted(
+        what=options.what or "mean",
+        quantile=options.quantile,
+        survival=options.survival,
+        interval=None if options.interval == "none" else options.interval or "confidence",
+        level=options.level,
+        method=options.method,
+        response=options.response,
+    )
     preflight(
         options.model,
         table,
@@ -103,19 +113,10 @@ def fit(options: Namespace) -> None:
         options.alternative,
         options.cluster,
         picture if options.plot else None,
+        None if new_rows is None else (new_rows, wanted),
     )
     found = lk.fit(options.model, table, optimizer=options.optimizer, **setting)
-    predictions = None
-    if new_rows is not None:
-        predictions = found.predict(
-            new_rows,
-            options.what or "mean",
-            quantile=options.quantile,
-            survival=options.survival,
-            interval=None if options.interval == "none" else options.interval or "confidence",
-            response=options.response,
-            **shared,
-        )
+    predictions = None if new_rows is None else found.predict(new_rows, **(vars(wanted) | shared))
     summary = found.summary(
         derive=options.derive,
         tests=options.test,
@@ -174,7 +175,7 @@ def compare(options: Namespace) -> None:
         except FitError as error:
             raise FitError(f"For {model}: {error}", error.status) from None
     found = lk.compare(*fits, names=options.name or None, method=options.method, **simulation)
-    found.attrs |= {"source": table.source, "where": setting["where"]}
+    found.attrs |= {"source": table.source, "where": setting["where"], "names": list(found.index)}
     output.send(as_result(found))
 
 

@@ -134,9 +134,9 @@ def surface(ax: "Axes", shown: Surface) -> None:
     inside = known & (shown.fall <= shown.cutoff)
     near = known & (shown.fall <= 1.4 * shown.cutoff)
     seen = [values[near if np.count_nonzero(near) > 30 else known] for values in grid]
-    for values, limit in zip(seen, (ax.set_xlim, ax.set_ylim), strict=True):
+    for values, limit in zip(seen, ("xlim", "ylim"), strict=True):
         if margin := 0.06 * np.ptp(values):
-            limit(values.min() - margin, values.max() + margin)
+            ax.set(**{limit: (values.min() - margin, values.max() + margin)})
 
     # Contours would only blacken a ridge that is a few lines wide.
     across = np.ma.ptp(np.ma.masked_array(grid[1], ~inside), axis=1).filled(0).max()
