@@ -12,14 +12,7 @@ import numpy as np
 
 from likelier.api import checking, notes, wording
 from likelier.api.hypotheses import Test, run_test
-from likelier.api.intervals import (
-    METHODS,
-    Interval,
-    choice,
-    described,
-    interval_frame,
-    interval_method,
-)
+from likelier.api.intervals import METHODS, Interval, choice, described, frame_of, interval_method
 from likelier.api.likelihood import Likelihood
 from likelier.api.prediction import Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
@@ -231,7 +224,7 @@ class Fit(Result):
         options = level, method, Simulation.of(simulations, seed)
         derived = [derive] if isinstance(derive, str) else derive
         found = self._intervals(None, *options) + self._intervals(derived, *options)
-        return interval_frame(found)
+        return frame_of(found)
 
     def test(
         self,

@@ -84,7 +84,7 @@ def described(
     return tuple(intervals)
 
 
-def interval_frame(found: Sequence[Interval]) -> "pd.DataFrame":
+def frame_of(found: Sequence[Interval]) -> "pd.DataFrame":
     import pandas as pd
 
     numbers = np.reshape([(i.estimate, i.se, i.lower, i.upper) for i in found], (-1, 4))
