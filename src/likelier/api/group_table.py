@@ -124,7 +124,7 @@ class _Fitter:
             return self._infer(model, namespace, solution) if len(solution.which) else []
 
         start = completed_start(problem, everyone, model.layout.start)
-        solution, parts = settle(solve(problem, everyone, start).optimum, work)
+        solution, parts = settle(solve(problem, everyone, start), work)
         self._parts += [part | {"group": batch.groups[part["group"]]} for part in parts]
         for k in np.setdiff1d(everyone, solution.which).tolist():
             error = notes.failure(model, solution.optimum, k)

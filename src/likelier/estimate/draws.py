@@ -8,6 +8,8 @@ from likelier.model.bound import Model
 from likelier.model.coordinates import LOGIT
 from likelier.model.rows import Dense, Rows, coordinate_index
 
+MODERATE = 16
+
 
 def coordinates_of(name: str, rows: Rows) -> Ints:
     if name in rows.designs:
@@ -34,7 +36,7 @@ def units(model: Model, found: Magnitudes) -> Floats:
 def draw(
     model: Model, found: Magnitudes, groups: Ints, count: int, rng: np.random.Generator
 ) -> Floats:
-    """Groups by draws by coordinates."""
+    """Groups by draws by coordinates. The first `MODERATE` draws keep close to the usual sizes."""
     rows, coordinates = model.rows, model.coordinates
     points = np.zeros((len(groups), count, len(coordinates)))
     by_spread = np.arange(count) % 2
@@ -66,7 +68,9 @@ def draw(
 
 
 def _scatter(rng: np.random.Generator, count: int) -> Floats:
-    return np.asarray(10 ** (rng.normal(size=count) * rng.choice([0.4, 0.8, 1.6], count)))
+    decades = rng.normal(size=count) * rng.choice([0.4, 0.8, 1.6], count)
+    decades[:MODERATE] = np.tanh(decades[:MODERATE])
+    return np.asarray(10**decades)
 
 
 def _cyclic(size: Floats, n: Ints, power: float, count: int, rng: np.random.Generator) -> Floats:

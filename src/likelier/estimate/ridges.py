@@ -56,7 +56,8 @@ def on_ridge(problem: Problem, ascent: Ascent, among: Mask, groups: Ints, space:
     if not len(suspect):
         return suspect
     least = np.abs(invert(-ascent.hessian[suspect], ascent.held(space)[suspect]).least)
-    return suspect[least < np.where(ascent.converged[suspect], 1e-11, 1e-3)]
+    narrow = np.where(far[suspect] > 5, np.inf, 1e-3)
+    return suspect[least < np.where(ascent.converged[suspect], 1e-11, narrow)]
 
 
 class _Rider:

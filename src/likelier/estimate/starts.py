@@ -6,7 +6,7 @@ import numpy as np
 
 from likelier.algebra import differentiate, fn, symbol
 from likelier.arrays import Floats, Ints, Mask
-from likelier.estimate.draws import coordinates_of, draw, units
+from likelier.estimate.draws import MODERATE, coordinates_of, draw, units
 from likelier.estimate.magnitudes import Magnitudes, magnitudes
 from likelier.estimate.maximiser import slices
 from likelier.estimate.problem import Problem
@@ -55,7 +55,10 @@ class Starts:
     def centre(self) -> Floats:
         groups = np.arange(self.model.rows.n_groups)
         if self.nonlinear:
-            return self._best(self._screened(groups, 24, np.random.default_rng(0)), groups, 4)
+            points = self._screened(groups, 2 * MODERATE, np.random.default_rng(0))
+            first, best = self._best(points[:, :MODERATE], groups, 1), self._best(points, groups, 3)
+            feasible = self.problem.values(first[:, 0], groups) > -np.inf
+            return np.concatenate([np.where(feasible[:, None, None], first, best[:, :1]), best], 1)
         return self._solved(self._squares, self._zero(groups), groups)[:, None]
 
     def quick(self, groups: Ints, varied: bool) -> Floats:

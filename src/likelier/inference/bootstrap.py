@@ -82,7 +82,7 @@ def simulated_roots(
         own = np.full(batch.rows.n_groups, np.nan)
         optimum = refit(batch, x)
         if len(optimum.succeeded):
-            solution, values = settle(optimum, roots)
+            solution, values = settle(Solution(optimum), roots)
             own[solution.which] = values
         found.append(own)
     return np.concatenate(found)

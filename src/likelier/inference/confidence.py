@@ -266,6 +266,9 @@ def _add_other_pieces(
         values = np.vstack([sets.ends[k], own.value.reshape(-1, 2)])
         kinds = np.vstack([sets.kinds[k], own.kind.reshape(-1, 2)])
         points = np.concatenate([sets.points[k : k + 1], own.x.reshape(len(own) // 2, 2, -1)])
+        # A walk that failed just where another found the end adds nothing.
+        width = np.ptp(values[np.isfinite(values)]) if np.isfinite(values).any() else 0
+        values -= SIDES * 1e-4 * width * (kinds == End.FAILED)
         outermost = ([values[:, 0].argmin(), values[:, 1].argmax()], [0, 1])
         sets.ends[k], sets.kinds[k], sets.points[k] = (
             values[outermost],

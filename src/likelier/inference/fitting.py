@@ -7,11 +7,13 @@ from likelier.estimate.problem import Problem
 from likelier.estimate.search import Outcome
 from likelier.inference.intervals import Request, profile
 from likelier.inference.locate import Kind
-from likelier.inference.optimum import Optimum, find_optimum
+from likelier.inference.optimum import find_optimum
 from likelier.inference.solution import Solution, settle
 from likelier.model.coordinates import HORIZON, PLAIN
 
 DEFAULT_LEVEL = 0.95
+_CHEAP = 100_000
+"""Rows times parameters."""
 
 
 def completed_start(problem: Problem, groups: Ints, start: Floats) -> Floats | None:
@@ -28,18 +30,17 @@ def completed_start(problem: Problem, groups: Ints, start: Floats) -> Floats | N
 
 
 def solve(problem: Problem, groups: Ints, preferred: Floats | None = None) -> Solution:
-    return verify(find_optimum(problem, groups, preferred))
-
-
-def verify(optimum: Optimum) -> Solution:
-    """Profile the groups whose search left doubt, since a profile can cross to a higher peak."""
+    """A profile can cross to a higher peak, so profile at once wherever one could be in reach."""
+    optimum = find_optimum(problem, groups, preferred)
+    cheap = problem.space(groups).terms * len(problem.coordinates) < _CHEAP
+    unsure = optimum.found.doubtful | (cheap & (not problem.single_peak))
 
     def work(solution: Solution) -> None:
         request = Request.of(solution)
-        if len(doubtful := np.flatnonzero(optimum.found.doubtful[request.which])):
-            profile(request[doubtful], DEFAULT_LEVEL)
+        if len(chosen := np.flatnonzero(unsure[request.which])):
+            profile(request if len(chosen) == len(request) else request[chosen], DEFAULT_LEVEL)
 
-    solution = settle(optimum, work)[0]
+    solution = settle(Solution(optimum), work)[0]
     if len(unresolved := solution.which[(solution.kinds == Kind.UNRESOLVED).any(axis=1)]):
         optimum.found.outcome[unresolved] = Outcome.NOT_CONVERGED
         return Solution(optimum)

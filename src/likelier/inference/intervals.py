@@ -89,8 +89,13 @@ Method = Callable[[Request, float], Intervals]
 
 
 def profile(request: Request, level: float) -> Intervals:
-    root = np.repeat(critical_root(level, request.df)[:, None], 2, axis=1)
-    return finish(request, sets_at(request, root))
+    # A fit may have profiled its parameters already, to check its maximum.
+    known = request.solution.profiles if request.located is request.solution.located else {}
+    if level not in known:
+        root = np.repeat(critical_root(level, request.df)[:, None], 2, axis=1)
+        known[level] = finish(request, sets_at(request, root))
+    found: Intervals = known[level]
+    return found
 
 
 def sets_at(request: Request, root: Floats) -> Sets:

@@ -1,9 +1,9 @@
 """A finished fit of each group: its maximum, the estimates of its parameters and its status."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Solution:
     """Arrays have one entry for each group in `which`, and then one for each free parameter."""
 
     optimum: Optimum
+    profiles: dict[float, Any] = field(default_factory=dict)
+    """The profile intervals of all the parameters, by level, once they have been found."""
 
     @property
     def problem(self) -> Problem:
@@ -99,11 +101,11 @@ def rank(rows: Floats) -> int:
     return int(np.linalg.matrix_rank(unit, 1e-6)) if unit.size else 0
 
 
-def settle(optimum: Optimum, work: Callable[[Solution], Result]) -> tuple[Solution, Result]:
+def settle(solution: Solution, work: Callable[[Solution], Result]) -> tuple[Solution, Result]:
     """Do some profiling, moving the optimum and starting again whenever it finds a higher peak."""
+    optimum = solution.optimum
     refits = np.zeros(len(optimum.groups), np.intp)
     while True:
-        solution = Solution(optimum)
         try:
             return solution, work(solution)
         except BetterPeak as better:
@@ -111,3 +113,4 @@ def settle(optimum: Optimum, work: Callable[[Solution], Result]) -> tuple[Soluti
             optimum.restart(which, better.x[first])
             refits[which] += 1
             optimum.found.outcome[refits > _MOST_REFITS] = Outcome.NOT_CONVERGED
+            solution = Solution(optimum)

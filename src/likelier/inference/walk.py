@@ -17,7 +17,7 @@ from likelier.solve.paths import extrapolate, tangent_of
 _STIFFNESS = 1e3
 _MOST_STEPS = 150
 _FAR = 14.0
-"""On a log scale. Past this, a profile that has levelled off is taken to stay level."""
+"""How far, on a log scale, a level profile is followed before it is taken to stay level."""
 _FAR_ENOUGH = 5.0
 """The same, where rounding makes the going hard."""
 
@@ -97,8 +97,10 @@ class _Walker(Batch):
     level_from: Floats
     """Where the profile last changed."""
     edge: Floats
-    force: Floats
-    """The pull of the spring at the latest point."""
+    far: Floats
+    """Past this, a profile that has levelled off is taken to stay level."""
+    stopped_at: Floats
+    """Where the last climb that fell short of its aim came to rest."""
     streak: Ints
     """How many times in a row the bracket has moved on one side: positive for the inner."""
 
@@ -124,7 +126,9 @@ def walk(
         ends.best_x[walker.index[higher]] = peak.anchor[higher]
         ends.best_value[walker.index[higher]] = peak.value[higher]
         kind, at[walker.index] = _advance(problem, walker, aim, peak, point, tolerance)
-        ends.x[walker.index] = np.where((kind == End.SOLVED)[:, None], point.x, walker.inner.x)
+        ends.x[walker.index] = np.where(
+            (kind == End.SOLVED)[:, None], walker.latest.x, walker.inner.x
+        )
         ends.kind[walker.index[kind >= 0]] = kind[kind >= 0]
         walker = walker[kind < 0]
     low, high = compressed.scales.edges
@@ -154,8 +158,9 @@ def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Wal
     rate = quantities.rate(at)
     step = np.where(np.isnan(errands.se), 0.25, np.fmin(errands.root * errands.se * rate, 1.5))
     low, high = quantities.scales.edges
-    far = np.where(quantities.scales.kind == PLAIN, np.inf, HORIZON - 1)
-    edge = side * quantities.compress(np.clip(np.where(side > 0, high, low), -far, far))
+    most = np.where(quantities.scales.kind == PLAIN, np.inf, HORIZON - 1)
+    edge = side * quantities.compress(np.clip(np.where(side > 0, high, low), -most, most))
+    far = np.maximum(np.maximum(at, side * quantities.compress(np.zeros(n))) + 4, _FAR)
 
     drop = errands.top - problem.values(errands.x, errands.group)
     root = np.minimum(np.sqrt(2 * np.maximum(drop, 0)), 0.9 * errands.root)
@@ -174,7 +179,8 @@ def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Wal
         first_step=step.copy(),
         level_from=at.copy(),
         edge=edge,
-        force=np.zeros(n),
+        far=far,
+        stopped_at=np.full(n, np.nan),
         streak=np.zeros(n, np.intp),
     )
 
@@ -182,7 +188,11 @@ def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Wal
 def _aim(walker: _Walker) -> Floats:
     inner, outer, a, b = walker.inner, walker.outer, walker.previous, walker.latest
     secant = b.at + (walker.errand.root - b.root) * (b.at - a.at) / (b.root - a.root)
-    useful = (secant > inner.at) & (secant < outer.at) & (np.abs(walker.streak) < 3)
+    useful = (secant > inner.at) & (secant < outer.at) & (np.abs(walker.streak) < 5)
+    # Near a cliff the secant only creeps, so it must earn its turn by having halved the miss.
+    misses = np.abs(b.root - walker.errand.root), np.abs(a.root - walker.errand.root)
+    centred = np.abs((secant - inner.at) / (outer.at - inner.at) - 0.5) < 0.4
+    useful &= (misses[0] < 0.5 * misses[1]) | (centred & (np.abs(walker.streak) < 2))
     inside = np.where(useful, secant, (inner.at + outer.at) / 2)
     # An outer point that the inner ones never catch up with may have been a poor local peak.
     inside = np.where((walker.streak > 0) & (walker.streak % 5 == 0), outer.at, inside)
@@ -191,16 +201,19 @@ def _aim(walker: _Walker) -> Floats:
     return np.fmin(inside, inner.at + np.minimum(walker.step, longest))
 
 
+def _gap(walker: _Walker, aim: Floats) -> Floats:
+    """The distance within which a spring must land."""
+    inner, outer = walker.inner.at, walker.outer.at
+    gap = np.fmin(aim - inner, np.where(aim < outer, outer - aim, np.nan))
+    return np.maximum(gap, np.fmin(3e-3 * np.minimum(aim - walker.origin, 1), (outer - inner) / 4))
+
+
 def _visit(
     problem: Problem, quantities: Compressed, walker: _Walker, aim: Floats
 ) -> tuple[Peak, _Point]:
     errand, inner, n = walker.errand, walker.inner, len(walker)
-    gap = np.fmin(aim - inner.at, np.where(aim < walker.outer.at, walker.outer.at - aim, np.nan))
-    gap = np.maximum(gap, 3e-3 * np.minimum(aim - walker.origin, 1))
-    stiffness = _STIFFNESS * np.maximum(errand.root, 1) ** 2 / gap**2
-    # Close to the end the spring's own stretch matters, so aim past by that much.
-    target = aim + np.where(aim - inner.at < gap, np.minimum(walker.force / stiffness, gap), 0)
-    spring = Spring(quantities, walker.index, errand.side * target, stiffness)
+    stiffness = _STIFFNESS * np.maximum(errand.root, 1) ** 2 / _gap(walker, aim) ** 2
+    spring = Spring(quantities, walker.index, errand.side * aim, stiffness)
     tethered, everyone = Tethered(problem, errand.group, [spring]), np.arange(n)
 
     earlier, ahead = walker.earlier, aim - inner.at
@@ -220,7 +233,6 @@ def _visit(
     peak.value[np.isnan(peak.value)] = -np.inf
     root = np.sqrt(2 * np.maximum(errand.top - peak.value, 0))
     level, slope, _ = quantities(peak.x, walker.index, 1)
-    walker.force[:] = np.fmax(stiffness * (target - errand.side * level), 0) * walker.bracketed
     tangent = tangent_of(peak.hessian, errand.side[:, None] * slope, peak.held(space))
     return peak, _Point(errand.side * level, root, peak.anchor, tangent)
 
@@ -248,9 +260,26 @@ def _advance(
     )
     level = np.abs(point.root**2 - inner.root**2) < 0.01 * (goal**2 - point.root**2) + 10 * noise
 
-    walker.previous[inside | outside] = walker.latest[inside | outside]
-    walker.latest[inside | outside] = point[inside | outside]
+    known = inside | outside | solved
+    walker.previous[known], walker.latest[known] = walker.latest[known], point[known]
     strode = inside & (moved > 0.5 * asked)
+    # Other coordinates may run off as a cliff is neared, so that no climb settles. Two that keep
+    # moving under different pulls, yet bring the quantity to one place, have found it all the same.
+    busy = (np.abs(peak.x - inner.x) > 0.5 * space.units(inner.x)).any(axis=1)
+    short = (
+        ~sound
+        & ~peak.spike
+        & ~lost
+        & busy
+        & (moved < 0.5 * asked)
+        & (point.root < np.maximum(goal, 0.1))
+    )
+    cornered = short & (
+        np.abs(point.at - walker.stopped_at) < 1e-5 * np.minimum(walker.first_step, asked)
+    )
+    walker.stopped_at[short] = point.at[short]
+    cliff = sound & ~strode & ~outside & (aim < walker.outer.at) & (asked >= _gap(walker, aim) / 2)
+    walker.outer.at[cliff] = aim[cliff]
     walker.earlier[strode] = inner[strode]
     walker.inner[inside], walker.outer[outside] = point[inside], point[outside]
     walker.outer.at[strode & (aim >= walker.outer.at)] = np.nan
@@ -271,20 +300,22 @@ def _advance(
     resolution = 4 * EPSILON * np.abs(inner.at) + 1e-14
     least = np.where(sound, 1e-4 * np.minimum(1e4 / space.terms, 1), 1e-5)
     blocked = ~strode & ~outside & (walker.step < resolution + least * scale)
-    pinched = walker.outer.at - inner.at < resolution + 0.01 * tolerance * np.minimum(distance, 1)
+    pinched = walker.outer.at - inner.at < resolution + 0.1 * min(tolerance, 1e-5) * scale
+    pinched |= blocked & (walker.outer.at - inner.at < 2e-5 * scale)
     at_edge = walker.edge - inner.at <= resolution + 1e-7 * scale * blocked
-    endless = (levelled > 2) & (inner.at > np.maximum(walker.origin + 4, _FAR))
+    endless = (levelled > 2) & (inner.at > walker.far)
     laboured = ~sound | (peak.evaluations > 30)
-    endless |= (levelled > _FAR_ENOUGH) & (inner.at > _FAR_ENOUGH) & laboured
+    endless |= (levelled > _FAR_ENOUGH) & (inner.at > walker.far - _FAR + _FAR_ENOUGH) & laboured
     endless &= ~walker.bracketed
 
     kind = np.full(len(walker), -1, dtype=np.intp)
     why = np.where(peak.spike & ~lost, End.SPIKE, np.where(sound, End.LIMIT, End.FAILED))
     kind[blocked] = why[blocked]
-    kind[pinched] = End.LIMIT
-    kind[at_edge | endless | (blocked & lost & (inner.root < 0.1 * goal))] = End.EDGE
-    kind[solved] = End.SOLVED
+    kind[pinched | cornered] = End.LIMIT
+    kind[at_edge | endless | (lost & (asked < 0.6) & (inner.root < 0.1 * goal))] = End.EDGE
     a, b = walker.previous, walker.latest
-    correction = (goal - point.root) * (b.at - a.at) / (b.root - a.root)
-    exact = point.at + np.where(np.abs(correction) < 100 * tolerance * scale, correction, 0)
-    return kind, np.where(solved, exact, inner.at)
+    solved |= blocked & (np.abs(b.root - goal) < 3e-5 * goal)
+    kind[solved] = End.SOLVED
+    correction = (goal - b.root) * (b.at - a.at) / (b.root - a.root)
+    exact = b.at + np.where(np.abs(correction) < 1e3 * tolerance * scale, correction, 0)
+    return kind, np.where(solved, exact, np.where(cornered, point.at, inner.at))
