@@ -64,10 +64,27 @@ def _divide(a: Expr, b: Expr) -> Expr | None:
         return a
     if a is ONE and b.function is exp:
         return exp(-b.args[0])
-    # A logistic curve written out by hand overflows where expit does not.
-    if (odds := _plus_one(b)) is not None and odds.function is exp:
-        return expit(odds.args[0]) if a is odds else a * expit(-odds.args[0])
+    # A logistic or Hill curve written out by hand overflows where expit does not.
+    if b.function is add:
+        for part, other in (b.args, b.args[::-1]):
+            odds = _log_ratio(part, other)
+            if odds is not None and (a is part or (a.function is multiply and part in a.args)):
+                return expit(odds) if a is part else a.args[a.args[0] is part] * expit(odds)
+        if (term := _plus_one(b)) is not None and (odds := _log_ratio(term, ONE)) is not None:
+            return a * expit(-odds)
     return None
+
+
+def _log_ratio(a: Expr, b: Expr) -> Expr | None:
+    """log(a/b), if `a` is an exponential or a varying power and `b` is 1 or the same power."""
+    if a.function is exp and b is ONE:
+        return a.args[0]
+    if a.function is not power or a.args[1].is_constant:
+        return None
+    base, exponent = a.args
+    if b.function is power and b.args[1] is exponent:
+        return times(exponent, log(base / b.args[0]))
+    return times(exponent, log(base)) if b is ONE else None
 
 
 def _power(base: Expr, exponent: Expr) -> Expr | None:
