@@ -46,9 +46,6 @@ if TYPE_CHECKING:
     from likelier.data import load
     from likelier.families import Family, check_family, register
 else:
-    # Importing a package binds its name here, once. That must not hide the function `report`.
-    import_module("likelier.report")
-    del globals()["report"]
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

@@ -19,9 +19,9 @@ from likelier.inference.solution import Solution
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
 from likelier.model.simulation import check_simulable, draw, simulated, unweighted
-from likelier.report import digits
-from likelier.report.document import Block, Facts, Heading, Table
-from likelier.report.export import Record
+from likelier.render import digits
+from likelier.render.document import Block, Facts, Heading, Table
+from likelier.render.export import Record
 
 if TYPE_CHECKING:
     import pandas as pd

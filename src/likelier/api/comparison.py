@@ -9,6 +9,7 @@ import numpy as np
 
 from likelier.api.fit import Fit
 from likelier.api.intervals import choice
+from likelier.api.subject import ModelSubject
 from likelier.errors import DataError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation, upper_tail
 from likelier.inference.decisions import boundary_note, failure_note, why_no_reference
@@ -55,11 +56,15 @@ def compare(
     blank = {"statistic": math.nan, "df": math.nan, "pvalue": math.nan, "against": "", "note": ""}
     for column, otherwise in blank.items():
         table[column] = [test.get(column, otherwise) for test in tests]
+    subject = fits[0]._subject
     table.attrs = {
         "kind": "comparison",
         "models": [fit.model for fit in fits],
+        "names": labels,
         "nobs": fits[0].nobs,
     }
+    if isinstance(subject, ModelSubject):
+        table.attrs |= {"source": subject.table.source, "where": subject.where}
     return table
 
 

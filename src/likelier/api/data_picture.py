@@ -12,10 +12,10 @@ from likelier.api.scene import AT, Scene
 from likelier.arrays import Floats, Mask
 from likelier.errors import listing
 from likelier.model.newdata import Needs
-from likelier.report import digits
-from likelier.report.plots import fitted, survival
-from likelier.report.plots.canvas import COLOURS, Panel
-from likelier.report.plots.fitted import Bars, Points, Series
+from likelier.render import digits
+from likelier.render.plots import fitted, survival
+from likelier.render.plots.canvas import COLOURS, Panel
+from likelier.render.plots.fitted import Bars, Points, Series
 
 _MOST_CURVES = len(COLOURS)
 _MOST_LEVELS = 40

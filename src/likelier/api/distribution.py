@@ -11,9 +11,9 @@ from likelier.data import load
 from likelier.errors import ModelError
 from likelier.model.options import number
 from likelier.model.specification import specify
-from likelier.report import digits
-from likelier.report.plots import tails
-from likelier.report.plots.canvas import Panel, draw, finish
+from likelier.render import digits
+from likelier.render.plots import tails
+from likelier.render.plots.canvas import Panel, draw, finish
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

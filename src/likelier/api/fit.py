@@ -32,10 +32,10 @@ from likelier.inference.optimum import Optimum
 from likelier.inference.reference import probability
 from likelier.inference.solution import STATUSES, Solution
 from likelier.model.residuals import overdispersion
-from likelier.report.document import Block
-from likelier.report.export import Record
-from likelier.report.files import PAGES, PathLike
-from likelier.report.plots.canvas import Panel, draw
+from likelier.render.document import Block
+from likelier.render.export import Record
+from likelier.render.files import PAGES, PathLike
+from likelier.render.plots.canvas import Panel, draw
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,6 +1,6 @@
 """The table of results for groups, gathered a batch at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 from likelier.api import notes
 from likelier.api.intervals import interval_method
 from likelier.api.progress import progress_bar
-from likelier.data import Table
+from likelier.data import Table, load, select
 from likelier.errors import DataError, FitError, LikelierError, ModelError
 from likelier.estimate.modelled import ModelProblem
 from likelier.estimate.quantities import quantity_of
@@ -60,9 +60,12 @@ class Job:
         return by
 
 
-def fit_table(job: Job, table: Table, complete: bool, progress: bool) -> "pd.DataFrame":
+def fit_table(
+    job: Job, data: Any, where: Mapping[str, Any] | None, complete: bool, progress: bool
+) -> "pd.DataFrame":
     import pandas as pd
 
+    table = select(load(data), where)
     by = job.keys_in(table)
     groups = Groups.of(table, by, complete)
     if not len(groups):
@@ -79,6 +82,11 @@ def fit_table(job: Job, table: Table, complete: bool, progress: bool) -> "pd.Dat
         "level": job.level,
         "method": job.method,
         "test": job.test,
+        "alternative": job.alternative,
+        "columns": job.recipe.specify(table).columns,
+        "where": dict(where or {}),
+        "weights": job.recipe.weights,
+        "fixed": dict(job.recipe.options.fixed),
         "rows_left_out": len(table) - n_placed,
     }
     return frame

@@ -7,7 +7,6 @@ import numpy as np
 
 from likelier.api.group_table import Job, fit_table
 from likelier.api.intervals import METHODS, choice
-from likelier.data import load, select
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.fitting import DEFAULT_LEVEL
@@ -67,7 +66,7 @@ def fit_groups(
         from likelier.api.partitions import fit_partitions
 
         return fit_partitions(job, data, where, complete)
-    return fit_table(job, select(load(data), where), complete, progress)
+    return fit_table(job, data, where, complete, progress)
 
 
 def _texts(given: Any) -> tuple[str, ...]:

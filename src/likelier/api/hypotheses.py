@@ -15,9 +15,9 @@ from likelier.inference.equations import read_hypothesis
 from likelier.inference.hypotheses import Trial
 from likelier.inference.reference import Reference, probability
 from likelier.inference.solution import Solution
-from likelier.report.document import Block
-from likelier.report.export import Record
-from likelier.report.plots.canvas import Panel, draw
+from likelier.render.document import Block
+from likelier.render.export import Record
+from likelier.render.plots.canvas import Panel, draw
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,8 +15,8 @@ from likelier.inference.bootstrap import Simulation, bootstrap
 from likelier.inference.intervals import Intervals, Method, Request, profile, wald
 from likelier.inference.rstar import rstar
 from likelier.model.bound import Model
-from likelier.report.document import Block, Heading, Notes
-from likelier.report.export import Record
+from likelier.render.document import Block, Heading, Notes
+from likelier.render.export import Record
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -18,9 +18,9 @@ from likelier.model.newdata import choose_response
 from likelier.model.residuals import quantile_residuals
 from likelier.model.response import Response
 from likelier.model.simulation import unweighted
-from likelier.report.document import Block, Notes
-from likelier.report.plots import estimates, fitted
-from likelier.report.plots.canvas import MOST_PANELS, Panel
+from likelier.render.document import Block, Notes
+from likelier.render.plots import estimates, fitted
+from likelier.render.plots.canvas import MOST_PANELS, Panel
 
 if TYPE_CHECKING:
     from likelier.api.fit import Fit

@@ -21,9 +21,9 @@ from likelier.model.binding import bind
 from likelier.model.namespace import Namespace
 from likelier.model.options import Options, number
 from likelier.model.recipe import Recipe
-from likelier.report import digits
-from likelier.report.document import Block, Facts, Notes, Paragraph
-from likelier.report.export import Record
+from likelier.render import digits
+from likelier.render.document import Block, Facts, Notes, Paragraph
+from likelier.render.export import Record
 
 POWER_METHODS = ("chi-square", "simulation")
 _SIMULATIONS = 4000

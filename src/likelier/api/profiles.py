@@ -18,11 +18,11 @@ from likelier.inference.locate import Kind
 from likelier.inference.profiles import axis, profile_at, surface
 from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
-from likelier.report import digits
-from likelier.report.document import Block, Facts, Heading, Notes, Table
-from likelier.report.export import Record
-from likelier.report.plots import curves
-from likelier.report.plots.canvas import Panel, draw
+from likelier.render import digits
+from likelier.render.document import Block, Facts, Heading, Notes, Table
+from likelier.render.export import Record
+from likelier.render.plots import curves
+from likelier.render.plots.canvas import Panel, draw
 
 if TYPE_CHECKING:
     import pandas as pd

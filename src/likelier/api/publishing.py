@@ -7,8 +7,8 @@ from typing import Any
 from likelier.api.result import Result
 from likelier.api.tables import as_result
 from likelier.errors import ModelError
-from likelier.report import files, html
-from likelier.report.plots import canvas
+from likelier.render import files, html
+from likelier.render.plots import canvas
 
 
 def plot(result: Any, ax: Any = None, *, path: files.PathLike | None = None, **options: Any) -> Any:

@@ -12,9 +12,9 @@ from likelier.errors import ModelError
 from likelier.inference.bootstrap import upper_tail
 from likelier.inference.decisions import ALTERNATIVES
 from likelier.inference.reference import Reference
-from likelier.report import digits
-from likelier.report.plots import tails
-from likelier.report.plots.canvas import Panel, finish
+from likelier.render import digits
+from likelier.render.plots import tails
+from likelier.render.plots.canvas import Panel, finish
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

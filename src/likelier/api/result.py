@@ -5,10 +5,10 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from likelier.errors import ModelError
-from likelier.report import html, text
-from likelier.report.document import Block, Gallery, Image
-from likelier.report.export import Record, plain
-from likelier.report.plots.canvas import Panel, encode
+from likelier.render import html, text
+from likelier.render.document import Block, Gallery, Image
+from likelier.render.export import Record, plain
+from likelier.render.plots.canvas import Panel, encode
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,8 +17,8 @@ from likelier.model.bound import Model
 from likelier.model.newdata import Needs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
-from likelier.report import digits
-from likelier.report.plots.fitted import Labels, Points
+from likelier.render import digits
+from likelier.render.plots.fitted import Labels, Points
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,10 +12,10 @@ from likelier.api.intervals import Interval
 from likelier.api.result import Result, gallery, records_of
 from likelier.api.subject import ModelSubject, Subject
 from likelier.errors import listing
-from likelier.report import digits
-from likelier.report.document import Block, Facts, Heading, Notes, Paragraph, Table
-from likelier.report.export import Record, plain
-from likelier.report.plots.canvas import Panel
+from likelier.render import digits
+from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
+from likelier.render.export import Record, plain
+from likelier.render.plots.canvas import Panel
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,11 +14,11 @@ from likelier.api.result import Result, gallery, records_of
 from likelier.api.summary import filter_text
 from likelier.errors import ModelError, listing, suggest
 from likelier.families import catalogue
-from likelier.report import digits
-from likelier.report.document import Block, Facts, Heading, Notes, Paragraph, Table
-from likelier.report.export import Record
-from likelier.report.plots import estimates
-from likelier.report.plots.canvas import MOST_PANELS, Panel
+from likelier.render import digits
+from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
+from likelier.render.export import Record
+from likelier.render.plots import estimates
+from likelier.render.plots.canvas import MOST_PANELS, Panel
 
 if TYPE_CHECKING:
     import pandas as pd

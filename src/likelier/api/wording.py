@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from likelier.arrays import Floats
-from likelier.report import digits
-from likelier.report.document import Block, Facts, Heading, Notes, Paragraph, Table
+from likelier.render import digits
+from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
 
 if TYPE_CHECKING:
     from likelier.api.hypotheses import Test

@@ -49,7 +49,7 @@ def _run(argv: Sequence[str]) -> int:
 
 def _say(message: str) -> None:
     from likelier.cli.phrases import for_shell
-    from likelier.report.document import printable
+    from likelier.render.document import printable
 
     print(printable(for_shell(message), "\n\t"), file=sys.stderr)
 

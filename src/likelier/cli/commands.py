@@ -154,8 +154,7 @@ def _fit_groups(options: Namespace, output: Output, shared: dict[str, Any]) -> N
         failed = found[found["status"].isin(["unbounded", "not_converged"])]
         why = f"No group could be fitted. {(failed if len(failed) else found)['note'].iloc[0]}"
         raise FitError(why, failed["status"].iloc[0]) if len(failed) else DataError(why)
-    found.attrs |= {name: setting[name] for name in ("where", "weights", "fixed")}
-    found.attrs |= {"alpha": options.alpha, "alternative": options.alternative}
+    found.attrs["alpha"] = options.alpha
     output.send(as_result(found), **_chosen(of=options.of))
 
 
@@ -175,7 +174,6 @@ def compare(options: Namespace) -> None:
         except FitError as error:
             raise FitError(f"For {model}: {error}", error.status) from None
     found = lk.compare(*fits, names=options.name or None, method=options.method, **simulation)
-    found.attrs |= {"source": table.source, "where": setting["where"], "names": list(found.index)}
     output.send(as_result(found))
 
 

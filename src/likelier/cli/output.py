@@ -9,8 +9,8 @@ from likelier.api.publishing import page_content, picture_content
 from likelier.api.result import Result
 from likelier.cli.phrases import for_shell
 from likelier.errors import ModelError
-from likelier.report import export, files, text
-from likelier.report.document import Block, Notes
+from likelier.render import export, files, text
+from likelier.render.document import Block, Notes
 
 
 class Output:

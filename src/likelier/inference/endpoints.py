@@ -18,8 +18,8 @@ _MOST_STEPS = 10
 def solve_ends(problem: Problem, quantities: Quantities, errands: Errands) -> Ends:
     n = len(errands)
     ends = Ends.unsolved(errands)
-    low, high = problem.coordinates.box
-    fixed = ~problem.coordinates.free
+    space = problem.space(errands.group)
+    low, high = space.low, space.high
     index = np.arange(n)
     with np.errstate(all="ignore"):
         estimate = quantities.values(errands.x, errands.item)
@@ -33,7 +33,7 @@ def solve_ends(problem: Problem, quantities: Quantities, errands: Errands) -> En
             usable = np.isfinite(value + hessian.sum(axis=(1, 2)) + slope.sum(axis=1))
             hessian[~usable], slope = 0, np.where(usable[:, None], slope, 0)
             stiff = (10 / errands.se**2)[:, None, None] * slope[:, :, None] * slope[:, None]
-            inverse = invert(stiff - hessian, np.broadcast_to(fixed, x.shape))
+            inverse = invert(stiff - hessian, low == high)
             along = inverse.solve(slope)
             along /= dot(along, slope)[:, None]
             across = inverse.solve(gradient)
@@ -60,7 +60,7 @@ def solve_ends(problem: Problem, quantities: Quantities, errands: Errands) -> En
             if not len(going):
                 break
             if len(going) < len(x):
-                errands, index = errands[going], index[going]
+                errands, index, low, high = errands[going], index[going], low[going], high[going]
                 x, step, estimate = x[going], step[going], estimate[going]
     return ends
 

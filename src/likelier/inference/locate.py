@@ -67,7 +67,7 @@ def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -
     unsure = drifts & (escape == 0)
     if optimum.problem.rugged:
         # Once a mixture's weight is free to vanish, so is all that the local shape seems to fix.
-        unsure |= (shape.flat.any(axis=(1, 2)) & ~shape.escape.any(axis=1))[which]
+        unsure |= shape.flat[which].any(axis=(1, 2)) & ~shape.escape[which].any(axis=1)
     one_ridge = optimum.peak.ridge.any(axis=1) & (shape.flat.any(axis=1).sum(axis=1) == 1)
     if len(far := np.flatnonzero(drifts & one_ridge[which])):
         found[far] = _at_limit(optimum, quantities, which[far], items[far], found[far])

@@ -69,9 +69,9 @@ def surface(
     traces = (_trace(ridge, first, second), _trace(crossing, first, second))
 
     given = Request.of(ridge.solution, second)
-    span = np.tile([along[0], along[-1]], (len(across), 1))
-    span[given.which] = ends_at(given, np.full(len(given), 1.5 * root))
-    span = np.clip(np.where(np.isnan(span), [along[0], along[-1]], span), along[0], along[-1])
+    ends = np.clip(ends_at(given, np.full(len(given), 1.5 * root)), along[0], along[-1])
+    ends = np.where(np.isnan(ends), [along[0], along[-1]], ends)
+    span = np.column_stack([np.interp(across, across[given.which], end) for end in ends.T])
     left = root**2 - ridge.deviance(solution.loglik)[given.which]
     edge = np.full(span.shape, np.nan)
     if len(inside := np.flatnonzero(left > 0)):

@@ -198,7 +198,7 @@ def _aim(walker: _Walker) -> Floats:
     inside = np.where((walker.streak > 0) & (walker.streak % 5 == 0), outer.at, inside)
     # A long stride across the middle could land on a mirror image of the peak.
     longest = np.maximum(np.abs(inner.at) * np.where(inner.at < 0, 0.6, 1), 1.5)
-    return np.fmin(inside, inner.at + np.minimum(walker.step, longest))
+    return np.asarray(np.fmin(inside, inner.at + np.minimum(walker.step, longest)))
 
 
 def _gap(walker: _Walker, aim: Floats) -> Floats:

@@ -6,7 +6,7 @@ import sys
 import textwrap
 from collections.abc import Sequence
 
-from likelier.report.document import Block, Facts, Heading, Notes, Paragraph, Table, printable
+from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table, printable
 
 _PROSE_WIDTH = 88
 _GAP = "  "

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.errors import ModelError
-from likelier.report.document import printable
+from likelier.render.document import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.arrays import Floats
-from likelier.report.plots.canvas import (
+from likelier.render.plots.canvas import (
     BLUE,
     COLOURS,
     DASHES,

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from likelier.report.document import printable
+from likelier.render.document import printable
 
 Record = Mapping[str, Any]
 

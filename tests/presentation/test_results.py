@@ -107,6 +107,6 @@ def test_a_sorted_comparison_keeps_each_model_with_its_numbers(fit, tmp_path):
 
 
 def test_every_public_name_loads():
-    import likelier.report.digits  # noqa: F401
+    import likelier.render.digits  # noqa: F401
 
     assert all(callable(getattr(lk, name)) for name in lk.__all__)

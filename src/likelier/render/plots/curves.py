@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.arrays import Floats
-from likelier.report import digits
-from likelier.report.plots.canvas import BLUE, GREEN, GREY, INK, RED, finish, literal
+from likelier.render import digits
+from likelier.render.plots.canvas import BLUE, GREEN, GREY, INK, RED, finish, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

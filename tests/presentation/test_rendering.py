@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from likelier import ModelError
-from likelier.report import export, files, html, text
-from likelier.report.document import Facts, Heading, Notes, Paragraph, Table
+from likelier.render import export, files, html, text
+from likelier.render.document import Facts, Heading, Notes, Paragraph, Table
 
 TABLE = Table(["Name", "Estimate", "Lower", "Upper"], [["b[T.B]", "1.25", "-10.5", "123456.789"]])
 

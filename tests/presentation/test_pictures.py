@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import optimize, stats
 
 import likelier as lk
-from likelier.report.plots.survival import turnbull
+from likelier.render.plots.survival import turnbull
 
 Y = np.array([2.1, 3.4, 1.9, 5.2, 4.4, 3.0])
 X = np.arange(6.0)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from likelier.report import digits
+from likelier.render import digits
 
 INF, NAN = math.inf, math.nan
 

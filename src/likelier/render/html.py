@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from likelier.report.document import Block, printable
+from likelier.render.document import Block, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -16,7 +16,7 @@ def _templates() -> "Environment":
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("likelier.report"),
+        loader=jinja2.PackageLoader("likelier.render"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,

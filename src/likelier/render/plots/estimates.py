@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.arrays import Floats
-from likelier.report import digits
-from likelier.report.plots.canvas import BLUE, INK, finish, literal
+from likelier.render import digits
+from likelier.render.plots.canvas import BLUE, INK, finish, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
