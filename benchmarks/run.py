@@ -14,9 +14,11 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-import peers
 import workloads
-from timing import best_time, machine, print_header, print_row, seconds
+
+# isort: split
+import peers
+from timing import best_time, machine, print_header, print_row, seconds, watching_load
 
 TOLERANCE = 0.02
 """Of a standard error, or of half an interval. MINOS stops within about 1% of that."""
@@ -119,8 +121,9 @@ def _hold(contest: Contest, budget: float) -> bool:
         # Left alone, likelier compiles only after several such calls have paid for it.
         with mock.patch.dict(os.environ, LIKELIER_KERNEL="numba"):
             contest.ours(data)
-    ours, answer = best_time(lambda: contest.ours(data), budget)
-    theirs, expected = best_time(lambda: contest.theirs(data), budget)
+    with watching_load(f'"{contest.workload}"'):
+        ours, answer = best_time(lambda: contest.ours(data), budget)
+        theirs, expected = best_time(lambda: contest.theirs(data), budget)
     gap = disagreement(answer, expected)
     times = [seconds(ours), seconds(theirs), f"{theirs / ours:.1f}x", f"{contest.goal}x"]
     print_row([contest.workload, contest.peer, *times, f"{gap:.0e}"])

@@ -3,8 +3,10 @@
 import math
 import os
 import platform
+import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,25 @@ def best_time(call: Callable[[], Any], budget: float) -> tuple[float, Any]:
         best, spent, runs = min(best, took), spent + took, runs + 1
         if best > _LONG or (runs >= 3 and spent > budget):
             return best, answer
+
+
+def _foreign_seconds() -> float:
+    """The processor time of all other programs, where Linux tells it."""
+    counters = Path("/proc/stat")
+    if not counters.exists():
+        return 0.0
+    ticks = sum(map(int, counters.read_text().split()[1:4]))
+    return ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+@contextmanager
+def watching_load(name: str) -> Iterator[None]:
+    """Other work slows threaded code several times over, and not each side alike."""
+    start, foreign = time.perf_counter(), _foreign_seconds()
+    yield
+    cores = (_foreign_seconds() - foreign) / (time.perf_counter() - start)
+    if cores > 0.1:
+        print(f"Other programs used {cores:.1f} cores during {name}.", file=sys.stderr)
 
 
 def seconds(duration: float) -> str:
