@@ -156,12 +156,10 @@ def _falls(
 
 def _rough(problem: Problem, peak: Peak, groups: Ints, space: Space) -> Curvature:
     """Compare two blurs: what a kink or wall pins down gets sharper as the blur narrows."""
-    wide = climb(problem, peak.anchor, groups, space, 30 * _WIDE)
-    wide = climb(problem, wide.x, groups, space, _WIDE)
+    narrow = climb(problem, peak.x + 1e-5 * (peak.anchor - peak.x), groups, space, _NARROW)
+    wide = climb(problem, narrow.x, groups, space, _WIDE)
     shape = _smooth(problem, wide, groups, space, _WIDE)
     shape.wide_root = shape.root
-    narrow = climb(problem, wide.x, groups, space, 30 * _NARROW)
-    narrow = climb(problem, narrow.x, groups, space, _NARROW)
     with np.errstate(all="ignore"):
         inside = -shape.root.swapaxes(1, 2) @ narrow.hessian @ shape.root
         unused = np.count_nonzero(shape.root, axis=1) == 0

@@ -51,15 +51,16 @@ def climb(
 def _maximise(problem: Problem, x: Floats, groups: Ints, limit: int) -> Peak:
     space = problem.space(groups)
     if problem.has_kinks:
-        peak = _sharpen(problem, x, groups, space, limit)
+        peak = _rough_peak(problem, x, x, groups, space, limit)
     else:
         first_try = min(limit, 40) if problem.has_walls else limit
         peak = _judge(problem, climb(problem, x, groups, space, 0, first_try), groups, space, 0)
         _follow_ridges(problem, peak, groups, space, first_try)
         stuck = np.flatnonzero(~peak.sound & (peak.value > -np.inf))
         if problem.has_walls and len(stuck):
-            walled = _sharpen(problem, x[stuck], groups[stuck], space[stuck], limit)
-            _follow_ridges(problem, walled, groups[stuck], space[stuck], first_try)
+            own, room = groups[stuck], space[stuck]
+            walled = _rough_peak(problem, x[stuck], peak.x[stuck], own, room, limit)
+            _follow_ridges(problem, walled, own, room, first_try)
             peak[stuck] = walled
     stuck = np.flatnonzero(~peak.converged & ~peak.spike & (peak.value > -np.inf))
     if len(problem.thresholds) and len(stuck):
@@ -83,7 +84,8 @@ def _judge(problem: Problem, ascent: Ascent, groups: Ints, space: Space, blur: f
 
 def _follow_ridges(problem: Problem, peaks: Peak, groups: Ints, space: Space, limit: int) -> None:
     """Ride any ridge to its limit, or to near a top that Newton's method can then finish."""
-    if problem.single_peak or not len(far := on_ridge(problem, peaks, ~peaks.spike, groups, space)):
+    among = ~peaks.spike & ~(peaks.converged & problem.single_peak)
+    if not among.any() or not len(far := on_ridge(problem, peaks, among, groups, space)):
         return
     peak, groups, space = peaks[far], groups[far], space[far]
     found = ride(problem, peak.x, groups, space)
@@ -99,13 +101,27 @@ def _follow_ridges(problem: Problem, peaks: Peak, groups: Ints, space: Space, li
     peaks[far[better]] = end[better]
 
 
-def _sharpen(problem: Problem, x: Floats, groups: Ints, space: Space, limit: int) -> Peak:
+def _rough_peak(
+    problem: Problem, x: Floats, best: Floats, groups: Ints, space: Space, limit: int
+) -> Peak:
+    """A wide blur can smooth a narrow peak away. If it ends below `best`, look closer there."""
+    peak = _sharpen(problem, x, groups, space, limit, _BLURS)
+    if len(lost := np.flatnonzero(peak.sound & (problem.values(best, groups) > peak.value + 1e-6))):
+        again = _sharpen(problem, best[lost], groups[lost], space[lost], limit, _BLURS[2:])
+        higher = again.sound & (again.value > peak.value[lost])
+        peak[lost[higher]] = again[higher]
+    return peak
+
+
+def _sharpen(
+    problem: Problem, x: Floats, groups: Ints, space: Space, limit: int, blurs: Floats
+) -> Peak:
     """Follow the peak of the smooth stand-in as its blur falls to nothing."""
-    blur = _BLURS[0]
+    blur = blurs[0]
     peak = _judge(problem, climb(problem, x, groups, space, blur, limit), groups, space, blur)
     anchor, previous = peak.anchor.copy(), peak.x.copy()
     going = np.flatnonzero(peak.sound)
-    for blur in _BLURS[1:]:
+    for blur in blurs[1:]:
         # Data with a large offset have too few digits for the last stages.
         going = going[peak[going].grain() < 1e-3 * blur]
         if not len(going):

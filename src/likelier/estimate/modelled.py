@@ -80,6 +80,8 @@ class ModelProblem(Problem):
         return np.asarray(self._starts.centre[groups, 0])
 
     def starts(self, groups: Ints, thorough: bool) -> Floats:
+        if not len(self.coordinates):
+            return np.zeros((len(groups), 1, 0))
         if self._sketch and (self.rugged or not thorough):
             return self._from_sketch(self._sketch, groups)
         make = self._starts.thorough if thorough else self._starts.quick

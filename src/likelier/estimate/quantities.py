@@ -54,6 +54,37 @@ class RowQuantities(Quantities):
         return self._kernel(x, items, order)
 
 
+class Sheared(Quantities):
+    """Quantities less a multiple of how far others are from targets. On target, they are the same.
+
+    An intercept and a slope on calendar years are almost one direction, and no spring on the first
+    is stiff enough to stop it giving way to the second. Sheared, the two do not compete.
+    """
+
+    def __init__(
+        self,
+        own: Quantities,
+        items: Ints,
+        other: Quantities,
+        theirs: Ints,
+        target: Floats,
+        share: Floats,
+    ) -> None:
+        self._own, self._items, self._other, self._theirs = own, items, other, theirs
+        self._target, self._share, self.scales = target, share, own.scales[items]
+
+    def __call__(
+        self, x: Floats, items: Ints, order: int = 2
+    ) -> tuple[Floats, Floats, Floats | None]:
+        level, slope, bend = self._own(x, self._items[items], order)
+        their_level, their_slope, their_bend = self._other(x, self._theirs[items], order)
+        share = self._share[items]
+        level = level - share * (their_level - self._target[items])
+        if their_bend is not None and order > 1:
+            bend = (0 if bend is None else bend) - share[:, None, None] * their_bend
+        return level, slope - share[:, None] * their_slope if order else slope, bend
+
+
 class Compressed(Quantities):
     """Some items of other quantities, each from an origin and on a scale that is a log far out."""
 

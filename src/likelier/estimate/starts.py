@@ -73,7 +73,7 @@ class Starts:
         return np.concatenate([found, *others], axis=1)
 
     def thorough(self, groups: Ints, varied: bool) -> Floats:
-        step = max(200_000 // (self._n_draws * max(len(self.linear), 1) ** 2), 1)
+        step = max(200_000 // (self._n_draws * len(self.linear) ** 2), 1)
         chunks = [groups[k : k + step] for k in range(0, len(groups), step)]
         found = np.concatenate([self._evolved(chunk) for chunk in chunks])
         base = [found[:, k % 4] for k in range(24)]

@@ -81,7 +81,7 @@ def check_top(optimum: Optimum, which: Ints, x: Floats, value: Floats) -> None:
     if len(higher := np.flatnonzero(value > top + 1e-13 * np.abs(top))):
         peak = maximise(optimum.problem, x[higher], optimum.groups[which[higher]])
         if (real := peak.sound & (peak.value > top[higher])).any():
-            raise BetterPeak(which[higher[real]], peak.anchor[real])
+            raise BetterPeak(which[higher[real]], peak.x[real])
 
 
 def _mirrored(optimum: Optimum, which: Ints, x: Floats) -> Floats:

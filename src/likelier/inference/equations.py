@@ -8,10 +8,13 @@ import numpy as np
 from likelier.algebra import Expr, Range, extent
 from likelier.arrays import Floats, Ints
 from likelier.errors import ModelError
-from likelier.estimate.quantities import LinearQuantities, Quantities, quantity_of
+from likelier.estimate.quantities import LinearQuantities, Quantities, Sheared, quantity_of
 from likelier.model.coordinates import HORIZON, PLAIN, Coordinates, inner_expr, scale_for
 from likelier.model.namespace import Namespace
 from likelier.model.options import describe
+
+ROUNDING = 1e-13
+"""Two directions closer than this angle are one."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,26 @@ class Constraint:
         scales = quantities.scales[items]
         far = np.where(scales.kind == PLAIN, np.inf, HORIZON)
         return cls(quantities, items, np.clip(scales.inner(values), -far, far))
+
+    def apart_from(
+        self, other: "Constraint", x: Floats, unit: Floats
+    ) -> tuple["Constraint", Floats]:
+        """The same, given the other, but pulling in a direction of its own at the points `x`.
+
+        Also gives how much of its slope is left. `unit` is that of each coordinate.
+        """
+        mine, theirs = (c.quantities(x, c.items, 1)[1] * unit for c in (self, other))
+        with np.errstate(all="ignore"):
+            share = (mine * theirs).sum(axis=1) / (theirs**2).sum(axis=1)
+            left = np.linalg.norm(mine - share[:, None] * theirs, axis=1) / np.linalg.norm(
+                mine, axis=1
+            )
+        alike = (left < 0.1) & (left > ROUNDING)
+        if not alike.any():
+            return self, np.ones(len(x))
+        parts = self.quantities, self.items, other.quantities, other.items, other.target
+        sheared = Sheared(*parts, np.where(alike, share, 0))
+        return Constraint(sheared, np.arange(len(x)), self.target), np.where(alike, left, 1)
 
     def pinned(self) -> Ints | None:
         """The coordinate that each quantity is, if each is one."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.estimate.quantities import quantity_of
-from likelier.inference.equations import Equation
+from likelier.inference.equations import ROUNDING, Equation
 from likelier.inference.intervals import Request
 from likelier.inference.locate import Kind
 from likelier.inference.null import Null, maximise_null
@@ -57,6 +57,13 @@ class Trial:
         found[under.which] = under.n_unidentified - self.solution.n_unidentified[under.which]
         return found
 
+    @cached_property
+    def _tolerance(self) -> float:
+        """Equations that are not linear are parallel only where they hold exactly."""
+        x, item = self.solution.optimum.peak.x[self.solution.which[:1]], np.zeros(1, np.intp)
+        bends = [equation.quantities(x, item)[2] for equation in self.equations]
+        return 1e-6 if any(bend is not None and bend.any() for bend in bends) else ROUNDING
+
     def _independent(self, k: int) -> int:
         """The number of equations that do not follow from the others."""
         if len(self.equations) == 1:
@@ -66,7 +73,7 @@ class Trial:
         found = self.null.peak.value[k] > -np.inf
         x = self.null.peak.x[k : k + 1] if found else optimum.peak.x[position]
         slopes = np.vstack([e.quantities(x, 0 * position, 1)[1] for e in self.equations])
-        return rank(slopes * problem.space(optimum.groups[position]).unit)
+        return rank(slopes * problem.space(optimum.groups[position]).unit, self._tolerance)
 
     def df(self, k: int) -> int:
         """The parameters that the null removes. One at an edge of the support counts twice."""
@@ -103,7 +110,7 @@ class Trial:
         regular &= np.isfinite(gap).all(axis=1)
         found = np.full(len(which), np.nan)
         size = np.linalg.norm(spread[regular], axis=2)
-        inverse = np.linalg.pinv(spread[regular] / size[:, :, None], 1e-7)
+        inverse = np.linalg.pinv(spread[regular] / size[:, :, None], self._tolerance)
         found[regular] = (np.einsum("bij,bj->bi", inverse, gap[regular] / size) ** 2).sum(axis=1)
         return found
 

@@ -11,7 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
-from likelier.estimate.quantities import Quantities
+from likelier.estimate.quantities import LinearQuantities, Quantities
 from likelier.inference.optimum import Optimum
 from likelier.inference.walk import End, walk
 from likelier.solve.newton import Batch
@@ -61,9 +61,12 @@ def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -
             _mark_walls(optimum, found, which, se < 0.1 * wide, slope)
     found.kind[(se == 0) & ~drifts & (shape.held[which] & (slope != 0)).any(axis=1)] = Kind.EDGE
 
-    lone = (np.count_nonzero(slope, axis=1) == 1) & (np.abs(slope).max(axis=1, initial=0) == 1)
-    escape = np.where(lone, (np.nan_to_num(slope) * shape.escape[which]).sum(axis=1), 0)
-    _send_to_edge(found, escape, scales.edges)
+    escape = np.zeros(len(which))
+    if len(leaving := np.flatnonzero(drifts & shape.escape[which].any(axis=1))):
+        escape[leaving] = _escapes(
+            optimum, quantities, which[leaving], items[leaving], slope[leaving]
+        )
+        _send_to_edge(found, escape, scales.edges)
     unsure = drifts & (escape == 0)
     if optimum.problem.rugged:
         # Once a mixture's weight is free to vanish, so is all that the local shape seems to fix.
@@ -76,6 +79,20 @@ def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -
     found.kind[np.isinf(found.estimate)] = Kind.EDGE
     found.se[found.kind != Kind.REGULAR] = np.nan
     return found
+
+
+def _escapes(
+    optimum: Optimum, quantities: Quantities, which: Ints, items: Ints, slope: Floats
+) -> Floats:
+    """The edge, as a sign, that each quantity reaches when coordinates plainly run to theirs."""
+    escape = optimum.curvature.escape[which]
+    if isinstance(quantities, LinearQuantities):
+        return np.asarray(np.sign((slope * escape).sum(axis=1)))
+    limit = quantities.values(np.where(escape == 0, optimum.peak.x[which], escape * np.inf), items)
+    low, high = quantities.scales[items].edges
+    # With two on their way, a limit may depend on which is the faster.
+    alone = np.count_nonzero(escape * slope, axis=1) == 1
+    return np.asarray(alone * (1.0 * (limit >= high) - (limit <= low)))
 
 
 def _mark_walls(optimum: Optimum, found: Located, which: Ints, pinned: Mask, slope: Floats) -> None:

@@ -1,5 +1,6 @@
 """The maximum under a null hypothesis, for each of a batch of groups."""
 
+import itertools
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -57,8 +58,9 @@ def maximise_null(optimum: Optimum, which: Ints, constraints: list[Constraint]) 
     problem, groups, n = optimum.problem, optimum.groups[which], len(which)
     scale = np.array([_unit(optimum, which, constraint) for constraint in constraints])
     null = pull(problem, groups, optimum.peak.anchor[which], constraints, scale)
-    if not problem.has_walls and not null.verified.all():
-        # A profile can jump at the null, as that of a in a*b does at 0, so go there in one step.
+    pinnable = any(constraint.pinned() is not None for constraint in constraints)
+    if not problem.single_peak and not problem.has_walls and pinnable:
+        # A profile can jump at the null itself, as that of a in a*b does at 0.
         x = np.where(null.peak.sound[:, None], null.peak.anchor, optimum.peak.anchor[which])
         null = pull(problem, groups, x, constraints, scale, gently=False)
     if not problem.single_peak:
@@ -103,6 +105,24 @@ def _pins(
     return pins, sprung
 
 
+def _gaps(
+    problem: Problem, groups: Ints, x: Floats, constraints: list[Constraint], units: Floats
+) -> tuple[list[Compressed], Floats]:
+    """What each spring must bring to 0, and how much of that matters."""
+    for j, k in itertools.combinations(range(len(constraints)), 2):
+        constraints[k], left = constraints[k].apart_from(
+            constraints[j], x, problem.space(groups).unit
+        )
+        units[k] *= left
+    gaps = [
+        Compressed(c.quantities, c.items, c.target, u)
+        for c, u in zip(constraints, units, strict=True)
+    ]
+    return gaps, np.reshape(
+        [u * gap.rate(0 * u) for gap, u in zip(gaps, units, strict=True)], units.shape
+    )
+
+
 @np.errstate(all="ignore")
 def pull(
     problem: Problem,
@@ -120,13 +140,8 @@ def pull(
     everyone = np.arange(len(groups))
     direct = (problem.single_peak or not gently) and not problem.has_walls
     pins, sprung = _pins(problem, constraints, direct)
-    gaps = [
-        Compressed((c := constraints[k]).quantities, c.items, c.target, units[k]) for k in sprung
-    ]
-    shape = (len(gaps), len(groups))
-    scale = np.reshape(
-        [units[k] * gap.rate(0 * units[k]) for k, gap in zip(sprung, gaps, strict=True)], shape
-    )
+    gaps, scale = _gaps(problem, groups, x, [constraints[k] for k in sprung], units[sprung])
+    shape = scale.shape
     before = np.fmax(np.abs(np.reshape([gap.values(x, everyone) for gap in gaps], shape)), scale)
     aim, stiffness = np.zeros(shape), (1e4 if direct or not gently else 3.0) / before**2
     springs = [Spring(gap, everyone, aim[k], stiffness[k]) for k, gap in enumerate(gaps)]

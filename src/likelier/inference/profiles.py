@@ -8,6 +8,7 @@ from likelier.arrays import Floats
 from likelier.estimate.quantities import Quantities
 from likelier.inference.equations import Constraint
 from likelier.inference.intervals import Request, finish, sets_at
+from likelier.inference.locate import locate
 from likelier.inference.null import Null, maximise_null, pull
 from likelier.inference.solution import Solution
 from likelier.model.coordinates import LOG, PLAIN
@@ -68,7 +69,11 @@ def surface(
     ridge, crossing = profile_at(solution, first, across), profile_at(solution, second, along)
     traces = (_trace(ridge, first, second), _trace(crossing, first, second))
 
-    given = Request.of(ridge.solution, second)
+    held, unit = Constraint.at(first, across), solution.problem.space(solution.optimum.groups).unit
+    moving, _ = Constraint.at(second, across).apart_from(held, ridge.peak.anchor, unit)
+    which = ridge.solution.which
+    located = locate(ridge.solution.optimum, moving.quantities, which, moving.items[which])
+    given = Request(ridge.solution, moving.quantities, which, moving.items[which], located)
     ends = np.clip(ends_at(given, np.full(len(given), 1.5 * root)), along[0], along[-1])
     ends = np.where(np.isnan(ends), [along[0], along[-1]], ends)
     span = np.column_stack([np.interp(across, across[given.which], end) for end in ends.T])

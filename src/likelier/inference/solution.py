@@ -94,11 +94,11 @@ class Solution:
         return len(self.free) - self.n_unidentified
 
 
-def rank(rows: Floats) -> int:
+def rank(rows: Floats, tolerance: float = 1e-6) -> int:
     """The number of independent rows, whatever their lengths."""
     lengths = np.linalg.norm(rows, axis=1)
     unit = rows[lengths > 0] / lengths[lengths > 0, None]
-    return int(np.linalg.matrix_rank(unit, 1e-6)) if unit.size else 0
+    return int(np.linalg.matrix_rank(unit, tolerance)) if unit.size else 0
 
 
 def settle(solution: Solution, work: Callable[[Solution], Result]) -> tuple[Solution, Result]:

@@ -123,7 +123,7 @@ def walk(
         aim = _aim(walker)
         peak, point = _visit(problem, compressed, walker, aim)
         higher = np.flatnonzero(~peak.spike & (peak.value > ends.best_value[walker.index]))
-        ends.best_x[walker.index[higher]] = peak.anchor[higher]
+        ends.best_x[walker.index[higher]] = peak.x[higher]
         ends.best_value[walker.index[higher]] = peak.value[higher]
         kind, at[walker.index] = _advance(problem, walker, aim, peak, point, tolerance)
         ends.x[walker.index] = np.where(
@@ -238,10 +238,10 @@ def _visit(
 
 
 def _past_horizon(problem: Problem, peak: Peak, drop: Floats) -> Mask:
-    """Whether the value has fallen only because another coordinate may go no further."""
+    """Whether a climb was held back only because a coordinate may go no further."""
     pressed = (np.abs(peak.x) >= HORIZON) & (problem.coordinates.scales.kind != PLAIN)
     force = (peak.gradient * np.sign(peak.x) * pressed).max(axis=1, initial=0)
-    return np.asarray((drop > 1e-9) & (force * HORIZON > 0.1 * drop))
+    return np.asarray((drop > -1e-6) & (force * HORIZON > np.maximum(0.1 * drop, 1e-10)))
 
 
 def _advance(
@@ -312,7 +312,9 @@ def _advance(
     why = np.where(peak.spike & ~lost, End.SPIKE, np.where(sound, End.LIMIT, End.FAILED))
     kind[blocked] = why[blocked]
     kind[pinched | cornered] = End.LIMIT
-    kind[at_edge | endless | (lost & (asked < 0.6) & (inner.root < 0.1 * goal))] = End.EDGE
+    kind[at_edge | endless | (lost & (level | ((asked < 0.6) & (inner.root < 0.1 * goal))))] = (
+        End.EDGE
+    )
     a, b = walker.previous, walker.latest
     solved |= blocked & (np.abs(b.root - goal) < 3e-5 * goal)
     kind[solved] = End.SOLVED

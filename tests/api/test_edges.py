@@ -1,0 +1,153 @@
+"""Maxima at the edge of a range, at infinity, or at the edge that the data allow."""
+
+import math
+
+import numpy as np
+import oracle
+import pytest
+from oracle import CUTOFF, ends
+from pytest import approx
+from scipy import optimize, special, stats
+
+import likelier as lk
+
+INF = math.inf
+
+
+def test_no_successes_give_exactly_zero_and_a_one_sided_interval():
+    fit = lk.fit("y ~ Binomial(n, p)", {"y": [0, 0], "n": [12, 8]})
+    assert (fit.status, fit.estimates["p"], fit.loglik) == ("boundary", 0, 0)
+    assert math.isnan(fit.se["p"]) and "boundary" in fit.notes[0]
+    assert ends(fit.interval("p")) == approx((0, -math.expm1(-CUTOFF / 40)))
+    assert fit.interval("log(p)").estimate == -INF
+    assert math.isnan(fit.interval("p", method="wald").upper)
+
+
+def test_no_failures_yet():
+    data = {"t": [3, 4, 5], "d": [0, 0, 0]}
+    fit = lk.fit("Surv(t, d) ~ Exponential(mean=m)", data)
+    assert (fit.estimates["m"], *ends(fit.interval("m"))) == approx((INF, 24 / CUTOFF, INF))
+    assert lk.fit("Surv(t, d) ~ Weibull", data).status == "unidentified"
+
+
+def test_a_negative_binomial_that_is_really_poisson():
+    y = np.array([3, 4, 3, 5, 4, 3, 4, 2])
+    fit, top = lk.fit("y ~ NegativeBinomial", {"y": y}), stats.poisson.logpmf(y, 3.5).sum()
+    lower = oracle.end(lambda k: stats.nbinom.logpmf(y, k, k / (k + 3.5)), top, (0.5, 1e3))
+    assert (fit.loglik, *fit.estimates.values()) == approx((top, 3.5, INF))
+    assert fit.se["mean"] == approx(math.sqrt(3.5 / 8))
+    assert ends(fit.interval("size")) == approx((lower, INF))
+
+
+def test_a_t_that_is_really_normal():
+    y = np.linspace(-1, 3, 12)
+    fit = lk.fit("y ~ StudentT", {"y": y})
+    assert list(fit.estimates.values()) == approx([INF, 1, y.std()])
+
+
+def test_complete_separation():
+    x, y = np.arange(8.0), np.repeat([0, 1], 4)
+    fit = lk.fit("y ~ Bernoulli; logit(p) ~ x", {"x": x, "y": y})
+    lower = oracle.end(lambda b: special.log_expit((2 * y - 1) * b * (x - 3.5)), 0, (0.01, 9))
+    assert (fit.status, *fit.estimates.values()) == ("boundary", -INF, INF)
+    assert ends(fit.interval("p.x")) == approx((lower, INF))
+
+
+def test_partial_separation_leaves_the_rest_at_their_limits():
+    data = {"g": list("abc"), "y": [3, 6, 10], "n": [10, 10, 10]}
+    fit = lk.fit("y ~ Binomial(n); logit(p) ~ g", data)
+    expected = [special.logit(0.3), special.logit(0.6) - special.logit(0.3), INF]
+    assert list(fit.estimates.values()) == approx(expected)
+    assert fit.se["p.Intercept"] == approx(math.sqrt(1 / 3 + 1 / 7))
+    assert fit.nparams == 3
+
+
+def test_a_saturating_curve_that_is_really_a_line():
+    x = np.arange(1.0, 9)
+    y = x + 0.05 * x**2 + np.array([0.2, -0.3, 0.1, 0.3, -0.2, -0.1, 0.2, -0.1])
+    slope = x @ y / (x @ x)
+    top = oracle.normal_loglik(y - slope * x)
+
+    def loglik(half):
+        shape = x / (half + x)
+        return oracle.normal_loglik(y - shape * (shape @ y) / (shape @ shape))
+
+    bounds = {"V": (0, None), "K": (0, None)}
+    fit = lk.fit("y ~ Normal(V*x/(K + x), s)", {"x": x, "y": y}, bounds=bounds)
+    assert (fit.status, fit.estimates["V"], fit.estimates["K"]) == ("boundary", INF, INF)
+    assert (fit.loglik, fit.interval("V/K").estimate) == approx((top, slope), abs=1e-5)
+    assert ends(fit.interval("K")) == approx((oracle.end(loglik, top, (1, 1e4)), INF), rel=1e-5)
+
+
+def test_a_decay_that_is_really_a_line():
+    x = np.arange(10.0)
+    y = 20 - x - 0.08 * x**2 + np.tile([0.3, -0.3], 5)
+    top = oracle.normal_loglik(y - np.polyval(np.polyfit(x, y, 1), x))
+    fit = lk.fit("y ~ Normal(c + a*exp(-k*x), s)", {"x": x, "y": y}, bounds={"k": (0, None)})
+    assert [fit.estimates[name] for name in "cak"] == [-INF, INF, 0]
+    assert fit.loglik == approx(top, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("family", "limit"),
+    [("LogNormal", stats.norm), ("Gamma", stats.norm), ("Weibull", stats.gumbel_l)],
+)
+def test_a_shift_goes_to_minus_infinity_for_data_skewed_the_wrong_way(family, limit):
+    y = 10 - stats.gamma.ppf((np.arange(25) + 0.5) / 25, 0.9 if family == "Weibull" else 6)
+    fit = lk.fit(f"y ~ Shifted({family})", {"y": y})
+    assert (fit.status, fit.estimates["shift"]) == ("boundary", -INF)
+    assert fit.loglik == approx(limit.logpdf(y, *limit.fit(y)).sum(), abs=1e-5)
+    assert -INF < fit.interval("shift").upper < y.min()
+
+
+def test_a_truncated_normal_that_is_really_exponential():
+    y = stats.gamma.ppf((np.arange(20) + 0.5) / 20, 0.6)
+    fit = lk.fit("y ~ Truncated(Normal, low=0)", {"y": y})
+    assert list(fit.estimates.values()) == [-INF, INF]
+    assert fit.loglik == approx(-20 * (math.log(y.mean()) + 1), abs=1e-5)
+
+
+def test_an_edge_of_the_support_has_two_degrees_of_freedom():
+    fit = lk.fit("y ~ Uniform(0, top)", {"y": [0.4, 2.5, 1.1, 1.9]})
+    assert (fit.status, fit.estimates["top"]) == ("boundary", 2.5)
+    assert ends(fit.interval("top")) == approx((2.5, 2.5 * 0.05 ** (-1 / 4)))
+    test = fit.test("top = 4")
+    assert (test.df, test.pvalue) == (2, approx((2.5 / 4) ** 4))
+    assert (fit.test("top = 2").statistic, fit.test("top = 2").pvalue) == (INF, 0)
+
+
+def test_a_shifted_exponential():
+    y = np.array([5.3, 6.1, 5.05, 7.9, 5.6, 6.6])
+    fit, excess = lk.fit("y ~ Shifted(Exponential(mean=m))", {"y": y}), y.mean() - y.min()
+    assert dict(fit.estimates) == approx({"m": excess, "shift": 5.05})
+    lower = y.mean() - excess * 0.05 ** (-1 / 6)
+    assert ends(fit.interval("shift")) == approx((lower, 5.05))
+
+
+def test_an_argument_that_may_not_leave_its_range_stops_a_free_parameter():
+    x, y = np.arange(5.0), np.array([0, 0, 1, 3, 6])
+    fit = lk.fit("y ~ Poisson(a + b*x)", {"x": x, "y": y})
+    assert (fit.status, fit.estimates["a"], fit.estimates["b"]) == ("boundary", 0, approx(1))
+
+    def loglik(a, b):
+        return stats.poisson.logpmf(y, a + b * x)
+
+    upper = oracle.end(loglik, loglik(0, 1).sum(), (1e-6, 2), [1])
+    assert ends(fit.interval("a")) == approx((0, upper))
+
+
+def test_a_maximum_on_the_edge_of_a_shape_beats_a_lower_one_inside():
+    y = stats.genpareto.rvs(-0.2, size=15, random_state=np.random.default_rng(3))
+    fit = lk.fit("y ~ GPD", {"y": y})
+    assert list(fit.estimates.values()) == approx([y.max(), -1])
+    assert fit.loglik == approx(-15 * math.log(y.max()))
+
+
+def test_an_end_that_is_truly_infinite():
+    fit = lk.fit("y ~ InverseGaussian(m, 0.5)", {"y": [0.5, 3.0]})
+
+    def deviance(m):
+        return 0.5 * 2 * 1.75 * (1 / m - 1 / 1.75) ** 2 - CUTOFF
+
+    assert fit.status == "ok"
+    assert ends(fit.interval("m")) == approx((optimize.brentq(deviance, 0.1, 1.75), INF))

@@ -1,0 +1,131 @@
+"""What must hold for any model, on seeded data."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import likelier as lk
+
+MODELS = [
+    "size ~ Gamma",
+    "size ~ Weibull(k, s); log(s) ~ x",
+    "size ~ GEV",
+    "size ~ Cauchy",
+    "size ~ Laplace(a + b*x)",
+    "size ~ Normal(a*x/(h + x))",
+    "count ~ NegativeBinomial(m); log(m) ~ x + g",
+    "count ~ ZeroInflated(Poisson)",
+    "Surv(size, seen) ~ LogLogistic",
+    "seen ~ Bernoulli(Phi(a + b*x))",
+]
+
+
+def sample(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0.2, 5, 21)
+    size = 6 * x / (1 + x) * rng.gamma(12, 1 / 12, 21)
+    count = rng.negative_binomial(3, 3 / (4 + x)) * (rng.random(21) > 0.1)
+    return pd.DataFrame(
+        {"x": x, "g": list("abc") * 7, "size": size, "count": count, "seen": rng.random(21) < 0.7}
+    )
+
+
+def numbers(fit):
+    return fit.intervals().iloc[:, :4].to_numpy()
+
+
+@pytest.fixture(
+    params=[(model, seed) for model in MODELS for seed in (0, 1)], ids=str, scope="module"
+)
+def case(request):
+    model, seed = request.param
+    return model, sample(seed), lk.fit(model, sample(seed))
+
+
+def test_row_order_does_not_matter(case):
+    model, data, fit = case
+    shuffled = lk.fit(model, data.sample(frac=1, random_state=1))
+    np.testing.assert_allclose(numbers(shuffled), numbers(fit), rtol=1e-5, atol=1e-7)
+
+
+def test_weights_are_repeated_rows(case):
+    model, data, _ = case
+    data = data.assign(w=np.arange(21) % 4 + (np.arange(21) == 1))
+    weighted, repeated = (
+        lk.fit(model, data, weights="w"),
+        lk.fit(model, data.loc[data.index.repeat(data["w"])]),
+    )
+    np.testing.assert_allclose(numbers(weighted), numbers(repeated), rtol=1e-5, atol=1e-7)
+    assert (weighted.loglik, weighted.bic) == approx((repeated.loglik, repeated.bic))
+
+
+def test_the_p_value_at_an_end_is_one_minus_the_level(case):
+    fit, tested = case[2], 0
+    for name in fit.estimates:
+        found = fit.interval(name, 0.9)
+        for end in {found.lower, found.upper} - {0, -1, math.inf, -math.inf}:
+            assert fit.test(f"`{name}` = {end!r}").pvalue == approx(0.1, rel=1e-4)
+            tested += 1
+    assert tested >= 2
+
+
+def test_no_random_point_beats_the_maximum(case):
+    fit, rng = case[2], np.random.default_rng(0)
+    spread = 10 ** rng.uniform(-4, 0.5, 20_000)
+    points = {
+        name: min(value, 1e3) * (1 + spread * rng.normal(size=20_000)) + (value == 0) * spread
+        for name, value in fit.estimates.items()
+    }
+    assert fit.loglik - 0.05 < fit.likelihood.loglik(points).max() <= fit.loglik + 1e-9
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+@pytest.mark.parametrize(
+    ("model", "powers"),
+    [
+        ("size ~ Gamma", [0, 1]),
+        ("size ~ GEV", [1, 1, 0]),
+        ("size ~ StudentT(4)", [1, 1]),
+        ("size ~ InverseGaussian", [1, 1]),
+        ("size ~ Uniform", [1, 1]),
+        ("size ~ Laplace(a + b*x)", [1, 0, 1]),
+        ("size ~ Normal(a*x/(h + x))", [1, 1, 1]),
+        ("size ~ Normal(a*(1 - exp(-k*x)))", [1, -1, 1]),
+        ("count ~ Poisson(m); log(m) ~ x", [0, -1]),
+    ],
+)
+def test_units_change_only_the_units_of_the_answer(model, powers, unit):
+    data = sample(0)
+    scaled = lk.fit(model, data.assign(size=data["size"] * unit, x=data["x"] * unit))
+    expected = numbers(lk.fit(model, data)) * unit ** np.array(powers)[:, None]
+    np.testing.assert_allclose(numbers(scaled), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "model", ["size ~ Normal(a + b*x)", "size ~ Logistic; loc ~ x", "size ~ Gumbel(a + b*x)"]
+)
+def test_offsets_of_a_billion_change_only_the_intercept(model):
+    data = (sample(0)[["x", "size"]] * 1024).round() / 1024
+    moved = lk.fit(model, data + np.array([1.7e9, 1e9]))
+    np.testing.assert_allclose(numbers(moved)[1:], numbers(lk.fit(model, data))[1:], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("first", "quantity", "second", "name"),
+    [
+        ("size ~ Gamma", "shape*scale", "size ~ Gamma(k, mean=m)", "m"),
+        ("size ~ Gamma", "1/scale", "size ~ Gamma(k, rate=r)", "r"),
+        ("size ~ Normal", "sd/mean", "size ~ Normal(m, cv*m)", "cv"),
+        ("size ~ Normal(a*x/(h + x))", "a/h", "size ~ Normal(s*x/(1 + x/h))", "s"),
+        ("count ~ NegativeBinomial", "log(size)", "count ~ NegativeBinomial(m, exp(u))", "u"),
+    ],
+)
+def test_the_parametrisation_does_not_matter(first, quantity, second, name):
+    data = sample(1)[["x", "size", "count"]]
+    one, other = lk.fit(first, data).interval(quantity), lk.fit(second, data).interval(name)
+    assert (one.estimate, one.se, one.lower, one.upper) == approx(
+        (other.estimate, other.se, other.lower, other.upper), rel=1e-5
+    )

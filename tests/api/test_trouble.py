@@ -1,0 +1,149 @@
+"""Likelihoods that are flat, unbounded, many-peaked or kinked."""
+
+import math
+
+import numpy as np
+import oracle
+import pytest
+from oracle import CUTOFF, ends
+from pytest import approx
+from scipy import stats
+
+import likelier as lk
+
+X = np.arange(1.0, 9)
+Y = 2 * X + np.array([0.3, -0.5, 0.8, -0.2, 0.1, -0.9, 0.6, 0.2])
+
+
+def test_a_product_is_identified_though_its_factors_are_not():
+    fit, slope = lk.fit("y ~ Normal(a*b*x, s)", {"x": X, "y": Y}), X @ Y / (X @ X)
+    assert fit.status == "unidentified" and "a and b" in fit.notes[0]
+    assert math.isnan(fit.estimates["a"]) and ends(fit.interval("b")) == (-math.inf, math.inf)
+    assert (fit.nparams, fit.aic) == (2, approx(4 - 2 * oracle.normal_loglik(Y - slope * X)))
+    reach = math.sqrt(np.sum((Y - slope * X) ** 2) / (X @ X) * math.expm1(CUTOFF / 8))
+    assert ends(fit.interval("a*b")) == approx((slope - reach, slope + reach))
+    assert (fit.test("a = 1").df, fit.test("a = 1").reject, fit.test("a*b = 2").df) == (0, None, 1)
+    assert fit.test("a = 0").statistic == approx(2 * (fit.loglik - oracle.normal_loglik(Y)))
+
+
+def test_occupancy_and_detection_cannot_be_told_apart():
+    bounds = {"present": (0, 1), "seen": (0, 1)}
+    fit = lk.fit("y ~ Binomial(20, present*seen)", {"y": [7]}, bounds=bounds)
+    assert (fit.status, ends(fit.interval("seen"))) == ("unidentified", (0, 1))
+    assert fit.interval("present*seen").estimate == approx(0.35)
+
+
+@pytest.mark.parametrize(
+    ("z", "lost"),
+    [
+        (2 * X + 1, ["m.Intercept", "m.x", "m.z"]),
+        (X * 0 + 7, ["m.Intercept", "m.z"]),
+        (X * 0, ["m.z"]),
+    ],
+    ids=["collinear", "constant", "zero"],
+)
+def test_a_redundant_column_costs_no_degree_of_freedom(z, lost):
+    fit = lk.fit("y ~ Normal(m); m ~ x + z", {"x": X, "y": Y, "z": z})
+    residuals = Y - np.polyval(np.polyfit(X, Y, 1), X)
+    assert [name for name, value in fit.estimates.items() if math.isnan(value)] == lost
+    assert (fit.nparams, fit.estimates["sd"]) == (3, approx(residuals.std()))
+    assert fit.test("m.x = 0, m.z = 0").df == 1
+
+
+def test_a_mistyped_column_is_pointed_out():
+    fit = lk.fit("y ~ Normal(a + b*sped, s)", {"speed": X, "y": Y})
+    assert fit.status == "unidentified"
+    assert any("sped" in note and "'speed'" in note for note in fit.notes)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        ("y ~ Normal", [3.0] * 8),
+        ("y ~ Normal", [0.0] * 8),
+        ("y ~ Gamma", [3.0] * 8),
+        ("y ~ Normal(a + b*x)", 0.1 + 0.3 * X),
+        ("y ~ Normal(a*exp(b*x))", 2 * np.exp(-0.3 * X)),
+        ("y ~ Shifted(Weibull)", 1 + stats.weibull_min.ppf(X / 9, 0.5)),
+    ],
+)
+def test_growth_without_limit_is_refused(model, y):
+    with pytest.raises(lk.FitError) as caught:
+        lk.fit(model, {"x": X, "y": y})
+    assert caught.value.status == "unbounded"
+
+
+def test_a_spike_does_not_hide_a_usable_maximum():
+    y = 3 + stats.weibull_min.ppf((np.arange(30) + 0.5) / 30, 2.5)
+    top, best = oracle.maximum(lambda k, s, t: stats.weibull_min.logpdf(y, k, t, s), [2.5, 1, 3])
+    fit = lk.fit("y ~ Shifted(Weibull)", {"y": y})
+    assert (fit.loglik, *fit.estimates.values()) == approx((top, *best), rel=1e-6)
+
+
+def test_a_confidence_set_comes_in_pieces():
+    y = np.array([-9.1, -8.0, -6.2, 7.5, 8.1, 9.9])
+    grid = np.linspace(-15, 15, 300_001)
+    loglik = stats.cauchy.logpdf(y[:, None], grid).sum(axis=0)
+    crossings = grid[np.flatnonzero(np.diff(2 * (loglik.max() - loglik) < CUTOFF))]
+    found = lk.fit("y ~ Cauchy(m, 1)", {"y": y}).interval("m")
+    assert len(crossings) == 4
+    assert np.ravel(found.pieces) == approx(crossings, abs=2e-4)
+    assert (found.estimate, *ends(found)) == approx(
+        (grid[loglik.argmax()], *crossings[[0, 3]]), abs=2e-4
+    )
+
+
+def test_the_right_frequency_is_found_among_many_peaks():
+    rng = np.random.default_rng(4)
+    t = rng.uniform(0, 30, 40)
+    y = 2 * np.sin(2.7 * t + 1) + rng.normal(0, 0.5, 40)
+    top, best = oracle.maximum(
+        lambda a, w, f: oracle.normal_loglik(y - a * np.sin(w * t + f)), [2, 2.7, 1]
+    )
+    fit = lk.fit("y ~ Normal(a*sin(w*t + f))", {"t": t, "y": y})
+    assert (fit.loglik, abs(fit.estimates["w"])) == approx((top, best[1]))
+
+
+def test_two_exponentials_need_no_start():
+    t = np.linspace(0, 5, 30)
+    y = 300 * np.exp(-4 * t) + 50 * np.exp(-0.3 * t) + np.random.default_rng(2).normal(size=30)
+
+    def loglik(a, j, b, k):
+        return oracle.normal_loglik(y - a * np.exp(-j * t) - b * np.exp(-k * t))
+
+    fit = lk.fit("y ~ Normal(a*exp(-j*t) + b*exp(-k*t))", {"t": t, "y": y})
+    assert fit.loglik == approx(oracle.maximum(loglik, [300, 4, 50, 0.3])[0])
+
+
+@pytest.mark.parametrize("y", [Y[:7], Y], ids=["odd", "even"])
+def test_a_laplace_location_is_the_median(y):
+    fit = lk.fit("y ~ Laplace", {"y": y})
+
+    def loglik(m):
+        return -len(y) * (math.log(2 * np.abs(y - m).mean()) + 1)
+
+    top = loglik(np.median(y))
+    assert (fit.estimates["loc"], fit.loglik) == approx((np.median(y), top), rel=1e-6)
+    expected = [oracle.end(loglik, top, (np.median(y), far)) for far in (-50, 50)]
+    assert ends(fit.interval("loc")) == approx(expected)
+
+
+def test_a_broken_stick():
+    x = np.arange(16.0)
+    y = 1 + 2 * np.maximum(x - 6.3, 0) + np.random.default_rng(5).normal(0, 0.4, 16)
+
+    def loglik(knot):
+        bent = np.maximum(x - knot, 0)
+        return oracle.normal_loglik(y - np.polyval(np.polyfit(bent, y, 1), bent))
+
+    top, (knot,) = oracle.maximum(loglik, [6.3])
+    fit = lk.fit("y ~ Normal(a + b*max(x - c, 0))", {"x": x, "y": y})
+    expected = [oracle.end(loglik, top, (knot, far)) for far in (3, 10)]
+    assert (fit.estimates["c"], *ends(fit.interval("c"))) == approx((knot, *expected), rel=1e-6)
+
+
+def test_a_change_point_lies_anywhere_between_two_rows():
+    y = [9, 11, 10, 12, 9, 1, 0, 2, 1, 1]
+    fit = lk.fit("y ~ Poisson(where(t < c, a, b))", {"t": range(10), "y": y})
+    assert dict(fit.estimates) == approx({"c": 4.5, "a": 10.2, "b": 1}, rel=1e-5)
+    assert ends(fit.interval("c")) == approx((4, 5))
