@@ -1,5 +1,6 @@
 """Profile confidence sets: every piece, with each end verified."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,13 +10,15 @@ from likelier.estimate.maximiser import maximise, slices
 from likelier.estimate.quantities import Compressed, LinearQuantities, Quantities
 from likelier.estimate.search import TIE, climb_all, is_copy, nearer_a_copy
 from likelier.estimate.tether import Spring, Tethered
-from likelier.inference.endpoints import solve_ends
+from likelier.inference.endpoints import Survey, chord, newton, solve_ends
 from likelier.inference.locate import Kind, Located
 from likelier.inference.optimum import Optimum
 from likelier.inference.walk import End, Ends, Errands, units_of, walk
 from likelier.model.coordinates import PLAIN
 
 SIDES = np.array([-1.0, 1.0])
+_MANY = 5
+"""With this many parameters, a Hessian costs several times what a gradient does."""
 
 
 class BetterPeak(Exception):
@@ -39,18 +42,34 @@ class Sets:
 @np.errstate(all="ignore")
 def find_ends(optimum: Optimum, quantities: Quantities, which: Ints, errands: Errands) -> Ends:
     """The end of the piece that each errand starts in."""
-    parts = slices(*errands.x.shape)
-    return Ends.join([_find_ends(optimum, quantities, which[s], errands[s]) for s in parts])
-
-
-def _find_ends(optimum: Optimum, quantities: Quantities, which: Ints, errands: Errands) -> Ends:
-    problem, n = optimum.problem, len(errands)
-    ends = Ends.unsolved(errands)
+    problem, size = optimum.problem, errands.x.shape[1]
+    ends, escape = Ends.unsolved(errands), optimum.curvature.escape
     calm = ~np.isnan(errands.se) & ~_troubled(optimum)[which] & (not problem.has_kinks)
-    if len(quick := np.flatnonzero(calm)):
-        ends[quick] = solve_ends(problem, quantities, errands[quick])
+
+    def solve(chosen: Ints, survey: Survey) -> None:
+        ends[chosen] = solve_ends(
+            problem, quantities, errands[chosen], escape[which[chosen]], survey
+        )
+
+    if size >= _MANY and len(optimum.groups) == 1 and len(todo := np.flatnonzero(calm)):
+        survey = chord(problem, quantities, optimum.curvature.root[0])
+        for part in slices(len(todo), math.isqrt(size)):
+            solve(todo[part], survey)
+    todo = np.flatnonzero(calm & (ends.kind == End.FAILED))
+    for chosen in [todo[part] for part in slices(len(todo), size) if len(todo)]:
+        space = problem.space(errands.group[chosen])
+        solve(
+            chosen,
+            newton(problem, quantities, (space.low == space.high) | (escape[which[chosen]] != 0)),
+        )
     todo = np.flatnonzero(ends.kind == End.FAILED)
-    errands = errands[np.arange(n)]
+    for chosen in [todo[part] for part in slices(len(todo), size) if len(todo)]:
+        ends[chosen] = _walk_to_ends(optimum, quantities, which[chosen], errands[chosen])
+    return ends
+
+
+def _walk_to_ends(optimum: Optimum, quantities: Quantities, which: Ints, errands: Errands) -> Ends:
+    problem, ends, todo = optimum.problem, Ends.unsolved(errands), np.arange(len(errands))
     for _ in range(6):
         if not len(todo):
             break

@@ -61,7 +61,10 @@ class Optimum:
             variance = (spread**2).sum(axis=1)
             tangent = self.spread(self.curvature.root.swapaxes(1, 2), which, spread)
             tangent /= variance[:, None]
-        known = self.curvature.regular[which] & (variance > 0) & np.isfinite(variance)
+        # With one peak, coordinates at a limit of their own leave the others regular.
+        escape = self.curvature.escape[which]
+        settled = escape.any(axis=1) & ~(escape * slope).any(axis=1) & self.problem.single_peak
+        known = (self.curvature.regular[which] | settled) & (variance > 0) & np.isfinite(variance)
         return Errands(
             self.groups[which],
             items,
