@@ -98,6 +98,8 @@ def _power(base: Expr, exponent: Expr) -> Expr | None:
 def _log(x: Expr) -> Expr | None:
     if x.function is exp:
         return x.args[0]
+    if x.function is multiply and x.args[0].name and x.args[1].function is exp:
+        return log(x.args[0]) + x.args[1].args[0]
     if x.function is expit:
         return log_expit(x.args[0])
     if x.function is Phi:

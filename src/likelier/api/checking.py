@@ -69,12 +69,13 @@ def simulate(subject: Subject, x: Floats, seed: Any) -> "pd.DataFrame":
 
 def covariance(solution: Solution, root: Floats) -> Floats:
     """Of the parameters, on the user's scale, given a root of that of the coordinates."""
-    inner = solution.located.estimate
+    inner, (which, items) = solution.located.estimate, solution.pairs(len(solution.free))
+    slopes = solution.parameters(solution.optimum.peak.x[which], items, 1)[1]
     with np.errstate(all="ignore"):
         slope = np.where(
             np.isnan(solution.located.se), np.nan, solution.parameters.scales.slope(inner)
         )
-        natural = slope[:, None] * (solution.parameters.matrix @ root)
+        natural = slope[:, None] * (slopes @ root)
         return np.asarray(natural @ natural.T)
 
 

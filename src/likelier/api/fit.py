@@ -25,7 +25,7 @@ from likelier.errors import FitError
 from likelier.estimate.curvature import Curvature
 from likelier.estimate.search import Found
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
-from likelier.inference.confidence import BetterPeak
+from likelier.inference.ends import BetterPeak
 from likelier.inference.fitting import DEFAULT_LEVEL
 from likelier.inference.intervals import Intervals, Request, profile
 from likelier.inference.optimum import Optimum

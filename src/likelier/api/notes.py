@@ -41,7 +41,7 @@ def kind_notes(names: Sequence[str], kinds: Ints, estimates: Floats) -> list[str
     if far := [f"{name} goes to {value}" for name, value in edges if math.isinf(value)]:
         notes.append(
             f"The likelihood keeps rising as {listing(far)}. An infinite estimate has no standard "
-            "error, but the finite end of its interval is valid."
+            "error, but any finite end of its interval is valid."
         )
     if near := [f"{name} = {value:g}" for name, value in edges if math.isfinite(value)]:
         notes.append(
@@ -84,6 +84,14 @@ def failure(model: Model | None, optimum: Optimum, position: int) -> LikelierErr
             "can match some or all of the data exactly, so that a spread shrinks to 0 or a density "
             "becomes infinite. Use a simpler model or more data, or bound or fix a parameter.",
             "unbounded",
+        )
+    if outcome == Outcome.OUT_OF_RANGE:
+        coordinates = optimum.problem.coordinates
+        tilt = coordinates.tilt(optimum.peak.x[position])
+        return FitError(
+            f"At the maximum, {coordinates.names[np.abs(tilt).argmax()]} is beyond the range of "
+            "numbers, 1e-300 to 1e300. Measure the predictor from a point within the data, as in "
+            "exp(b*(year - 2000))."
         )
     if outcome == Outcome.INFEASIBLE and model is not None:
         own = model.on(model.rows.of_groups(group))

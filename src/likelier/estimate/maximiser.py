@@ -56,16 +56,41 @@ def _maximise(problem: Problem, x: Floats, groups: Ints, limit: int) -> Peak:
         first_try = min(limit, 40) if problem.has_walls else limit
         peak = _judge(problem, climb(problem, x, groups, space, 0, first_try), groups, space, 0)
         _follow_ridges(problem, peak, groups, space, first_try)
-        stuck = np.flatnonzero(~peak.sound & (peak.value > -np.inf))
-        if problem.has_walls and len(stuck):
-            own, room = groups[stuck], space[stuck]
-            walled = _rough_peak(problem, x[stuck], peak.x[stuck], own, room, limit)
-            _follow_ridges(problem, walled, own, room, first_try)
-            peak[stuck] = walled
+        if problem.has_walls:
+            _finish_at_walls(problem, peak, x, groups, space, limit)
     stuck = np.flatnonzero(~peak.converged & ~peak.spike & (peak.value > -np.inf))
     if len(problem.thresholds) and len(stuck):
         peak[stuck] = _at_jump(problem, peak.x[stuck], groups[stuck], space[stuck], limit)
     return peak
+
+
+def _finish_at_walls(
+    problem: Problem, peak: Peak, start: Floats, groups: Ints, space: Space, limit: int
+) -> None:
+    """Climbs that were only slow go on. Those that ran into a wall begin again with a barrier."""
+
+    def against_wall(which: Ints) -> Mask:
+        plain, barred = (
+            problem.evaluate(peak.x[which], groups[which], 1, blur)[1] for blur in (0, 1)
+        )
+        push = (np.abs(barred - plain) * space.unit[which]).max(axis=1, initial=0)
+        return np.asarray(~(push < 1e3 * space.terms[which]))
+
+    def unsound() -> Ints:
+        return np.flatnonzero(~peak.sound & (peak.value > -np.inf))
+
+    if not len(stuck := unsound()):
+        return
+    if len(slow := stuck[~against_wall(stuck) & ~peak.spike[stuck]]):
+        own, room = groups[slow], space[slow]
+        peak[slow] = _judge(
+            problem, climb(problem, peak.x[slow], own, room, 0, limit), own, room, 0
+        )
+    if len(stuck := unsound()) and len(stuck := stuck[against_wall(stuck)]):
+        own, room = groups[stuck], space[stuck]
+        walled = _rough_peak(problem, start[stuck], peak.x[stuck], own, room, limit)
+        _follow_ridges(problem, walled, own, room, min(limit, 40))
+        peak[stuck] = walled
 
 
 def _judge(problem: Problem, ascent: Ascent, groups: Ints, space: Space, blur: float) -> Peak:
@@ -77,6 +102,8 @@ def _judge(problem: Problem, ascent: Ascent, groups: Ints, space: Space, blur: f
     if far.any():
         rising = far & (space.low < space.high) & (ascent.gradient * np.sign(ascent.x) > 1e-3)
         spike |= rising.any(axis=1)
+    if len(settled := np.flatnonzero(ascent.converged & ~spike)):
+        spike[settled] = problem.collapsed(ascent.x[settled], groups[settled])
     spike = (spike | problem.too_high(ascent.value, groups)) & (ascent.value > -np.inf)
     blurs, anchor = np.full(len(groups), float(blur)), ascent.x.copy()
     return Peak(**vars(ascent), spike=spike, blur=blurs, anchor=anchor, ridge=np.zeros_like(anchor))

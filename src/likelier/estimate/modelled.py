@@ -11,6 +11,7 @@ from likelier.estimate.starts import Starts
 from likelier.estimate.targets import group_mean
 from likelier.kernel import Kernel
 from likelier.model.bound import Model
+from likelier.model.collapse import collapsed
 from likelier.model.coordinates import PLAIN
 from likelier.model.rows import Block
 from likelier.model.shape import canonical, has_mixture, has_single_peak, is_robust, sketch_rows
@@ -44,6 +45,19 @@ class ModelProblem(Problem):
         size = int(np.count_nonzero(~self._starts.linear & self.coordinates.free))
         peaked = bool(roles.cycles) or any(name in roles.places for name in nonlinear)
         return peaked or size > 2 or has_mixture(self.model) or len(self.thresholds) > 0
+
+    @cached_property
+    def branching(self) -> bool:  # type: ignore[override]
+        return not self.single_peak and (
+            bool(self._starts.nonlinear) or len(self.model.layout.predictors) > 1
+        )
+
+    def scouts(self, groups: Ints, peaks: Floats) -> tuple[Floats, Mask]:
+        return self._starts.scouts(groups, peaks)
+
+    def collapsed(self, x: Floats, groups: Ints) -> Mask:
+        model = self._sketch.model if self._sketch else self.model
+        return collapsed(model, x, groups, self.model.nobs[groups])
 
     @cached_property
     def _smooth(self) -> tuple[Kernel, Floats]:

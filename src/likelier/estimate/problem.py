@@ -17,6 +17,8 @@ class Problem(ABC):
     """Whether it is known to have one peak, so that one start is enough."""
     rugged = False
     """Whether it is of a kind that always needs the thorough search."""
+    branching = False
+    """Whether a profile may have several branches, even where there is one peak."""
     has_kinks = False
     has_walls = False
     thresholds: Ints = np.zeros(0, np.intp)
@@ -46,6 +48,15 @@ class Problem(ABC):
     def values(self, x: Floats, groups: Ints, blur: float = 0.0) -> Floats:
         value = self.evaluate(x, groups, 0, blur)[0]
         return np.where(np.isnan(value), -np.inf, value)
+
+    def scouts(self, groups: Ints, peaks: Floats) -> tuple[Floats, Mask]:
+        """Far-flung points, shaped like starts, and which coordinates of each are to stay put."""
+        points = self.starts(groups, True)
+        return points, np.zeros(points.shape[1:], bool)
+
+    def collapsed(self, x: Floats, groups: Ints) -> Mask:
+        """Whether each peak, though finite, comes of a narrow bump that sits on a few rows."""
+        return np.zeros(len(groups), bool)
 
     def too_high(self, value: Floats, groups: Ints) -> Mask:
         """Whether a value can only come from fitting the rounding error of the data."""

@@ -20,6 +20,8 @@ class Outcome(IntEnum):
     UNBOUNDED = 1
     NOT_CONVERGED = 2
     INFEASIBLE = 3
+    OUT_OF_RANGE = 4
+    """A multiplier is too large or too small for a double."""
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Landscape:
     """Peaks that give another distribution than the best does, highest first."""
     copies: Floats
     """Other points that give the same distribution as the best."""
+    sightings: Floats
+    """Points, not peaks, that are known to be high. There are none unless it has been explored."""
 
 
 @dataclass
@@ -52,10 +56,13 @@ def climb_all(
 
 
 @np.errstate(all="ignore")
-def search(problem: Problem, groups: Ints, preferred: Floats | None = None) -> Found:
+def search(
+    problem: Problem, groups: Ints, preferred: Floats | None = None, thorough: bool = False
+) -> Found:
     """`preferred` holds further starts, shaped like those of the problem. The first wins ties."""
     n = len(groups)
-    starts = problem.starts(groups, problem.rugged)
+    thorough |= problem.rugged
+    starts = problem.starts(groups, thorough)
     if preferred is not None:
         starts = np.concatenate([preferred, starts], axis=1)
     # Every group needs one run, if only to carry its failure.
@@ -63,8 +70,8 @@ def search(problem: Problem, groups: Ints, preferred: Floats | None = None) -> F
     peaks, owner = climb_all(problem, starts, groups)
     favoured = np.zeros(len(owner), bool)
     favoured[np.searchsorted(owner, np.arange(n))] = preferred is not None
-    doubtful = _disagree(problem, peaks, owner, n) | problem.rugged
-    if not problem.rugged and len(again := np.flatnonzero(doubtful)):
+    doubtful = _disagree(problem, peaks, owner, n) | thorough
+    if not thorough and len(again := np.flatnonzero(doubtful)):
         more, theirs = climb_all(problem, problem.starts(groups[again], True), groups[again])
         peaks, owner = Peak.join([peaks, more]), np.concatenate([owner, again[theirs]])
         favoured = np.concatenate([favoured, np.zeros(len(theirs), bool)])
@@ -159,6 +166,8 @@ def _choose(
     outcome[unfinished > top + 1e-4 + _slack(best)] = Outcome.NOT_CONVERGED
     spiked = _highest(peaks, owner, n, peaks.spike) > unfinished
     outcome[(top == -np.inf) & spiked] = Outcome.UNBOUNDED
+    beyond = (np.abs(problem.coordinates.tilt(best.x)) > 680).any(axis=1)
+    outcome[beyond & (outcome == Outcome.FOUND)] = Outcome.OUT_OF_RANGE
     return Found(best, outcome, doubtful)
 
 
@@ -194,4 +203,6 @@ def _survey(problem: Problem, peaks: Peak, best: Peak, group: int) -> Landscape:
             is_copy(problem, peaks.x[k], peaks.x[j], group) for j in equals
         ):
             kept.append(int(k))
-    return Landscape(peaks[np.array(sorted(kept)[:_MOST_RIVALS], dtype=np.intp)], copies)
+    return Landscape(
+        peaks[np.array(sorted(kept)[:_MOST_RIVALS], dtype=np.intp)], copies, copies[:0]
+    )

@@ -16,6 +16,8 @@ from likelier.model.bound import Model
 from likelier.solve.linear import diagonal, invert
 from likelier.solve.newton import ascend
 
+_SCOUTS = 200
+
 
 class Starts:
     def __init__(self, model: Model, problem: Problem) -> None:
@@ -79,6 +81,16 @@ class Starts:
         base = [found[:, k % 4] for k in range(24)]
         others = [self._variant(base[k], groups, k) for k in range(24 if varied else 1)]
         return np.concatenate([found, *others, self._variant(base[0], groups, 0, True)], axis=1)
+
+    def scouts(self, groups: Ints, peaks: Floats) -> tuple[Floats, Mask]:
+        """Draws of the nonlinear symbols or, if there are none, of one symbol at a time."""
+        points = draw(self.model, self.magnitudes, groups, _SCOUTS, np.random.default_rng(2))
+        held = np.tile(~self.linear, (_SCOUTS, 1))
+        if self.nonlinear:
+            return self._completed(points, groups), held
+        for k, name in enumerate(names := list(self.magnitudes.sizes)):
+            held[k :: len(names), coordinates_of(name, self.model.rows)] = True
+        return np.where(held, points, peaks[:, None]), held
 
     @property
     def _separable(self) -> bool:

@@ -62,6 +62,15 @@ class Tethered(Problem):
             energies = [s.stiffness[groups] * s.stretch(x, groups) ** 2 / 2 for s in self.springs]
         return sum(energies, np.zeros(len(groups)))
 
+    def remoteness(self, x: Floats, groups: Ints) -> Floats:
+        """How far points are from where the springs and pins want them."""
+        found = self.penalty(x, groups)
+        if self.pins is not None:
+            found = found + np.nansum(
+                ((x - self.pins[groups]) / self.space(groups).unit) ** 2, axis=1
+            )
+        return found
+
     def space(self, groups: Ints) -> Space:
         space = self.free.space(self.groups[groups])
         if self.pins is None:

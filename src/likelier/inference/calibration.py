@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from likelier.arrays import Floats, Ints
-from likelier.inference.confidence import SIDES, find_ends
-from likelier.inference.intervals import Intervals, Request, finish, sets_at
+from likelier.inference.ends import find_ends
+from likelier.inference.gaps import SIDES
+from likelier.inference.intervals import Intervals, Request, finish, profile_sets
 from likelier.inference.locate import Kind
 from likelier.inference.reference import critical_root
 from likelier.inference.walk import End, Ends
@@ -29,7 +30,7 @@ def points_at(request: Request, root: Floats) -> Ends:
 
 def calibrated(request: Request, level: float, adjust: Adjust, tolerance: float) -> Intervals:
     """Move each end of the profile interval to where the adjusted root is the normal quantile."""
-    sets = sets_at(request, np.repeat(critical_root(level, request.df)[:, None], 2, axis=1))
+    sets = profile_sets(request, level)
     split = list(sets.pieces)
     sets.pieces.clear()
     sets.kinds[split], sets.ends[split] = End.FAILED, np.nan

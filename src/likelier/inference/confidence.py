@@ -1,31 +1,22 @@
 """Profile confidence sets: every piece, with each end verified."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
-from likelier.estimate.maximiser import maximise, slices
-from likelier.estimate.quantities import Compressed, LinearQuantities, Quantities
-from likelier.estimate.search import TIE, climb_all, is_copy, nearer_a_copy
-from likelier.estimate.tether import Spring, Tethered
-from likelier.inference.endpoints import Survey, chord, newton, solve_ends
+from likelier.estimate.quantities import LinearQuantities, Quantities, parameters_of
+from likelier.inference.ends import find_ends, mirror_images, troubled
+from likelier.inference.gaps import SIDES, Piece, merged, split_at_gaps
 from likelier.inference.locate import Kind, Located
 from likelier.inference.optimum import Optimum
-from likelier.inference.walk import End, Ends, Errands, units_of, walk
-from likelier.model.coordinates import PLAIN
+from likelier.inference.sightings import Sightings
+from likelier.inference.walk import End, Ends
 
-SIDES = np.array([-1.0, 1.0])
-_MANY = 5
-"""With this many parameters, a Hessian costs several times what a gradient does."""
-
-
-class BetterPeak(Exception):
-    """Profiling found a peak above the maximum, in the groups at some positions."""
-
-    def __init__(self, which: Ints, x: Floats) -> None:
-        self.which, self.x = which, x
+_MOST_ROUNDS = 4
+_SEEDS_A_ROUND = 12
+_LOPSIDED = 1.6
+"""An end this many times as far, or as near, as a parabola would put it may have a rival."""
 
 
 @dataclass
@@ -34,149 +25,43 @@ class Sets:
 
     ends: Floats
     kinds: Ints
-    points: Floats
+    wild: Mask
+    """Whether the profile was nothing like a parabola."""
+    seen: Sightings
     pieces: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     """For each set that has gaps."""
 
 
-@np.errstate(all="ignore")
-def find_ends(optimum: Optimum, quantities: Quantities, which: Ints, errands: Errands) -> Ends:
-    """The end of the piece that each errand starts in."""
-    problem, size = optimum.problem, errands.x.shape[1]
-    ends, escape = Ends.unsolved(errands), optimum.curvature.escape
-    calm = ~np.isnan(errands.se) & ~_troubled(optimum)[which] & (not problem.has_kinks)
+@dataclass
+class _Search:
+    """Set k is of item `items[k]` in the group at position `which[k]`."""
 
-    def solve(chosen: Ints, survey: Survey) -> None:
-        ends[chosen] = solve_ends(
-            problem, quantities, errands[chosen], escape[which[chosen]], survey
-        )
+    optimum: Optimum
+    quantities: Quantities
+    which: Ints
+    items: Ints
+    root: Floats
+    seen: Sightings
 
-    if size >= _MANY and len(optimum.groups) == 1 and len(todo := np.flatnonzero(calm)):
-        survey = chord(problem, quantities, optimum.curvature.root[0])
-        for part in slices(len(todo), math.isqrt(size)):
-            solve(todo[part], survey)
-    todo = np.flatnonzero(calm & (ends.kind == End.FAILED))
-    for chosen in [todo[part] for part in slices(len(todo), size) if len(todo)]:
-        space = problem.space(errands.group[chosen])
-        solve(
-            chosen,
-            newton(problem, quantities, (space.low == space.high) | (escape[which[chosen]] != 0)),
-        )
-    todo = np.flatnonzero(ends.kind == End.FAILED)
-    for chosen in [todo[part] for part in slices(len(todo), size) if len(todo)]:
-        ends[chosen] = _walk_to_ends(optimum, quantities, which[chosen], errands[chosen])
-    return ends
+    def ends(self, owner: Ints, side: Ints, x: Floats | None = None) -> tuple[Ends, Floats]:
+        """Ends of the pieces that hold the points, or the estimates. Also the standard errors."""
+        which, root = self.which[owner], self.root[owner, side]
+        errands = self.optimum.errands(self.quantities, which, self.items[owner], SIDES[side], root)
+        if x is not None:
+            errands.x[:], errands.anchor[:], errands.tangent[:], errands.se[:] = x, x, 0, np.nan
+        return find_ends(self.optimum, self.quantities, which, errands, self.seen), errands.se
 
+    def inside(self, k: int, x: Floats) -> Floats:
+        """Those of some points that lie in set k's region, highest first."""
+        position = self.which[k]
+        value = self.optimum.problem.values(x, np.full(len(x), self.optimum.groups[position]))
+        order = np.argsort(-value)
+        return x[
+            order[2 * (self.optimum.peak.value[position] - value[order]) < self.root[k].min() ** 2]
+        ]
 
-def _walk_to_ends(optimum: Optimum, quantities: Quantities, which: Ints, errands: Errands) -> Ends:
-    problem, ends, todo = optimum.problem, Ends.unsolved(errands), np.arange(len(errands))
-    for _ in range(6):
-        if not len(todo):
-            break
-        found = ends[todo] = walk(problem, quantities, errands[todo])
-        check_top(optimum, which[todo], found.best_x, found.best_value)
-        if problem.single_peak:
-            break
-        todo = todo[(found.kind == End.SOLVED) | (found.kind == End.SPIKE)]
-        improved, x = _restart(optimum, quantities, which[todo], errands[todo], ends[todo])
-        todo = todo[improved]
-        errands.x[todo] = errands.anchor[todo] = x[improved]
-        errands.tangent[todo] = 0
-    else:
-        ends.kind[todo] = End.FAILED
-    return ends
-
-
-def _troubled(optimum: Optimum) -> Mask:
-    """The groups whose search met more than one peak."""
-    found = np.zeros(len(optimum.groups), bool)
-    for k, landscape in optimum.found.landscapes.items():
-        found[k] = len(landscape.rivals) or len(landscape.copies)
-    return found
-
-
-def check_top(optimum: Optimum, which: Ints, x: Floats, value: Floats) -> None:
-    top = optimum.peak.value[which] + 10 * TIE + 10 * np.sqrt(optimum.peak.grain()[which])
-    if len(higher := np.flatnonzero(value > top + 1e-13 * np.abs(top))):
-        peak = maximise(optimum.problem, x[higher], optimum.groups[which[higher]])
-        if (real := peak.sound & (peak.value > top[higher])).any():
-            raise BetterPeak(which[higher[real]], peak.x[real])
-
-
-def _mirrored(optimum: Optimum, which: Ints, x: Floats) -> Floats:
-    """Where coordinates have run off to infinity, the point on the other side of it. Else NaN."""
-    problem, groups = optimum.problem, optimum.groups[which]
-    low, high = problem.coordinates.box
-    centre = problem.centre(groups)
-    size = np.maximum(problem.space(groups).unit, np.abs(centre))
-    far = (np.abs(x - centre) > 300 * size) & (problem.coordinates.scales.kind == PLAIN)
-    mirrored = np.where(far, -x, x)
-    usable = far.any(axis=1) & ((mirrored >= low) & (mirrored <= high)).all(axis=1)
-    return np.where(usable[:, None], mirrored, np.nan)
-
-
-def rival_starts(optimum: Optimum, which: Ints, most: int = 6) -> Floats:
-    """The highest other peaks of each group, padded with NaN."""
-    rivals = np.full((len(which), most, len(optimum.problem.coordinates)), np.nan)
-    for k, position in enumerate(which):
-        if landscape := optimum.found.landscapes.get(int(position)):
-            rivals[k, : len(landscape.rivals[:most])] = landscape.rivals.anchor[:most]
-    return rivals
-
-
-def _restart(
-    optimum: Optimum, quantities: Quantities, which: Ints, errands: Errands, ends: Ends
-) -> tuple[Mask, Floats]:
-    """Look for a higher point with the same quantity as each end, from fresh starts."""
-    problem, n = optimum.problem, len(which)
-    improved, found = np.zeros(n, bool), ends.x.copy()
-    if not n:
-        return improved, found
-    everyone = np.arange(n)
-    gap = Compressed(quantities, errands.item, ends.value, units_of(problem, quantities, errands))
-    distance = np.fmin(np.abs(gap.values(optimum.peak.x[which], everyone)), 1)
-    spring = Spring(gap, everyone, np.zeros(n), 1e5 / np.where(distance > 0, distance, 1) ** 2)
-    tethered = Tethered(problem, errands.group, [spring])
-    mirrored = _mirrored(optimum, which, ends.x)[:, None]
-    others = [rival_starts(optimum, which), mirrored, tethered.starts(everyone, False)]
-    starts = np.concatenate([ends.x[:, None], *others], axis=1)
-    peaks, owner = climb_all(tethered, starts, everyone, limit=60)
-    # The spring gives a little, so the end itself climbs slightly above the cutoff.
-    own = peaks[np.searchsorted(owner, everyone)]
-    cutoff = errands.top - errands.root**2 / 2
-    cutoff = np.where(own.sound & (ends.kind == End.SOLVED), np.fmax(own.value, cutoff), cutoff)
-    margin = 1e-5 + 10 * np.sqrt(peaks.grain())
-    better = np.flatnonzero(peaks.sound & (peaks.value > cutoff[owner] + margin))
-    better = better[np.argsort(peaks.value[better])]
-    for k in better[belongs(optimum, which[owner[better]], peaks.anchor[better])]:
-        improved[owner[k]], found[owner[k]] = True, peaks.anchor[k]
-    return improved, found
-
-
-def belongs(optimum: Optimum, which: Ints, x: Floats) -> Mask:
-    """Whether each point, let go, climbs to a peak that has the same labelling as the estimate."""
-    problem, groups = optimum.problem, optimum.groups[which]
-    if not len(x):
-        return np.zeros(0, bool)
-    peak = maximise(problem, x, groups)
-    check_top(optimum, which[peak.sound], peak.anchor[peak.sound], peak.value[peak.sound])
-    relabelled = (problem.canonical(peak.x, groups) != peak.x).any(axis=1)
-    kept: Mask = ~peak.spike & ~relabelled
-    unit = problem.space(groups).unit
-    for k in np.flatnonzero(kept):
-        best, landscape = (
-            optimum.peak[which[k : k + 1]],
-            optimum.found.landscapes.get(int(which[k])),
-        )
-        gap = peak.x[k] - best.x[0]
-        elsewhere = -gap @ best.hessian[0] @ gap > 0.1 + 100 * best.grain()[0]
-        if elsewhere and optimum.curvature.regular[which[k]]:
-            copies = np.zeros((0, len(gap))) if landscape is None else landscape.copies
-            kept[k] = not (
-                is_copy(problem, peak.x[k], best.x[0], int(groups[k]))
-                or nearer_a_copy(peak.x[k], best.x, copies, unit[k])
-            )
-    return kept
+    def levels(self, k: int, x: Floats) -> Floats:
+        return self.quantities.values(x, np.full(len(x), self.items[k]))
 
 
 @np.errstate(all="ignore")
@@ -189,125 +74,104 @@ def confidence_sets(
     root: Floats,
 ) -> Sets:
     """`root` holds the square root of the cutoff for each set's lower and upper end."""
-    n, size = len(which), len(optimum.problem.coordinates)
+    n, search = len(which), _Search(optimum, quantities, which, items, root, Sightings(optimum))
     edges = np.stack(quantities.scales[items].edges, axis=1)
-    points = np.repeat(optimum.peak.x[which, None], 2, axis=1).reshape(n, 2, size)
-    sets = Sets(edges.copy(), np.full((n, 2), End.EDGE, dtype=np.intp), points)
-    settled = (located.kind == Kind.UNIDENTIFIED)[:, None] | (located.estimate[:, None] == edges)
-    owner, side = np.nonzero(~settled)
-    errands = optimum.errands(
-        quantities, which[owner], items[owner], SIDES[side], root[owner, side]
-    )
-    ends = find_ends(optimum, quantities, which[owner], errands)
-    sets.ends[owner, side], sets.kinds[owner, side], sets.points[owner, side] = (
-        ends.value,
-        ends.kind,
-        ends.x,
-    )
+    sets = Sets(edges, np.full((n, 2), End.EDGE, dtype=np.intp), np.zeros(n, bool), search.seen)
+    known = located.kind != Kind.UNIDENTIFIED
+    owner, side = np.nonzero(known[:, None] & (located.estimate[:, None] != edges))
+    ends, se = search.ends(owner, side)
+    sets.ends[owner, side], sets.kinds[owner, side] = ends.value, ends.kind
+    reach = np.abs(ends.value - located.estimate[owner]) / (root[owner, side] * se)
+    sets.wild[owner[ends.walked | ~(np.abs(np.log(reach)) < np.log(_LOPSIDED))]] = True
+
     # An estimate on a wall is itself the end on that side.
+    gaps = np.abs(sets.ends - located.estimate[:, None])
     stays = (located.kind >= Kind.EDGE)[:, None] & (sets.kinds == End.LIMIT)
-    with np.errstate(invalid="ignore"):
-        gaps = np.abs(sets.ends - located.estimate[:, None])
     stays &= gaps <= 1e-6 * gaps[:, ::-1]
     sets.ends[stays] = np.broadcast_to(located.estimate[:, None], (n, 2))[stays]
-    _add_other_pieces(optimum, quantities, which, items, located, root, sets)
+
+    seeds = _far_seeds(search, sets, owner, ends)
+    doubtful = {*np.flatnonzero(known & troubled(optimum)[which]).tolist(), *seeds}
+    if doubtful:
+        _complete(search, sets, sorted(doubtful), seeds)
     return sets
 
 
-def _seeds(
-    optimum: Optimum,
-    quantities: Quantities,
-    which: Ints,
-    located: Located,
-    root: Floats,
-    sets: Sets,
-) -> tuple[Ints, Floats, Mask]:
-    """Points that may lie in other parts of the region, their sets, and which are peaks."""
-    owners, points, peaks = [np.zeros(0, np.intp)], [sets.points[:0, 0]], [np.zeros(0, bool)]
-
-    def add(owner: Ints, x: Floats, is_peak: bool) -> None:
-        owners.append(owner)
-        points.append(x)
-        peaks.append(np.full(len(x), is_peak))
-
-    known = located.kind != Kind.UNIDENTIFIED
-    for k in np.flatnonzero(known & _troubled(optimum)[which]):
-        rivals = optimum.found.landscapes[int(which[k])].rivals
-        add(np.full(len(rivals), k), rivals.x, True)
-    if not optimum.problem.single_peak:
-        owner, side = np.nonzero(known[:, None] & (sets.kinds == End.EDGE))
-        add(owner, _mirrored(optimum, which[owner], sets.points[owner, side]), False)
-    if not isinstance(quantities, LinearQuantities):
+def _far_seeds(search: _Search, sets: Sets, owner: Ints, ends: Ends) -> dict[int, Floats]:
+    """Points that may lie in parts of a set that can be reached only through infinity."""
+    optimum, found = search.optimum, []
+    if not optimum.problem.single_peak and len(open_ := np.flatnonzero(ends.kind == End.EDGE)):
+        images = mirror_images(optimum, search.which[owner[open_]], ends.x[open_])
+        found.append((owner[open_], images))
+    odd = np.unique(owner[(sets.kinds[owner] != End.SOLVED).any(axis=1)])
+    free = np.flatnonzero(optimum.problem.coordinates.free)
+    if not isinstance(search.quantities, LinearQuantities) and len(odd) and len(free):
         # A ratio passes through infinity, and a square turns back, inside one connected region.
-        odd = np.flatnonzero(known & (sets.kinds != End.SOLVED).any(axis=1))
-        free = np.flatnonzero(optimum.problem.coordinates.free)
-        parameters = LinearQuantities.parameters(optimum.problem.coordinates, free)
-        owner, item, side = (a.ravel() for a in np.meshgrid(odd, np.arange(len(free)), [0, 1]))
-        errands = optimum.errands(
-            parameters, which[owner], item, SIDES[side], 0.999 * root[owner, side]
+        parameters = parameters_of(optimum.problem.coordinates, free)
+        own, item, side = (a.ravel() for a in np.meshgrid(odd, np.arange(len(free)), [0, 1]))
+        which, root = search.which[own], 0.999 * search.root[own, side]
+        errands = optimum.errands(parameters, which, item, SIDES[side], root)
+        found.append((own, find_ends(optimum, parameters, which, errands).x))
+    seeds: dict[int, Floats] = {}
+    for own, x in found:
+        usable = ~np.isnan(x).any(axis=1)
+        for k in np.unique(own[usable]).tolist():
+            seeds[k] = np.vstack([seeds.get(k, x[:0]), x[usable & (own == k)]])
+    return seeds
+
+
+def _complete(search: _Search, sets: Sets, doubtful: list[int], seeds: dict[int, Floats]) -> None:
+    """Add a piece for each known point that the sets miss, then cut out any gaps."""
+    pieces = {k: [Piece(*sets.ends[k].tolist(), *sets.kinds[k].tolist())] for k in doubtful}
+    nothing = search.optimum.peak.x[:0]
+
+    def known_points(k: int) -> Floats:
+        return search.inside(
+            k, np.vstack([search.seen.of(int(search.which[k])), seeds.get(k, nothing)])
         )
-        if len(owner):
-            add(owner, find_ends(optimum, parameters, which[owner], errands).x, False)
-    return np.concatenate(owners), np.concatenate(points), np.concatenate(peaks)
 
+    for _ in range(_MOST_ROUNDS):
+        missed = {
+            k: _missed(pieces[k], search.levels(k, x := known_points(k)), x) for k in doubtful
+        }
+        owner = np.repeat(doubtful, [2 * len(x) for x in missed.values()])
+        if not len(owner):
+            break
+        x = np.repeat(np.vstack(list(missed.values())), 2, axis=0)
+        ends, _ = search.ends(owner, np.arange(len(owner)) % 2, x)
+        for k, values, kinds in zip(
+            owner[::2].tolist(), ends.value.reshape(-1, 2), ends.kind.reshape(-1, 2), strict=True
+        ):
+            pieces[k] = merged([*pieces[k], Piece(*values.tolist(), *kinds.tolist())])
 
-def _add_other_pieces(
-    optimum: Optimum,
-    quantities: Quantities,
-    which: Ints,
-    items: Ints,
-    located: Located,
-    root: Floats,
-    sets: Sets,
-) -> None:
-    owner, x, is_peak = _seeds(optimum, quantities, which, located, root, sets)
-    usable = ~np.isnan(x).any(axis=1)
-    owner, x, is_peak = owner[usable], x[usable], is_peak[usable]
-    if not len(owner):
-        return
-    drop = optimum.peak.value[which[owner]] - optimum.problem.values(
-        x, optimum.groups[which[owner]]
+    rough = np.array(
+        [k for k in doubtful if troubled(search.optimum)[search.which[k]]], dtype=np.intp
     )
-    level = quantities.values(x, items[owner])
-    beyond = (level < sets.ends[owner, 0]) | (level > sets.ends[owner, 1])
-    kept = (2 * drop < root[owner].min(axis=1) ** 2) & (is_peak | beyond) & np.isfinite(level)
-    owner, x = np.repeat(owner[kept], 2), np.repeat(x[kept], 2, axis=0)
-    if not len(owner):
-        return
-    side = np.arange(len(owner)) % 2
-    errands = optimum.errands(
-        quantities, which[owner], items[owner], SIDES[side], root[owner, side]
+    points = [
+        np.vstack([search.optimum.peak.anchor[search.which[k]], known_points(k)]) for k in rough
+    ]
+    request = (
+        search.which[rough],
+        search.items[rough],
+        search.root[rough].min(axis=1, initial=np.inf),
     )
-    errands.x[:], errands.anchor[:], errands.tangent[:], errands.se[:] = x, x, 0, np.nan
-    ends = find_ends(optimum, quantities, which[owner], errands)
-    for k in np.unique(owner):
-        own = ends[owner == k]
-        values = np.vstack([sets.ends[k], own.value.reshape(-1, 2)])
-        kinds = np.vstack([sets.kinds[k], own.kind.reshape(-1, 2)])
-        points = np.concatenate([sets.points[k : k + 1], own.x.reshape(len(own) // 2, 2, -1)])
-        # A walk that failed just where another found the end adds nothing.
-        width = np.ptp(values[np.isfinite(values)]) if np.isfinite(values).any() else 0
-        values -= SIDES * 1e-4 * width * (kinds == End.FAILED)
-        outermost = ([values[:, 0].argmin(), values[:, 1].argmax()], [0, 1])
-        sets.ends[k], sets.kinds[k], sets.points[k] = (
-            values[outermost],
-            kinds[outermost],
-            points[outermost],
+    split = split_at_gaps(
+        search.optimum, search.quantities, *request, [pieces[k] for k in rough], points
+    )
+    pieces |= dict(zip(rough.tolist(), split, strict=True))
+    for k, own in pieces.items():
+        sets.ends[k], sets.kinds[k] = (
+            (own[0].low, own[-1].high),
+            (own[0].low_kind, own[-1].high_kind),
         )
-        if len(pieces := _union(values, kinds)) > 1:
-            sets.pieces[int(k)] = pieces
+        if len(own) > 1:
+            sets.pieces[k] = [piece.verified for piece in own]
 
 
-def _union(ends: Floats, kinds: Ints) -> list[tuple[float, float]]:
-    """Merge pieces that touch. An end that failed, and that no other piece covers, is NaN."""
-    finite = ends[np.isfinite(ends)]
-    touch = 1e-7 * np.ptp(finite) if len(finite) else 0.0
-    merged: list[list[tuple[float, int]]] = []
-    for k in np.argsort(ends[:, 0]):
-        low, high = zip(ends[k].tolist(), kinds[k].tolist(), strict=True)
-        if merged and low[0] <= merged[-1][1][0] + touch:
-            merged[-1][1] = max(merged[-1][1], high)
-        else:
-            merged.append([low, high])
-    shown = [[np.nan if kind == End.FAILED else end for end, kind in piece] for piece in merged]
-    return [(low, high) for low, high in shown]
+def _missed(pieces: list[Piece], levels: Floats, x: Floats) -> Floats:
+    """Some points whose values no piece holds: the outermost, and the highest of the others."""
+    held = np.any([piece.holds(levels) for piece in pieces], axis=0)
+    if not len(out := np.flatnonzero(~held & np.isfinite(levels))):
+        return x[:0]
+    outermost = out[[levels[out].argmin(), levels[out].argmax()]]
+    return np.asarray(x[np.unique([*outermost, *out[:_SEEDS_A_ROUND]])])

@@ -6,9 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelier.algebra import Expr, Range, extent
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import ModelError
-from likelier.estimate.quantities import LinearQuantities, Quantities, Sheared, quantity_of
+from likelier.estimate.quantities import (
+    LinearQuantities,
+    Quantities,
+    Sheared,
+    parameter_index,
+    quantity_of,
+)
 from likelier.model.coordinates import HORIZON, PLAIN, Coordinates, inner_expr, scale_for
 from likelier.model.namespace import Namespace
 from likelier.model.options import describe
@@ -33,6 +39,10 @@ class Constraint:
         far = np.where(scales.kind == PLAIN, np.inf, HORIZON)
         return cls(quantities, items, np.clip(scales.inner(values), -far, far))
 
+    @property
+    def logged(self) -> Mask:
+        return self.quantities.vast(self.items) & (self.target != 0)
+
     def apart_from(
         self, other: "Constraint", x: Floats, unit: Floats
     ) -> tuple["Constraint", Floats]:
@@ -46,7 +56,7 @@ class Constraint:
             left = np.linalg.norm(mine - share[:, None] * theirs, axis=1) / np.linalg.norm(
                 mine, axis=1
             )
-        alike = (left < 0.1) & (left > ROUNDING)
+        alike = (left < 0.1) & (left > ROUNDING) & ~self.logged & ~other.logged
         if not alike.any():
             return self, np.ones(len(x))
         parts = self.quantities, self.items, other.quantities, other.items, other.target
@@ -101,6 +111,9 @@ def _equation(left: Expr, right: Expr, coordinates: Coordinates) -> Equation:
     sign = -1.0 if constant[0] else 1.0
     expr, value = (right, ranges[0].low) if constant[0] else (left, ranges[1].low)
     quantities = quantity_of(expr, coordinates)
+    if value == 0 and (index := parameter_index(expr, coordinates)) in coordinates.tilts:
+        # A multiplier is 0 just when its coordinate is.
+        quantities = LinearQuantities(coordinates.rotation[[index]], quantities.scales)
     allowed = Range(float(quantities.scales.low[0]), float(quantities.scales.high[0]))
     if not allowed.low <= value <= allowed.high:
         raise ModelError(f"This cannot be {value:g}: it must be {describe(allowed)}.")

@@ -5,7 +5,8 @@ import numpy as np
 from likelier.arrays import Floats, Ints
 from likelier.estimate.problem import Problem
 from likelier.estimate.search import Outcome
-from likelier.inference.intervals import Request, profile
+from likelier.inference.exploration import explore
+from likelier.inference.intervals import Request, profile_sets
 from likelier.inference.locate import Kind
 from likelier.inference.optimum import find_optimum
 from likelier.inference.solution import Solution, settle
@@ -35,12 +36,28 @@ def solve(problem: Problem, groups: Ints, preferred: Floats | None = None) -> So
     cheap = problem.space(groups).terms * len(problem.coordinates) < _CHEAP
     unsure = optimum.found.doubtful | (cheap & (not problem.single_peak))
 
-    def work(solution: Solution) -> None:
-        request = Request.of(solution)
-        if len(chosen := np.flatnonzero(unsure[request.which])):
-            profile(request if len(chosen) == len(request) else request[chosen], DEFAULT_LEVEL)
+    explored = np.zeros(len(groups), bool) | (not problem.branching)
 
-    solution = settle(Solution(optimum), work)[0]
+    def work(solution: Solution) -> bool:
+        """Whether all is settled."""
+        request = Request.of(solution)
+        chosen = np.flatnonzero(unsure[request.which])
+        wild = (optimum.found.doubtful | ~optimum.curvature.regular)[request.which[chosen]]
+        if len(chosen) and explored[request.which[chosen[wild]]].all():
+            sets = profile_sets(request[chosen], DEFAULT_LEVEL)
+            wild = sets.wild
+            if explored[request.which[chosen[wild]]].all():
+                sets.seen.remember()
+                if len(chosen) == len(request):
+                    solution.profiles[DEFAULT_LEVEL] = sets
+        if len(new := np.setdiff1d(request.which[chosen[wild]], np.flatnonzero(explored))):
+            explored[new] = True
+            explore(optimum, new)
+        return not len(new)
+
+    settled = False
+    while not settled:
+        solution, settled = settle(Solution(optimum), work)
     if len(unresolved := solution.which[(solution.kinds == Kind.UNRESOLVED).any(axis=1)]):
         optimum.found.outcome[unresolved] = Outcome.NOT_CONVERGED
         return Solution(optimum)

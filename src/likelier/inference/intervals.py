@@ -7,7 +7,8 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.estimate.quantities import Quantities
-from likelier.inference.confidence import SIDES, Sets, confidence_sets
+from likelier.inference.confidence import Sets, confidence_sets
+from likelier.inference.gaps import SIDES
 from likelier.inference.locate import Kind, Located, locate
 from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
@@ -92,10 +93,12 @@ def profile(request: Request, level: float) -> Intervals:
     # A fit may have profiled its parameters already, to check its maximum.
     known = request.solution.profiles if request.located is request.solution.located else {}
     if level not in known:
-        root = np.repeat(critical_root(level, request.df)[:, None], 2, axis=1)
-        known[level] = finish(request, sets_at(request, root))
-    found: Intervals = known[level]
-    return found
+        known[level] = profile_sets(request, level)
+    return finish(request, known[level])
+
+
+def profile_sets(request: Request, level: float) -> Sets:
+    return sets_at(request, np.repeat(critical_root(level, request.df)[:, None], 2, axis=1))
 
 
 def sets_at(request: Request, root: Floats) -> Sets:

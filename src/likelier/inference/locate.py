@@ -14,6 +14,7 @@ from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.quantities import LinearQuantities, Quantities
 from likelier.inference.optimum import Optimum
 from likelier.inference.walk import End, walk
+from likelier.solve.linear import lengths
 from likelier.solve.newton import Batch
 
 _ROOTS = np.array([1e-1, 1e-2, 1e-3])
@@ -52,7 +53,7 @@ def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -
     shape, scales = optimum.curvature, quantities.scales[items]
     with np.errstate(all="ignore"):
         estimate, slope, _ = quantities(optimum.peak.x[which], items, 1)
-        se = np.linalg.norm(optimum.spread(shape.root, which, slope), axis=1)
+        se = lengths(optimum.spread(shape.root, which, slope))
         drift = optimum.spread(shape.flat, which, slope)
         drifts = np.abs(drift).max(axis=1, initial=0) > 1e-5 * se
         found = Located(estimate, se, np.zeros(len(which), np.intp), drift * drifts[:, None])

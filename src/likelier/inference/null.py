@@ -12,7 +12,7 @@ from likelier.estimate.problem import Problem
 from likelier.estimate.quantities import Compressed
 from likelier.estimate.search import Found, Outcome, climb_all
 from likelier.estimate.tether import Spring, Tethered
-from likelier.inference.confidence import belongs, check_top, rival_starts
+from likelier.inference.ends import belongs, check_top, known_starts
 from likelier.inference.equations import Constraint
 from likelier.inference.optimum import Optimum
 from likelier.inference.solution import Solution
@@ -65,7 +65,10 @@ def maximise_null(optimum: Optimum, which: Ints, constraints: list[Constraint]) 
         null = pull(problem, groups, x, constraints, scale, gently=False)
     if not problem.single_peak:
         everyone = np.arange(n)
-        starts = [rival_starts(optimum, which), null.tethered.starts(everyone, problem.rugged)]
+        starts = [
+            known_starts(optimum, which, null.tethered),
+            null.tethered.starts(everyone, problem.rugged),
+        ]
         peaks, owner = climb_all(null.tethered, np.concatenate(starts, axis=1), everyone, limit=100)
         here = np.where(null.peak.sound, null.tethered.values(null.peak.x, everyone), -np.inf)
         better = np.flatnonzero(peaks.sound & (peaks.value > here[owner] + 1e-4))
@@ -85,7 +88,8 @@ def _unit(optimum: Optimum, which: Ints, constraint: Constraint) -> Floats:
     errands = optimum.errands(quantities, which, items, ones, ones)
     distance = np.abs(quantities.values(errands.x, items) - constraint.target)
     usual = units_of(optimum.problem, quantities, errands)
-    return np.where(np.isnan(errands.se), usual, np.fmax(distance, errands.se))
+    usual = np.where(np.isnan(errands.se), usual, np.fmax(distance, errands.se))
+    return np.where(constraint.logged, np.abs(constraint.target), usual)
 
 
 def _pins(
@@ -114,13 +118,11 @@ def _gaps(
             constraints[j], x, problem.space(groups).unit
         )
         units[k] *= left
-    gaps = [
-        Compressed(c.quantities, c.items, c.target, u)
-        for c, u in zip(constraints, units, strict=True)
-    ]
-    return gaps, np.reshape(
-        [u * gap.rate(0 * u) for gap, u in zip(gaps, units, strict=True)], units.shape
-    )
+    gaps, scale = [], np.zeros_like(units)
+    for k, c in enumerate(constraints):
+        gaps.append(Compressed(c.quantities, c.items, c.target, units[k], c.logged))
+        scale[k] = np.minimum(units[k] * gaps[k].rate(c.target), 1)
+    return gaps, scale
 
 
 @np.errstate(all="ignore")

@@ -11,6 +11,7 @@ from likelier.estimate.problem import Problem
 from likelier.estimate.quantities import Quantities
 from likelier.estimate.search import Found, Outcome, search
 from likelier.inference.walk import Errands
+from likelier.solve.linear import lengths
 
 
 @dataclass
@@ -38,9 +39,9 @@ class Optimum:
         return np.flatnonzero(self.found.outcome == Outcome.FOUND)
 
     def restart(self, which: Ints, x: Floats) -> None:
-        """Search these groups again from points that beat their peaks, which become rivals."""
-        starts = np.stack([x, self.peak.anchor[which]], axis=1)
-        again = find_optimum(self.problem, self.groups[which], starts)
+        """Search these groups thoroughly, and from the points `x`, which win ties."""
+        starts, groups = np.stack([x, self.peak.anchor[which]], axis=1), self.groups[which]
+        again = self.examined(self.problem, groups, search(self.problem, groups, starts, True))
         again.peak.evaluations += self.peak.evaluations[which]
         self.found.best[which], self.curvature[which] = again.peak, again.curvature
         self.found.outcome[which], self.found.doubtful[which] = again.found.outcome, True
@@ -58,13 +59,13 @@ class Optimum:
         slope = quantities(x, items, 1)[1]
         with np.errstate(all="ignore"):
             spread = self.spread(self.curvature.root, which, slope)
-            variance = (spread**2).sum(axis=1)
-            tangent = self.spread(self.curvature.root.swapaxes(1, 2), which, spread)
-            tangent /= variance[:, None]
+            se = lengths(spread)
+            tangent = self.spread(self.curvature.root.swapaxes(1, 2), which, spread / se[:, None])
+            tangent /= se[:, None]
         # With one peak, coordinates at a limit of their own leave the others regular.
         escape = self.curvature.escape[which]
         settled = escape.any(axis=1) & ~(escape * slope).any(axis=1) & self.problem.single_peak
-        known = (self.curvature.regular[which] | settled) & (variance > 0) & np.isfinite(variance)
+        known = (self.curvature.regular[which] | settled) & (se > 0) & np.isfinite(se)
         return Errands(
             self.groups[which],
             items,
@@ -74,7 +75,9 @@ class Optimum:
             x,
             self.peak.anchor[which],
             np.where(known[:, None], tangent, 0),
-            np.where(known, np.sqrt(variance), np.nan),
+            np.where(known, se, np.nan),
+            quantities.vast(items),
+            np.full(len(which), np.nan),
         )
 
     @staticmethod

@@ -36,7 +36,9 @@ def axis(request: Request, root: float, points: int) -> Floats:
         low = max(low - width, scales.low[0])
     if not np.isfinite(ends[-1, 1]):
         high = min(high + 2 * width, scales.high[0])
-    logged = scales.kind[0] == LOG and 0 < 50 * low < high
+    logged = low * np.sign(high) > 0 and max(high / low, low / high) > (
+        50 if scales.kind[0] == LOG else 1e4
+    )
     return np.asarray((np.geomspace if logged else np.linspace)(low, high, points))
 
 

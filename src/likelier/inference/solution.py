@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.estimate.problem import Problem
-from likelier.estimate.quantities import LinearQuantities
+from likelier.estimate.quantities import Quantities, parameters_of
 from likelier.estimate.search import Outcome
-from likelier.inference.confidence import BetterPeak
+from likelier.inference.confidence import Sets
+from likelier.inference.ends import BetterPeak
 from likelier.inference.locate import Kind, Located, locate
 from likelier.inference.optimum import Optimum
 
@@ -25,8 +26,8 @@ class Solution:
     """Arrays have one entry for each group in `which`, and then one for each free parameter."""
 
     optimum: Optimum
-    profiles: dict[float, Any] = field(default_factory=dict)
-    """The profile intervals of all the parameters, by level, once they have been found."""
+    profiles: dict[float, Sets] = field(default_factory=dict)
+    """The confidence sets of all the parameters, by level, once they have been found."""
 
     @property
     def problem(self) -> Problem:
@@ -42,8 +43,8 @@ class Solution:
         return np.flatnonzero(self.problem.coordinates.free)
 
     @cached_property
-    def parameters(self) -> LinearQuantities:
-        return LinearQuantities.parameters(self.problem.coordinates, self.free)
+    def parameters(self) -> Quantities:
+        return parameters_of(self.problem.coordinates, self.free)
 
     def pairs(self, n_items: int) -> tuple[Ints, Ints]:
         """The position of the group, and the item, for every item of every group in turn."""

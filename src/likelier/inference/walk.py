@@ -1,6 +1,7 @@
 """Follow profile likelihoods outward to a given drop, by a bracketed search on the signed root."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -20,6 +21,10 @@ _FAR = 14.0
 """How far, on a log scale, a level profile is followed before it is taken to stay level."""
 _FAR_ENOUGH = 5.0
 """The same, where rounding makes the going hard."""
+
+
+Record = Callable[[Ints, Floats], None]
+"""Is told of points inside the region, and which errands met them."""
 
 
 class End(IntEnum):
@@ -52,6 +57,10 @@ class Errands(Batch):
     """How the coordinates change there with the quantity, or 0 if that is not known."""
     se: Floats
     """Or NaN."""
+    logged: Mask
+    """Whether to follow the quantity on a log scale."""
+    barrier: Floats
+    """A value that is thought to be outside, or NaN."""
 
 
 @dataclass
@@ -63,12 +72,16 @@ class Ends(Batch):
     best_x: Floats
     best_value: Floats
     """The highest point met on the way."""
+    walked: Mask
+    """Whether Newton's method alone was not enough."""
 
     @classmethod
     def unsolved(cls, errands: Errands) -> "Ends":
         n, x = len(errands), errands.x
         failed = np.full(n, End.FAILED, dtype=np.intp)
-        return cls(np.full(n, np.nan), failed, x.copy(), x.copy(), errands.top.copy())
+        return cls(
+            np.full(n, np.nan), failed, x.copy(), x.copy(), errands.top.copy(), np.zeros(n, bool)
+        )
 
 
 @dataclass
@@ -111,9 +124,13 @@ class _Walker(Batch):
 
 @np.errstate(all="ignore")
 def walk(
-    problem: Problem, quantities: Quantities, errands: Errands, tolerance: float = 1e-7
+    problem: Problem,
+    quantities: Quantities,
+    errands: Errands,
+    tolerance: float = 1e-7,
+    record: Record | None = None,
 ) -> Ends:
-    ends, compressed = Ends.unsolved(errands), _compress(problem, quantities, errands)
+    ends, compressed = Ends.unsolved(errands), compressed_for(problem, quantities, errands)
     walker = _set_out(problem, compressed, errands)
     at = walker.inner.at.copy()
     walker = walker[np.isfinite(walker.step) & np.isfinite(walker.inner.at)]
@@ -129,6 +146,9 @@ def walk(
         ends.x[walker.index] = np.where(
             (kind == End.SOLVED)[:, None], walker.latest.x, walker.inner.x
         )
+        if record is not None:
+            inside = ~peak.spike & (point.root < 1.001 * walker.errand.root)
+            record(walker.index[inside], point.x[inside])
         ends.kind[walker.index[kind >= 0]] = kind[kind >= 0]
         walker = walker[kind < 0]
     low, high = compressed.scales.edges
@@ -145,17 +165,19 @@ def units_of(problem: Problem, quantities: Quantities, errands: Errands) -> Floa
     return np.where(np.isnan(errands.se) & np.isfinite(central) & (central > 0), central, own)
 
 
-def _compress(problem: Problem, quantities: Quantities, errands: Errands) -> Compressed:
+def compressed_for(problem: Problem, quantities: Quantities, errands: Errands) -> Compressed:
     level = quantities.values(errands.x, errands.item)
     central = quantities.values(problem.centre(errands.group), errands.item)
-    origin = np.where(np.isnan(errands.se) & np.isfinite(central), central, level)
-    return Compressed(quantities, errands.item, origin, units_of(problem, quantities, errands))
+    origin = np.where(np.isnan(errands.se) & np.isfinite(central) & ~errands.logged, central, level)
+    unit = units_of(problem, quantities, errands)
+    unit = np.where(errands.logged, np.fmax(errands.se, np.abs(level)), unit)
+    return Compressed(quantities, errands.item, origin, unit, errands.logged)
 
 
 def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Walker:
     n, side, everyone = len(errands), errands.side, np.arange(len(errands))
     at = side * quantities.values(errands.x, everyone)
-    rate = quantities.rate(at)
+    rate = quantities.rate(quantities.expand(side * at))
     step = np.where(np.isnan(errands.se), 0.25, np.fmin(errands.root * errands.se * rate, 1.5))
     low, high = quantities.scales.edges
     most = np.where(quantities.scales.kind == PLAIN, np.inf, HORIZON - 1)
@@ -171,7 +193,7 @@ def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Wal
         errand=errands,
         inner=inner,
         earlier=unknown[everyone],
-        outer=unknown[everyone],
+        outer=replace(unknown[everyone], at=side * quantities.compress(errands.barrier)),
         latest=inner[everyone],
         previous=inner[everyone],
         origin=at.copy(),

@@ -6,13 +6,13 @@ user sets stay a box, which costs no digits however wide it is.
 """
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, Range, fn, symbol
+from likelier.algebra import Expr, Range, evaluate, fn, symbol
 from likelier.arrays import Floats, Ints, Mask
 from likelier.model.rows import Dense, Design, coordinate
 
@@ -86,6 +86,8 @@ class Coordinates:
     unrotation: Floats
     periods: Floats
     """NaN for all but angles."""
+    tilts: Mapping[int, Expr] = field(default_factory=dict)
+    """These multipliers are their coordinates divided by the exponential of an expression."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -103,6 +105,8 @@ class Coordinates:
 
     def parameter(self, index: int) -> Expr:
         """A parameter as an expression. One that was rotated is a predictor, with a design."""
+        if index in self.tilts:
+            return coordinate(index) * fn.exp(-self.tilts[index])
         row = self.rotation[index]
         if row[index] != 1 or np.count_nonzero(row) > 1:
             return symbol(f"b{index}")
@@ -123,11 +127,24 @@ class Coordinates:
         low, high = (end.tolist() for end in self.scales.edges)
         return {coordinate(k).name: Range(low[k], high[k]) for k in range(len(self))}
 
-    def natural(self, x: Floats) -> Floats:
-        return self.scales.natural(x @ self.rotation.T)
+    def tilt(self, x: Floats) -> Floats:
+        """The value of each of the `tilts`, and 0 for the other parameters."""
+        found = np.zeros_like(x)
+        for index, expr in self.tilts.items():
+            sources = {"z": x, "b": x @ self.rotation.T}
+            values = {name: sources[name[0]][..., int(name[1:])] for name in expr.symbols}
+            (found[..., index],) = evaluate([expr], values)
+        return found
 
+    @np.errstate(all="ignore")
+    def natural(self, x: Floats) -> Floats:
+        values = self.scales.natural(x @ self.rotation.T)
+        return values * np.exp(-self.tilt(x)) if self.tilts else values
+
+    @np.errstate(all="ignore")
     def point(self, values: Floats) -> Floats:
         """The coordinates of parameter values, which may lie on the edges of their ranges."""
         inner = self.scales.inner(values)
         finite = np.isfinite(inner)
-        return np.where(finite, np.where(finite, inner, 0) @ self.unrotation.T, inner)
+        x = np.where(finite, np.where(finite, inner, 0) @ self.unrotation.T, inner)
+        return x * np.exp(self.tilt(x)) if self.tilts else x

@@ -1,7 +1,8 @@
 """Give every parameter a coordinate, and rewrite the model's expressions in those coordinates."""
 
+import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from likelier.data import Table
 from likelier.errors import ModelError, suggest
 from likelier.model.coordinates import PLAIN, Coordinates, Scales, natural_expr, scale_for
 from likelier.model.encoding import LevelEncoder, Source, TermEncoder, check_parameter_count
+from likelier.model.multipliers import Centring, centre_multipliers
 from likelier.model.options import Options
 from likelier.model.predictors import Predictor, Rotation, written_sums
 from likelier.model.rows import Dense, Design, Rows
@@ -25,11 +27,12 @@ class Layout:
     """The user's start for each parameter, or NaN."""
     meaning: dict[Expr, Expr]
     """What stands for each unknown, and for each sum that became a predictor."""
+    centring: Centring
     predictors: dict[str, Predictor]
     rotations: dict[str, Rotation]
 
     def rewrite(self, exprs: Sequence[Expr]) -> list[Expr]:
-        return substitute(exprs, self.meaning)
+        return substitute(self.centring.apply(exprs), self.meaning)
 
     def designs(self, symbols: Collection[str], source: Source) -> dict[str, Design]:
         """The designs that these symbols need, for any rows."""
@@ -127,6 +130,10 @@ def lay_out(
     arguments = [e for o in specification.observations for _, e, _ in o.family.ranges()]
     plain = [key for key, index in scalars.items() if parameters.kinds[index] == PLAIN]
     data = {key.name for key in specification.inputs}
+    scalable = [key for key in plain if _is_scalable(parameters.ranges[scalars[key]])]
+    symbols = {key.name for key in scalars}
+    centring = centre_multipliers(arguments, scalable, symbols, data, source.value)
+    arguments, plain = centring.apply(arguments), [k for k in plain if k not in centring.heights]
     for written in written_sums(arguments, plain, data) if len(plain) > 1 else ():
         predictor = Predictor(np.array([scalars[c] for c in written.coefficients]), written.slopes)
         design = predictor.raw_design(source)
@@ -149,8 +156,22 @@ def lay_out(
     scales = Scales.of(parameters.kinds, parameters.ranges)
     coordinates = Coordinates(tuple(parameters.names), scales, backward, forward, periods)
     meaning |= {key: coordinates.parameter(index) for key, index in scalars.items()}
+    tilts = {
+        scalars[key]: substitute([shift], meaning)[0]
+        for key, (_, shift) in centring.heights.items()
+    }
+    coordinates = replace(coordinates, tilts=tilts)
+    for key, (height, _) in centring.heights.items():
+        meaning[height], meaning[key] = meaning[key], coordinates.parameter(scalars[key])
     start = np.array(parameters.starts)
-    return Layout(specification, coordinates, start, meaning, predictors, rotations), designs
+    return Layout(
+        specification, coordinates, start, meaning, centring, predictors, rotations
+    ), designs
+
+
+def _is_scalable(allowed: Range) -> bool:
+    """Whether a range is the same in any units."""
+    return allowed.period is None and {allowed.low, allowed.high} <= {-math.inf, 0, math.inf}
 
 
 def _check_names(

@@ -54,7 +54,10 @@ class Rotation:
     lead: int
     """The column removed from the others first. When it is constant, this centres them exactly."""
     rest: Floats
-    """What is then applied. Its row for a redundant column is 0."""
+    """What is then applied."""
+    redundant: Mask
+    """The columns that the others span. Only in new rows can they be more than rounding error."""
+    rounding: Floats
 
     @classmethod
     def learn(cls, matrix: Floats, movable: Mask) -> "Rotation":
@@ -62,7 +65,7 @@ class Rotation:
         stride = max(matrix.shape[1] // _SAMPLE, 1)
         rotation = cls._gram_schmidt(matrix[:, ::stride], movable)
         # A rare level can be missing from the sample without being redundant.
-        if stride > 1 and not rotation.rest.any(axis=1).all():
+        if stride > 1 and rotation.redundant.any():
             return cls._gram_schmidt(matrix, movable)
         return rotation
 
@@ -77,7 +80,7 @@ class Rotation:
         for position, k in enumerate(order[: movable.sum()]):
             length = np.sqrt(work[k] @ work[k] / n) if varies[k] else work[k, 0]
             if abs(length) <= 1e-13 * raw[k]:
-                redundant[k], forward[k, k] = True, raw[k] or 1.0
+                redundant[k], forward[k, k] = True, matrix[k].std() * varies[k] or raw[k] or 1.0
                 continue
             work[k] /= length
             forward[k, k] = length
@@ -89,9 +92,9 @@ class Rotation:
         lead = int(order[0])
         others = forward.copy()
         others[lead, np.arange(size) != lead] = 0
-        rest = _invert(others).T
-        rest[redundant] = 0
-        return cls(forward, lead, rest)
+        return cls(
+            forward, lead, _invert(others).T, redundant, 1e-11 * raw / np.abs(np.diag(forward))
+        )
 
     @property
     def backward(self) -> Floats:
@@ -104,6 +107,9 @@ class Rotation:
         for start in range(0, matrix.shape[1], _CHUNK):
             chunk = matrix[:, start : start + _CHUNK]
             chunk[:] = self.rest @ (chunk - shares[:, None] * chunk[self.lead])
+            chunk[self.redundant] *= (
+                np.abs(chunk[self.redundant]) > self.rounding[self.redundant, None]
+            )
 
 
 def _invert(matrix: Floats) -> Floats:

@@ -22,8 +22,8 @@ _SKETCH = 2000
 _HALF, _MOST = constant(0.5), constant(0.9)
 
 
-def _families(family: Family) -> list[Family]:
-    return [family, *(inner for part in family.parts for inner in _families(part))]
+def families_in(family: Family) -> list[Family]:
+    return [family, *(inner for part in family.parts for inner in families_in(part))]
 
 
 def _unknowns(expr: Expr) -> set[str]:
@@ -65,12 +65,12 @@ def has_single_peak(model: Model) -> bool:
 
 
 def has_mixture(model: Model) -> bool:
-    return any(len(f.parts) > 1 for r in model.responses for f in _families(r.family))
+    return any(len(f.parts) > 1 for r in model.responses for f in families_in(r.family))
 
 
 def is_robust(model: Model) -> bool:
     """Whether a family can have several peaks even when its arguments are plain parameters."""
-    families = [f for response in model.responses for f in _families(response.family)]
+    families = [f for response in model.responses for f in families_in(response.family)]
     leaves = [family for family in families if not family.parts]
     return has_mixture(model) or bool(model.support_walls) or not all(f.single_peak for f in leaves)
 
@@ -104,7 +104,7 @@ def canonical(model: Model, x: Floats, groups: Ints) -> Floats:
     if has_mixture(model) and len(x):
         own = model.on(model.rows.of_groups(groups))
         for response in model.responses:
-            for family in _families(response.family):
+            for family in families_in(response.family):
                 pairs = list(itertools.combinations(range(len(family.parts)), 2))
                 for i, j in pairs:
                     x = _ordered(own, family, i, j, x)

@@ -19,6 +19,11 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
     return np.einsum("bij,bj->bi", matrices, vectors)  # type: ignore[no-any-return]
 
 
+def lengths(vectors: Floats) -> Floats:
+    """Safe where squares would overflow or underflow."""
+    return np.asarray(np.hypot.reduce(vectors, axis=1, initial=0))
+
+
 def dot(a: Floats, b: Floats) -> Floats:
     return np.einsum("bi,bi->b", a, b)  # type: ignore[no-any-return]
 
