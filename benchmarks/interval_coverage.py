@@ -1,6 +1,6 @@
 """Measure how often each end of a 95% interval misses the truth. Prints a Markdown table.
 
-python benchmarks/coverage.py [samples [samples for the bootstrap]]
+python benchmarks/interval_coverage.py [samples [samples for the bootstrap]]
 """
 
 import sys

@@ -14,10 +14,8 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-import workloads
-
-# isort: split
 import peers
+import workloads
 from timing import best_time, machine, print_header, print_row, seconds, watching_load
 
 TOLERANCE = 0.02

@@ -1,14 +1,10 @@
 """The data and the likelier call of each workload. Each call returns plain numbers to compare."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
 import likelier as lk
-
-# Numba imports a package named coverage if it can, and would find the script beside this one.
-sys.modules.setdefault("coverage", None)  # type: ignore[arg-type]
 
 Data = dict[str, Any]
 HOLLING = "y ~ Binomial(n=N, p=a/(1 + a*h*N))"

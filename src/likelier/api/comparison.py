@@ -13,6 +13,7 @@ from likelier.api.subject import ModelSubject
 from likelier.errors import DataError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation, upper_tail
 from likelier.inference.decisions import boundary_note, failure_note, why_no_reference
+from likelier.inference.locate import Kind
 from likelier.inference.nesting import Nesting, nesting, simulated_deviances
 from likelier.inference.reference import Reference
 from likelier.model.bound import Model
@@ -145,7 +146,7 @@ def _best_test(
             rise = large.loglik - small.loglik
             if rise < -1e-6:
                 return {"note": f"A special case, {labels[j]}, fits better than this peak does."}
-            statistic, df = 2 * rise if rise > 5e-9 else 0.0, large.nparams - small.nparams
+            statistic, df = 2 * rise if rise > 5e-9 else 0.0, _df(large) - _df(small)
             test = {"statistic": statistic, "df": df, "against": labels[j]}
             if simulation is None:
                 return test | _by_reference(statistic, df, found)
@@ -159,6 +160,11 @@ def _best_test(
         if smaller
         else {}
     )
+
+
+def _df(fit: Fit) -> int:
+    """A parameter at an edge of the support counts twice."""
+    return fit.nparams + int(np.count_nonzero(fit._solution.kinds == Kind.SUPPORT))
 
 
 def _by_reference(statistic: float, df: int, found: Nesting) -> dict[str, Any]:

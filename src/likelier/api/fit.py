@@ -143,6 +143,7 @@ class Fit(Result):
         solution, names, model = self._solution, self._subject.parameters, self._subject.model
         found = notes.kind_notes(names, solution.kinds[0], self._parameters.estimate)
         found += notes.wall_note(solution.status[0], solution.kinds[0])
+        found += notes.rival_note(solution.optimum, names)
         if model is not None:
             found += notes.slip_notes(model, names, solution.kinds[0])
             found += overdispersion(model, solution.optimum.peak.x, solution.nparams).values()

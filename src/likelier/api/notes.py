@@ -12,6 +12,7 @@ from likelier.inference.locate import Kind
 from likelier.inference.optimum import Optimum
 from likelier.model.bound import Model
 
+_RIVAL_DROP = 4.0
 _BY_KIND = {
     Kind.SHARP: "There is no standard error for {names}: the peak is not a parabola.",
     Kind.UNRESOLVED: "The likelihood is almost flat in {names}, and no estimate could be verified.",
@@ -58,6 +59,22 @@ def wall_note(status: int, kinds: Ints) -> list[str]:
     if status != 1 or (kinds >= Kind.EDGE).any():
         return []
     return ["The maximum is on the boundary: any better point would make some row impossible."]
+
+
+def rival_note(optimum: Optimum, names: Sequence[str]) -> list[str]:
+    landscape = optimum.found.landscapes.get(0)
+    if landscape is None or not len(landscape.rivals) or not optimum.curvature.regular[0]:
+        return []
+    drop, coordinates = (
+        optimum.peak.value[0] - landscape.rivals.value[0],
+        optimum.problem.coordinates,
+    )
+    if drop > _RIVAL_DROP:
+        return []
+    values = coordinates.natural(landscape.rivals.x[0])[coordinates.free]
+    where = listing([f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True)])
+    height = "just as high" if drop < 1e-6 else f"only {drop:.3g} lower in log-likelihood"
+    return [f"The likelihood has another peak, {height}, near {where}."]
 
 
 def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:

@@ -127,12 +127,8 @@ def _solve(
     known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
     allowed = UNIT if wanted.survival is not None else extent(expr, model.coordinates.known | known)
     x, ends = solution.optimum.peak.x, np.full((len(rows), 2), np.nan)
-    if (
-        wanted.quantile is not None
-        and (response.family.discrete or response.family.atom_at_zero)
-        and wanted.interval != "prediction"
-    ):
-        note = "A quantile of this distribution moves in jumps, so it has no confidence band."
+    if wanted.quantile is not None and response.family.discrete and wanted.interval != "prediction":
+        note = "A quantile of a count moves in jumps, so it has no confidence band."
         notes = dict.fromkeys(range(len(rows) if wanted.interval else 0), note)
         return np.column_stack([rows.values([expr], x)[0], ends[:, 0], ends]), notes
     request = Request.of(solution, RowQuantities(expr, rows, allowed))

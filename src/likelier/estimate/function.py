@@ -2,8 +2,9 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,11 +17,13 @@ from likelier.estimate.problem import Problem
 from likelier.model.coordinates import PLAIN, Coordinates, Scales, scale_for
 from likelier.model.encoding import check_parameter_count
 from likelier.model.options import Options
+from likelier.model.predictors import Rotation
 from likelier.solve.differences import Stencil
-from likelier.solve.newton import Space
+from likelier.solve.newton import EPSILON, Space
 
 FACTORS = {"loglik": 1.0, "nll": -1.0, "deviance": -0.5, "residuals": math.nan}
 """What each kind of result is multiplied by to give a log-likelihood."""
+_DOMAIN = re.compile("math domain error|expected a .*(input|number)")
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,36 @@ class FunctionProblem(Problem):
         self._unit = np.minimum(self._unit, high - low)
         self.shape = self._result(self._start).shape
         self._check_start()
+        self.branching = len(ranges) > 1
+        self._straighten(np.array([allowed == REAL for allowed in ranges], dtype=bool))
+
+    def _straighten(self, movable: Mask) -> None:
+        """Rotate parameters that move the rows almost alike, as an intercept and a date's slope do."""
+        here = self._result(self._start).ravel()
+        if np.count_nonzero(movable) < 2 or len(here) <= len(movable):
+            return
+        stencil, most = self._stencil(self._start), self._most(self._start)
+        with np.errstate(all="ignore"):
+            steps = (
+                most
+                if self.user.returns == "residuals"
+                else stencil.steps(self._total, self._total(self._start), most)
+            )
+            slopes = stencil.jacobian(self._rows, here, steps * movable).T[movable]
+            unit = slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
+        if (
+            not np.isfinite(unit).all()
+            or not 1e-12 < np.linalg.svd(unit, compute_uv=False)[-1] < 1e-3
+        ):
+            return
+        rotation, block = Rotation.learn(slopes, movable[movable]), np.ix_(movable, movable)
+        forward, backward = np.eye(len(movable)), np.eye(len(movable))
+        forward[block], backward[block] = rotation.forward, rotation.backward
+        self.coordinates = replace(self.coordinates, rotation=backward, unrotation=forward)
+        self._start, self._unit[movable] = forward @ self._start, np.sqrt(np.mean(here**2))
 
     def _call(self, function: Callable[..., Any], x: Floats) -> Any:
-        values = dict(zip(self._names, self.coordinates.scales.natural(x).tolist(), strict=True))
+        values = dict(zip(self._names, self.coordinates.natural(x).tolist(), strict=True))
         with np.errstate(all="ignore"):
             return function(**values, **self.user.options.fixed)
 
@@ -106,19 +136,18 @@ class FunctionProblem(Problem):
                     "It must be the derivative of what the function returns."
                 )
 
-    def pointwise(self, x: Floats) -> Floats:
-        """The log-likelihood of each row, or the total if that is all the function gives."""
+    def _rows(self, x: Floats) -> Floats:
         try:
-            found = self._result(x).ravel()
+            return self._result(x).ravel()
         except (ArithmeticError, ValueError) as error:
             # This is how Python's own arithmetic says that a point is outside a formula's domain.
-            if (
-                isinstance(error, ValueError)
-                and "domain" not in str(error)
-                and "expected a" not in str(error)
-            ):
+            if isinstance(error, ValueError) and not _DOMAIN.match(str(error)):
                 raise
-            return np.full(math.prod(self.shape), -math.inf)
+            return np.full(math.prod(self.shape), math.nan)
+
+    def pointwise(self, x: Floats) -> Floats:
+        """The log-likelihood of each row, or the total if that is all the function gives."""
+        found = self._rows(x)
         if self.user.returns != "residuals":
             return FACTORS[self.user.returns] * found
         variance = np.mean(found**2)
@@ -143,7 +172,9 @@ class FunctionProblem(Problem):
                 f"gradient must give a derivative for each of {listing(self._names)}, in a mapping "
                 "or in that order. For residuals it must give one such row for each residual."
             )
-        slopes = slopes.reshape(-1, size) * self.coordinates.scales.slope(x)
+        slopes = (
+            slopes.reshape(-1, size) * self.coordinates.scales.slope(x) @ self.coordinates.rotation
+        )
         if self.user.returns != "residuals":
             return np.asarray(FACTORS[self.user.returns] * slopes.sum(axis=0))
         residuals = self._result(x).ravel()
@@ -165,7 +196,11 @@ class FunctionProblem(Problem):
             value = np.array([self._total(point) for point in x])
             for k in np.flatnonzero(np.isfinite(value)) if order else ():
                 stencil, most = self._stencil(x[k]), self._most(x[k])
-                if self.user.gradient is None:
+                # A formula can dissolve into rounding error on its way to a limit. A climb must
+                # not mistake that for gain, so such a point gets no derivatives.
+                if not stencil.roughness(self._total, value[k], most) < self._tolerated(value[k]):
+                    gradient[k] = math.nan
+                elif self.user.gradient is None:
                     gradient[k], hessian[k] = stencil.derivatives(self._total, value[k], most)
                 else:
                     gradient[k] = self._slopes(x[k])
@@ -188,22 +223,43 @@ class FunctionProblem(Problem):
         return Space(low, high, unit, origin, np.full(len(groups), self._terms))
 
     @cached_property
+    def _roughness(self) -> float:
+        """Relative to the value. A start of zeros can be exact where nothing near it is."""
+        found = [0.0]
+        with np.errstate(all="ignore"):
+            for x in (self._start, np.minimum(self._start + self._unit, self.coordinates.box[1])):
+                here = self._total(x)
+                found.append(
+                    self._stencil(x).roughness(self._total, here, self._most(x)) / max(abs(here), 1)
+                )
+        return max(filter(math.isfinite, found))
+
+    def _tolerated(self, value: float) -> float:
+        return 3e-8 + max(100 * self._roughness, 1e-13) * max(abs(value), 1)
+
+    @cached_property
     def _terms(self) -> float:
         # Differences magnify rounding error, as if there were many more terms.
-        return 1000.0 * max(math.prod(self.shape), 10)
+        return max(1000.0 * max(math.prod(self.shape), 10), self._roughness / EPSILON)
 
     def centre(self, groups: Ints) -> Floats:
         return np.tile(self._start, (len(groups), 1))
 
-    def starts(self, groups: Ints, thorough: bool) -> Floats:
-        """The user's start, and the best of some random points around it."""
-        rng = np.random.default_rng(int(thorough))
-        shape = (200 if thorough else 20, len(self._start))
+    @cached_property
+    def _scattered(self) -> Floats:
+        """The user's start, then the best of some random points that lie apart from each other."""
+        rng, shape = np.random.default_rng(0), (200, len(self._start))
         points = self._start + self._unit * rng.normal(size=shape) * rng.choice([0.3, 1, 3], shape)
         points = np.clip(points, *self.coordinates.box)
         values = self.values(points, np.zeros(len(points), np.intp))
-        best = points[np.argsort(-values, kind="stable")[: 8 if thorough else 2]]
-        return np.tile(np.vstack([self._start, best]), (len(groups), 1, 1))
+        found = [self._start]
+        for k in np.argsort(-values, kind="stable")[: np.count_nonzero(values > -np.inf)]:
+            if (np.abs(found - points[k]) > 0.3 * self._unit).any(axis=1).all():
+                found.append(points[k])
+        return np.array(found)
+
+    def starts(self, groups: Ints, thorough: bool) -> Floats:
+        return np.tile(self._scattered[: 10 if thorough else 4], (len(groups), 1, 1))
 
     def fingerprint(self, x: Floats, group: int) -> Floats:
         with np.errstate(all="ignore"):

@@ -50,8 +50,10 @@ class Found:
 def climb_all(
     problem: Problem, starts: Floats, groups: Ints, limit: int = 200
 ) -> tuple[Peak, Ints]:
-    """The peak above each start that is not NaN, and the position of its group."""
-    owner, place = np.nonzero(~np.isnan(starts).any(axis=2))
+    """The peak above each start that is not NaN or a repeat, and the position of its group."""
+    wanted = ~np.isnan(starts).any(axis=2)
+    wanted[:, 1:] &= (starts[:, 1:] != starts[:, :-1]).any(axis=2)
+    owner, place = np.nonzero(wanted)
     return maximise(problem, starts[owner, place], groups[owner], limit), owner
 
 

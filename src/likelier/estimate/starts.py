@@ -1,5 +1,6 @@
 """Starting values: the families' guesses, least squares, and a screened random search."""
 
+import weakref
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +22,9 @@ _SCOUTS = 200
 
 class Starts:
     def __init__(self, model: Model, problem: Problem) -> None:
-        self.model, self.problem = model, problem
+        self.model = model
+        # The problem owns this. A cycle would keep its rows alive until the collector runs.
+        self.problem: Problem = weakref.proxy(problem)
         self.targets = targets(model)
         self._squares = Kernel(residuals(model, self.targets), squares=True)
 
@@ -110,6 +113,8 @@ class Starts:
         return np.clip(np.zeros((len(groups), len(self.linear))), *self.model.coordinates.box)
 
     def _variant(self, x: Floats, groups: Ints, variant: int, pooled: bool = False) -> Floats:
+        if not self.linear.any():
+            return x[:, None].copy()
         model = self.model.on(self.model.rows.of_groups(groups))
         # Fitting to a few rows at a time finds the peaks that outliers make.
         place = np.arange(len(model.rows)) - model.rows.offsets[model.rows.group]

@@ -73,9 +73,9 @@ def simulated_roots(
 
     def roots(solution: Solution) -> Floats:
         own = constraints(len(solution.which))
-        deviance = maximise_null(solution.optimum, solution.which, own).deviance(solution.loglik)
-        level = own[0].quantities.values(solution.optimum.peak.x[solution.which], own[0].items)
-        return np.copysign(np.sqrt(deviance), level - own[0].target)
+        null = maximise_null(solution.optimum, solution.which, own)
+        level = own[0].quantities.values(null.estimates(solution), own[0].items)
+        return np.copysign(np.sqrt(null.deviance(solution.loglik)), level - own[0].target)
 
     found = []
     for batch in simulation.batches(model, group, x):

@@ -133,16 +133,29 @@ def mirror_images(optimum: Optimum, which: Ints, x: Floats) -> Floats:
 
 
 def known_starts(optimum: Optimum, which: Ints, tethered: Tethered) -> Floats:
-    """Each group's highest other peaks, and the known points that best suit its spring."""
-    starts = np.full((len(which), 9, len(optimum.problem.coordinates)), np.nan)
-    for k, position in enumerate(which.tolist()):
+    """Each group's highest other peaks, and known points: the nearest to suit, and a far spread."""
+    starts = np.full((len(which), 12, len(optimum.problem.coordinates)), np.nan)
+    for position in np.unique(which).tolist():
         if landscape := optimum.found.landscapes.get(position):
-            starts[k, : len(landscape.rivals[:6])] = landscape.rivals.anchor[:6]
-            if len(points := landscape.sightings):
-                own = np.full(len(points), k)
-                nearest = points[np.argsort(tethered.remoteness(points, own))[:3]]
-                starts[k, 6 : 6 + len(nearest)] = nearest
+            own, points = np.flatnonzero(which == position), landscape.sightings
+            starts[own, : len(landscape.rivals[:6])] = landscape.rivals.anchor[:6]
+            if len(points):
+                remoteness = tethered.remoteness(
+                    np.tile(points, (len(own), 1)), own.repeat(len(points))
+                )
+                starts[own, 6] = points[remoteness.reshape(len(own), -1).argmin(axis=1)]
+                unit = optimum.problem.space(optimum.groups[[position]]).unit
+                starts[own, 7:] = points[_spread_out(np.arcsinh((points - points[0]) / unit), 5)]
     return starts
+
+
+def _spread_out(points: Floats, count: int) -> list[int]:
+    """Each in turn is the farthest from the first point and from those already chosen."""
+    chosen, distance = [0], np.full(len(points), np.inf)
+    for _ in range(count):
+        distance = np.minimum(distance, np.linalg.norm(points - points[chosen[-1]], axis=1))
+        chosen.append(int(distance.argmax()))
+    return chosen[1:]
 
 
 def _restart(

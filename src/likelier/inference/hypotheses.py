@@ -38,7 +38,7 @@ class Trial:
     def direction(self) -> Floats:
         """The sign of left - right at the estimate, for the first equation."""
         first, which = self.equations[0], self.solution.which
-        level = first.quantities.values(self.solution.optimum.peak.x[which], 0 * which)
+        level = first.quantities.values(self.null.estimates(self.solution), 0 * which)
         return np.asarray(first.sign * np.sign(level - first.target))
 
     @property
@@ -103,7 +103,7 @@ class Trial:
         for equation in self.equations:
             difference = quantity_of(equation.left - equation.right, coordinates, natural=True)
             regular &= Request.of(self.solution, difference).located.kind == Kind.REGULAR
-            level, slope, _ = difference(optimum.peak.x[which], 0 * which, 1)
+            level, slope, _ = difference(self.null.estimates(self.solution), 0 * which, 1)
             gaps.append(level)
             spreads.append(optimum.spread(optimum.curvature.root, which, slope))
         gap, spread = np.stack(gaps, axis=1), np.stack(spreads, axis=1)

@@ -69,9 +69,12 @@ def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -
         )
         _send_to_edge(found, escape, scales.edges)
     unsure = drifts & (escape == 0)
+    if (has_flats := shape.flat.any(axis=(1, 2), keepdims=True).ravel()[which]).any():
+        # On the way to a limit, a curvature can be real and yet about to vanish.
+        unsure |= has_flats & (se > 1e3 * _units(optimum, which, slope))
     if optimum.problem.rugged:
         # Once a mixture's weight is free to vanish, so is all that the local shape seems to fix.
-        unsure |= shape.flat[which].any(axis=(1, 2)) & ~shape.escape[which].any(axis=1)
+        unsure |= has_flats & ~shape.escape[which].any(axis=1)
     one_ridge = optimum.peak.ridge.any(axis=1) & (shape.flat.any(axis=1).sum(axis=1) == 1)
     if len(far := np.flatnonzero(drifts & one_ridge[which])):
         found[far] = _at_limit(optimum, quantities, which[far], items[far], found[far])
@@ -80,6 +83,12 @@ def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -
     found.kind[np.isinf(found.estimate)] = Kind.EDGE
     found.se[found.kind != Kind.REGULAR] = np.nan
     return found
+
+
+def _units(optimum: Optimum, which: Ints, slope: Floats) -> Floats:
+    return np.asarray(
+        (np.abs(slope) * optimum.problem.space(optimum.groups[which]).unit).sum(axis=1)
+    )
 
 
 def _escapes(
@@ -98,7 +107,7 @@ def _escapes(
 
 def _mark_walls(optimum: Optimum, found: Located, which: Ints, pinned: Mask, slope: Floats) -> None:
     shape = optimum.curvature
-    units = (np.abs(slope) * optimum.problem.space(optimum.groups[which]).unit).sum(axis=1)
+    units = _units(optimum, which, slope)
     with np.errstate(all="ignore"):
         # A wall that pins no coordinate down ties several together, and spoils their errors.
         narrow, wide = (np.linalg.norm(root, axis=2) for root in (shape.root, shape.wide_root))
@@ -124,9 +133,10 @@ def _at_limit(
     """Along a ridge to infinity, a quantity either keeps its pace or settles."""
     pace = found.drift.sum(axis=1)
     travelled = found.estimate - quantities.values(optimum.peak.anchor[which], items)
-    runs = np.abs(pace) > 0.8 * np.abs(travelled)
-    vanishes = ~runs & (np.abs(found.estimate) < 10 * np.abs(pace))
-    found.kind[~runs & (np.abs(pace) > 1e-3 * found.se)] = Kind.SHARP
+    moves = ~(np.abs(travelled) < 0.1 * found.se)
+    runs = moves & (np.abs(pace) > 0.8 * np.abs(travelled))
+    vanishes = moves & ~runs & (np.abs(found.estimate) < 10 * np.abs(pace))
+    found.kind[moves & ~runs & (np.abs(pace) > 1e-2 * found.se)] = Kind.SHARP
     found.estimate[vanishes], found.kind[vanishes] = 0.0, Kind.SHARP
     low, high = quantities.scales[items].edges
     direction = np.sign(pace) * runs + (found.estimate >= high) - 1.0 * (found.estimate <= low)

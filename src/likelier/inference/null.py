@@ -42,6 +42,11 @@ class Null:
         # Two climbs to one peak differ by rounding, and a boundary's p-value jumps at 0.
         return np.where(drop < 1e-10 + 1e-14 * np.abs(top), 0.0, 2 * drop)
 
+    def estimates(self, solution: Solution) -> Floats:
+        """The peaks without the null, as seen from it: an angle is at most half a turn away."""
+        peaks = solution.optimum.peak.x[solution.which]
+        return self.tethered.coordinates.wound_towards(peaks, self.peak.x)
+
     @cached_property
     def solution(self) -> Solution:
         """The other parameters under the null."""

@@ -15,6 +15,7 @@ from likelier.inference.confidence import Sets
 from likelier.inference.ends import BetterPeak
 from likelier.inference.locate import Kind, Located, locate
 from likelier.inference.optimum import Optimum
+from likelier.solve.linear import balanced, diagonal
 
 Result = TypeVar("Result")
 STATUSES = np.array(["ok", "boundary", "unidentified"])
@@ -83,6 +84,11 @@ class Solution:
     def n_unidentified(self) -> Ints:
         """How many directions the data say nothing about. One that leads to a limit is not such."""
         found = np.zeros(len(self.which), np.intp)
+        if self.problem.single_peak:
+            # Separation leaves every direction flat at the peak, though the design has full rank.
+            if len(odd := np.flatnonzero(self.status == 2)):
+                found[odd] = _redundancy(self.problem, self.optimum.groups[self.which[odd]])
+            return found
         drifts = self.located.drift.reshape(*self.kinds.shape, len(self.problem.coordinates))
         for k in np.flatnonzero(self.status == 2):
             limits = np.nan_to_num(drifts[k][self.kinds[k] == Kind.EDGE], posinf=0, neginf=0)
@@ -93,6 +99,16 @@ class Solution:
     @property
     def nparams(self) -> Ints:
         return len(self.free) - self.n_unidentified
+
+
+def _redundancy(problem: Problem, groups: Ints) -> Ints:
+    """The number of directions with no curvature at a moderate point."""
+    space = problem.space(groups)
+    hessian = problem.evaluate(np.clip(problem.centre(groups), space.low, space.high), groups)[2]
+    held = space.low == space.high
+    absent = ~held & (diagonal(hessian) == 0)
+    values = np.linalg.eigvalsh(balanced(-np.nan_to_num(hessian), held)[0])
+    return np.asarray((np.abs(values) < 1e-11).sum(axis=1) + absent.sum(axis=1))
 
 
 def rank(rows: Floats, tolerance: float = 1e-6) -> int:

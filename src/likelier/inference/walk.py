@@ -127,7 +127,7 @@ def walk(
     problem: Problem,
     quantities: Quantities,
     errands: Errands,
-    tolerance: float = 1e-7,
+    tolerance: float = 3e-6,
     record: Record | None = None,
 ) -> Ends:
     ends, compressed = Ends.unsolved(errands), compressed_for(problem, quantities, errands)
@@ -137,12 +137,12 @@ def walk(
     for _ in range(_MOST_STEPS):
         if not len(walker):
             break
-        aim = _aim(walker)
-        peak, point = _visit(problem, compressed, walker, aim)
+        aim, gap = _aim(walker)
+        peak, point = _visit(problem, compressed, walker, aim, gap)
         higher = np.flatnonzero(~peak.spike & (peak.value > ends.best_value[walker.index]))
         ends.best_x[walker.index[higher]] = peak.x[higher]
         ends.best_value[walker.index[higher]] = peak.value[higher]
-        kind, at[walker.index] = _advance(problem, walker, aim, peak, point, tolerance)
+        kind, at[walker.index] = _advance(problem, walker, aim, gap, peak, point, tolerance)
         ends.x[walker.index] = np.where(
             (kind == End.SOLVED)[:, None], walker.latest.x, walker.inner.x
         )
@@ -207,7 +207,8 @@ def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Wal
     )
 
 
-def _aim(walker: _Walker) -> Floats:
+def _aim(walker: _Walker) -> tuple[Floats, Floats]:
+    """Where to go next, and the distance within which the spring must land."""
     inner, outer, a, b = walker.inner, walker.outer, walker.previous, walker.latest
     secant = b.at + (walker.errand.root - b.root) * (b.at - a.at) / (b.root - a.root)
     useful = (secant > inner.at) & (secant < outer.at) & (np.abs(walker.streak) < 5)
@@ -220,21 +221,18 @@ def _aim(walker: _Walker) -> Floats:
     inside = np.where((walker.streak > 0) & (walker.streak % 5 == 0), outer.at, inside)
     # A long stride across the middle could land on a mirror image of the peak.
     longest = np.maximum(np.abs(inner.at) * np.where(inner.at < 0, 0.6, 1), 1.5)
-    return np.asarray(np.fmin(inside, inner.at + np.minimum(walker.step, longest)))
-
-
-def _gap(walker: _Walker, aim: Floats) -> Floats:
-    """The distance within which a spring must land."""
-    inner, outer = walker.inner.at, walker.outer.at
-    gap = np.fmin(aim - inner, np.where(aim < outer, outer - aim, np.nan))
-    return np.maximum(gap, np.fmin(3e-3 * np.minimum(aim - walker.origin, 1), (outer - inner) / 4))
+    aim = np.fmin(inside, inner.at + np.minimum(walker.step, longest))
+    gap = np.fmin(aim - inner.at, np.where(aim < outer.at, outer.at - aim, np.nan))
+    # A stiff spring makes a narrow, bent valley, so only the search for a cliff gets one.
+    least = 0.02 * np.minimum(aim - walker.origin, 1)
+    return aim, np.maximum(gap, np.where(useful, least, np.fmin(least, (outer.at - inner.at) / 4)))
 
 
 def _visit(
-    problem: Problem, quantities: Compressed, walker: _Walker, aim: Floats
+    problem: Problem, quantities: Compressed, walker: _Walker, aim: Floats, gap: Floats
 ) -> tuple[Peak, _Point]:
     errand, inner, n = walker.errand, walker.inner, len(walker)
-    stiffness = _STIFFNESS * np.maximum(errand.root, 1) ** 2 / _gap(walker, aim) ** 2
+    stiffness = _STIFFNESS * np.maximum(errand.root, 1) ** 2 / gap**2
     spring = Spring(quantities, walker.index, errand.side * aim, stiffness)
     tethered, everyone = Tethered(problem, errand.group, [spring]), np.arange(n)
 
@@ -267,7 +265,13 @@ def _past_horizon(problem: Problem, peak: Peak, drop: Floats) -> Mask:
 
 
 def _advance(
-    problem: Problem, walker: _Walker, aim: Floats, peak: Peak, point: _Point, tolerance: float
+    problem: Problem,
+    walker: _Walker,
+    aim: Floats,
+    gap: Floats,
+    peak: Peak,
+    point: _Point,
+    tolerance: float,
 ) -> tuple[Ints, Floats]:
     """Take in a new point. Gives the kind of each end, or -1 if it goes on, and its place."""
     goal, inner, space = walker.errand.root, walker.inner, problem.space(walker.errand.group)
@@ -300,7 +304,7 @@ def _advance(
         np.abs(point.at - walker.stopped_at) < 1e-5 * np.minimum(walker.first_step, asked)
     )
     walker.stopped_at[short] = point.at[short]
-    cliff = sound & ~strode & ~outside & (aim < walker.outer.at) & (asked >= _gap(walker, aim) / 2)
+    cliff = sound & ~strode & ~outside & (aim < walker.outer.at) & (asked >= gap / 2)
     walker.outer.at[cliff] = aim[cliff]
     walker.earlier[strode] = inner[strode]
     walker.inner[inside], walker.outer[outside] = point[inside], point[outside]
@@ -322,13 +326,17 @@ def _advance(
     resolution = 4 * EPSILON * np.abs(inner.at) + 1e-14
     least = np.where(sound, 1e-4 * np.minimum(1e4 / space.terms, 1), 1e-5)
     blocked = ~strode & ~outside & (walker.step < resolution + least * scale)
-    pinched = walker.outer.at - inner.at < resolution + 0.1 * min(tolerance, 1e-5) * scale
+    pinched = walker.outer.at - inner.at < resolution + max(1e-4 * tolerance, 1e-8) * scale
     pinched |= blocked & (walker.outer.at - inner.at < 2e-5 * scale)
     at_edge = walker.edge - inner.at <= resolution + 1e-7 * scale * blocked
     endless = (levelled > 2) & (inner.at > walker.far)
     laboured = ~sound | (peak.evaluations > 30)
     endless |= (levelled > _FAR_ENOUGH) & (inner.at > walker.far - _FAR + _FAR_ENOUGH) & laboured
     endless &= ~walker.bracketed
+    # So far out, a profile that is level and then suddenly gone has been lost to rounding.
+    endless |= (
+        (pinched | blocked) & (levelled > _FAR_ENOUGH) & (inner.at > walker.far - _FAR_ENOUGH)
+    )
 
     kind = np.full(len(walker), -1, dtype=np.intp)
     why = np.where(peak.spike & ~lost, End.SPIKE, np.where(sound, End.LIMIT, End.FAILED))
@@ -341,5 +349,5 @@ def _advance(
     solved |= blocked & (np.abs(b.root - goal) < 3e-5 * goal)
     kind[solved] = End.SOLVED
     correction = (goal - b.root) * (b.at - a.at) / (b.root - a.root)
-    exact = b.at + np.where(np.abs(correction) < 1e3 * tolerance * scale, correction, 0)
+    exact = b.at + np.where(np.abs(correction) < 30 * tolerance * scale, correction, 0)
     return kind, np.where(solved, exact, np.where(cornered, point.at, inner.at))

@@ -127,6 +127,12 @@ class Coordinates:
         low, high = (end.tolist() for end in self.scales.edges)
         return {coordinate(k).name: Range(low[k], high[k]) for k in range(len(self))}
 
+    def wound_towards(self, x: Floats, target: Floats) -> Floats:
+        """The same points, with each angle given as near to the target's as it can be."""
+        if np.isnan(self.periods).all():
+            return x
+        return np.asarray(x - np.nan_to_num(np.round((x - target) / self.periods) * self.periods))
+
     def tilt(self, x: Floats) -> Floats:
         """The value of each of the `tilts`, and 0 for the other parameters."""
         found = np.zeros_like(x)

@@ -8,7 +8,7 @@ import numpy as np
 from likelier.algebra import Expr
 from likelier.arrays import Ints, Mask
 from likelier.data import Table
-from likelier.errors import ModelError, listing, suggest
+from likelier.errors import DataError, ModelError, listing, near_names, suggest
 from likelier.model.bound import Model
 from likelier.model.encoding import LevelEncoder, TermEncoder
 from likelier.model.layout import source_of
@@ -61,6 +61,11 @@ class NewRows:
 
 def encode(model: Model, needs: Needs, response: Response, table: Table) -> NewRows:
     specification = model.layout.specification
+    if missing := [column for column in needs.columns if not table.find(column)]:
+        raise DataError(
+            f"The new rows need the column {missing[0]!r}.{suggest(missing[0], near_names(missing[0], table.names))} "
+            "To predict one argument of the distribution, such as p, name it with `what`."
+        )
     inputs = read_inputs(specification, table, needs.symbols)
     codes = [table.labels(table.require(column)).codes for column in needs.factors]
     keys = np.array([*inputs.columns.values(), *(np.where(c < 0, np.nan, c) for c in codes)])

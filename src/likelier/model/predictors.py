@@ -104,8 +104,11 @@ class Rotation:
         """Rotate a design in place."""
         shares = self.forward[self.lead] / self.forward[self.lead, self.lead]
         shares[self.lead] = 0
-        for start in range(0, matrix.shape[1], _CHUNK):
-            chunk = matrix[:, start : start + _CHUNK]
+        # OpenBLAS shares a product of more terms among threads, which stall on a busy machine.
+        width = 2**18 // self.rest.size
+        width = min(width, _CHUNK) if width >= 256 else _CHUNK
+        for start in range(0, matrix.shape[1], width):
+            chunk = matrix[:, start : start + width]
             chunk[:] = self.rest @ (chunk - shares[:, None] * chunk[self.lead])
             chunk[self.redundant] *= (
                 np.abs(chunk[self.redundant]) > self.rounding[self.redundant, None]

@@ -22,9 +22,11 @@ _WIDER = {
 def response_residuals(response: Response, rows: Rows, x: Floats) -> Floats:
     """The response minus its mean, or NaN where it is censored."""
     low, high = rows.columns[response.low.name], rows.columns[response.high.name]
+    period = next((span.period for _, _, span in response.family.ranges() if span.period), None)
     with np.errstate(invalid="ignore"):
+        gap = low - rows.values([response.family.expectation()], x)[0]
         return np.where(
-            low == high, low - rows.values([response.family.expectation()], x)[0], np.nan
+            low == high, gap - period * np.round(gap / period) if period else gap, np.nan
         )
 
 

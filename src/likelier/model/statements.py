@@ -1,6 +1,7 @@
 """Sort a model's statements by kind, and match each family's arguments to their names."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from likelier.data import Table
@@ -15,6 +16,7 @@ from likelier.language import (
     Number,
     Place,
     Relation,
+    children,
     parse_model,
 )
 from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
@@ -55,9 +57,10 @@ def read_statements(text: str, table: Table) -> Statements:
     parsed = parse_model(text)
     found = Statements()
     relations = [statement for statement in parsed if isinstance(statement, Relation)]
+    modelled = _unclaimed(parsed, table)
     for relation in relations:
         if _is_observation(relation, table):
-            found.observations.append((relation.left, _read_law(relation.right)))
+            found.observations.append((relation.left, _read_law(relation.right, modelled)))
     found.omitted = _name_omitted([law for _, top in found.observations for law in top.flatten()])
     for statement in parsed:
         if isinstance(statement, Definition):
@@ -70,6 +73,19 @@ def read_statements(text: str, table: Table) -> Statements:
             "y ~ Normal(mean=mu, sd=sigma)."
         )
     return found
+
+
+def _unclaimed(parsed: Sequence[Relation | Definition], table: Table) -> set[str]:
+    """The names of sub-models that nothing mentions, which must be meant for omitted arguments."""
+    names = [s.left for s in parsed if isinstance(s, Relation) and not _is_observation(s, table)]
+    pending = [s.right if isinstance(s, Relation) else s.value for s in parsed]
+    mentioned = set()
+    while pending:
+        pending.extend(children(node := pending.pop()))
+        mentioned |= {node.name} if isinstance(node, Name) else set()
+    return {
+        n.name for left in names for n in (left, *children(left)) if isinstance(n, Name)
+    } - mentioned
 
 
 def _family_of(node: Node) -> type[Family] | None:
@@ -96,10 +112,17 @@ def _is_observation(relation: Relation, table: Table) -> bool:
 def _unknown_family(node: Node) -> ModelError:
     if not isinstance(node, Name | Call):
         return node.at.error("A distribution goes here, such as Normal(mean=mu, sd=sigma).")
-    return node.at.error(f"There is no family {node.name!r}.{suggest(node.name, family_names())}")
+    if near_names(node.name, family_names(), 0.75):
+        return node.at.error(
+            f"There is no family {node.name!r}.{suggest(node.name, family_names())}"
+        )
+    return node.at.error(
+        f"There is no family {node.name!r}.{suggest(node.name, family_names())} A distribution of "
+        "scipy.stats is written with its prefix, as in scipy.skewnorm."
+    )
 
 
-def _read_law(node: Node) -> Law:
+def _read_law(node: Node, modelled: set[str]) -> Law:
     family = _family_of(node)
     if family is None:
         raise _unknown_family(node)
@@ -130,7 +153,8 @@ def _read_law(node: Node) -> Law:
         if set(names) & set(given):
             raise key.at.error(f"{key.name} is given twice.")
         given.update(zip(names, _items(value), strict=True))
-    form = next((form for form in forms if set(given) <= set(form)), None)
+    possible = [form for form in forms if set(given) <= set(form)]
+    form = max(possible, key=lambda form: len(modelled & (form.keys() - given)), default=None)
     if form is None:
         ways = listing([f"({', '.join(form)})" for form in forms], last="or")
         raise node.at.error(f"{family.name} takes {ways}, not {listing(list(given))} together.")
@@ -138,7 +162,7 @@ def _read_law(node: Node) -> Law:
     for name in family.data_arguments:
         if name not in given:
             raise node.at.error(f"{family.name} needs {name}: a column or a number.")
-    parts = [_read_law(arg) for arg in args[:n_parts]]
+    parts = [_read_law(arg, modelled) for arg in args[:n_parts]]
     return Law(family, {name: given.get(name) for name in form}, parts, node.at)
 
 

@@ -58,7 +58,7 @@ class Stencil:
             # Along a narrow ridge the curvature is a small difference of large ones, so measure
             # it again along the ridge itself.
             inverse = invert(-hessian[None])
-            if 1e-13 < inverse.least[0] < 1e-3:
+            if 1e-13 < inverse.least[0] < 1e-3 and np.diag(hessian).all():
                 turn = _STEP * inverse.root[0]
                 turn /= np.maximum(
                     np.abs(ways @ turn / np.maximum(most, 1e-300)[:, None]).max(axis=0), 1
@@ -84,6 +84,13 @@ class Stencil:
             both = self.along(function, here, (ways[:, i] + ways[:, j]) / 2)[1]
             hessian[i, j] = hessian[j, i] = 2 * both - (bends[i] + bends[j]) / 2
         return gradient, hessian
+
+    def roughness(self, function: Callable[[Floats], float], here: float, most: Floats) -> float:
+        """The rounding error of the function, from its curvature over steps too small to have any."""
+        inward = np.where(self.high - self.x < self.x - self.low, -1.0, 1.0)
+        step = 1e-7 * np.minimum(most, self.high - self.low) * inward
+        values = [here, *(function(self.x + k * step) for k in (1, 2, 3, 4))]
+        return float(np.abs(np.diff(values, 3)).max()) / 4
 
     def jacobian(self, function: Callable[[Floats], Floats], here: Floats, steps: Floats) -> Floats:
         """The derivatives of a function with several values, one column for each coordinate."""

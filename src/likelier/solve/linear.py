@@ -24,6 +24,16 @@ def lengths(vectors: Floats) -> Floats:
     return np.asarray(np.hypot.reduce(vectors, axis=1, initial=0))
 
 
+def lengthwise(array: Floats) -> Floats:
+    """Many small problems laid out along the batch, so that NumPy's inner loops are long."""
+    return np.asfortranarray(array) if len(array) > 200 and array.shape[-1] <= 6 else array
+
+
+def longest(vectors: Floats) -> Floats:
+    """The largest size in each row. NumPy reduces slowly along a short last axis."""
+    return np.asarray(np.abs(vectors.T, order="C").max(axis=0, initial=0))
+
+
 def dot(a: Floats, b: Floats) -> Floats:
     return np.einsum("bi,bi->b", a, b)  # type: ignore[no-any-return]
 
@@ -85,7 +95,7 @@ def _triangular(matrices: Floats) -> tuple[Floats, Floats]:
             work[k + 1 :, k + 1 :] -= work[k + 1 :, k, None] * shares
             root[: k + 1, k + 1 :] -= root[: k + 1, k, None] * shares
             root[: k + 1, k] /= np.sqrt(work[k, k])
-    return np.ascontiguousarray(root.transpose(2, 0, 1)), least
+    return lengthwise(root.transpose(2, 0, 1)), least
 
 
 def _triangular_each(matrices: Floats) -> tuple[Floats, Floats]:

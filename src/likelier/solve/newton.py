@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
-from likelier.solve.linear import diagonal, dot, invert, times
+from likelier.solve.linear import diagonal, dot, invert, lengthwise, longest, times
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -15,12 +15,25 @@ Objective = Callable[[Floats, Ints], tuple[Floats, Floats, Floats]]
 """Value, gradient and Hessian at some points, given which problem each belongs to."""
 
 
+def _take(array: Any, index: Ints) -> Any:
+    if not isinstance(array, np.ndarray):
+        return array[index]
+    if array.ndim > 1 and array.flags.f_contiguous:
+        return array.T.take(index, axis=-1).T
+    return array.take(index, axis=0)
+
+
 @dataclass
 class Batch:
     """Arrays with one entry for each problem along their first axis."""
 
     def __getitem__(self, which: Ints | Mask | slice) -> Self:
-        return type(self)(*[getattr(self, f.name)[which] for f in fields(self)])
+        arrays = [getattr(self, f.name) for f in fields(self)]
+        if not isinstance(which, np.ndarray):
+            return type(self)(*[array[which] for array in arrays])
+        # For short rows, `take` is several times faster than indexing.
+        index = np.flatnonzero(which) if which.dtype == bool else which
+        return type(self)(*[_take(array, index) for array in arrays])
 
     def __setitem__(self, which: Ints | Mask | slice, other: Self) -> None:
         for f in fields(self):
@@ -98,7 +111,7 @@ class _State(Ascent):
 
 
 def _usable(value: Floats, gradient: Floats, hessian: Floats) -> Mask:
-    return np.asarray(np.isfinite(value + gradient.sum(axis=1) + hessian.sum(axis=(1, 2))))
+    return np.isfinite(value + np.einsum("bi->b", gradient) + np.einsum("bij->b", hessian))
 
 
 def ascend(
@@ -107,8 +120,9 @@ def ascend(
     """Climb from each start until the gain left is below `tolerance`, or is lost in rounding."""
     with np.errstate(all="ignore"):
         n = len(start)
-        x = np.clip(start, space.low, space.high)
-        value, gradient, hessian = objective(x, np.arange(n))
+        space = Space(*map(lengthwise, vars(space).values()))
+        x = np.clip(lengthwise(start), space.low, space.high)
+        value, gradient, hessian = map(lengthwise, objective(x, np.arange(n)))
         usable = _usable(value, gradient, hessian)
         value = np.where(usable, value, -np.inf)
         result = Ascent(x, value, gradient, hessian, np.zeros(n, bool), np.ones(n, np.intp))
@@ -146,7 +160,7 @@ def _propose(state: _State, space: Space, tolerance: float) -> tuple[Floats, Mas
             break
         held = held | outward
     gain = dot(gradient, step)
-    length = np.abs(step / units).max(axis=1, initial=0)
+    length = longest(step / units)
     enough = np.maximum(1e-14 * space.terms + 4 * _grain(x, state.hessian), tolerance)
     saddle = (inverse.least < -1e-7) & (radius > 1e-3) & (state.idle < 30)
     undamped = (radius > 0.1) | (length < 0.1 * radius)
@@ -180,13 +194,13 @@ def _try(objective: Objective, state: _State, space: Space, step: Floats) -> Non
     slope = dot(state.gradient, step)
     plain = slope / state.boost
     promised = np.maximum(slope + dot(step, times(state.hessian, step)) / 2, plain / 2)
-    value, gradient, hessian = objective(trial, state.problem)
+    value, gradient, hessian = map(lengthwise, objective(trial, state.problem))
     gained = value - state.value
     noise = space.noise(state.value) + np.sqrt(_grain(x, state.hessian))
     unmeasurable = np.abs(promised) < 30 * noise
     better = _usable(value, gradient, hessian) & (gained >= np.where(unmeasurable, -30 * noise, 0))
     ratio = np.where(better, np.where(unmeasurable, 1.0, gained / promised), 0.0)
-    length = np.abs(step / space.units(x)).max(axis=1, initial=0)
+    length = longest(step / space.units(x))
 
     boosted = state.boost > 1
     shrunk = np.where(boosted, state.radius, np.minimum(state.radius, length) / 4)
@@ -197,7 +211,10 @@ def _try(objective: Objective, state: _State, space: Space, step: Floats) -> Non
     asymptote = (ratio > 1.1) & (gained < 0.5)
     state.boost[:] = np.where(asymptote, np.minimum(2 * state.boost, 8), 1.0)
     state.idle[:] = np.where(better & (gained > noise), 0, state.idle + unmeasurable)
-    np.copyto(state.x, trial, where=better[:, None])
-    np.copyto(state.value, value, where=better)
-    np.copyto(state.gradient, gradient, where=better[:, None])
-    np.copyto(state.hessian, hessian, where=better[:, None, None])
+    # Few steps fail, and a masked copy is slow, so copy all and put those back.
+    worse = np.flatnonzero(~better)
+    moved = (trial, value, gradient, hessian)
+    for old, new in zip((x, state.value, state.gradient, state.hessian), moved, strict=True):
+        kept = old[worse]
+        old[:] = new
+        old[worse] = kept
