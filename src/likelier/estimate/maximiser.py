@@ -120,6 +120,7 @@ def _follow_ridges(problem: Problem, peaks: Peak, groups: Ints, space: Space, li
     end.anchor, end.ridge = found.anchor, found.ridge
     if len(finite := np.flatnonzero(~found.endless)):
         again = climb(problem, end.x[finite], groups[finite], space[finite], 0, limit)
+        again.converged |= found.level[finite] & (again.value < end.value[finite] + 1e-6)
         end[finite] = _judge(problem, again, groups[finite], space[finite], 0)
     end.evaluations += peak.evaluations
     # Far out, a value can be higher by rounding alone.

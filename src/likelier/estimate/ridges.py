@@ -29,6 +29,8 @@ class Ride:
     """The highest point, found with the leading coordinate held. Its value is that of any limit."""
     endless: Mask
     """Whether the value levelled off on the way out."""
+    level: Mask
+    """Whether it stopped at a top so broad that the last step lost next to nothing."""
     anchor: Floats
     """An earlier point, almost as high, where Newton's method still works."""
     ridge: Floats
@@ -142,6 +144,7 @@ def ride(problem: Problem, x: Floats, groups: Ints, space: Space) -> Ride:
     top, place, outward = rider.top, rider.place, rider.outward
     anchor, anchored, anchor_value = top.x.copy(), place.copy(), top.value.copy()
     pace, left, moved = np.full(len(x), np.nan), np.full(len(x), np.inf), np.zeros(len(x), bool)
+    fell_at, level = np.zeros(len(x)), np.zeros(len(x), bool)
     going = np.flatnonzero(top.converged)
     for _ in range(_MOST_STRIDES):
         if not len(going):
@@ -149,23 +152,28 @@ def ride(problem: Problem, x: Floats, groups: Ints, space: Space) -> Ride:
         step, since, noise = rider.step[going], rider.last_step[going], rider.noise[going]
         gain, taken = rider.stride(going, 10 * noise)
         leaving = step * outward[going] > 0
-        turned = ~taken & ~np.isnan(gain) & ~moved[going] & leaving
+        fell = ~taken & ~np.isnan(gain) & leaving
+        fell_at[going[fell]] = np.abs(place[going] + step)[fell]
+        turned = fell & ~moved[going]
         rider.step[going[turned]] = -step[turned]
         moved[going[taken]] = True
+        level[going] = ~taken & ~turned & (gain > -2e-7)
         late = going[taken & (~leaving | (top.value[going] > anchor_value[going] + 0.01))]
         anchor[late], anchored[late], anchor_value[late] = top.x[late], place[late], top.value[late]
 
         # Near a limit the gains form a geometric series, which can be summed.
         decay = np.log(pace[going] * np.abs(step) / gain) / np.abs(step + since) * 2
-        rest = np.where(decay > 0.2, gain / np.expm1(decay * np.abs(step)), np.inf)
+        rest = np.where(
+            (decay > 0.2) & (decay < 4.5), gain / np.expm1(decay * np.abs(step)), np.inf
+        )
         rest = np.where(np.abs(gain) < 30 * noise, 0, rest)
         left[going[taken]] = np.where(leaving, rest, np.inf)[taken]
         pace[going[taken]] = (gain / np.abs(step))[taken]
         spent = (left[going] < _SPENT) & (np.abs(place - anchored)[going] >= 2)
         spent |= (left[going] < 30 * _SPENT) & rider.strained(going)
         going = going[~spent & (np.abs(rider.step[going]) > _SHORTEST)]
-    endless = top.converged & (left < 30 * _SPENT) & (np.abs(place) > 5)
+    endless = top.converged & (left < 30 * _SPENT) & (np.abs(place) > np.maximum(fell_at, 5))
     rose = top.value - anchor_value > 100 * rider.noise
     top.value += np.where(endless, left, 0)
     ridge = rider.tangent * np.where(endless & rose, place - anchored, 0)[:, None]
-    return Ride(top, endless, anchor, ridge)
+    return Ride(top, endless, level, anchor, ridge)

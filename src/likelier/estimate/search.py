@@ -1,6 +1,6 @@
 """Climb from many starts, and keep each group's best peak and its rivals."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -149,7 +149,10 @@ def _choose(
     problem: Problem, peaks: Peak, owner: Ints, groups: Ints, favoured: Mask, doubtful: Mask
 ) -> Found:
     n = len(groups)
-    top = _highest(peaks, owner, n)
+    # Far out, a peak can be the highest by rounding alone.
+    top = _highest(
+        replace(peaks, value=peaks.value - 5 * np.sqrt(np.fmin(peaks.grain(), 1))), owner, n
+    )
     with np.errstate(invalid="ignore"):
         tied = peaks.sound & (peaks.value >= top[owner] - _slack(peaks))
     # Among equals, take the user's start, then fewer negative signs, then smaller numbers.
@@ -165,7 +168,7 @@ def _choose(
     unfinished = _highest(peaks, owner, n, ~peaks.converged & ~peaks.spike)
     outcome = np.full(n, Outcome.FOUND, dtype=np.intp)
     outcome[top == -np.inf] = Outcome.INFEASIBLE
-    outcome[unfinished > top + 1e-4 + _slack(best)] = Outcome.NOT_CONVERGED
+    outcome[unfinished > top + 1e-4 + 2 * _slack(best)] = Outcome.NOT_CONVERGED
     spiked = _highest(peaks, owner, n, peaks.spike) > unfinished
     outcome[(top == -np.inf) & spiked] = Outcome.UNBOUNDED
     beyond = (np.abs(problem.coordinates.tilt(best.x)) > 680).any(axis=1)

@@ -116,7 +116,7 @@ def check_top(optimum: Optimum, which: Ints, x: Floats, value: Floats) -> None:
     top = optimum.peak.value[which] + 10 * TIE + 10 * np.sqrt(optimum.peak.grain()[which])
     if len(higher := np.flatnonzero(value > top + 1e-13 * np.abs(top))):
         peak = maximise(optimum.problem, x[higher], optimum.groups[which[higher]])
-        if (real := peak.sound & (peak.value > top[higher])).any():
+        if (real := peak.sound & (peak.value - 10 * np.sqrt(peak.grain()) > top[higher])).any():
             raise BetterPeak(which[higher[real]], peak.x[real])
 
 

@@ -162,7 +162,9 @@ def _shrink(
         width = value[:, 1] - value[:, 0]
         shrinks = ~(width[:, 2] > 0.4 * width[:, 1]) & np.isfinite(width[:, 2])
         parabolic = np.abs(width[:, 2] / width[:, 1] - 0.1) < 0.005
-    failed = (kind[:, :, 2] == End.FAILED).any(axis=1)
+        # Three walks that all come to grief in one place, well away from the start, met a cliff.
+        cliff = np.ptp(value, axis=2) < 1e-5 * np.abs(value[:, :, 0] - found.estimate[:, None])
+    failed = ((kind[:, :, 2] == End.FAILED) & ~cliff).any(axis=1)
 
     found.kind[:] = np.where(failed, Kind.UNRESOLVED, Kind.PLATEAU)
     found.kind[is_open.any(axis=1) & ~failed] = Kind.UNIDENTIFIED

@@ -77,7 +77,9 @@ def maximise_null(optimum: Optimum, which: Ints, constraints: list[Constraint]) 
         peaks, owner = climb_all(null.tethered, np.concatenate(starts, axis=1), everyone, limit=100)
         here = np.where(null.peak.sound, null.tethered.values(null.peak.x, everyone), -np.inf)
         better = np.flatnonzero(peaks.sound & (peaks.value > here[owner] + 1e-4))
-        better = better[belongs(optimum, which[owner[better]], peaks.anchor[better])]
+        # A null at an edge, such as a weight of 0, leaves no labelling to keep to.
+        if not any(np.isin(c.target, (-HORIZON, HORIZON)).all() for c in constraints):
+            better = better[belongs(optimum, which[owner[better]], peaks.anchor[better])]
         if len(better := better[np.argsort(peaks.value[better])]):
             x = np.where(null.peak.sound[:, None], null.peak.anchor, optimum.peak.anchor[which])
             x[owner[better]] = peaks.anchor[better]

@@ -1,5 +1,6 @@
 """Follow profile likelihoods outward to a given drop, by a bracketed search on the signed root."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -19,7 +20,7 @@ _STIFFNESS = 1e3
 _MOST_STEPS = 150
 _FAR = 14.0
 """How far, on a log scale, a level profile is followed before it is taken to stay level."""
-_FAR_ENOUGH = 5.0
+_FAR_ENOUGH = 4.0
 """The same, where rounding makes the going hard."""
 
 
@@ -107,7 +108,7 @@ class _Walker(Batch):
     origin: Floats
     step: Floats
     first_step: Floats
-    level_from: Floats
+    plateau: _Point
     """Where the profile last changed."""
     edge: Floats
     far: Floats
@@ -153,6 +154,11 @@ def walk(
         walker = walker[kind < 0]
     low, high = compressed.scales.edges
     value = np.clip(compressed.expand(at * errands.side), low, high)
+    travelled = np.abs(value - quantities.values(errands.x, errands.item))
+    stopped = (ends.kind == End.LIMIT) & (compressed.scales.kind == PLAIN) & ~errands.logged
+    for k in np.flatnonzero(stopped & (travelled > 0) & np.isfinite(travelled)):
+        # A wall or a cliff is only ever approached, and is often at a round number.
+        value[k] = round(value[k], 6 - math.floor(math.log10(travelled[k])))
     ends.value = np.where(ends.kind == End.EDGE, np.where(errands.side > 0, high, low), value)
     return ends
 
@@ -170,8 +176,8 @@ def compressed_for(problem: Problem, quantities: Quantities, errands: Errands) -
     central = quantities.values(problem.centre(errands.group), errands.item)
     origin = np.where(np.isnan(errands.se) & np.isfinite(central) & ~errands.logged, central, level)
     unit = units_of(problem, quantities, errands)
-    unit = np.where(errands.logged, np.fmax(errands.se, np.abs(level)), unit)
-    return Compressed(quantities, errands.item, origin, unit, errands.logged)
+    unit = np.where(errands.logged, np.abs(level), unit)
+    return Compressed(quantities, errands.item, origin, np.fmax(unit, errands.se), errands.logged)
 
 
 def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Walker:
@@ -199,7 +205,7 @@ def _set_out(problem: Problem, quantities: Compressed, errands: Errands) -> _Wal
         origin=at.copy(),
         step=step,
         first_step=step.copy(),
-        level_from=at.copy(),
+        plateau=inner[everyone],
         edge=edge,
         far=far,
         stopped_at=np.full(n, np.nan),
@@ -220,7 +226,7 @@ def _aim(walker: _Walker) -> tuple[Floats, Floats]:
     # An outer point that the inner ones never catch up with may have been a poor local peak.
     inside = np.where((walker.streak > 0) & (walker.streak % 5 == 0), outer.at, inside)
     # A long stride across the middle could land on a mirror image of the peak.
-    longest = np.maximum(np.abs(inner.at) * np.where(inner.at < 0, 0.6, 1), 1.5)
+    longest = np.clip(0.6 * np.abs(inner.at), 1.5, np.where(np.abs(inner.at) < _FAR, 2.5, np.inf))
     aim = np.fmin(inside, inner.at + np.minimum(walker.step, longest))
     gap = np.fmin(aim - inner.at, np.where(aim < outer.at, outer.at - aim, np.nan))
     # A stiff spring makes a narrow, bent valley, so only the search for a cliff gets one.
@@ -284,7 +290,10 @@ def _advance(
     solved = sound & (
         np.abs(point.root - goal) < tolerance * goal + np.minimum(3 * noise / goal, 0.03 * goal)
     )
-    level = np.abs(point.root**2 - inner.root**2) < 0.01 * (goal**2 - point.root**2) + 10 * noise
+    level = (
+        np.abs(point.root**2 - walker.plateau.root**2)
+        < 0.03 * (goal**2 - point.root**2) + 10 * noise
+    )
 
     known = inside | outside | solved
     walker.previous[known], walker.latest[known] = walker.latest[known], point[known]
@@ -309,7 +318,9 @@ def _advance(
     walker.earlier[strode] = inner[strode]
     walker.inner[inside], walker.outer[outside] = point[inside], point[outside]
     walker.outer.at[strode & (aim >= walker.outer.at)] = np.nan
-    walker.level_from[inside & ~level] = inner.at[inside & ~level]
+    # A climb that did not finish is inside, but may only seem to have fallen.
+    changed = inside & ~level & (sound | (point.root < walker.plateau.root))
+    walker.plateau[changed] = point[changed]
     streak = np.where(inside, np.maximum(walker.streak, 0) + 1, np.minimum(walker.streak, 0) - 1)
     walker.streak[:] = streak * walker.bracketed
 
@@ -321,7 +332,7 @@ def _advance(
     walker.step[:] = np.where(strode, ahead, np.where(outside, walker.step, shorter))
     walker.step[strode & walker.bracketed] = np.inf
 
-    distance, levelled = inner.at - walker.origin, inner.at - walker.level_from
+    distance, levelled = inner.at - walker.origin, inner.at - walker.plateau.at
     scale = np.minimum(np.maximum(distance, walker.first_step), 1)
     resolution = 4 * EPSILON * np.abs(inner.at) + 1e-14
     least = np.where(sound, 1e-4 * np.minimum(1e4 / space.terms, 1), 1e-5)
@@ -331,7 +342,7 @@ def _advance(
     at_edge = walker.edge - inner.at <= resolution + 1e-7 * scale * blocked
     endless = (levelled > 2) & (inner.at > walker.far)
     laboured = ~sound | (peak.evaluations > 30)
-    endless |= (levelled > _FAR_ENOUGH) & (inner.at > walker.far - _FAR + _FAR_ENOUGH) & laboured
+    endless |= (levelled > _FAR_ENOUGH) & (inner.at > walker.far - 2 * _FAR_ENOUGH) & laboured
     endless &= ~walker.bracketed
     # So far out, a profile that is level and then suddenly gone has been lost to rounding.
     endless |= (
