@@ -6,6 +6,7 @@ python benchmarks/interval_coverage.py [samples [samples for the bootstrap]]
 import sys
 
 import numpy as np
+import pandas as pd
 
 import likelier as lk
 
@@ -21,8 +22,13 @@ def misses(family, size, samples, method):
     """For each parameter, the shares of intervals that lie above and below the truth."""
     truth, draw = CASES[family]
     y = draw(np.random.default_rng(size), size * samples)
-    data = {"y": y, "sample": np.repeat(np.arange(samples), size)}
-    table = lk.fit_groups(f"y ~ {family}", data, "sample", method=method, simulations=399)
+    data = pd.DataFrame({"y": y, "sample": np.repeat(np.arange(samples), size)})
+    # One seed for every bootstrap would put the same Monte Carlo error in them all.
+    parts = data.groupby(data["sample"] // (10 if method == "bootstrap" else samples))
+    table = pd.concat(
+        lk.fit_groups(f"y ~ {family}", part, "sample", method=method, seed=seed, progress=False)
+        for seed, part in parts
+    )
     if table[["lower", "upper"]].isna().any(axis=None):
         raise SystemExit(f"Some {method} intervals for {family} are missing.")
     return {

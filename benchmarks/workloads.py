@@ -64,4 +64,4 @@ def weibull(data: Data) -> Any:
 
 
 def holling(data: Data) -> Any:
-    return lk.fit(HOLLING, data).intervals()[_ENDS].to_numpy()
+    return lk.fit(HOLLING, data).intervals().to_numpy()[:, [0, 2, 3]]

@@ -100,3 +100,11 @@ def test_the_bootstrap_of_nested_normal_models_gives_the_f_test():
 def test_fits_to_other_data_are_refused(model, data, message):
     with pytest.raises(lk.DataError, match=message):
         lk.compare(lk.fit("count ~ Poisson", DATA), lk.fit(model, data))
+
+
+def test_an_edge_of_the_support_counts_twice():
+    fits = [
+        lk.fit("y ~ Uniform(0, b)", {"y": [0.3, 3.3, 1.4]}, fixed=f) for f in ({"b": 4.5}, None)
+    ]
+    row = lk.compare(*fits).iloc[1]
+    assert (row["df"], row["pvalue"]) == (2, approx((3.3 / 4.5) ** 3))

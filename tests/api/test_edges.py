@@ -151,3 +151,10 @@ def test_an_end_that_is_truly_infinite():
 
     assert fit.status == "ok"
     assert ends(fit.interval("m")) == approx((optimize.brentq(deviance, 0.1, 1.75), INF))
+
+
+def test_a_ratio_of_two_estimates_at_opposite_edges_is_infinite():
+    fit = lk.fit("y ~ Binomial(10, p[g])", {"y": [0, 10], "g": ["a", "b"]})
+    found = fit.interval("logit(p[b]) - logit(p[a])")
+    lower = 2 * special.logit(math.exp(-CUTOFF / 40))
+    assert (found.estimate, *ends(found)) == approx((INF, lower, INF))

@@ -101,3 +101,24 @@ def test_an_error_in_the_function_is_not_swallowed():
 def test_mistakes_are_named(function, start, message):
     with pytest.raises(lk.ModelError, match=message):
         lk.fit_function(function, start)
+
+
+def test_a_formula_that_dissolves_in_rounding_on_its_way_to_a_limit():
+    y, bounds = [5, 6, 4, 7, 5, 6, 3], {"m": (0, None), "k": (0, None)}
+    fit = lk.fit_function(
+        lambda m, k: stats.nbinom.logpmf(y, k, k / (k + m)), {"m": 5, "k": 1}, bounds=bounds
+    )
+    assert list(fit.estimates.values()) == approx([np.mean(y), math.inf], rel=1e-5)
+
+
+def test_a_higher_peak_than_the_one_at_the_start_is_found():
+    y = [-10, -9.5, 10, 10.1]
+    top, (best,) = oracle.maximum(lambda m: stats.cauchy.logpdf(y, m), [10])
+    fit = lk.fit_function(lambda m: stats.cauchy.logpdf(y, m), {"m": -9})
+    assert (fit.loglik, fit.estimates["m"], len(fit.interval("m").pieces)) == approx((top, best, 2))
+
+
+def test_residuals_on_timestamps():
+    x = 1.7e9 + np.arange(7.0)
+    fit = lk.fit_function(lambda a, b: Y - a - b * x, {"a": 0, "b": 0}, "residuals")
+    assert fit.estimates["b"] == approx(stats.linregress(x, Y).slope, abs=1e-4)

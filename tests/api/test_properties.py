@@ -129,3 +129,40 @@ def test_the_parametrisation_does_not_matter(first, quantity, second, name):
     assert (one.estimate, one.se, one.lower, one.upper) == approx(
         (other.estimate, other.se, other.lower, other.upper), rel=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("curve", "term", "t"),
+    [
+        ("a*exp(b*t)", "t", 100 + np.arange(10.0)),
+        ("a*exp(b*t)", "t", 1000 + np.arange(10.0)),
+        ("a*t^b", "log(t)", 1e9 * np.arange(1, 11)),
+        ("a*t^b", "log(t)", 1e-9 * np.arange(1, 11)),
+        ("a*exp(-b/t)", "I(-1/t)", 300 + np.arange(10.0)),
+    ],
+)
+def test_a_multiplier_far_from_the_data_is_the_exponential_of_an_intercept(curve, term, t):
+    data = {"t": t, "y": [1, 0, 2, 1, 3, 2, 5, 4, 7, 9]}
+    fit, linear = (
+        lk.fit(f"y ~ Poisson({curve})", data),
+        lk.fit(f"y ~ Poisson; log(mean) ~ {term}", data),
+    )
+    found, expected = numbers(fit), numbers(linear)
+    assert np.log(found[0, [0, 2, 3]]) == approx(expected[0, [0, 2, 3]], rel=1e-6)
+    assert found[1] == approx(expected[1], rel=1e-5)
+    assert fit.test(f"a = {float(found[0, 2])!r}").pvalue == approx(0.05, rel=1e-4)
+    assert fit.likelihood.loglik(fit.estimates) == approx(linear.loglik)
+
+
+def test_a_multiplier_beyond_the_range_of_doubles_is_refused():
+    with pytest.raises(lk.FitError, match="a is beyond the range"):
+        lk.fit("y ~ Poisson(a*exp(b*t))", {"t": 1.7e9 + np.arange(4), "y": [1, 3, 6, 14]})
+
+
+def test_turning_every_angle_changes_no_test_or_residual():
+    y = np.array([3, 3.1, -3, -2.9, 2.8, -3.1, 2.9, -2.7, 3.05, -3.05])
+    near_pi, near_0 = (lk.fit("y ~ VonMises", {"y": v}) for v in (y, np.angle(-np.exp(1j * y))))
+    assert near_pi.residuals() == approx(near_0.residuals())
+    for method in ("lr", "wald", "bootstrap"):
+        expected = near_0.test(f"loc = {3.1 - math.pi}", "less", method=method).pvalue
+        assert near_pi.test("loc = 3.1", "less", method=method).pvalue == approx(expected, abs=2e-3)

@@ -148,3 +148,8 @@ def test_a_scipy_distribution_can_be_named():
     fit = lk.fit("y ~ scipy.rayleigh(loc=0, scale=s)", {"y": y})
     scale = math.sqrt(np.mean(y**2) / 2)
     assert (fit.estimates["s"], fit.se["s"]) == approx((scale, scale / math.sqrt(20)), rel=1e-6)
+
+
+def test_a_sub_model_chooses_the_form_that_has_its_name():
+    fit = lk.fit("y ~ Exponential; log(mean) ~ g", {"y": [1, 3, 8], "g": list("aab")})
+    assert list(fit.estimates.values()) == approx([math.log(2), math.log(4)])

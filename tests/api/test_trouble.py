@@ -26,9 +26,10 @@ def test_a_product_is_identified_though_its_factors_are_not():
     assert fit.test("a = 0").statistic == approx(2 * (fit.loglik - oracle.normal_loglik(Y)))
 
 
-def test_occupancy_and_detection_cannot_be_told_apart():
+@pytest.mark.parametrize("start", [None, {"present": 0.35, "seen": 1}, {"present": 0.5}])
+def test_occupancy_and_detection_cannot_be_told_apart(start):
     bounds = {"present": (0, 1), "seen": (0, 1)}
-    fit = lk.fit("y ~ Binomial(20, present*seen)", {"y": [7]}, bounds=bounds)
+    fit = lk.fit("y ~ Binomial(20, present*seen)", {"y": [7]}, bounds=bounds, start=start)
     assert (fit.status, ends(fit.interval("seen"))) == ("unidentified", (0, 1))
     assert fit.interval("present*seen").estimate == approx(0.35)
 
@@ -147,3 +148,73 @@ def test_a_change_point_lies_anywhere_between_two_rows():
     fit = lk.fit("y ~ Poisson(where(t < c, a, b))", {"t": range(10), "y": y})
     assert dict(fit.estimates) == approx({"c": 4.5, "a": 10.2, "b": 1}, rel=1e-5)
     assert ends(fit.interval("c")) == approx((4, 5))
+
+
+def test_a_separated_design_of_full_rank_counts_every_parameter():
+    fit = lk.fit(
+        "y ~ Bernoulli; logit(p) ~ x", {"x": [-3, -2, -1, 1, 2, 3], "y": [0, 0, 0, 1, 1, 1]}
+    )
+    test = fit.test("p.x = 0")
+    assert (fit.nparams, test.df, test.statistic) == (2, 1, approx(12 * math.log(2)))
+
+
+def test_an_empty_cell_of_an_interaction_cannot_be_predicted():
+    data = {"g": list("aaaabb"), "h": list("uuvvuu"), "y": [1, 2, 5, 6, 3, 4]}
+    table = lk.fit("y ~ Normal; mean ~ g*h", data).predict({"g": ["b", "b"], "h": ["u", "v"]})
+    assert table["estimate"].tolist() == approx([3.5, math.nan], nan_ok=True)
+    assert table["upper"][1] == math.inf
+
+
+def test_a_parameter_that_is_a_ratio_has_both_of_fiellers_rays():
+    y = np.array([2.7, 2.6, 3, 2.4, 2.4, 2.7, 1.9, 3.5])
+    top = oracle.normal_loglik(y - np.polyval(np.polyfit(X, y, 1), X))
+
+    def loglik(c):
+        return oracle.normal_loglik(y - (X - c) * ((X - c) @ y) / ((X - c) @ (X - c)))
+
+    low, high = (oracle.end(loglik, top, (4.5, far)) for far in (-1e4, 1e4))
+    found = lk.fit("y ~ Normal(b*(x - c))", {"x": X, "y": y}).interval("c")
+    assert np.ravel(found.pieces) == approx([-math.inf, low, high, math.inf], rel=1e-5)
+
+
+def test_a_profile_takes_the_best_branch_of_the_other_parameters():
+    x, y = np.arange(1.0, 13), np.array([2.4, 1.9, 0.5, 2, -0.3, 1, 0.2, -0.2, -0.1, -0.2, 0.3, 0])
+    decays = np.exp(-np.geomspace(1e-4, 10, 50_000)[:, None] * x)
+
+    def loglik(b):
+        return -6 * (math.log(2 * math.pi * (y - b * decays).var(axis=1).min()) + 1)
+
+    fit = lk.fit("y ~ Normal(a + b*exp(-k*x))", {"x": x, "y": y})
+    assert fit.interval("b").upper == approx(oracle.end(loglik, fit.loglik, (7, 1e3)), rel=1e-3)
+    assert fit.test("b = 6.8").statistic == approx(2 * (fit.loglik - loglik(6.8)), rel=1e-5)
+
+
+def test_a_gap_between_two_stretches_of_a_threshold_is_found():
+    x, y = np.arange(1.0, 13), np.array([0.1, 0.8, -0.1, -0.6, 0.4, 0.4, 1.3, 1, 1.7, -0.2, 2, 1.8])
+    logliks = np.array(
+        [
+            oracle.normal_loglik(np.append(y[:k] - y[:k].mean(), y[k:] - y[k:].mean()))
+            for k in range(1, 12)
+        ]
+    )
+    turns = 1 + np.flatnonzero(
+        np.diff(2 * (logliks.max() - logliks) < CUTOFF, prepend=False, append=False)
+    )
+    found = lk.fit("y ~ Normal(a + b*(x > c))", {"x": x, "y": y}).interval("c")
+    assert len(turns) == 4 and np.ravel(found.pieces) == approx(turns)
+
+
+def test_a_component_does_not_settle_on_two_values_that_happen_to_be_close():
+    rng = np.random.default_rng(9)
+    y = np.append(rng.normal(0, 1, 15), rng.normal(3.5, 1, 10)).round(2)
+
+    def loglik(m1, s1, m2, s2, w):
+        return np.log(w * stats.norm.pdf(y, m1, s1) + (1 - w) * stats.norm.pdf(y, m2, s2))
+
+    top, best = oracle.maximum(loglik, [0, 1, 3.5, 1, 0.6])
+    fit = lk.fit("y ~ Mixture(Normal, Normal)", {"y": y})
+    assert (fit.loglik, *fit.estimates.values()) == approx((top, *best), rel=1e-5)
+
+
+def test_a_peak_just_as_high_is_pointed_out():
+    assert "another peak, just as high" in lk.fit("y ~ Cauchy(m, 0.1)", {"y": [-3, 3.1]}).notes[0]

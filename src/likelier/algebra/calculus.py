@@ -1,5 +1,6 @@
 """Exact derivatives of expressions."""
 
+import functools
 from collections.abc import Sequence
 
 from likelier.algebra.expr import Expr, walk
@@ -8,6 +9,11 @@ from likelier.algebra.functions import ONE, ZERO, divide, same, tangent, where
 
 def differentiate(roots: Sequence[Expr], by: Expr) -> list[Expr]:
     """The derivative of each expression in the symbol `by`."""
+    return list(_differentiate(tuple(roots), by))
+
+
+@functools.lru_cache(maxsize=2048)
+def _differentiate(roots: tuple[Expr, ...], by: Expr) -> list[Expr]:
     slopes: dict[Expr, Expr] = {}
 
     def is_flat(node: Expr) -> bool:

@@ -84,12 +84,22 @@ def described(
     return tuple(intervals)
 
 
+@functools.lru_cache(maxsize=64)
+def _index(labels: tuple[str, ...], name: str | None = None) -> "pd.Index[str]":
+    """Making an index of text costs pandas more than a Newton step costs us."""
+    import pandas as pd
+
+    return pd.Index(labels, name=name)
+
+
 def frame_of(found: Sequence[Interval]) -> "pd.DataFrame":
     import pandas as pd
 
     numbers = np.reshape([(i.estimate, i.se, i.lower, i.upper) for i in found], (-1, 4))
-    index = pd.Index([interval.name for interval in found], name="parameter")
-    table = pd.DataFrame(numbers, index, ["estimate", "se", "lower", "upper"])
+    index = _index(tuple(interval.name for interval in found), "parameter").copy()
+    table = pd.DataFrame(
+        numbers, index, _index(("estimate", "se", "lower", "upper")).copy(), copy=False
+    )
     if np.isnan(numbers[:, 2:]).any() or any(interval.pieces[1:] for interval in found):
         table["note"] = [interval.note for interval in found]
     return table

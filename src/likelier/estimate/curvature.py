@@ -70,7 +70,9 @@ def _examine(problem: Problem, peak: Peak, groups: Ints) -> Curvature:
 def _smooth(problem: Problem, peak: Ascent, groups: Ints, space: Space, blur: float) -> Curvature:
     shape = Curvature.blank(*peak.x.shape)
     at_horizon = (np.abs(peak.x) >= HORIZON) & (problem.coordinates.scales.kind != PLAIN)
-    shape.held = (peak.held(space) & ~at_horizon) | (space.low == space.high)
+    # A level ridge can end at a bound without pressing on it.
+    pressing = np.abs(peak.gradient) * space.units(peak.x) > 1e-6
+    shape.held = (peak.held(space) & pressing & ~at_horizon) | (space.low == space.high)
     inverse = invert(-peak.hessian, shape.held)
     shape.root = inverse.root
     plausible = (inverse.least > FLOOR) & (shape.held | (diagonal(peak.hessian) < 0)).all(axis=1)

@@ -45,7 +45,7 @@ def draw(
         size = sizes[by_spread][:, groups].T * _scatter(rng, count)
         if name in found.cycles:
             size = _cyclic(sizes[1, groups], rows.counts[groups], found.cycles[name], count, rng)
-        value = size * rng.choice([1, -1], count, p=[0.75, 0.25])
+        value = size * np.where(rng.random(count) < 0.75, 1, -1)
         if name in found.logged:
             value = np.log(size)
         elif (coordinates.scales.kind[index] == LOGIT).all():
@@ -56,6 +56,8 @@ def draw(
         if name in rows.designs and name in model.layout.rotations:
             _spread_over_design(points, model, name, value, name in found.logged, rng)
     low, high = coordinates.box
+    if ((points >= low) & (points <= high)).all() and np.isinf(high - low).all():
+        return points
     bounded = np.isfinite(coordinates.scales.edges).all(axis=0)
     uniform = np.where(bounded, low, 0) + np.where(bounded, high - low, 0) * rng.random(
         points.shape[1:]
@@ -68,7 +70,7 @@ def draw(
 
 
 def _scatter(rng: np.random.Generator, count: int) -> Floats:
-    decades = rng.normal(size=count) * rng.choice([0.4, 0.8, 1.6], count)
+    decades = rng.normal(size=count) * 0.4 * 2 ** rng.integers(3, size=count)
     decades[:MODERATE] = np.tanh(decades[:MODERATE])
     return np.asarray(10**decades)
 

@@ -69,7 +69,7 @@ def magnitudes(targets: list[Target], rows: Rows) -> Magnitudes:
     shape = (2, rows.n_groups)
     matrix = np.array([size.powers * weight for size, weight in equations])
     known = np.array([np.broadcast_to(s.known * weight, shape).ravel() for s, weight in equations])
-    solved = np.linalg.solve(matrix.T @ matrix, -matrix.T @ np.nan_to_num(known, posinf=0))
+    solved = np.linalg.solve(matrix.T @ matrix, -matrix.T @ np.where(np.isfinite(known), known, 0))
     found.sizes = dict(zip(names, np.exp(solved).reshape(-1, *shape), strict=True))
     return found
 

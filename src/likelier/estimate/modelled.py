@@ -81,17 +81,17 @@ class ModelProblem(Problem):
         return kernel(x, groups, order, extras)
 
     def space(self, groups: Ints) -> Space:
-        shape = (len(groups), len(self.coordinates))
-        low, high = (np.full(shape, end) for end in self.coordinates.box)
-        origin = np.where(self.coordinates.scales.kind == PLAIN, self.centre(groups), np.nan)
-        return Space(low, high, self._starts.unit[groups], origin, self._terms[groups])
+        return self._spaces[groups]
 
     @cached_property
-    def _terms(self) -> Floats:
-        return np.maximum(self.model.nobs, 10)
+    def _spaces(self) -> Space:
+        centre = self._starts.centre
+        low, high = (np.full(centre.shape, end) for end in self.coordinates.box)
+        origin = np.where(self.coordinates.scales.kind == PLAIN, centre, np.nan)
+        return Space(low, high, self._starts.unit, origin, np.maximum(self.model.nobs, 10))
 
     def centre(self, groups: Ints) -> Floats:
-        return np.asarray(self._starts.centre[groups, 0])
+        return self._starts.centre[groups]
 
     def starts(self, groups: Ints, thorough: bool) -> Floats:
         if not len(self.coordinates):

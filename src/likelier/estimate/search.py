@@ -156,8 +156,10 @@ def _choose(
     with np.errstate(invalid="ignore"):
         tied = peaks.sound & (peaks.value >= top[owner] - _slack(peaks))
     # Among equals, take the user's start, then fewer negative signs, then smaller numbers.
-    negatives = (problem.coordinates.natural(peaks.x) < 0).sum(axis=1)
-    size = np.where(doubtful[owner], np.abs(peaks.x / problem.space(groups).unit[owner]).sum(1), 0)
+    negatives = size = np.zeros(len(owner))
+    if doubtful.any():
+        negatives = (problem.coordinates.natural(peaks.x) < 0).sum(axis=1)
+        size = np.abs(peaks.x / problem.space(groups).unit[owner]).sum(axis=1) * doubtful[owner]
     height = np.where(tied & doubtful[owner], 0, -peaks.value)
     # A climb that rode a ridge to its limit knows the way there.
     blind = ~(tied & peaks.ridge.any(axis=1))

@@ -57,19 +57,30 @@ class Starts:
         return found
 
     @cached_property
-    def centre(self) -> Floats:
+    def _first(self) -> tuple[Floats, Floats]:
+        """A moderate point for each group, and a few good ones."""
         groups = np.arange(self.model.rows.n_groups)
-        if self.nonlinear:
-            points = self._screened(groups, 2 * MODERATE, np.random.default_rng(0))
-            first, best = self._best(points[:, :MODERATE], groups, 1), self._best(points, groups, 3)
-            feasible = self.problem.values(first[:, 0], groups) > -np.inf
-            return np.concatenate([np.where(feasible[:, None, None], first, best[:, :1]), best], 1)
-        return self._solved(self._squares, self._zero(groups), groups)[:, None]
+        if not self.nonlinear:
+            solved = self._solved(self._squares, self._zero(groups), groups)
+            return solved, solved[:, None]
+        # On few rows, hundreds of draws cost less than the Newton steps that they save.
+        count = int(np.clip(6000 // len(self.model.rows), 2 * MODERATE, 400))
+        points = self._screened(groups, count, np.random.default_rng(0))
+        values = self._values(points, groups)
+        best = points[groups[:, None], np.argsort(-values, axis=1, kind="stable")[:, :3]]
+        feasible = values[:, :MODERATE].max(axis=1, keepdims=True) > -np.inf
+        return np.where(
+            feasible, points[groups, values[:, :MODERATE].argmax(axis=1)], best[:, 0]
+        ), best
+
+    @property
+    def centre(self) -> Floats:
+        return self._first[0]
 
     def quick(self, groups: Ints, varied: bool) -> Floats:
         """A few starts. `varied` adds those from the families' other guesses."""
-        found = self.centre[groups]
-        if self.problem.has_walls:
+        found = self._first[1][groups]
+        if self.problem.has_walls and self.linear.any():
             cautious = self._variant(found[:, 0], groups, 0, pooled=True)
             found = self._best(np.concatenate([found, cautious], axis=1), groups, found.shape[1])
         if self.nonlinear and self._separable:
@@ -99,7 +110,7 @@ class Starts:
     def _separable(self) -> bool:
         """Whether least squares can pin down some of the parameters that follow the response."""
         rows = self.model.rows
-        return any(
+        return bool(self.linear.any()) and any(
             t.rowwise and self.linear[rows.coordinates_in(t.core)].any() for t in self.targets
         )
 
@@ -142,18 +153,23 @@ class Starts:
         return self._completed(points, groups)
 
     def _completed(self, points: Floats, groups: Ints) -> Floats:
+        if not self.linear.any():
+            return points
         _, count, size = points.shape
         solved = self._solved(self._squares, points.reshape(-1, size), np.repeat(groups, count))
         return solved.reshape(points.shape)
 
+    def _values(self, points: Floats, groups: Ints) -> Floats:
+        n, m, size = points.shape
+        return self.problem.values(points.reshape(-1, size), np.repeat(groups, m)).reshape(n, m)
+
     def _best(self, points: Floats, groups: Ints, count: int) -> Floats:
         """The highest few points of each group, with no peak taking more than four places."""
-        n, m, size = points.shape
-        values = self.problem.values(points.reshape(-1, size), np.repeat(groups, m)).reshape(n, m)
+        values = self._values(points, groups)
         order = np.argsort(-values, axis=1, kind="stable")
         if count > 4:
             ranked = np.take_along_axis(values, order, axis=1)
-            crowded = np.zeros((n, m), bool)
+            crowded = np.zeros(values.shape, bool)
             crowded[:, 4:] = ranked[:, 4:] > ranked[:, :-4] - 1e-6
             order = np.take_along_axis(order, np.argsort(crowded, axis=1, kind="stable"), axis=1)
         return np.take_along_axis(points, order[:, :count, None], axis=1)

@@ -87,6 +87,16 @@ class Family:
         self.arguments = dict(arguments)
         self.parts = tuple(parts)
 
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        return type(self), *self.arguments.items(), self.parts
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Family) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
     def __getitem__(self, name: str) -> Expr:
         return self.arguments[name]
 

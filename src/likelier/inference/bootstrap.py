@@ -37,7 +37,8 @@ class Simulation:
             raise ModelError(
                 f"simulations must be a whole number from 19 to {MAX_SIMULATIONS:,}, not {count!r}."
             )
-        return cls(int(count), int(generator(seed).integers(2**63)))
+        plain = isinstance(seed, int) and seed >= 0
+        return cls(int(count), seed if plain else int(generator(seed).integers(2**63)))
 
     def batches(self, model: Model, group: int, x: Floats) -> Iterator[Model]:
         """Data sets like one group, made at one point. Every call uses the same random numbers."""

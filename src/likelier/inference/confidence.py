@@ -90,7 +90,7 @@ def confidence_sets(
     stays &= gaps <= 1e-6 * gaps[:, ::-1]
     sets.ends[stays] = np.broadcast_to(located.estimate[:, None], (n, 2))[stays]
 
-    seeds = _far_seeds(search, sets, owner, ends)
+    seeds = {} if (sets.kinds == End.SOLVED).all() else _far_seeds(search, sets, owner, ends)
     doubtful = {*np.flatnonzero(known & troubled(optimum)[which]).tolist(), *seeds}
     if doubtful:
         _complete(search, sets, sorted(doubtful), seeds)

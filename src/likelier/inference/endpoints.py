@@ -103,7 +103,9 @@ def solve_ends(
         deviance = 2 * (errands.top - here.value - gain)
         distance = errands.side * (here.level - estimate)
         sane = here.sound & (errands.side * rise < 0) & (distance > 0) & (deviance > 0)
-        close = (gain < 1e-7 * cutoff) & (np.abs(deviance / cutoff - 1) < 1e-3)
+        # The last step is taken unseen. Its error is of third order if the curvature is known.
+        ease = np.where(np.isnan(here.curvature), 1, 6)
+        close = (gain < 1e-7 * ease**2 * cutoff) & (np.abs(deviance / cutoff - 1) < 1e-3 * ease)
         shift = _shift(deviance, errands.root, rise, here.curvature)
         shift = np.clip(shift, -0.7 * distance, 0.7 * distance)
         # From a point that is not sane, go back half the way that led there.
@@ -130,6 +132,6 @@ def _shift(deviance: Floats, root: Floats, rise: Floats, curvature: Floats) -> F
     """The change in the quantity that brings the signed root to its goal, by Halley's method."""
     here = np.sqrt(deviance)
     slope = -rise / here
-    bend = np.nan_to_num((curvature - slope**2) / here)
     step = (root - here) / slope
-    return np.asarray(step / np.clip(1 + step * bend / (2 * slope), 0.5, 2))
+    factor = 1 + step * (curvature - slope**2) / (2 * here * slope)
+    return np.asarray(step / np.where(np.isnan(factor), 1, factor.clip(0.5, 2)))

@@ -1,5 +1,6 @@
 """The three things a user writes: a model, an expression and a hypothesis."""
 
+import functools
 import re
 from itertools import pairwise
 
@@ -12,6 +13,11 @@ _ARROW = re.compile(r"(?:[\w.]+|`[^`]*`) *<-")
 
 def parse_model(text: str) -> tuple[Relation | Definition, ...]:
     """The statements of a model, which `;` or line ends separate."""
+    return (_parse_model if isinstance(text, str) else _parse_model.__wrapped__)(text)
+
+
+@functools.lru_cache(maxsize=64)
+def _parse_model(text: str) -> tuple[Relation | Definition, ...]:
     parser = _begin(text, "model", "y ~ Normal(mean=mu, sd=sigma)")
     statements = []
     while parser.peek().kind != "end":

@@ -92,7 +92,7 @@ class Model:
     def thresholds(self) -> Ints:
         """The coordinates inside comparisons, in which the likelihood can jump."""
         tests = [n for n in walk(self.arguments) if n.function and n.function.condition]
-        return self.rows.coordinates_in(sum(tests, fn.ZERO))
+        return self.rows.coordinates_in(sum(tests, fn.ZERO)) if tests else np.zeros(0, np.intp)
 
     def pointwise(self, x: Floats) -> Floats:
         """Each row's log-likelihood before weights, given one point for each group."""

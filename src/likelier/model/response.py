@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -41,10 +41,6 @@ class Response:
     def arguments(self) -> list[Expr]:
         return [expr for _, expr, _ in self.family.ranges()]
 
-    def varies(self, expr: Expr) -> bool:
-        """Whether an expression depends on a parameter."""
-        return any(name[0] in "zeb" for name in expr.symbols)
-
     @cached_property
     def range_walls(self) -> list[Expr]:
         """What must stay at or above 0 for the arguments to be valid, unless that is certain."""
@@ -53,7 +49,7 @@ class Response:
             slacks += [expr - allowed.low] if allowed.low > -math.inf else []
             slacks += [allowed.high - expr] if allowed.high < math.inf else []
         slacks += [node.args[0] for node in walk(self.arguments) if node.function is fn.sqrt]
-        varying = filter(self.varies, dict.fromkeys(slacks))
+        varying = filter(varies, dict.fromkeys(slacks))
         return [slack for slack in varying if extent(slack, self.known).low < 0]
 
     @cached_property
@@ -63,9 +59,8 @@ class Response:
 
     @cached_property
     def _exact(self) -> tuple[Expr, list[Expr]]:
-        rules = [rule.holds for rule in self.family.rules(self.low) if self.varies(rule.holds)]
-        walls = [wall for wall in self.family.walls(self.low) if self.varies(wall)]
-        return self.family.logpdf(self.low) + _guard(rules) + self.valid, walls
+        terms, walls = _exact_terms(self.family, self.low)
+        return terms + self.valid, list(walls)
 
     def pieces(self, rows: Rows) -> list[Piece]:
         if not self.censored:
@@ -102,6 +97,17 @@ class Response:
             return np.where(
                 low == -math.inf, high, np.where(high == math.inf, low, (low + high) / 2)
             )
+
+
+def varies(expr: Expr) -> bool:
+    """Whether an expression depends on a parameter."""
+    return any(name[0] in "zeb" for name in expr.symbols)
+
+
+@lru_cache(maxsize=256)
+def _exact_terms(family: Family, y: Expr) -> tuple[Expr, tuple[Expr, ...]]:
+    rules = [rule.holds for rule in family.rules(y) if varies(rule.holds)]
+    return family.logpdf(y) + _guard(rules), tuple(filter(varies, family.walls(y)))
 
 
 def _guard(conditions: list[Expr]) -> Expr:

@@ -8,7 +8,7 @@ from likelier.algebra import Expr, constant, differentiate, extent, fn, symbol, 
 from likelier.arrays import Floats, Ints
 from likelier.families import Family
 from likelier.model.bound import Model
-from likelier.model.response import Response
+from likelier.model.response import Response, varies
 from likelier.model.rows import Rows, coordinate_index, offsets_of
 
 _LINKS = {
@@ -33,8 +33,8 @@ def _unknowns(expr: Expr) -> set[str]:
 def _link_of(argument: Expr, response: Response) -> tuple[str, Expr]:
     # An exposure multiplies the mean, which is an offset on the log scale.
     while argument.function is fn.multiply and any(a.function is fn.exp for a in argument.args):
-        factor, rest = sorted(argument.args, key=response.varies)
-        if response.varies(factor) or extent(factor, response.known).low < 0:
+        factor, rest = sorted(argument.args, key=varies)
+        if varies(factor) or extent(factor, response.known).low < 0:
             break
         argument = rest
     found = ((link, fn.inside(argument, *inverse)) for link, inverse in _LINKS.items())

@@ -3,6 +3,7 @@
 Kinks are rounded off, and each wall gets a logarithmic barrier. Newton's method then applies.
 """
 
+import functools
 from collections.abc import Sequence
 
 from likelier.algebra import Expr, fn, symbol, transform, walk
@@ -22,8 +23,9 @@ def _is_kink(node: Expr) -> bool:
     return node.function in _KINKS and any(name[0] in "ze" for name in node.symbols)
 
 
-def corners(expr: Expr) -> list[Expr]:
-    return [_corner(node) for node in walk([expr]) if _is_kink(node)]
+@functools.lru_cache(maxsize=512)
+def corners(expr: Expr) -> tuple[Expr, ...]:
+    return tuple(_corner(node) for node in walk([expr]) if _is_kink(node))
 
 
 def rounded(expr: Expr, widths: Sequence[Expr]) -> Expr:

@@ -78,6 +78,8 @@ def read_statements(text: str, table: Table) -> Statements:
 def _unclaimed(parsed: Sequence[Relation | Definition], table: Table) -> set[str]:
     """The names of sub-models that nothing mentions, which must be meant for omitted arguments."""
     names = [s.left for s in parsed if isinstance(s, Relation) and not _is_observation(s, table)]
+    if not names:
+        return set()
     pending = [s.right if isinstance(s, Relation) else s.value for s in parsed]
     mentioned = set()
     while pending:

@@ -40,7 +40,7 @@ def dot(a: Floats, b: Floats) -> Floats:
 
 def balanced(matrices: Floats, held: Mask | None = None) -> tuple[Floats, Floats]:
     """Matrices scaled to a unit diagonal, and the scales. Held rows become the identity's."""
-    size = np.abs(diagonal(matrices))
+    size = np.abs(matrices.diagonal(0, 1, 2))
     absent = size == 0 if held is None else held | (size == 0)
     scale = np.where(absent, 0.0, 1 / np.sqrt(np.where(absent, 1.0, size)))
     scaled = matrices * scale[:, :, None] * scale[:, None, :]

@@ -1,7 +1,7 @@
 """A safeguarded Newton ascent on an array of problems, each inside a box."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -28,23 +28,25 @@ class Batch:
     """Arrays with one entry for each problem along their first axis."""
 
     def __getitem__(self, which: Ints | Mask | slice) -> Self:
-        arrays = [getattr(self, f.name) for f in fields(self)]
+        arrays = vars(self).values()
         if not isinstance(which, np.ndarray):
             return type(self)(*[array[which] for array in arrays])
         # For short rows, `take` is several times faster than indexing.
-        index = np.flatnonzero(which) if which.dtype == bool else which
+        index = which.nonzero()[0] if which.dtype == bool else which
         return type(self)(*[_take(array, index) for array in arrays])
 
     def __setitem__(self, which: Ints | Mask | slice, other: Self) -> None:
-        for f in fields(self):
-            getattr(self, f.name)[which] = getattr(other, f.name)
+        for name, array in vars(self).items():
+            array[which] = getattr(other, name)
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(next(iter(vars(self).values())))
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
-        return cls(*[np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)])
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass
@@ -85,6 +87,7 @@ class Ascent(Batch):
         """The coordinates that press against the box."""
         return _held(self.x, self.gradient, space)
 
+    @np.errstate(all="ignore")
     def grain(self, size: Floats | None = None) -> Floats:
         """How much the value changes between neighbouring doubles, at a coordinate's own `size`."""
         return _grain(self.x if size is None else size, self.hessian)
@@ -95,8 +98,7 @@ def _held(x: Floats, gradient: Floats, space: Space) -> Mask:
 
 
 def _grain(x: Floats, hessian: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        return dot(np.abs(diagonal(hessian)), np.square(EPSILON * x))
+    return dot(np.abs(hessian.diagonal(0, 1, 2)), np.square(EPSILON * x))
 
 
 @dataclass
@@ -128,18 +130,17 @@ def ascend(
         result = Ascent(x, value, gradient, hessian, np.zeros(n, bool), np.ones(n, np.intp))
         radius, boost, idle = np.full(n, 2.0), np.ones(n), np.zeros(n, np.intp)
         state = _State(**vars(result), problem=np.arange(n), radius=radius, boost=boost, idle=idle)
-        state = state[usable]
-        space = space[usable]
-        for iteration in range(limit + 1):
+        state, space = state[usable], space if usable.all() else space[usable]
+        for iteration in range(limit + 1 if usable.any() else 0):
             step, done = _propose(state, space, tolerance)
             if iteration == limit:
                 done[:] = True
             if done.any():
                 state.evaluations[:] = iteration + 1
                 result[state.problem[done]] = state[done]
+                if done.all():
+                    break
                 state, space, step = state[~done], space[~done], step[~done]
-            if not len(state.x):
-                break
             _try(objective, state, space, step)
         return result
 
@@ -211,10 +212,10 @@ def _try(objective: Objective, state: _State, space: Space, step: Floats) -> Non
     asymptote = (ratio > 1.1) & (gained < 0.5)
     state.boost[:] = np.where(asymptote, np.minimum(2 * state.boost, 8), 1.0)
     state.idle[:] = np.where(better & (gained > noise), 0, state.idle + unmeasurable)
-    # Few steps fail, and a masked copy is slow, so copy all and put those back.
-    worse = np.flatnonzero(~better)
+    # Few steps fail, and a masked copy is slow, so undo those and copy all.
+    worse = (~better).nonzero()[0]
     moved = (trial, value, gradient, hessian)
     for old, new in zip((x, state.value, state.gradient, state.hessian), moved, strict=True):
-        kept = old[worse]
+        if len(worse):
+            new[worse] = old[worse]
         old[:] = new
-        old[worse] = kept
