@@ -11,7 +11,7 @@ from likelier.estimate.quantities import Quantities
 from likelier.estimate.tether import Spring, Tethered
 from likelier.inference.ends import find_ends
 from likelier.inference.optimum import Optimum
-from likelier.inference.walk import End, compressed_for
+from likelier.inference.walk import End, compressed_for, units_of
 
 SIDES = np.array([-1.0, 1.0])
 _PROBES = 24
@@ -129,6 +129,9 @@ def _probe(
     """The value of each probe, the best point found for it, and whether that is outside."""
     n, problem = len(which), optimum.problem
     errands = optimum.errands(quantities, which, items, np.ones(n), root)
+    # The estimate of a set that is wide open is no landmark. Gaps lie near the moderate values.
+    wide = np.repeat([piece.high - piece.low for piece in pieces], _PROBES) > 20 * errands.se
+    errands.se[wide | (errands.se > 3 * units_of(problem, quantities, errands))] = np.nan
     compressed = compressed_for(problem, quantities, errands)
     low, high = (
         compressed.compress(np.repeat([piece[k] for piece in pieces], _PROBES)) for k in (0, 1)
