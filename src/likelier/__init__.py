@@ -22,7 +22,7 @@ _MODULES = {
     "api.planning": ("Power", "SampleSize", "power", "sample_size"),
     "api.profiles": ("Profile", "Region"),
     "api.publishing": ("plot", "report"),
-    "api.summary": ("Summary",),
+    "api.views.summary": ("Summary",),
     "data": ("load",),
     "families": ("Family", "check_family", "register"),
 }
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from likelier.api.planning import Power, SampleSize, power, sample_size
     from likelier.api.profiles import Profile, Region
     from likelier.api.publishing import plot, report
-    from likelier.api.summary import Summary
+    from likelier.api.views.summary import Summary
     from likelier.data import load
     from likelier.families import Family, check_family, register
 else:

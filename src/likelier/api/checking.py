@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import wording
 from likelier.api.intervals import choice
 from likelier.api.result import Result
 from likelier.api.subject import ONLY_GROUP, Subject
 from likelier.api.values import Values
+from likelier.api.views import wording
 from likelier.arrays import Floats
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.inference.bootstrap import generator

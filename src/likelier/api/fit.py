@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import checking, notes, wording
+from likelier.api import checking, notes
 from likelier.api.hypotheses import Test, run_test
 from likelier.api.intervals import METHODS, Interval, choice, described, frame_of, interval_method
 from likelier.api.likelihood import Likelihood
@@ -18,8 +18,9 @@ from likelier.api.prediction import Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
 from likelier.api.result import Result
 from likelier.api.subject import ONLY_GROUP, Subject
-from likelier.api.summary import Summary
 from likelier.api.values import Values
+from likelier.api.views import wording
+from likelier.api.views.summary import Summary
 from likelier.arrays import Floats
 from likelier.errors import FitError
 from likelier.estimate.curvature import Curvature

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from likelier.api import wording
 from likelier.api.intervals import choice
 from likelier.api.result import Result
 from likelier.api.subject import Subject
+from likelier.api.views import wording
 from likelier.arrays import Floats
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.decisions import ALTERNATIVES, TEST_METHODS, decide, side_of
@@ -60,7 +60,7 @@ class Test(Result):
         return draw(self._panels(), ax)
 
     def _panels(self) -> list[Panel]:
-        from likelier.api.reference_picture import reference_panel
+        from likelier.api.views.reference_picture import reference_panel
 
         return [reference_panel(self)]
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import wording
 from likelier.api.notes import kind_notes
 from likelier.api.result import Result
+from likelier.api.views import wording
 from likelier.errors import ModelError, suggest
 from likelier.inference.bootstrap import Simulation, bootstrap
 from likelier.inference.intervals import Intervals, Method, Request, profile, wald

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from likelier.api import wording
 from likelier.api.intervals import choice
 from likelier.api.result import Result
+from likelier.api.views import wording
 from likelier.data import load
 from likelier.errors import ModelError, listing
 from likelier.inference.bootstrap import Simulation

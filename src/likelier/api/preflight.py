@@ -42,6 +42,6 @@ def preflight(
         expr = wanted.expression(subject, subject.model, response)
         encode(subject.model, Needs.of(subject.model, [expr]), response, new_rows)
     if picture:
-        from likelier.api.pictures import Choice
+        from likelier.api.views.pictures import Choice
 
         Choice(**picture).checked(subject, has_tests=bool(tests))

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import wording
 from likelier.api.intervals import Interval, choice
 from likelier.api.result import Result
 from likelier.api.subject import Subject
 from likelier.api.values import axis_values
+from likelier.api.views import wording
 from likelier.arrays import Floats
 from likelier.errors import ModelError
 from likelier.inference.intervals import Request

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from likelier.api.result import Result
-from likelier.api.tables import as_result
+from likelier.api.views.tables import as_result
 from likelier.errors import ModelError
 from likelier.render import files, html
 from likelier.render.plots import canvas

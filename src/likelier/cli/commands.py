@@ -10,7 +10,7 @@ import likelier as lk
 from likelier.api.likelihood import check_grid_size
 from likelier.api.prediction import Wanted
 from likelier.api.preflight import preflight
-from likelier.api.tables import Families, as_result
+from likelier.api.views.tables import Families, as_result
 from likelier.cli.output import Output
 from likelier.cli.values import Steps
 from likelier.data import Table

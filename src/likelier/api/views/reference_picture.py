@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from likelier.api import wording
+from likelier.api.views import wording
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import upper_tail
 from likelier.inference.decisions import ALTERNATIVES

@@ -8,7 +8,7 @@ import numpy as np
 
 from likelier.algebra import Expr, constant, fn
 from likelier.api.distribution import Distribution
-from likelier.api.scene import AT, Scene
+from likelier.api.views.scene import AT, Scene
 from likelier.arrays import Floats, Mask
 from likelier.errors import listing
 from likelier.model.newdata import Needs

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import wording
 from likelier.api.group_table import RESULTS
 from likelier.api.result import Result, gallery, records_of
-from likelier.api.summary import filter_text
+from likelier.api.views import wording
+from likelier.api.views.summary import filter_text
 from likelier.errors import ModelError, listing, suggest
 from likelier.families import catalogue
 from likelier.render import digits

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import wording
-from likelier.api.data_picture import data_panel
 from likelier.api.intervals import choice
 from likelier.api.profiles import curve_scale
-from likelier.api.scene import Scene, predictors
 from likelier.api.subject import Subject
+from likelier.api.views import wording
+from likelier.api.views.data_picture import data_panel
+from likelier.api.views.scene import Scene, predictors
 from likelier.errors import LikelierError, ModelError, suggest
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import quantile_residuals
@@ -24,7 +24,7 @@ from likelier.render.plots.canvas import MOST_PANELS, Panel
 
 if TYPE_CHECKING:
     from likelier.api.fit import Fit
-    from likelier.api.summary import Summary
+    from likelier.api.views.summary import Summary
 
 KINDS = ("data", "profiles", "region", "qq", "intervals", "test")
 

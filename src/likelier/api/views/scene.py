@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.algebra import UNIT, Expr, fn, symbol
-from likelier.api import wording
+from likelier.api.views import wording
 from likelier.arrays import Floats, Ints
 from likelier.estimate.quantities import RowQuantities
 from likelier.families import Family

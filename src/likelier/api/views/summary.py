@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from likelier.api import wording
 from likelier.api.checking import Robust
 from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval
 from likelier.api.result import Result, gallery, records_of
 from likelier.api.subject import ModelSubject, Subject
+from likelier.api.views import wording
 from likelier.errors import listing
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
@@ -130,12 +130,12 @@ class Summary(Result):
         return records or [shared]
 
     def _panels(self, **options: Any) -> list[Panel]:
-        from likelier.api.pictures import summary_panels
+        from likelier.api.views.pictures import summary_panels
 
         return summary_panels(self, **options)
 
     def _page(self) -> list[Block]:
-        from likelier.api.pictures import report_panels
+        from likelier.api.views.pictures import report_panels
 
         panels, notes = report_panels(self)
         return [*self._blocks(), Heading("Pictures"), gallery(panels), notes, *self._methods()]

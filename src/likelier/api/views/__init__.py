@@ -1,0 +1,1 @@
+"""How results are put into words, tables and pictures."""
