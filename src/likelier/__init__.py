@@ -9,7 +9,7 @@ __version__ = "0.1.0"
 
 # Each name loads on first use, so that a command pays only for what it needs.
 _MODULES = {
-    "api.checking": ("Robust",),
+    "api.covariance": ("Robust",),
     "api.comparison": ("compare",),
     "api.distribution": ("Distribution", "distribution"),
     "api.fit": ("Fit", "Optimization"),
@@ -29,8 +29,8 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
-    from likelier.api.checking import Robust
     from likelier.api.comparison import compare
+    from likelier.api.covariance import Robust
     from likelier.api.distribution import Distribution, distribution
     from likelier.api.fit import Fit, Optimization
     from likelier.api.fitting import fit, fit_function

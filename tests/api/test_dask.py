@@ -87,3 +87,24 @@ def test_the_answers_survive_the_loss_of_a_worker(client):
     wait(future)
     assert holders[0] not in client.scheduler_info()["workers"]
     assert_same(future.result(), lk.fit_groups(MODEL, frame, ["site", "year"]))
+
+
+def lazily(model, frame, **options):
+    data = dd.from_pandas(frame, npartitions=4, sort=False)
+    return lk.fit_groups(model, data, "g", **options).compute().sort_values("g")
+
+
+def test_a_word_means_the_same_in_every_partition(client):
+    frame = pd.DataFrame({"g": ["NA", "NA", "DE", "US"], "y": [1, 3, 5, 7]}).set_index("g")
+    table = lazily("y ~ Poisson", frame)
+    assert table["g"].tolist() == ["DE", "NA", "US"]
+    np.testing.assert_allclose(table["estimate"], [5, 2, 7])
+    assert table.attrs["model"] == "y ~ Poisson"
+
+
+def test_faults_in_the_data_are_raised_when_the_result_is_computed(client):
+    frame = pd.DataFrame({"g": list("aaaabbbbcccc"), "x": [*"12341234?-x1"], "y": range(12)})
+    with pytest.raises(lk.DataError, match="row 9"):
+        lazily("y ~ Poisson; log(mean) ~ x", frame)
+    with pytest.raises(lk.DataError, match="where"):
+        lazily("y ~ Poisson", frame, where={"g": "d"})

@@ -97,3 +97,20 @@ def test_too_many_combinations_are_refused():
     data = {"y": np.ones(2000), "a": np.arange(2000), "b": np.arange(2000)}
     with pytest.raises(lk.ModelError, match="4,000,000 groups"):
         lk.fit_groups("y ~ Poisson", data, ["a", "b"], complete=True)
+
+
+def test_a_group_with_another_reference_level_says_so():
+    data = {"g": list("aaabb"), "t": ["ctl", "hi", "lo", "hi", "lo"], "y": [2, 8, 4, 8, 4]}
+    table = lk.fit_groups("y ~ Poisson; log(mean) ~ t", data, "g").query(
+        "parameter == 'mean.t[T.lo]'"
+    )
+    assert table["estimate"].tolist() == approx([math.log(2), -math.log(2)])
+    assert table["note"].tolist() == ["", "The reference level of t is 'hi' here, not 'ctl'."]
+
+
+def test_a_key_may_share_its_name_with_a_result():
+    table = lk.fit_groups("y ~ Poisson", {"status": ["alive", "dead"], "y": [1, 2]}, "status")
+    assert table[["status (data)", "status"]].to_numpy().tolist() == [
+        ["alive", "ok"],
+        ["dead", "ok"],
+    ]

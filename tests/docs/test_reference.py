@@ -19,7 +19,7 @@ from likelier.render.plots import canvas
 LIMITS = {
     "Characters in a model, expression or hypothesis": scanner.MAX_CHARACTERS,
     "Depth of brackets, signs and powers": expressions.MAX_NESTING,
-    "Terms in one sum or product": expressions.MAX_TERMS,
+    "Terms in one sum or product, at the greatest depth": expressions.MAX_TERMS,
     "Terms from multiplying out a sub-model": terms.MAX_TERMS,
     "Coefficients of a spline": terms.MAX_SPLINE_DF,
     "Parameters": coordinates.MAX_PARAMETERS,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import checking, notes
+from likelier.api import checking, covariance, notes
 from likelier.api.hypotheses import Test, run_test
 from likelier.api.intervals import METHODS, Interval, choice, described, frame_of, interval_method
 from likelier.api.likelihood import Likelihood
@@ -102,7 +102,7 @@ class Fit(Result):
     def vcov(self) -> "pd.DataFrame":
         import pandas as pd
 
-        matrix = checking.covariance(self._solution, self._solution.optimum.curvature.root[0])
+        matrix = covariance.covariance(self._solution, self._solution.optimum.curvature.root[0])
         return pd.DataFrame(matrix, list(self.se), list(self.se))
 
     @property
@@ -305,9 +305,9 @@ class Fit(Result):
         """The model's columns with new responses from the fit. A weighted row is repeated."""
         return checking.simulate(self._subject, self._solution.optimum.peak.x[0], seed)
 
-    def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> checking.Robust:
+    def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> covariance.Robust:
         """Sandwich standard errors, which allow for dependence within each value of `cluster`."""
-        return checking.robust(self._subject, self._solution, self.estimates, cluster, level)
+        return covariance.robust(self._subject, self._solution, self.estimates, cluster, level)
 
     def summary(
         self,

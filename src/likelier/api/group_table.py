@@ -22,6 +22,7 @@ from likelier.inference.intervals import Request
 from likelier.inference.locate import Kind
 from likelier.inference.solution import STATUSES, Solution, settle
 from likelier.model.bound import Model
+from likelier.model.encoding import TermEncoder
 from likelier.model.grouping import Batch, Binder, Groups
 from likelier.model.namespace import Namespace
 from likelier.model.recipe import Recipe
@@ -53,11 +54,26 @@ class Job:
     def columns(self) -> tuple[str, ...]:
         return RESULTS + (TESTS if self.test is not None else ())
 
-    def keys_in(self, table: Table) -> list[str]:
-        by = [table.require(name) for name in self.by]
-        if clash := [name for name in by if name in self.columns]:
-            raise DataError(f"The results have a column {clash[0]!r} too. Rename it in the data.")
-        return by
+    def heading(self, column: str) -> str:
+        """What a `by` column is called in the results, which have names of their own."""
+        return f"{column} (data)" if column in self.columns else column
+
+    def about(self, table: Table, where: Mapping[str, Any] | None) -> dict[str, Any]:
+        """The `attrs` of the results, from which they can be drawn and reported."""
+        return {
+            "kind": "groups",
+            "model": self.recipe.text,
+            "source": table.source,
+            "by": [self.heading(table.require(name)) for name in self.by],
+            "level": self.level,
+            "method": self.method,
+            "test": self.test,
+            "alternative": self.alternative,
+            "columns": self.recipe.specify(table).columns,
+            "where": dict(where or {}),
+            "weights": self.recipe.weights,
+            "fixed": dict(self.recipe.options.fixed),
+        }
 
 
 def fit_table(
@@ -66,35 +82,21 @@ def fit_table(
     import pandas as pd
 
     table = select(load(data), where)
-    by = job.keys_in(table)
+    by = [table.require(name) for name in job.by]
     groups = Groups.of(table, by, complete)
     if not len(groups):
         raise DataError("No row has a value in every `by` column.")
     columns, n_placed = fit_all(job, table, groups, progress)
     group = columns.pop("group")
     keys = [pd.Series(key.values).to_numpy()[key.codes[group]] for key in groups.keys]
-    frame = pd.DataFrame(dict(zip(by, keys, strict=True)) | columns)
-    frame.attrs = {
-        "kind": "groups",
-        "model": job.recipe.text,
-        "source": table.source,
-        "by": by,
-        "level": job.level,
-        "method": job.method,
-        "test": job.test,
-        "alternative": job.alternative,
-        "columns": job.recipe.specify(table).columns,
-        "where": dict(where or {}),
-        "weights": job.recipe.weights,
-        "fixed": dict(job.recipe.options.fixed),
-        "rows_left_out": len(table) - n_placed,
-    }
+    frame = pd.DataFrame(dict(zip(map(job.heading, by), keys, strict=True)) | columns)
+    frame.attrs = job.about(table, where) | {"rows_left_out": len(table) - n_placed}
     return frame
 
 
 def fit_all(job: Job, table: Table, groups: Groups, progress: bool) -> tuple[Columns, int]:
     """The results, with the `group` of each, and how many rows of data were not left out."""
-    binder, fitter = Binder(job.recipe, table, groups), _Fitter(job)
+    binder, fitter = Binder(job.recipe, table, groups), _Fitter(job, table)
     with progress_bar(len(groups), progress) as advance:
         for batch in binder.batches():
             fitter.add(batch)
@@ -108,8 +110,9 @@ def _words(text: str, count: int) -> Any:
 
 
 class _Fitter:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, table: Table) -> None:
+        self._job, self._table = job, table
+        self._first_levels: dict[str, str] = {}
         self._parts: list[Columns] = []
         self._failures: list[tuple[int, int, LikelierError]] = []
         self._names: dict[str, None] = {}
@@ -155,7 +158,7 @@ class _Fitter:
             "loglik": solution.loglik,
             "nobs": model.nobs[solution.which].astype(np.int64),
             "status": STATUSES.astype(object)[solution.status],
-            "note": _remarks(model, solution),
+            "note": _remarks(model, solution) + self._baselines(model),
         }
         if self._job.test is not None:
             tests = self._tests(model, namespace, solution, self._job.test)
@@ -170,6 +173,22 @@ class _Fitter:
                 request = Request.of(solution, quantity_of(expr, model.coordinates))
                 parts.append(self._rows(model, [text], request, shared))
         return parts or [shared | {"parameter": _words("", count)}]
+
+    def _baselines(self, model: Model) -> str:
+        """A group that lacks a factor's first level measures the same names against another."""
+        words = ""
+        for predictor in model.layout.predictors.values():
+            encoder = predictor.encoder
+            for column, levels in (
+                encoder.levels.items() if isinstance(encoder, TermEncoder) else ()
+            ):
+                if column not in self._first_levels:
+                    self._first_levels[column] = self._table.labels(column).levels[0]
+                if levels[0] != (usual := self._first_levels[column]):
+                    words += (
+                        f" The reference level of {column} is {levels[0]!r} here, not {usual!r}."
+                    )
+        return words
 
     def _rows(
         self, model: Model, names: Sequence[str], request: Request, shared: Columns

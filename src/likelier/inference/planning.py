@@ -101,10 +101,8 @@ class Study:
         return roots * self.equations[0].sign
 
     def share_rejected(self, roots: Floats) -> float:
-        """A data set with no maximum rejects nothing."""
-        tails = np.array(
-            [self.reference.tail(root**2) for root in np.nan_to_num(roots, posinf=1e3, neginf=-1e3)]
-        )
+        """A data set with no maximum has a root and a tail of NaN, and so rejects nothing."""
+        tails = np.array([self.reference.tail(root**2) for root in roots.tolist()])
         if self.side:
             halved = tails / 2 if self.reference == Reference.of(1) else tails
             tails = np.where(self.side * roots > 0, halved, 1.0)

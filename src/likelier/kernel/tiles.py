@@ -34,16 +34,16 @@ class Tile:
         return np.arange(self.width) >= self.count[:, None]
 
 
-def tiles(offsets: Ints, groups: Ints, size: int = TILE) -> Iterator[Tile]:
+def tiles(offsets: Ints, groups: Ints) -> Iterator[Tile]:
     if len(offsets) == 2:
-        yield from _shared(np.arange(len(groups)), 0, int(offsets[1]), size)
+        yield from _shared(np.arange(len(groups)), 0, int(offsets[1]))
         return
     first = offsets[groups]
     count = offsets[groups + 1] - first
-    large = count > size // 8
+    large = count > TILE // 8
     for group in np.unique(groups[large]):
         problems = np.flatnonzero(groups == group)
-        yield from _shared(problems, int(offsets[group]), int(count[problems[0]]), size)
+        yield from _shared(problems, int(offsets[group]), int(count[problems[0]]))
     small = np.flatnonzero(~large & (count > 0))
     small = small[np.argsort(count[small], kind="stable")]
     sizes = count[small]
@@ -52,15 +52,15 @@ def tiles(offsets: Ints, groups: Ints, size: int = TILE) -> Iterator[Tile]:
         # Padding costs less than another tile when there is little work in all.
         spare = 512 // min(len(small) - start, 512)
         similar = int(np.searchsorted(sizes, sizes[start] * _MOST_PADDING + spare, "right"))
-        stop = min(similar, start + max(size // int(sizes[similar - 1]), 1))
+        stop = min(similar, start + max(TILE // int(sizes[similar - 1]), 1))
         chosen = small[start:stop]
         yield Tile(chosen, len(chosen), first[chosen], sizes[start:stop], int(sizes[stop - 1]))
         start = stop
 
 
-def _shared(problems: Ints, first: int, count: int, size: int) -> Iterator[Tile]:
-    for row in range(first, first + count, size):
-        width = min(size, first + count - row)
-        for start in range(0, len(problems), size // width):
-            chosen = problems[start : start + size // width]
+def _shared(problems: Ints, first: int, count: int) -> Iterator[Tile]:
+    for row in range(first, first + count, TILE):
+        width = min(TILE, first + count - row)
+        for start in range(0, len(problems), TILE // width):
+            chosen = problems[start : start + TILE // width]
             yield Tile(chosen, len(chosen), row, width, width)

@@ -40,7 +40,8 @@ def collapsed(model: Model, x: Floats, groups: Ints, nobs: Floats) -> Mask:
     return found
 
 
-def _some_rows(rows: Rows, groups: Ints, count: int = 8) -> Rows:
+def _some_rows(rows: Rows, groups: Ints) -> Rows:
+    count = 8
     shares = (np.arange(count) + 0.5) / count
     index = rows.offsets[groups, None] + (rows.counts[groups, None] * shares).astype(np.intp)
     return rows.take(index.ravel(), np.arange(len(groups) + 1) * count)

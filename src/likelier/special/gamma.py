@@ -41,8 +41,9 @@ def log_gamma(x: Operand) -> Expr:
     return (x - 0.5) * fn.log(x) - x + LOG_ROOT_TAU + stirling(x)
 
 
-def _zeta(s: int, cut: int = 100) -> float:
-    """Riemann's zeta function, by Euler-Maclaurin summation."""
+def _zeta(s: int) -> float:
+    """Riemann's zeta function, by Euler-Maclaurin summation, to spare importing SciPy."""
+    cut = 100
     rest = cut / (s - 1) + 0.5 + s / (12 * cut) - s * (s + 1) * (s + 2) / (720 * cut**3)
     return math.fsum([*(k**-s for k in range(1, cut)), rest * cut**-s])
 

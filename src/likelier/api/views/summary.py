@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from likelier.api.checking import Robust
+from likelier.api.covariance import Robust
 from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval
 from likelier.api.result import Result, gallery, records_of

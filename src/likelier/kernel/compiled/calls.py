@@ -32,8 +32,8 @@ def apply(context: Any, function: Function, args: Sequence[Lanes | float], neede
     """The function's value, at least in the lanes where it is `needed`."""
     for form in (function.array, function.scalar):
         if callable(form):
-            # A form can refuse vectors in any way. LLVM drops what the attempt left behind.
-            with suppress(Exception):
+            # These are how a form refuses vectors. LLVM drops what the attempt left behind.
+            with suppress(TypeError, AttributeError):
                 return _traced(form, args, needed, ())
     return _lane_by_lane(context, function, [needed.like(arg) for arg in args], needed)
 
