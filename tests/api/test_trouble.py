@@ -116,7 +116,9 @@ def test_two_exponentials_need_no_start():
     assert fit.loglik == approx(oracle.maximum(loglik, [300, 4, 50, 0.3])[0])
 
 
-@pytest.mark.parametrize("y", [Y[:7], Y], ids=["odd", "even"])
+@pytest.mark.parametrize(
+    "y", [Y[:7], Y, np.array([1, 2, 4, 4.01, 8, 9])], ids=["odd", "even", "narrow"]
+)
 def test_a_laplace_location_is_the_median(y):
     fit = lk.fit("y ~ Laplace", {"y": y})
 

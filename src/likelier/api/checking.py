@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RESIDUALS = ("response", "pearson", "quantile")
-_COLUMNS = ["parameter", "estimate", "se", "lower", "upper"]
 
 
 def residuals(subject: Subject, x: Floats, kind: str, label: str | None, seed: Any) -> Floats:

@@ -21,6 +21,8 @@ from likelier.render.export import Record
 if TYPE_CHECKING:
     import pandas as pd
 
+_COLUMNS = ["parameter", "estimate", "se", "lower", "upper"]
+
 
 def covariance(solution: Solution, root: Floats) -> Floats:
     """Of the parameters, on the user's scale, given a root of that of the coordinates."""

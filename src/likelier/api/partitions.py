@@ -30,7 +30,7 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     by = tuple(map(sample.require, job.by))
     job = replace(job, recipe=replace(job.recipe, partial=True), by=by)
     matching(sample, where)
-    about = job.about(sample, where) | {"rows_left_out": None}
+    about: dict[str, Any] = job.about(sample, where) | {"rows_left_out": None}
     extra = map(sample.require, [*filter(None, [job.recipe.weights]), *(where or {})])
     data = data.rename(columns=dict(zip(data.columns, sample.names, strict=False)))
     data = data[list(dict.fromkeys([*about["columns"], *by, *extra]))]

@@ -165,10 +165,17 @@ def _rough(problem: Problem, peak: Peak, groups: Ints, space: Space) -> Curvatur
     with np.errstate(all="ignore"):
         inside = -shape.root.swapaxes(1, 2) @ narrow.hessian @ shape.root
         unused = np.count_nonzero(shape.root, axis=1) == 0
-        shape.root = shape.root @ invert(inside, unused).root
         closer = problem.log_slacks(narrow.x, groups) - problem.log_slacks(wide.x, groups)
     diagonal(inside)[unused] = 1
     changed = np.abs(inside - np.eye(inside.shape[1])).max(axis=(1, 2)) > 0.1
+    values, vectors = np.linalg.eigh(np.nan_to_num(inside))
+    ways = shape.root @ vectors
+    # Between two kinks the curvature was all blur, and goes with it.
+    plateau = np.abs(values) < 1e-3
+    shape.root = ways * (~plateau / np.sqrt(np.maximum(np.abs(values), 1e-3)))[:, None]
+    for k, way in zip(*np.nonzero(plateau), strict=True):
+        spare = np.count_nonzero(shape.flat[k], axis=0).argmin()
+        shape.flat[k, :, spare] = ways[k, :, way] / np.abs(ways[k, :, way] / space.unit[k]).max()
     shape.on_support, shape.on_wall = closer < -2
     shape.on_kink = changed & ~shape.on_support & ~shape.on_wall
     return shape

@@ -79,7 +79,7 @@ class FunctionProblem(Problem):
         self._straighten(np.array([allowed == REAL for allowed in ranges], dtype=bool))
 
     def _straighten(self, movable: Mask) -> None:
-        """Rotate parameters that move the rows almost alike, as an intercept and a date's slope do."""
+        """Rotate parameters that move the rows alike, as an intercept and a date's slope do."""
         here = self._result(self._start).ravel()
         if np.count_nonzero(movable) < 2 or len(here) <= len(movable):
             return

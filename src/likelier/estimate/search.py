@@ -51,7 +51,7 @@ def climb_all(
     problem: Problem, starts: Floats, groups: Ints, limit: int = 200
 ) -> tuple[Peak, Ints]:
     """The peak above each start that is not NaN or a repeat, and the position of its group."""
-    wanted = ~np.isnan(starts).any(axis=2)
+    wanted = np.asarray(~np.isnan(starts).any(axis=2))
     wanted[:, 1:] &= (starts[:, 1:] != starts[:, :-1]).any(axis=2)
     owner, place = np.nonzero(wanted)
     return maximise(problem, starts[owner, place], groups[owner], limit), owner

@@ -6,11 +6,11 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.inference.ends import find_ends
+from likelier.inference.errands import End, Ends
 from likelier.inference.gaps import SIDES
 from likelier.inference.intervals import Intervals, Request, finish, profile_sets
 from likelier.inference.locate import Kind
 from likelier.inference.reference import critical_root
-from likelier.inference.walk import End, Ends
 
 Adjust = Callable[[Request, Floats, Floats], Floats]
 """The adjusted root, given points on the profiles and their signed roots. NaN if it fails."""

@@ -7,11 +7,11 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.quantities import LinearQuantities, Quantities, parameters_of
 from likelier.inference.ends import find_ends, mirror_images, troubled
+from likelier.inference.errands import End, Ends
 from likelier.inference.gaps import SIDES, Piece, merged, split_at_gaps
 from likelier.inference.locate import Kind, Located
 from likelier.inference.optimum import Optimum
 from likelier.inference.sightings import Sightings
-from likelier.inference.walk import End, Ends
 
 _MOST_ROUNDS = 4
 _SEEDS_A_ROUND = 12
@@ -55,10 +55,11 @@ class _Search:
         """Those of some points that lie in set k's region, highest first."""
         position = self.which[k]
         value = self.optimum.problem.values(x, np.full(len(x), self.optimum.groups[position]))
-        order = np.argsort(-value)
-        return x[
-            order[2 * (self.optimum.peak.value[position] - value[order]) < self.root[k].min() ** 2]
-        ]
+        order, cutoff = (
+            np.argsort(-value),
+            self.optimum.peak.value[position] - self.root[k].min() ** 2 / 2,
+        )
+        return np.asarray(x[order[value[order] > cutoff]])
 
     def levels(self, k: int, x: Floats) -> Floats:
         return self.quantities.values(x, np.full(len(x), self.items[k]))

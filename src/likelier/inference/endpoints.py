@@ -12,7 +12,7 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.problem import Problem
 from likelier.estimate.quantities import Quantities
-from likelier.inference.walk import End, Ends, Errands
+from likelier.inference.errands import End, Ends, Errands
 from likelier.solve.linear import dot, invert, times
 
 _MOST_STEPS = 12

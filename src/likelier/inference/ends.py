@@ -11,9 +11,10 @@ from likelier.estimate.quantities import Compressed, Quantities
 from likelier.estimate.search import TIE, climb_all, is_copy, nearer_a_copy
 from likelier.estimate.tether import Spring, Tethered
 from likelier.inference.endpoints import Survey, chord, newton, solve_ends
+from likelier.inference.errands import End, Ends, Errands, units_of
 from likelier.inference.optimum import Optimum
 from likelier.inference.sightings import Sightings
-from likelier.inference.walk import End, Ends, Errands, Record, units_of, walk
+from likelier.inference.walk import Record, walk
 from likelier.model.coordinates import PLAIN
 
 _MANY = 5
@@ -35,7 +36,7 @@ def find_ends(
     errands: Errands,
     seen: Sightings | None = None,
 ) -> Ends:
-    """The end of the piece that each errand starts in. Points met on the way are added to `seen`."""
+    """The end of the piece that each errand starts in. Points met on the way go into `seen`."""
     problem, size = optimum.problem, errands.x.shape[1]
     ends, escape = Ends.unsolved(errands), optimum.curvature.escape
     calm = ~np.isnan(errands.se) & ~troubled(optimum)[which] & (not problem.has_kinks)
@@ -92,7 +93,7 @@ def _walk_to_ends(
 def _walk_closely(
     problem: Problem, quantities: Quantities, errands: Errands, todo: Ints, record: Record
 ) -> Ends:
-    """A walk that stops a hair from 0 may have many powers of ten to go, so try it on a log scale."""
+    """A walk that stops a hair from 0 may have many powers of ten to go, so try a log scale."""
     own = errands[todo]
     ends, start = walk(problem, quantities, own, record=record), quantities.values(own.x, own.item)
     near = (np.abs(ends.value) < 1e-3 * np.abs(start)) & (ends.kind > End.EDGE) & ~own.logged

@@ -41,7 +41,7 @@ class Constraint:
 
     @property
     def logged(self) -> Mask:
-        return self.quantities.vast(self.items) & (self.target != 0)
+        return np.asarray(self.quantities.vast(self.items) & (self.target != 0))
 
     def apart_from(
         self, other: "Constraint", x: Floats, unit: Floats
@@ -111,7 +111,8 @@ def _equation(left: Expr, right: Expr, coordinates: Coordinates) -> Equation:
     sign = -1.0 if constant[0] else 1.0
     expr, value = (right, ranges[0].low) if constant[0] else (left, ranges[1].low)
     quantities = quantity_of(expr, coordinates)
-    if value == 0 and (index := parameter_index(expr, coordinates)) in coordinates.tilts:
+    index = parameter_index(expr, coordinates)
+    if value == 0 and index is not None and index in coordinates.tilts:
         # A multiplier is 0 just when its coordinate is.
         quantities = LinearQuantities(coordinates.rotation[[index]], quantities.scales)
     allowed = Range(float(quantities.scales.low[0]), float(quantities.scales.high[0]))

@@ -10,8 +10,8 @@ from likelier.estimate.maximiser import maximise
 from likelier.estimate.quantities import Quantities
 from likelier.estimate.tether import Spring, Tethered
 from likelier.inference.ends import find_ends
+from likelier.inference.errands import End, compressed_for, units_of
 from likelier.inference.optimum import Optimum
-from likelier.inference.walk import End, compressed_for, units_of
 
 SIDES = np.array([-1.0, 1.0])
 _PROBES = 24

@@ -8,11 +8,11 @@ import numpy as np
 from likelier.arrays import Floats, Ints
 from likelier.estimate.quantities import Quantities
 from likelier.inference.confidence import Sets, confidence_sets
+from likelier.inference.errands import End
 from likelier.inference.gaps import SIDES
 from likelier.inference.locate import Kind, Located, locate
 from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
-from likelier.inference.walk import End
 from likelier.model.coordinates import Scales
 
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.quantities import LinearQuantities, Quantities
+from likelier.inference.errands import End
 from likelier.inference.optimum import Optimum
-from likelier.inference.walk import End, walk
+from likelier.inference.walk import walk
 from likelier.solve.linear import lengths
 from likelier.solve.newton import Batch
 

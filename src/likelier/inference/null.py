@@ -14,9 +14,9 @@ from likelier.estimate.search import Found, Outcome, climb_all
 from likelier.estimate.tether import Spring, Tethered
 from likelier.inference.ends import belongs, check_top, known_starts
 from likelier.inference.equations import Constraint
+from likelier.inference.errands import units_of
 from likelier.inference.optimum import Optimum
 from likelier.inference.solution import Solution
-from likelier.inference.walk import units_of
 from likelier.model.coordinates import HORIZON, PLAIN
 
 _MOST_STAGES = 24

@@ -10,7 +10,7 @@ from likelier.estimate.maximiser import Peak
 from likelier.estimate.problem import Problem
 from likelier.estimate.quantities import Quantities
 from likelier.estimate.search import Found, Outcome, search
-from likelier.inference.walk import Errands
+from likelier.inference.errands import Errands
 from likelier.solve.linear import lengths
 
 

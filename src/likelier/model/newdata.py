@@ -62,8 +62,9 @@ class NewRows:
 def encode(model: Model, needs: Needs, response: Response, table: Table) -> NewRows:
     specification = model.layout.specification
     if missing := [column for column in needs.columns if not table.find(column)]:
+        hint = suggest(missing[0], near_names(missing[0], table.names))
         raise DataError(
-            f"The new rows need the column {missing[0]!r}.{suggest(missing[0], near_names(missing[0], table.names))} "
+            f"The new rows need the column {missing[0]!r}.{hint} "
             "To predict one argument of the distribution, such as p, name it with `what`."
         )
     inputs = read_inputs(specification, table, needs.symbols)

@@ -86,7 +86,7 @@ class Stencil:
         return gradient, hessian
 
     def roughness(self, function: Callable[[Floats], float], here: float, most: Floats) -> float:
-        """The rounding error of the function, from its curvature over steps too small to have any."""
+        """The rounding error, from how the function bends over steps too small to bend."""
         inward = np.where(self.high - self.x < self.x - self.low, -1.0, 1.0)
         step = 1e-7 * np.minimum(most, self.high - self.low) * inward
         values = [here, *(function(self.x + k * step) for k in (1, 2, 3, 4))]

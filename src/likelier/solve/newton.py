@@ -15,7 +15,7 @@ Objective = Callable[[Floats, Ints], tuple[Floats, Floats, Floats]]
 """Value, gradient and Hessian at some points, given which problem each belongs to."""
 
 
-def _take(array: Any, index: Ints) -> Any:
+def _take(array: Any, index: Any) -> Any:
     if not isinstance(array, np.ndarray):
         return array[index]
     if array.ndim > 1 and array.flags.f_contiguous:
@@ -113,7 +113,9 @@ class _State(Ascent):
 
 
 def _usable(value: Floats, gradient: Floats, hessian: Floats) -> Mask:
-    return np.isfinite(value + np.einsum("bi->b", gradient) + np.einsum("bij->b", hessian))
+    return np.asarray(
+        np.isfinite(value + np.einsum("bi->b", gradient) + np.einsum("bij->b", hessian))
+    )
 
 
 def ascend(
