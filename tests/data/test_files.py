@@ -146,7 +146,7 @@ def test_empty_rows_keep_their_numbers():
         (b"PK\x03\x04 broken", "as a workbook", []),
         (b"PAR1 broken PAR1", "as Parquet", []),
         (workbook(), "nothing", []),
-        (workbook(a=ROWS, b=ROWS), "'a' and 'b'", []),
+        (workbook(a=ROWS, b=ROWS), "'a' and 'b'.*--sheet.*lk.load", []),
         (workbook(a=[["x"], [datetime.date(2024, 3, 1)]]), "'2024-03-01' in row 1", [1]),
         (workbook(a=[["x"], [1], ["#N/A"], ["#DIV/0!"]]), "'#DIV/0!' in row 3", [3]),
     ],

@@ -126,4 +126,4 @@ def test_select_keeps_codes_apart():
     assert select(table, {"id": 7}).row_numbers.tolist() == [2, 3]
     assert len(select(table, {"plot": ["1.1", "1.10"]})) == 2
     with pytest.raises(DataError, match="one number but different labels"):
-        select(table, {"plot": "1.1"})
+        select(table, {"plot": "1.100"})

@@ -20,7 +20,8 @@ class Labels:
     """A column as a factor.
 
     `codes` gives each row's position in `levels`, or -1 if it is missing. `values` holds each
-    level as it belongs in a table of results: a number, a bool or a str.
+    level as it belongs in a table of results: numbers or bools if every level is plainly
+    one, and otherwise the text as typed. No two are equal.
     """
 
     codes: Ints

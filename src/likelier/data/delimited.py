@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from likelier.arrays import Ints
-from likelier.data.layout import SAMPLE_ROWS, Grid, from_grid
+from likelier.data.layout import SAMPLE_ROWS, Grid, Lines, from_grid
 from likelier.data.spelling import decimal_mark, is_number
 from likelier.data.table import Table
 from likelier.errors import DataError
@@ -49,7 +49,15 @@ def read_delimited(text: str, source: str) -> Table:
     if delimiter in ";\t":
         # Semicolons are what spreadsheets write where the comma is the decimal mark.
         mark = decimal_mark(grid[:SAMPLE_ROWS].ravel().tolist(), "," if delimiter == ";" else ".")
-    return from_grid(grid, source, widths, mark)
+    lines = Lines(widths, delimiter, mark, _starts_with_prose(text, delimiter))
+    return from_grid(grid, source, lines)
+
+
+def _starts_with_prose(text: str, delimiter: str) -> bool:
+    """Whether the first line has a space after its delimiters, as prose does, and not the next."""
+    first, *others = text[:_SAMPLE_CHARACTERS].lstrip().split("\n", 2)[:2]
+    spaced = f"{delimiter} "
+    return first.count(spaced) == first.count(delimiter) and spaced not in "".join(others)
 
 
 def _find_delimiter(sample: str) -> str:

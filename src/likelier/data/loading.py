@@ -1,24 +1,22 @@
 """The one door for data: tells files from tables, and one format from another."""
 
-import io
 import os
 import re
 import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from likelier.data.delimited import read_delimited
-from likelier.data.layout import from_grid
 from likelier.data.memory import from_memory
-from likelier.data.spelling import spell
 from likelier.data.table import Table
-from likelier.errors import DataError, listing, suggest
+from likelier.data.workbook import read_workbook
+from likelier.errors import DataError
 
 # The first bytes of a zip archive (xlsx, ods) and of an older xls file.
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
+# A response, a tilde and a family, which a path such as ~/a.csv or a~b.csv is not.
+_MODEL = re.compile(r"[\w)`]\s*~\s*[A-Za-z_]\w*\s*(?:[(;\n]|$)")
 
 
 def load(data: object, sheet: str | None = None) -> Table:
@@ -29,7 +27,7 @@ def load(data: object, sheet: str | None = None) -> Table:
     is_file = isinstance(data, str | os.PathLike) or callable(getattr(data, "read", None))
     content, source = _contents(data) if is_file else (None, "")
     if isinstance(content, bytes) and content.startswith(_WORKBOOK):
-        return _read_workbook(content, source, sheet)
+        return read_workbook(content, source, sheet)
     if sheet is not None:
         raise DataError(f"A sheet was chosen, but {source or 'the data'} is not a workbook.")
     if content is None:
@@ -57,6 +55,12 @@ def _contents(file: Any) -> tuple[bytes | str, str]:
 
 
 def _read_path(path: Path, given: str) -> bytes:
+    # Unlike Path.exists, this never raises for a name that is too long.
+    if _MODEL.search(given) and not os.path.lexists(given):
+        raise DataError(
+            f"The data is {given!r}, which looks like a model. "
+            "The model comes first, then the data."
+        )
     if "\n" in given:
         raise DataError("The data must be a path. To read text, wrap it in io.StringIO.")
     if re.match(r"[A-Za-z][\w+.-]+://", given):
@@ -86,42 +90,6 @@ def _decode(content: bytes, source: str) -> str:
             "Windows-1252. Unpack it if it is compressed, or save it as CSV in UTF-8."
         )
     return str(match)
-
-
-def _read_workbook(content: bytes, source: str, sheet: str | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook, CellError
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names = book.sheet_names if sheet is None else [_sheet_named(sheet, book.sheet_names)]
-        # Left to the default, a cell showing #DIV/0! would pass for an empty one.
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                preserve_errors=True
-            )
-            for name in names
-        }
-    except CalamineError as error:
-        raise DataError(f"Cannot read {source} as a workbook: {error}.") from None
-    filled = {name: rows for name, rows in sheets.items() if any(map(any, rows))}
-    if len(filled) > 1:
-        raise DataError(
-            f"Several sheets of {source} hold data: {listing([repr(name) for name in filled])}. "
-            "Choose one with the sheet option."
-        )
-    if not filled:
-        raise DataError(f"There is nothing in {'' if sheet is None else 'that sheet of '}{source}.")
-    [rows] = filled.values()
-    words = [[c.value if isinstance(c, CellError) else spell(c) for c in row] for row in rows]
-    return from_grid(np.array(words, dtype=object), source)
-
-
-def _sheet_named(sheet: str, names: list[str]) -> str:
-    wanted = str(sheet).strip().casefold()
-    matches = [sheet] if sheet in names else [n for n in names if n.strip().casefold() == wanted]
-    if len(matches) != 1:
-        raise DataError(f"There is no sheet {sheet!r}.{suggest(str(sheet), names)}")
-    return matches[0]
 
 
 def _read_parquet(content: bytes, source: str) -> Table:

@@ -16,6 +16,10 @@ from likelier.errors import DataError
 
 def from_memory(data: Any, source: str = "") -> Table:
     """Wrap a table, touching none of its columns yet."""
+    if hasattr(data, "__dask_graph__"):
+        raise DataError(
+            "Only fit_groups takes a Dask DataFrame. Call .compute() on it to bring it into memory."
+        )
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
@@ -154,7 +158,9 @@ def _pandas_column(values: Any) -> Column:
         return _array_column(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
         codes = np.asarray(series.cat.codes, dtype=np.intp)
-        return WordColumn(codes, dtype.categories, categorical=True, in_order=True)
+        return WordColumn(
+            codes, dtype.categories, categorical=True, in_order=True, ordered=bool(dtype.ordered)
+        )
     if isinstance(dtype, pd.ArrowDtype):
         return _other_column(sys.modules["pyarrow"].array(series))
     if dtype.kind in "fiub" and hasattr(dtype, "numpy_dtype"):

@@ -65,7 +65,7 @@ def _rows_with(table: Table, name: str, words: list[str]) -> Mask:
         if len(spellings) > 1 and not set(spellings) <= set(words):
             raise DataError(
                 f"Column {name!r} has {listing([repr(s) for s in spellings])}, which are one "
-                "number but different labels. List them all, or spell them apart in the data."
+                "number but different labels. Write the one you mean exactly, or list them all."
             )
         found |= equal
     return found

@@ -51,6 +51,7 @@ _NOT_PLAIN = re.compile(r"[^-+.\deE ]", re.ASCII)
 _INFINITY = re.compile(r"[-+]?inf(?:inity)?", re.ASCII | re.IGNORECASE)
 _TRUTH = {"true": "1", "false": "0"}
 _WITH_UNIT = re.compile(r"[-+]?(?:[$€£¥] ?-?\d[\d.,]*|\d[\d., ]*[%$€£¥])")
+_BROKEN = re.compile(r"[<>\u2264\u2265].+|\W*\d[\d.,]*(?:[eE][-+]?\d+)?(?:[^\w.,]\W*)?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"""(?: \d{{4}}([-/.])\d\d?\1\d\d? | \d\d?([-/.])\d\d?\2(?:\d\d|\d{{4}})
@@ -81,6 +82,11 @@ def is_number(word: str) -> bool:
     """Whether the word is a number with either decimal mark."""
     word = word.strip().translate(_TYPOGRAPHY)
     return any(pattern.fullmatch(word) for pattern in _NUMBER.values())
+
+
+def is_broken_number(word: str) -> bool:
+    """Whether a word that is no number is a bound or a number with marks on it: <0.5, ~3, 12*."""
+    return bool(_BROKEN.fullmatch(word))
 
 
 def decimal_mark(words: Iterable[str], usual: str) -> str:

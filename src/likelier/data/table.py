@@ -2,14 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.data.columns import Column, Fault, Labels, LazyColumn, Rows
+from likelier.data.export import exported
 from likelier.data.spelling import Kind, is_number
 from likelier.errors import DataError, listing, name_rows, suggest
 
@@ -30,6 +31,15 @@ _WHY_NOT_A_NUMBER = {
 }
 
 
+class Cautions(NamedTuple):
+    """What a file's layout leaves in doubt until it is known which names and rows are used."""
+
+    # For names in the lines beside the header, a message and the rows that it is about.
+    misplaced: Mapping[str, tuple[str, list[int]]]
+    # The positions of rows that are totals or means of others.
+    summaries: Ints
+
+
 class Table:
     """Named columns of one length, each read as numbers or as labels when first asked for.
 
@@ -45,6 +55,7 @@ class Table:
         source: str = "",
         positions: Ints | None = None,
         numbers: Ints | None = None,
+        cautions: Cautions | None = None,
     ) -> None:
         self._names = tuple(names)
         self._columns = tuple(columns)
@@ -52,6 +63,7 @@ class Table:
         self._source = source
         self._rows: Rows = slice(None) if positions is None else positions
         self._numbers = numbers
+        self._cautions = cautions or Cautions({}, np.zeros(0, np.intp))
 
     def __len__(self) -> int:
         return self._length
@@ -95,6 +107,9 @@ class Table:
         """As `find`, but an unknown name is an error."""
         if (found := self.find(name)) is not None:
             return found
+        for other, (message, rows) in self._cautions.misplaced.items():
+            if _loosened(other) == _loosened(name):
+                raise DataError(message, rows)
         advice = suggest(str(name), self._exact)
         if all(map(is_number, self._names)):
             advice += " The first row must hold the names of the columns."
@@ -104,6 +119,7 @@ class Table:
 
     def numbers(self, name: str) -> Floats:
         """A column as read-only floats, NaN where missing. TRUE and FALSE are 1 and 0."""
+        self._check_no_summaries()
         numbers = self._column(name).numbers(self._rows)
         if isinstance(numbers, Fault):
             raise self._not_numbers(name, numbers)
@@ -112,6 +128,7 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column, as a bare term of a sub-model, is a slope rather than a factor."""
+        self._check_no_summaries()
         column = self._column(name)
         if column.holds == Kind.WORD:
             return False
@@ -133,7 +150,13 @@ class Table:
         every = np.arange(len(self)) if isinstance(self._rows, slice) else self._rows
         positions = every[rows]
         return Table(
-            self._names, self._columns, len(positions), self._source, positions, self._numbers
+            self._names,
+            self._columns,
+            len(positions),
+            self._source,
+            positions,
+            self._numbers,
+            self._cautions,
         )
 
     def numbered(self, numbers: Ints) -> "Table":
@@ -147,21 +170,24 @@ class Table:
             self._column(name)
         positions = None if isinstance(self._rows, slice) else self._rows
         columns = list(kept.values())
-        return Table(list(kept), columns, len(self), self._source, positions, self._numbers)
+        return Table(
+            list(kept), columns, len(self), self._source, positions, self._numbers, self._cautions
+        )
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """Each column as numbers if it is cleanly numeric, and otherwise as labels."""
+    def to_pandas(self, labels: Iterable[str] = ()) -> "pd.DataFrame":
+        """A frame that `load` reads with the same meaning. Categorical columns stay so.
+
+        A column of numbers becomes floats, unless it is named in `labels`: then its levels are
+        kept, so that 1.1 and 1.10 stay apart.
+        """
         import pandas as pd
 
-        contents: dict[int, object] = {}
-        for index, lazy in enumerate(self._columns):
-            column = lazy.get()
-            numbers = column.numbers(self._rows) if column.holds == Kind.NUMBER else None
-            if isinstance(numbers, np.ndarray):
-                contents[index] = numbers
-            else:
-                labels = column.labels(self._rows)
-                contents[index] = np.array([*labels.values, None], dtype=object)[labels.codes]
+        self._check_no_summaries()
+        factors = set(map(self.require, [labels] if isinstance(labels, str) else labels))
+        contents = {
+            index: exported(lazy.get(), self._rows, name in factors)
+            for index, (name, lazy) in enumerate(zip(self._names, self._columns, strict=True))
+        }
         frame = pd.DataFrame(contents, index=pd.RangeIndex(len(self)))
         return frame.set_axis(list(self._names), axis="columns")
 
@@ -179,6 +205,19 @@ class Table:
             return self._columns[self._exact[name][0]].get()
         except DataError as error:
             raise DataError(f"Column {name!r} cannot be used. {error}") from None
+
+    def _check_no_summaries(self) -> None:
+        """Totals may be filtered out, or used alone, but not beside the rows that they repeat."""
+        if not len(self._cautions.summaries):
+            return
+        numbers = self.row_numbers
+        rows = numbers[np.isin(numbers, self._cautions.summaries + 1)].tolist()
+        if 0 < len(rows) < len(self):
+            raise DataError(
+                f"There is a total or mean of other rows in {name_rows(rows)} of {self._source}, "
+                "which would be fitted as data. Delete such rows, or filter them out.",
+                rows,
+            )
 
     def _not_numbers(self, name: str, fault: Fault, advice: str = "") -> DataError:
         rows = self.row_numbers[fault.positions].tolist()
