@@ -1,11 +1,14 @@
+import ast
 from pathlib import Path
 
 import pytest
 
 import likelier as lk
-from likelier.cli.phrases import for_shell
+from likelier.cli.phrases import PHRASES, for_shell
 
 BINOMIAL = "fit trials.csv 'k ~ Binomial(n=n, p=p)'"
+SEVERAL = "The model has several responses. Choose a or b"
+REFIT = "Profiling found a higher peak than this fit's. Fit again with"
 
 
 @pytest.mark.parametrize(
@@ -30,6 +33,8 @@ BINOMIAL = "fit trials.csv 'k ~ Binomial(n=n, p=p)'"
         ("fit trials.csv 'n ~ Binomial(n=k)' --by site", "No group could be fitted"),
         ("fit - 'y ~ Poisson' --predict -", "only one table"),
         ("compare trials.csv 'k ~ Poisson'", "two or more"),
+        ("compare trials.csv 'k ~ Poisson' 'k ~ Normal' --fix sdd=2", "None of the models has"),
+        ("compare trials.csv 'k ~ Poisson' 'k ~ Normal' --fix sd=-2", "For k ~ Normal: "),
         ("grid trials.csv 'k ~ Poisson'", "--axis"),
         ("grid trials.csv 'k ~ Poisson' --axis mean=1:2:0", "STEP"),
         ("power 'y ~ Poisson' --test 'mean = 1'", "--truth"),
@@ -97,10 +102,24 @@ def test_errors_spell_out_escape_codes(run):
 @pytest.mark.parametrize(
     ("python", "shell"),
     [
-        ("Use method='bootstrap'.", "Use --method bootstrap."),
-        ("Choose a or b with `response`.", "Choose a or b with --response."),
-        ("Fit with start={'a': -1.5, 'b': 2.0}.", "Fit with --start 'a=-1.5' --start 'b=2.0'."),
+        ("It is so. Use method='bootstrap'.", "It is so. Use --method bootstrap."),
+        (f"{SEVERAL} with `response`.", f"{SEVERAL} with --response."),
+        (f"{REFIT} start={{'a': -1.5, 'b': 2.0}}.", f"{REFIT} --start 'a=-1.5' --start 'b=2.0'."),
     ],
 )
 def test_advice_names_options(python, shell):
     assert for_shell(python) == shell
+
+
+def test_the_reworded_phrases_are_the_library_s_own():
+    paths = (p for p in Path(lk.__file__).parent.rglob("*.py") if p.name != "phrases.py")
+    nodes = (node for path in paths for node in ast.walk(ast.parse(path.read_bytes())))
+    strings = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+    assert [words for words in (*PHRASES, REFIT) if words not in strings] == []
+
+
+@pytest.mark.parametrize("label", ["where='a'", "method='wald'", "start={'a': 1}", "with `of`"])
+def test_users_text_stays_as_typed(run, label):
+    assert label in run(f'{BINOMIAL} --where "site={label}"').err
+    Path("odd.csv").write_text(f"y,g\n0,{label}\n1,b\n0,b\n")
+    assert "--" not in run("fit odd.csv 'y ~ Bernoulli(p=p[g])'").out.partition("Note:")[2]

@@ -53,3 +53,18 @@ def test_version_and_help(run):
     assert run("--version") == (0, f"likelier {lk.__version__}\n", "")
     assert "families" in run("--help").out
     assert run("").status == 2
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "counts"),
+    [
+        ("'k ~ Poisson' 'k ~ NegativeBinomial'", "--fix size=2", [1, 1]),
+        ("'k ~ Poisson' 'k ~ NegativeBinomial'", "--bound size=1:9 --start size=2", [1, 2]),
+        ("'k ~ Poisson' 'k ~ Poisson; log(mean) ~ n'", "--fix mean.n=0", [1, 1]),
+        ("'k ~ Poisson' 'k ~ Poisson; log(mean) ~ n'", "--fix mean=2", [0, 2]),
+        ("'k ~ Poisson' 'k ~ Poisson(m[site])'", "--fix 'm[A]=2'", [1, 2]),
+    ],
+)
+def test_compare_gives_each_model_its_own_options(run, models, options, counts):
+    rows = run(f"compare trials.csv {models} {options} --format json").json["rows"]
+    assert [row["nparams"] for row in rows] == counts

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from scipy import optimize, stats
 
 import likelier as lk
+from likelier.render.plots import estimates, fitted
 from likelier.render.plots.survival import turnbull
 
 Y = np.array([2.1, 3.4, 1.9, 5.2, 4.4, 3.0])
@@ -193,3 +194,57 @@ def test_dollars_are_not_mathematics(ax):
     ax.figure.savefig(io.BytesIO(), format="png")
     assert r"_g = \$\no\$" in legend(ax)
     assert ax.get_ylabel() == r"\$y^\$"
+
+
+def remarks(ax):
+    return " ".join(" ".join(text.get_text() for text in ax.texts).split())
+
+
+@pytest.mark.parametrize("term", ["g", "x"])
+def test_wide_intervals_are_in_view(ax, term):
+    y = [1] * 6 + [0] * 4 + [1] * 5 + [0] * 5
+    data = {"y": y, "g": ["a"] * 10 + ["b"] * 10}
+    if term == "x":
+        data = {"y": [6, 5, 5], "n": [10] * 3, "x": [0, 1, 2]}
+    fit = lk.fit(f"y ~ {'Binomial(n=n)' if 'n' in data else 'Bernoulli'}; logit(p) ~ {term}", data)
+    ends = fit.predict(what="p")[["lower", "upper"]].to_numpy()
+    heights = np.concatenate([p.vertices[:, 1] for p in drawn(fit.plot(ax), "95%").get_paths()])
+    assert (heights.min(), heights.max()) == pytest.approx((ends.min(), ends.max()), abs=1e-3)
+    assert ax.get_ylim()[0] < ends.min() < ends.max() < ax.get_ylim()[1]
+
+
+@pytest.mark.parametrize("far", [1e9, math.inf])
+def test_an_interval_that_leaves_the_picture_says_so(far):
+    points = fitted.Points(X[:3], Y[:3], np.ones(3))
+    ends, labels = np.array([[1, 3], [2, 4], [1, far]]), fitted.Labels("", "", "", band="Ends")
+    levels, curves = Figure().subplots(2)
+    fitted.levels(levels, list("abc"), points, np.column_stack([Y[:3], ends]), labels)
+    band = np.column_stack([X[:3], ends])
+    fitted.curves(curves, [fitted.Series("", points, X[:3], Y[:3], band)], labels)
+    for ax in (levels, curves):
+        assert drawn(ax, "Ends").get_paths()[-1].vertices[:, 1].max() <= ax.get_ylim()[1] < 8
+        assert "goes further" in remarks(ax)
+
+
+def test_the_legend_is_clear_of_the_intervals(ax):
+    lk.fit("y ~ Bernoulli(p[g])", {"y": [1, 0, 1, 0, 1], "g": list("aabbb")}).plot(ax)
+    ax.figure.draw_without_rendering()
+    top = ax.transData.transform(drawn(ax, "95%").get_segments()[1])[:, 1].max()
+    assert top < ax.get_legend().get_window_extent().y0
+
+
+def test_an_unknown_end_leaves_the_other(ax):
+    estimates.forest(ax, ["a"], np.array([[2, 1, math.nan]]), "", "", "", ranked=False)
+    assert outline(ax.collections[0])[:, 0].tolist() == [1, 2]
+
+
+def test_the_legend_is_clear_of_the_region(ax):
+    lk.fit("y ~ Normal", {"y": Y}).region("mean", "sd").plot(ax)
+    ax.figure.draw_without_rendering()
+    top = ax.transData.transform(outline(ax.collections[-1]))[:, 1].max()
+    assert top < ax.get_legend().get_window_extent().y0
+
+
+def test_a_tail_of_five_percent_can_be_seen(fit, ax):
+    fit.test("m = 4.15").plot(ax)
+    assert outline(drawn(ax, "Tail"))[:, 1].max() > ax.get_ylim()[1] / 10

@@ -20,19 +20,21 @@ def every_block(words):
 
 
 @pytest.mark.parametrize("width", [20, 26, 34, 80])
-def test_narrow_terminals_lose_nothing(width):
-    shown = text.render([TABLE], width)
+def test_narrow_terminals_lose_nothing(width, monkeypatch):
+    monkeypatch.setenv("COLUMNS", str(width))
+    shown = text.render([TABLE])
     assert max(map(len, shown.splitlines())) <= width
     assert {*TABLE.header, *TABLE.rows[0]} == set(shown.split())
 
 
-def test_columns_line_up():
+def test_columns_line_up(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     table = Table(["Site", "Value"], [["北京", "1.5"], ["a", "100.25"]])
-    assert text.render([table], 80).splitlines() == ["Site   Value", "北京    1.5", "a     100.25"]
+    assert text.render([table]).splitlines() == ["Site   Value", "北京    1.5", "a     100.25"]
 
 
 def test_escape_codes_are_spelled_out():
-    shown = text.render(every_block("\x1b[31mred"), 80)
+    shown = text.render(every_block("\x1b[31mred"))
     assert (shown.count("\\x1b[31mred"), shown.count("\x1b")) == (7, 0)
 
 

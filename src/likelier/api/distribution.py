@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier import families
+from likelier.api.drawable import Drawable
 from likelier.api.intervals import choice
 from likelier.data import load
 from likelier.errors import ModelError
@@ -19,12 +20,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Distribution(families.Distribution):
+class Distribution(families.Distribution, Drawable):
     """A distribution with every argument known: its density, tails, quantiles and picture."""
 
     def plot(self, value: float | None = None, ax: Any = None, *, tail: str = "upper") -> Any:
         """Draw the density. At a `value`, mark its height and shade the "upper" or "lower" tail."""
-        return draw([self.panel(value, tail)], ax)
+        return draw(self._panels(value, tail), ax)
+
+    def _panels(self, value: float | None = None, tail: str = "upper") -> list[Panel]:
+        return [self.panel(value, tail)]
 
     def panel(self, value: float | None, tail: str) -> Panel:
         if value is not None and not np.isfinite(value := number(value, "The value")):

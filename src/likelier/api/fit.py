@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.api import checking, covariance, notes
+from likelier.api.drawable import check_options, keywords
 from likelier.api.hypotheses import Test, run_test
 from likelier.api.intervals import METHODS, Interval, choice, described, frame_of, interval_method
 from likelier.api.likelihood import Likelihood
@@ -356,11 +357,8 @@ class Fit(Result):
             kind: "data" beside the fit, the "profiles" of the parameters, the joint "region" of
                 two, a "qq" plot of quantile residuals, or the "intervals". A function has no
                 data, so its default is "profiles".
-            level, method: Of bands and intervals.
-            of: The parameters or expressions to draw, if not all.
-            scale: Of profiles, as for `Profile.plot`.
-            against: The numeric predictor to draw the data against.
-            response: Which one to draw, if the model has several.
+            options: The `level` and `method` of bands and intervals, the quantities to draw (`of`),
+                the `scale` of profiles, a predictor to draw `against`, and which `response`.
         """
         if kind is None and self._subject.model is None and hasattr(ax, "plot"):
             several = np.size(options.get("of") or list(self.estimates)) > 1
@@ -371,8 +369,11 @@ class Fit(Result):
         """Write one self-contained HTML page. The options are those of `summary`."""
         from likelier.api.publishing import destination, report
 
+        check_options(options, keywords(self.summary), "A report")
         destination(self, path, PAGES)
         return report(self.summary(**options), path)
+
+    _passed_on = Summary._passed_on
 
     def _panels(
         self, level: float = DEFAULT_LEVEL, method: str = "profile", **options: Any

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from likelier.errors import ModelError
+from likelier.api.drawable import Drawable
 from likelier.render import html, text
 from likelier.render.document import Block, Gallery, Image
 from likelier.render.export import Record, plain
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Result:
+class Result(Drawable):
     """Prints as a table in a terminal and in a notebook."""
 
     _title = "Likelihood analysis"
@@ -30,19 +30,10 @@ class Result:
         """The lines of a CSV file."""
         return [self._content()]
 
-    def _panels(self, *_: Any, **options: Any) -> list[Panel]:
-        """Each result has options of its own."""
-        raise ModelError(f"There is no picture of a result of type {type(self).__name__}.")
-
     def _page(self) -> list[Block]:
         """The body of an HTML report."""
         drawable = type(self)._panels is not Result._panels
         return [*self._blocks(), gallery(self._panels() if drawable else [])]
-
-    @property
-    def _source(self) -> str:
-        """The name of the data's file, if it is known."""
-        return ""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for strict JSON: infinities are "inf" and "-inf", and NaN is None."""

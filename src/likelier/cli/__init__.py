@@ -42,18 +42,18 @@ def _run(argv: Sequence[str]) -> int:
     from likelier.cli import commands
 
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _say(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: _say("Warning", str(message))
         getattr(commands, options.command)(options)
     return 0
 
 
-def _say(message: str) -> None:
+def _say(kind: str, message: str) -> None:
     from likelier.cli.phrases import for_shell
     from likelier.render.document import printable
 
-    print(printable(for_shell(message), "\n\t"), file=sys.stderr)
+    print(printable(f"{kind}: {for_shell(message)}", "\n\t"), file=sys.stderr)
 
 
 def _fail(message: str, status: int) -> int:
-    _say(f"Error: {message}")
+    _say("Error", message)
     return status

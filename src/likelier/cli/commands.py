@@ -10,7 +10,9 @@ import likelier as lk
 from likelier.api.likelihood import check_grid_size
 from likelier.api.prediction import Wanted
 from likelier.api.preflight import preflight
-from likelier.api.views.tables import Families, as_result
+from likelier.api.publishing import as_result
+from likelier.api.sharing import blaming, share
+from likelier.api.views.catalogue import Families
 from likelier.cli.output import Output
 from likelier.cli.values import Steps
 from likelier.data import Table
@@ -165,14 +167,14 @@ def compare(options: Namespace) -> None:
         raise ModelError("Give a different --name for each model, or none.")
     output, simulation = Output(options, options.data), _simulation(options)
     table, setting = _read(options)
-    for model in options.models:
-        preflight(model, table, setting, always=True)
+    settings = list(zip(options.models, share(options.models, table, setting), strict=True))
+    for model, own in settings:
+        with blaming(model):
+            preflight(model, table, own, always=True)
     fits = []
-    for model in options.models:
-        try:
-            fits.append(lk.fit(model, table, optimizer=options.optimizer, **setting))
-        except FitError as error:
-            raise FitError(f"For {model}: {error}", error.status) from None
+    for model, own in settings:
+        with blaming(model):
+            fits.append(lk.fit(model, table, optimizer=options.optimizer, **own))
     found = lk.compare(*fits, names=options.name or None, method=options.method, **simulation)
     output.send(as_result(found))
 

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from likelier import __version__
+from likelier.api import choices
 from likelier.cli import examples, values
-from likelier.errors import ModelError, near_names, suggest
+from likelier.errors import ModelError, listing, near_names, suggest
+from likelier.render.plots.scales import SCALES
 
 _Group = argparse._ActionsContainer
-_INTERVAL_METHODS = ("profile", "wald", "rstar", "bootstrap")
-_PICTURES = ("data", "profiles", "region", "qq", "intervals", "test")
-_SCALES = ("loglik", "likelihood", "deviance", "signed_root")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,15 +48,15 @@ def _many(group: _Group, name: str, metavar: str, help: str, type: Any = str) ->
     group.add_argument(name, metavar=metavar, help=help, type=type, action="append", default=[])
 
 
-def _choice(group: _Group, name: str, choices: Sequence[str], help: str, **options: Any) -> None:
+def _choice(group: _Group, name: str, names: Sequence[str], help: str, **options: Any) -> None:
     """The first choice is the default, unless another is given."""
     group.add_argument(
         name,
-        choices=choices,
+        choices=names,
         type=str.lower,
         metavar="NAME",
-        help=f"{help}: {', '.join(choices)}",
-        **{"default": choices[0], **options},
+        help=f"{help}: {', '.join(names)}",
+        **{"default": names[0], **options},
     )
 
 
@@ -77,7 +76,7 @@ def _parameters(parser: _Parser, fitted: bool) -> None:
     _many(group, "--bound", "NAME=LOW:HIGH", "limit one; either end may be empty", values.bound)
     if fitted:
         _many(group, "--start", "NAME=VALUE", "where to start; none is needed", values.assignment)
-        optimizers = "auto, newton, bfgs, l-bfgs-b, nelder-mead, brent, annealing or grid"
+        optimizers = listing(choices.OPTIMIZERS, last="or")
         group.add_argument("--optimizer", metavar="NAME", default="auto", help=optimizers)
 
 
@@ -88,7 +87,7 @@ def _level(group: _Group) -> None:
 
 
 def _decision(group: _Group) -> None:
-    sides = ("two-sided", "less", "greater")
+    sides = choices.ALTERNATIVES
     _choice(group, "--alternative", sides, "how the left side may differ from the right")
     group.add_argument(
         "--alpha", metavar="P", type=values.share, default=0.05, help="the test's level (0.05)"
@@ -115,7 +114,7 @@ def _output(parser: _Parser, plot: bool = True, report: bool = True) -> _Group:
 
 def _curves(group: _Group) -> None:
     _many(group, "--of", "NAME", "a quantity to draw, if not all of them")
-    _choice(group, "--scale", _SCALES, "of a likelihood curve", default=None)
+    _choice(group, "--scale", [*SCALES], "of a likelihood curve", default=None)
 
 
 def _fit(parser: _Parser) -> None:
@@ -128,9 +127,9 @@ def _fit(parser: _Parser) -> None:
     group = parser.add_argument_group("intervals and tests")
     _many(group, "--derive", "EXPR", "also estimate an expression of the parameters")
     _level(group)
-    _choice(group, "--method", _INTERVAL_METHODS, "of intervals and tests")
+    _choice(group, "--method", choices.INTERVAL_METHODS, "of intervals and tests")
     _many(group, "--test", "HYPOTHESIS", 'a null hypothesis, as in "p = 0.2" or "a = b, c = 0"')
-    methods = ("lr", "wald", "score", "rstar", "bootstrap")
+    methods = choices.TEST_METHODS
     _choice(group, "--test-method", methods, "of tests, if not that of --method", default=None)
     _decision(group)
     group.add_argument("--robust", action="store_true", help="add sandwich standard errors")
@@ -150,7 +149,7 @@ def _fit(parser: _Parser) -> None:
     group.add_argument("--response", metavar="NAME", help="which to predict or draw, of several")
 
     group = _output(parser)
-    _choice(group, "--picture", _PICTURES, "what --plot draws", default=None)
+    _choice(group, "--picture", choices.PICTURES, "what --plot draws", default=None)
     _curves(group)
     group.add_argument("--against", metavar="COL", help="the predictor to draw the data against")
 
@@ -160,7 +159,7 @@ def _compare(parser: _Parser) -> None:
     parser.add_argument("models", metavar="MODEL", nargs="+", help="two or more, each in quotes")
     _parameters(parser, fitted=True)
     group = parser.add_argument_group("tests")
-    _choice(group, "--method", ("lr", "bootstrap"), "of the p-values of nested models")
+    _choice(group, "--method", choices.COMPARISON_METHODS, "of the p-values of nested models")
     _simulation(group)
     _many(_output(parser), "--name", "NAME", "a short name; give one for each model")
 
@@ -191,7 +190,7 @@ def _power(parser: _Parser) -> None:
         "--power", metavar="P", type=values.share, default=0.8, help="or the copies for it (0.8)"
     )
     _decision(group)
-    _choice(group, "--method", ("chi-square", "simulation"), "of finding the power")
+    _choice(group, "--method", choices.POWER_METHODS, "of finding the power")
     _simulation(group)
     _parameters(parser, fitted=False)
     _output(parser, plot=False)

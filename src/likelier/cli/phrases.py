@@ -1,20 +1,38 @@
-"""The library's advice names Python arguments. A shell user needs the options instead."""
+"""The library's advice names Python arguments. A shell user needs the options instead.
+
+Messages quote users' text, so only these exact phrases of the library's own are changed.
+"""
 
 import re
 
-_OPTIONS = {"fixed": "fix", "bounds": "bound"}
-_ARGUMENTS = "method|alternative|response|what|quantile|survival|by|where|weights|sheet|complete|of"
-
-
-def _repeated(found: re.Match[str]) -> str:
-    option = _OPTIONS.get(found[1], found[1])
-    pairs = re.findall(r"'([^']+)': ([^,}]+)", found[2])
-    return " ".join(f"--{option} '{name}={value}'" for name, value in pairs)
+PHRASES = {
+    ". Use method='bootstrap'.": ". Use --method bootstrap.",
+    "For several, use method='bootstrap'.": "For several, use --method bootstrap.",
+    "hold here. Use method='simulation'.": "hold here. Use --method simulation.",
+    "Give fewer rows, or use method='wald'.": "Give fewer rows, or use --method wald.",
+    "such as p, name it with `what`.": "such as p, name it with --what.",
+    "give the side with `alternative`": "give the side with --alternative",
+    "has a value in every `by` column.": "has a value in every --by column.",
+    "two quantities. Choose them with `of`.": "two quantities. Choose them with --of.",
+    "to draw. Choose some with `of`.": "to draw. Choose some with --of.",
+}
+# These hold users' names, so each must match a whole message.
+_FORMS = {
+    r"(The model has several responses\. Choose .* with) `response`\.": r"\1 --response.",
+    r"truth (needs a value for .*)": r"--truth \1",
+}
+_REFIT = r"(Profiling found a higher peak than this fit's\. Fit again with) start=\{(.*)\}\."
+_START = r"""(['"])(.+?)\1: ([^,]+)"""
 
 
 def for_shell(message: str) -> str:
-    message = re.sub(rf"\b({_ARGUMENTS})='([\w-]+)'", r"--\1 \2", message)
-    message = re.sub(r"\b(start|fixed)=(\{[^}]*\})", _repeated, message)
-    message = re.sub(rf"\b(with|every|of|and|,) `({_ARGUMENTS})`", r"\1 --\2", message)
-    message = re.sub(r"\bthe (sheet) option", r"--\1", message)
-    return re.sub(r"^(Error: )(truth) needs", r"\1--\2 needs", message)
+    if found := re.fullmatch(_REFIT, message):
+        pairs = re.findall(_START, found[2])
+        starts = (f"--start {quote}{name}={value}{quote}" for quote, name, value in pairs)
+        return f"{found[1]} {' '.join(starts)}."
+    for form, shell in _FORMS.items():
+        if found := re.fullmatch(form, message):
+            return found.expand(shell)
+    for python, shell in PHRASES.items():
+        message = message.replace(python, shell)
+    return message

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
+from likelier.errors import ModelError
+
 
 def number(text: str) -> float:
+    # Imported here so that help does not wait for NumPy.
+    from likelier.model import options
+
     try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if math.isnan(value):
-        raise ArgumentTypeError(f"{text!r} is not a number.")
-    return value
+        return options.number(text, "The value")
+    except ModelError:
+        raise ArgumentTypeError(f"{text!r} is not a number.") from None
 
 
 def share(text: str) -> float:

@@ -12,9 +12,9 @@ _PROSE_WIDTH = 88
 _GAP = "  "
 
 
-def render(blocks: Sequence[Block], width: int | None = None) -> str:
-    """By default, prose and tables fit the terminal. In a file or pipe, tables are never split."""
-    width = max(width or shutil.get_terminal_size((sys.maxsize, 0)).columns, 20)
+def render(blocks: Sequence[Block]) -> str:
+    """Prose and tables fit the terminal. In a file or pipe, tables are never split."""
+    width = max(shutil.get_terminal_size((sys.maxsize, 0)).columns, 20)
     prose, text = min(width, _PROSE_WIDTH), ""
     for block in blocks:
         match block:

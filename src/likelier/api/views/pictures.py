@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likelier.api.choices import PICTURES
 from likelier.api.intervals import choice
 from likelier.api.profiles import curve_scale
 from likelier.api.subject import Subject
@@ -20,13 +21,11 @@ from likelier.model.response import Response
 from likelier.model.simulation import unweighted
 from likelier.render.document import Block, Notes
 from likelier.render.plots import estimates, fitted
-from likelier.render.plots.canvas import MOST_PANELS, Panel
+from likelier.render.plots.canvas import MOST_PANELS, Panel, check_panels
 
 if TYPE_CHECKING:
     from likelier.api.fit import Fit
     from likelier.api.views.summary import Summary
-
-KINDS = ("data", "profiles", "region", "qq", "intervals", "test")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Choice:
         """With the kind settled. It needs no fit, so mistakes can be found before one."""
         of = [self.of] if isinstance(self.of, str) else list(self.of)
         usual = "profiles" if subject.model is None or of or self.scale else "data"
-        kind = choice(self.kind or usual, KINDS, "picture")
+        kind = choice(self.kind or usual, PICTURES, "picture")
         for text in of:
             subject.quantity(text)
         if kind == "test" and not has_tests:
@@ -89,8 +88,7 @@ def summary_panels(summary: "Summary", **options: Any) -> list[Panel]:
         return [panel for test in summary.tests for panel in test._panels()]
     if asked.kind == "intervals":
         return [_intervals(summary, names)]
-    if len(names) > 3 * MOST_PANELS:
-        raise ModelError(f"{len(names)} profiles are too many to draw. Choose some with `of`.")
+    check_panels(len(names), "profiles")
     return [p for name in names for p in fit.profile(name, level)._panels(asked.scale or "loglik")]
 
 

@@ -80,7 +80,12 @@ def _chi_square(
     tails.law(ax, at, density, False, str(reference))
     tails.shade(ax, at, density, at >= observed, False, tail)
     beyond = np.array([reference.tail(value) for value in at])
-    _mark(ax, test, observed, float(np.interp(-test.alpha, -beyond, at)))
+    critical = float(np.interp(-test.alpha, -beyond, at))
+    _mark(ax, test, observed, critical)
+    if most <= 2:
+        # These densities peak at 0, so far above the tail that it would be only a sliver.
+        top = max(6 * np.interp(min(observed, critical), at, density), 0.05)
+        ax.set_ylim(0, min(top, ax.get_ylim()[1]))
     atom = dict(reference.weights).get(0)
     return _STATISTIC, f"{digits.percent(atom)} of the probability is at exactly 0." if atom else ""
 

@@ -15,7 +15,7 @@ from likelier.errors import listing
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
 from likelier.render.export import Record, plain
-from likelier.render.plots.canvas import Panel
+from likelier.render.plots.canvas import Panel, draw
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +44,7 @@ class Summary(Result):
     predictions: "pd.DataFrame | None" = None
 
     _title = "Maximum-likelihood fit"
+    _passed_on = ("kind", "of", "scale", "against", "response")
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -128,6 +129,10 @@ class Summary(Result):
             columns = ("note", "hypothesis", "statistic", "df", "pvalue")
             records.append(shared | {name: getattr(test, name) for name in columns})
         return records or [shared]
+
+    def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
+        """As `Fit.plot`, at this summary's level and by its method. `kind` may also be "test"."""
+        return draw(self._panels(kind=kind, **options), ax)
 
     def _panels(self, **options: Any) -> list[Panel]:
         from likelier.api.views.pictures import summary_panels

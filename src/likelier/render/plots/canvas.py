@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from likelier.errors import ModelError
 from likelier.render.document import printable
+from likelier.render.plots import fonts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +30,8 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = (
 INK, GREY, PALE = "#222222", "#777777", "#C8C8C8"
 COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, INK, GREY)
 MOST_PANELS = 12
+"""For the profiles of a report. A picture that was asked for may have three times as many."""
+_LEGEND: dict[str, Any] = {"fontsize": "small", "framealpha": 0.85, "edgecolor": PALE}
 MARKERS = "os^DvP<X"
 DASHES = ("-", "--", "-.", ":")
 
@@ -61,7 +65,21 @@ def finish(ax: "Axes", x: str, y: str, title: str = "", remark: str = "") -> Non
         ax.annotate(small, (0, 1), (0, 3), fontsize="small", color="#555555", **above)  # type: ignore[arg-type]
     ax.spines[["top", "right"]].set_visible(False)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="best", fontsize="small", framealpha=0.85, edgecolor=PALE)
+        ax.legend(loc="best", **_LEGEND)
+
+
+def legend_on_top(ax: "Axes") -> None:
+    """Give the legend a strip of its own, for a picture that has no empty corner."""
+    entries = ax.legend(loc="upper center", ncols=2, **_LEGEND).get_texts()
+    points = float(entries[0].get_fontsize()) * (1.6 * math.ceil(len(entries) / 2) + 1)
+    share = min(points * ax.figure.dpi / 72 / ax.get_window_extent().height, 0.5)
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, bottom + (top - bottom) / (1 - share))
+
+
+def check_panels(count: int, what: str) -> None:
+    if count > 3 * MOST_PANELS:
+        raise ModelError(f"{count} {what} are too many to draw. Choose some with `of`.")
 
 
 def _arrange(panels: Sequence[Panel], figure: "Figure") -> list["Axes"]:
@@ -89,6 +107,7 @@ def draw(panels: Sequence[Panel], ax: Any = None) -> Any:
             )
     for panel, each in zip(panels, axes, strict=False):
         panel.draw(each)
+        fonts.add_fallbacks(each)
     return axes[0] if len(panels) == 1 else np.array(axes[: len(panels)], dtype=object)
 
 
@@ -101,6 +120,22 @@ def encode(panels: Sequence[Panel], suffix: str) -> bytes:
     figure = Figure()
     draw(panels, _arrange(panels, figure))
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-    with rc_context({"svg.hashsalt": "likelier"}):
+    missing = fonts.missing(figure)
+    if missing and kind != "svg":
+        warnings.warn(
+            f"No installed font has the characters {missing[:20]!r}, so they are drawn as boxes. "
+            "Install one that does, or write an SVG file.",
+            stacklevel=4,
+        )
+    # An SVG file can keep its text as text, for the viewer's fonts to draw.
+    glyphs = "none" if missing else "path"
+    with (
+        rc_context({"svg.hashsalt": "likelier", "svg.fonttype": glyphs}),
+        warnings.catch_warnings(),
+    ):
+        if missing:
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing|Matplotlib currently does not support"
+            )
         figure.savefig(content, format=kind, dpi=150, metadata=undated)
     return content.getvalue()

@@ -9,17 +9,12 @@ import numpy as np
 
 from likelier.arrays import Floats
 from likelier.render import digits
-from likelier.render.plots.canvas import BLUE, GREEN, GREY, INK, RED, finish, literal
+from likelier.render.plots.canvas import BLUE, GREEN, GREY, INK, RED, finish, legend_on_top, literal
+from likelier.render.plots.scales import SCALES as SCALES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-SCALES = {
-    "loglik": "Log-likelihood",
-    "likelihood": "Likelihood, relative to its maximum",
-    "deviance": "Deviance (-2 log-likelihood)",
-    "signed_root": "Signed root of the rise in deviance",
-}
 _CONTOURS = (0.5, 1, 2, 4, 6)
 """As falls in log-likelihood."""
 
@@ -159,3 +154,4 @@ def surface(ax: "Axes", shown: Surface) -> None:
     ax.locator_params(axis="x", nbins=6)
     remark = "A narrow ridge: the estimates are strongly correlated."
     finish(ax, *shown.names, "Joint confidence region", remark if ridge else "")
+    legend_on_top(ax)

@@ -40,6 +40,8 @@ def forest(
         margin = 0.04 * (high - low) or 0.1 * abs(high) or 1.0
         low, high = low - margin, high + margin
     estimate, lower, upper = np.clip(numbers, low, high).T
+    # One end that is not known should not hide the other.
+    lower, upper = (np.where(np.isnan(end), estimate, end) for end in (lower, upper))
     # Type as large as a row is high, given the axes as they are before the layout is settled.
     room = 72 * ax.get_window_extent().height / ax.figure.dpi / max(len(rows), 1)
     crowded, size = room < _LEAST_POINTS, min(room, 10.0)

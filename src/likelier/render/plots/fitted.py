@@ -16,6 +16,7 @@ from likelier.render.plots.canvas import (
     PALE,
     RED,
     finish,
+    legend_on_top,
     literal,
 )
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 MOST_POINTS = 5000
 _BINS = 15
+_FARTHEST = 4
+"""How far an interval is followed, in spans of the data or widths of a usual interval."""
 
 
 @dataclass(frozen=True)
@@ -125,18 +128,35 @@ def _data(ax: "Axes", points: Points, largest: float, k: int, colour: str, label
 
 
 def _band(ax: "Axes", band: Floats | None, colour: str, label: str) -> None:
-    if band is not None:
-        x, lower, upper = np.where(np.isfinite(band), band, np.nan).T
+    if band is None:
+        return
+    x, lower, upper = np.where(np.isfinite(band), band, np.nan).T
+    if np.ptp(band[:, 0]):
         ax.fill_between(x, lower, upper, color=colour, alpha=0.2, lw=0, label=label)
+    else:
+        ax.vlines(x[0], lower[0], upper[0], colour, alpha=0.3, lw=6, label=label)
 
 
-def _keep_data_in_view(ax: "Axes", *heights: Floats) -> None:
-    """A band that runs off towards infinity would flatten everything else."""
-    known = np.concatenate(heights)
-    low, high = known[np.isfinite(known)].min(), known[np.isfinite(known)].max()
-    if high > low:
-        bottom, top = ax.get_ylim()
-        ax.set_ylim(max(bottom, low - (high - low) / 2), min(top, high + (high - low) / 2))
+def _set_view(ax: "Axes", heights: Floats, ends: Floats) -> tuple[float, float]:
+    """Make the vertical axis hold the heights and the intervals' ends, and return its limits.
+
+    An end far beyond the others is left out, since it would flatten everything else. Proportions
+    cannot run far, and are always shown whole.
+    """
+    heights, widths = heights[np.isfinite(heights)], ends[np.isfinite(ends).all(axis=1)] @ [-1, 1]
+    usual = np.quantile(widths, 0.5, method="lower") if len(widths) else 0.0
+    shares = ((heights >= 0) & (heights <= 1)).all() and not ((ends < 0) | (ends > 1)).any()
+    reach = np.inf if shares else _FARTHEST * max(np.ptp(heights), usual) or np.inf
+    near = (ends > heights.min() - reach) & (ends < heights.max() + reach)
+    seen = np.append(heights, ends[near])
+    low, high, margin = seen.min(), seen.max(), 0.05 * (np.ptp(seen) or abs(seen[0]) or 1.0)
+    # More room on a side where an interval leaves, so that it is seen to pass the others.
+    bottom = low - margin * (3 if (ends < low).any() else 1)
+    return ax.set_ylim(bottom, high + margin * (3 if (ends > high).any() else 1))
+
+
+def _unknown(ends: Floats) -> str:
+    return "Some ends are not known" if np.isnan(ends).any() else ""
 
 
 def curves(ax: "Axes", series: list[Series], labels: Labels, logged: bool = False) -> None:
@@ -144,38 +164,54 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, logged: bool = Fals
     largest = max(each.points.size.max(initial=1) for each in series)
     if logged:
         ax.set_xscale("log")
+    heights = np.concatenate([values for each in series for values in (each.y, each.points.y)])
+    bands = [each.band[:, 1:] for each in series if each.band is not None and labels.band]
+    ends = np.concatenate([np.empty((0, 2)), *bands])
+    bottom, top = _set_view(ax, heights, ends)
     for k, each in enumerate(series):
         _data(ax, each.points, largest, k, INK if alone else COLOURS[k], "Data" * alone)
-        ax.plot(each.x, each.y, color=COLOURS[k], ls=DASHES[k % 4], lw=2, zorder=3)
+        tick = "" if np.ptp(each.x) else "_"  # A group at one x has no curve.
+        ax.plot(
+            each.x, each.y, marker=tick, color=COLOURS[k], ls=DASHES[k % 4], lw=2, ms=14, zorder=3
+        )
         label = labels.fitted if alone else literal(each.label, 30, 1)
         marker = "" if alone else MARKERS[k]
         ax.plot([], [], color=COLOURS[k], ls=DASHES[k % 4], marker=marker, lw=2, label=label)
-        _band(ax, each.band, COLOURS[k], labels.band if alone else "")
-    _keep_data_in_view(ax, *(values for each in series for values in (each.y, each.points.y)))
+        if each.band is not None:
+            band = np.column_stack([each.band[:, 0], np.clip(each.band[:, 1:], bottom, top)])
+            _band(ax, band, COLOURS[k], labels.band if alone else "")
+    cut = "The band goes further than is shown" if ((ends < bottom) | (ends > top)).any() else ""
     described = "" if alone else ", with ".join(filter(None, (labels.fitted, labels.band)))
     means = not alone and any(_needs_means(each.points) for each in series)
-    remarks = described, "Diamonds are local means" * means, labels.remark
+    remarks = described, "Diamonds are local means" * means, labels.remark, cut, _unknown(ends)
     remark = ". ".join(filter(None, remarks))
     finish(ax, labels.x, labels.y, labels.title, remark)
 
 
 def levels(ax: "Axes", names: list[str], points: Points, fitted: Floats, labels: Labels) -> None:
     """`points.x` is each row's level. `fitted` has an estimate and two ends for each level."""
-    at = np.arange(len(names))
+    at, estimate, ends = np.arange(len(names)), fitted[:, 0], fitted[:, 1:]
     if np.isin(points.y, (0, 1)).all():
         points = points.binned()
     else:
         jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(points.x))
         points = Points(points.x + jitter, points.y, points.size)
     _scatter(ax, Points(points.x - 0.1, points.y, points.size), points.size.max(), 0, GREY, "Data")
-    estimate, lower, upper = np.where(np.isfinite(fitted), fitted, np.nan).T
+    bottom, top = _set_view(ax, np.append(points.y, estimate), ends)
+    lower, upper = np.clip(np.where(np.isnan(ends), estimate[:, None], ends), bottom, top).T
+    cut = ""
+    for beyond, edge, marker in ((ends[:, 0] < bottom, bottom, "v"), (ends[:, 1] > top, top, "^")):
+        if beyond.any():
+            ax.plot(at[beyond] + 0.2, [edge] * beyond.sum(), marker, color=BLUE, clip_on=False)
+            cut = "An arrow marks an interval that goes further"
     ax.plot(at + 0.2, estimate, "s", color=BLUE, ms=5, label=labels.fitted)
     ax.vlines(at + 0.2, lower, upper, BLUE, lw=2, label=labels.band)
     angle, side = (45, "right") if sum(map(len, names)) > 45 else (0, "center")
     ax.set_xticks(at, [literal(name, 24, 1) for name in names], rotation=angle, ha=side)
     ax.set_xlim(-0.6, len(names) - 0.4)
-    _keep_data_in_view(ax, points.y, estimate)
-    finish(ax, labels.x, labels.y, labels.title, labels.remark)
+    remarks = labels.remark, cut, _unknown(ends) if labels.band else ""
+    finish(ax, labels.x, labels.y, labels.title, ". ".join(filter(None, remarks)))
+    legend_on_top(ax)
 
 
 def agreement(ax: "Axes", points: Points, labels: Labels) -> None:

@@ -1,0 +1,9 @@
+"""The names that options take. It imports nothing heavy, so that `--help` can list them at once."""
+
+INTERVAL_METHODS = ("profile", "wald", "rstar", "bootstrap")
+TEST_METHODS = ("lr", "wald", "score", "rstar", "bootstrap")
+COMPARISON_METHODS = ("lr", "bootstrap")
+POWER_METHODS = ("chi-square", "simulation")
+ALTERNATIVES = ("two-sided", "less", "greater")
+OPTIMIZERS = ("auto", "newton", "bfgs", "l-bfgs-b", "nelder-mead", "brent", "annealing", "grid")
+PICTURES = ("data", "profiles", "region", "qq", "intervals", "test")

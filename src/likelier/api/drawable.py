@@ -1,0 +1,53 @@
+"""Whatever has a picture, and the check of the options that it is asked for with."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from likelier.errors import ModelError, listing
+from likelier.render.plots.canvas import Panel
+
+
+def keywords(method: Callable[..., Any]) -> list[str]:
+    named = inspect.signature(method).parameters.values()
+    kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
+    return [each.name for each in named if each.kind in kinds and each.name != "self"]
+
+
+def check_options(given: Iterable[str], valid: Sequence[str], what: str) -> None:
+    for name in given:
+        if name not in valid:
+            known = f"Its options are {listing(valid, 30)}." if valid else "It takes none."
+            hint = " To write a file, use likelier.plot(result, path=...)." * (name == "path")
+            raise ModelError(f"{what} has no option {name!r}. {known}{hint}")
+
+
+class Drawable:
+    _passed_on: tuple[str, ...] = ()
+    """The options that `_panels` takes without naming them."""
+
+    def __init_subclass__(cls) -> None:
+        """Each `plot` keeps its own signature, and all refuse an unknown option in one way."""
+        super().__init_subclass__()
+        if (plot := vars(cls).get("plot")) is None:
+            return
+
+        @functools.wraps(plot)
+        def checked(self: Drawable, *arguments: Any, **options: Any) -> Any:
+            check_options(options, ["ax", *self._picture_options()], "This picture")
+            return plot(self, *arguments, **options)
+
+        cls.plot = checked  # type: ignore[attr-defined]
+
+    def _panels(self, *_: Any, **options: Any) -> list[Panel]:
+        """Each result has options of its own."""
+        raise ModelError(f"There is no picture of a result of type {type(self).__name__}.")
+
+    def _picture_options(self) -> list[str]:
+        return [*self._passed_on, *keywords(self._panels)]
+
+    @property
+    def _source(self) -> str:
+        """The name of the data's file, if it is known."""
+        return ""
