@@ -108,6 +108,7 @@ def test_short_text_full_of_symbols_is_not_garbled(label, encoding):
         ("y\n1\n\n3\n\n\n", "y", "[1.0, nan, 3.0]"),
         ("y\n1,5\n2,25\n3\n", "y", "[1.5, 2.25, 3.0]"),
         ("Masses, 2024\n\ny\n1,5\n2\n", "y", "[1.5, 2.0]"),
+        ("y\ninf\n1\n2\n", "y", "[inf, 1.0, 2.0]"),
         ("# a\n# b\ny\n1\n2\n", "y", "[1.0, 2.0]"),
         ("mass, g\n1.5\n2\n", "mass, g", "[1.5, 2.0]"),
         ('"","y"\n"1",4\n"2",5\n', "y", "[4.0, 5.0]"),

@@ -86,6 +86,7 @@ def test_to_pandas_gives_numbers_unless_asked_for_labels():
         ("g,y,N/a,3,10/b,2,10/c,6,10/Gesamt,11,30", "total", [4]),
         ("g,y,/a,1,5/b,2,5/c,4,25", "1,5 may be one number", [1]),
         ("g,y,/a,1,/b,1,234.5", "1,234.5 may be one number", [2]),
+        ("y,/1,5/2,5", "1,5 may be one number", [1]),
         ("y,g,/1,a,/2,5,b", "2,5 may be one number", [2]),
         ("y,,g/1,5,a/2,,b", "1,5 may be one number", [1]),
     ],
@@ -114,6 +115,11 @@ def test_refusals(lines, phrase, rows):
 )
 def test_honest_files(lines):
     assert read(lines).numbers("y").tolist() == [1, 2, 4]
+
+
+def test_a_stray_word_taken_for_the_header_is_reported_on_any_lookup():
+    with pytest.raises(DataError, match="'dead' in row 1"):
+        read("y/dead/2/4").find("Y")
 
 
 def test_totals_can_be_filtered_out_or_used_alone():

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from likelier.data.spelling import MISSING, is_broken_number, is_number
+from likelier.data.spelling import MISSING, Kind, interpret, is_broken_number, is_number
 from likelier.errors import DataError
 
 Line = list[str]
@@ -33,10 +33,11 @@ def find_header(rows: list[Line], gap_below: list[bool], starts_with_prose: bool
         return header
 
     # Otherwise only a lone cell above a wider table is a title. In a table of two columns it
-    # may be the one name, beside unnamed row numbers.
+    # may be the one name, beside unnamed row numbers or over numbers cut at their commas.
     usual = sorted(counts)[len(counts) // 2]
     for index, row in enumerate(rows):
-        if counts[index] > 1 or usual == 1 or (usual == 2 and not row[0]):
+        over_numbers = all(is_number(cell) for r in rows[index + 1 : index + 2] for cell in r)
+        if counts[index] > 1 or usual == 1 or (usual == 2 and (not row[0] or over_numbers)):
             return index
     return 0
 
@@ -76,34 +77,25 @@ def check_passed_over(rows: list[Line], top: int, source: str) -> None:
         )
 
 
-def misplaced_names(rows: list[Line], top: int) -> dict[str, tuple[str, list[int]]]:
-    """What to say, and of which rows, if a name is asked for from a line beside the header.
+def misplaced_names(rows: list[Line], top: int) -> dict[str, str]:
+    """What to say if a name is asked for from a line that could have been the header instead.
 
     A title over a header looks just like a header over a stray word. The name tells them apart.
     """
-    found: dict[str, tuple[str, list[int]]] = {}
-    header, numeric = rows[top], _number_columns(rows[top], rows[top + 1 :])
-    if numeric and _is_words(rows[top + 1]):
-        for name in filter(None, rows[top + 1]):
-            found[name] = (
-                f"{name!r} is in row 1, below the header {_shown(header)}. "
-                "If that is a title, start it with # or put an empty row below it.",
-                [1],
-            )
+    found: dict[str, str] = {}
+    header, first = rows[top], rows[top + 1]
+    numeric = _number_columns(header, rows[top + 1 :])
+    for column in numeric if _is_words(first) else ():
+        found[first[column]] = (
+            f"{first[column]!r} is in row 1, below the header {_shown(header)}. "
+            "If that is a title, start it with # or put an empty row below it."
+        )
     for row, under in pairwise(rows[: top + 1]):
-        for column, name in enumerate(row):
-            if column in numeric and under[column] and _names_all(row, rows[top:]):
-                found[name] = (
-                    f"Column {name!r} has {under[column]!r} in row 1, which is not a number. "
-                    "Correct it, or write NA if it is missing.",
-                    [1],
-                )
-            elif name:
-                found[name] = (
-                    f"{name!r} is in a line that was read as a title, above the header "
-                    f"{_shown(header)}. Name every column in one row, with the data just below.",
-                    [],
-                )
+        for column in numeric if _names_all(row, rows[top:]) else ():
+            found[row[column]] = (
+                f"Column {row[column]!r} has {under[column]!r} in row 1, which is not a number. "
+                "Correct it, or write NA if it is missing."
+            )
     return found
 
 
@@ -141,7 +133,9 @@ def _number_columns(header: Line, below: list[Line]) -> list[int]:
 def _heads_numbers(rows: list[Line], index: int) -> bool:
     """Whether a row is all words, and one of them stands over a column of mostly numbers."""
     row, below = rows[index], rows[index + 1 :]
-    if not _is_words(row) or all(map(is_broken_number, filter(None, row))):
+    cells = [cell for cell in row if cell]
+    is_value = [m.kind != Kind.WORD for m in interpret(cells, ".")]
+    if not _is_words(row) or all(is_value) or all(map(is_broken_number, cells)):
         return False
     if below and 2 * sum(map(bool, row)) < sum(map(bool, below[-1])):
         return False

@@ -34,8 +34,8 @@ _WHY_NOT_A_NUMBER = {
 class Cautions(NamedTuple):
     """What a file's layout leaves in doubt until it is known which names and rows are used."""
 
-    # For names in the lines beside the header, a message and the rows that it is about.
-    misplaced: Mapping[str, tuple[str, list[int]]]
+    # A message for each name in a line that could have been the header.
+    misplaced: Mapping[str, str]
     # The positions of rows that are totals or means of others.
     summaries: Ints
 
@@ -92,6 +92,9 @@ class Table:
         """The column of this name, else the one that differs only in case or surrounding spaces."""
         matches = self._exact.get(name) or self._loose.get(_loosened(name))
         if not matches:
+            for other, message in self._cautions.misplaced.items():
+                if _loosened(other) == _loosened(name):
+                    raise DataError(message, [1])
             return None
         found = [self._names[index] for index in matches]
         if len(set(found)) > 1:
@@ -107,9 +110,6 @@ class Table:
         """As `find`, but an unknown name is an error."""
         if (found := self.find(name)) is not None:
             return found
-        for other, (message, rows) in self._cautions.misplaced.items():
-            if _loosened(other) == _loosened(name):
-                raise DataError(message, rows)
         advice = suggest(str(name), self._exact)
         if all(map(is_number, self._names)):
             advice += " The first row must hold the names of the columns."
