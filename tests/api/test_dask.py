@@ -41,7 +41,8 @@ def assert_same(lazy_result, expected):
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    options["scheduler_kwargs"] = {"dashboard": False}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as found:
         yield found
 
@@ -100,6 +101,17 @@ def test_a_word_means_the_same_in_every_partition(client):
     assert table["g"].tolist() == ["DE", "NA", "US"]
     np.testing.assert_allclose(table["estimate"], [5, 2, 7])
     assert table.attrs["model"] == "y ~ Poisson"
+
+
+def test_a_filter_means_the_same_in_every_partition(client, tmp_path):
+    frame = pd.DataFrame({"plot": ["1.1"] * 2 + ["1.10"] * 2, "g": "a", "y": [1, 3, 20, 40]})
+    lazy = lk.fit_groups("y ~ Poisson", dd.from_pandas(frame, 2), by="g", where={"plot": "1.1"})
+    found = lazy.compute()
+    assert found["estimate"].tolist() == pytest.approx([2])
+    lk.report(found, tmp_path / "groups.html")
+    page = (tmp_path / "groups.html").read_text(encoding="utf-8")
+    assert "2 observations" in page
+    assert "left out" not in page
 
 
 def test_faults_in_the_data_are_raised_when_the_result_is_computed(client):

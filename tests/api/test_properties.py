@@ -154,9 +154,40 @@ def test_a_multiplier_far_from_the_data_is_the_exponential_of_an_intercept(curve
     assert fit.likelihood.loglik(fit.estimates) == approx(linear.loglik)
 
 
+@pytest.mark.parametrize("rate", ["b", "b[g]"])
+def test_a_multiplier_for_each_level_is_the_exponential_of_its_intercept(rate):
+    counts = [3, 2, 2, 4, 3, 2, 5, 4, 7, 6, 6, 4, 5, 7, 6, 9, 7, 8, 11, 9]
+    data = {"t": np.tile(1990 + np.arange(10.0), 2), "g": np.repeat(["p", "q"], 10), "y": counts}
+    found = numbers(lk.fit(f"y ~ Poisson(a[g]*exp({rate}*t))", data))
+    expected = numbers(lk.fit(f"y ~ Poisson(exp(a[g] + {rate}*t))", data))
+    assert np.log(found[:2, [0, 2, 3]]) == approx(expected[:2, [0, 2, 3]], rel=1e-6)
+    assert found[2:] == approx(expected[2:], rel=1e-5)
+
+
+def test_labels_that_read_as_one_number_stay_apart_in_new_rows():
+    data = {"plot": ["1.1", "1.1", "1.10", "1.10"], "y": [1, 3, 20, 40]}
+    fit = lk.fit("y ~ Poisson(m[plot])", data)
+    assert fit.simulate(seed=1)["plot"].tolist() == data["plot"]
+    predicted = fit.predict(data)
+    assert predicted["plot"].tolist() == data["plot"]
+    assert predicted["estimate"].tolist() == approx([2, 2, 30, 30])
+
+
 def test_a_multiplier_beyond_the_range_of_doubles_is_refused():
     with pytest.raises(lk.FitError, match="a is beyond the range"):
         lk.fit("y ~ Poisson(a*exp(b*t))", {"t": 1.7e9 + np.arange(4), "y": [1, 3, 6, 14]})
+
+
+@pytest.mark.parametrize(("order", "side", "rounded"), [(1, 0, 0), (-1, 1, np.inf)])
+def test_an_end_beyond_the_range_of_doubles_is_rounded(order, side, rounded):
+    data = {"t": 1990 + np.arange(10.0), "y": [1, 0, 2, 1, 3, 2, 5, 4, 7, 9][::order]}
+    found = lk.fit("y ~ Poisson(a*exp(b*t))", data).interval("a")
+    logged = lk.fit("y ~ Poisson(exp(a + b*t))", data).interval("a")
+    ends, logs = (found.lower, found.upper), (logged.lower, logged.upper)
+    assert abs(logs[side]) > 800
+    assert ends[side] == rounded
+    assert np.log(ends[1 - side]) == approx(logs[1 - side], rel=1e-6)
+    assert found.note.startswith(f"The {('lower', 'upper')[side]} end is beyond the range")
 
 
 def test_turning_every_angle_changes_no_test_or_residual():

@@ -31,7 +31,9 @@ def simulate(subject: Subject, x: Floats, seed: Any) -> "pd.DataFrame":
     check_simulable(model)
     specification = model.layout.specification
     rows, index = unweighted(model.rows)
-    frame = model.table.keep(specification.columns).take(index).to_pandas()
+    frame = (
+        model.table.keep(specification.columns).take(index).to_pandas(specification.factor_columns)
+    )
     inspected = any(o.censoring == "Interval" for o in specification.observations)
     made = None if inspected else simulated(model, ONLY_GROUP, x[None], rng).rows.columns
     for observation, response in zip(specification.observations, model.responses, strict=True):

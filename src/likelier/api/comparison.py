@@ -10,6 +10,7 @@ import numpy as np
 from likelier.api.fit import Fit
 from likelier.api.intervals import choice
 from likelier.api.subject import ModelSubject
+from likelier.choices import COMPARISON_METHODS
 from likelier.errors import DataError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation, upper_tail
 from likelier.inference.decisions import boundary_note, failure_note, why_no_reference
@@ -40,7 +41,7 @@ def compare(
     if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
         raise ModelError("compare needs two or more fits, as in compare(fit1, fit2).")
     labels = _labels(fits, names)
-    bootstrap = choice(method, ("lr", "bootstrap"), "method") == "bootstrap"
+    bootstrap = choice(method, COMPARISON_METHODS, "method") == "bootstrap"
     simulation = Simulation.of(simulations, seed) if bootstrap else None
     for (a, first), (b, second) in itertools.combinations(enumerate(fits, 1), 2):
         if why := _difference(first, second):

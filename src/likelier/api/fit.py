@@ -13,7 +13,7 @@ import numpy as np
 from likelier.api import checking, covariance, notes
 from likelier.api.drawable import check_options, keywords
 from likelier.api.hypotheses import Test, run_test
-from likelier.api.intervals import METHODS, Interval, choice, described, frame_of, interval_method
+from likelier.api.intervals import Interval, choice, described, frame_of, interval_method
 from likelier.api.likelihood import Likelihood
 from likelier.api.prediction import Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
@@ -23,6 +23,7 @@ from likelier.api.values import Values
 from likelier.api.views import wording
 from likelier.api.views.summary import Summary
 from likelier.arrays import Floats
+from likelier.choices import INTERVAL_METHODS
 from likelier.errors import FitError
 from likelier.estimate.curvature import Curvature
 from likelier.estimate.search import Found
@@ -185,7 +186,7 @@ class Fit(Result):
         self, quantities: Sequence[str] | None, level: float, method: str, simulation: Simulation
     ) -> tuple[Interval, ...]:
         """Of some expressions, or of all the parameters."""
-        level, method = probability(level, "level"), choice(method, METHODS, "method")
+        level, method = probability(level, "level"), choice(method, INTERVAL_METHODS, "method")
         find, subject = interval_method(method, self._subject.model, simulation), self._subject
         with self._same_peak():
             if quantities is None:
@@ -341,7 +342,7 @@ class Fit(Result):
         return Summary(
             self,
             probability(level, "level"),
-            choice(method, METHODS, "method"),
+            choice(method, INTERVAL_METHODS, "method"),
             self._intervals(None, level, method, simulation),
             self._intervals(derived, level, method, simulation),
             tuple(done),
@@ -378,7 +379,7 @@ class Fit(Result):
     def _panels(
         self, level: float = DEFAULT_LEVEL, method: str = "profile", **options: Any
     ) -> list[Panel]:
-        level, method = probability(level, "level"), choice(method, METHODS, "method")
+        level, method = probability(level, "level"), choice(method, INTERVAL_METHODS, "method")
         return Summary(self, level, method, ())._panels(**options)
 
     def _page(self) -> list[Block]:

@@ -88,10 +88,18 @@ def fit_table(
         raise DataError("No row has a value in every `by` column.")
     columns, n_placed = fit_all(job, table, groups, progress)
     group = columns.pop("group")
-    keys = [pd.Series(key.values).to_numpy()[key.codes[group]] for key in groups.keys]
+    keys = [_distinct(key.values)[key.codes[group]] for key in groups.keys]
     frame = pd.DataFrame(dict(zip(map(job.heading, by), keys, strict=True)) | columns)
     frame.attrs = job.about(table, where) | {"rows_left_out": len(table) - n_placed}
     return frame
+
+
+def _distinct(values: Sequence[object]) -> Any:
+    """Labels in their natural type, unless it would round two long numbers to one."""
+    import pandas as pd
+
+    typed = pd.Series(list[Any](values))
+    return typed.to_numpy() if typed.is_unique else np.array(values, dtype=object)
 
 
 def fit_all(job: Job, table: Table, groups: Groups, progress: bool) -> tuple[Columns, int]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from likelier.api.group_table import Job, fit_table
-from likelier.api.intervals import METHODS, choice
+from likelier.api.intervals import choice
+from likelier.choices import INTERVAL_METHODS
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.fitting import DEFAULT_LEVEL
@@ -54,7 +55,7 @@ def fit_groups(
         Recipe(model, Options.read(start, bounds, fixed), weights),
         _texts(by),
         probability(level, "level"),
-        choice(method, METHODS, "method"),
+        choice(method, INTERVAL_METHODS, "method"),
         _texts(derive),
         test,
         alternative,

@@ -9,8 +9,9 @@ from likelier.api.result import Result
 from likelier.api.subject import Subject
 from likelier.api.views import wording
 from likelier.arrays import Floats
+from likelier.choices import ALTERNATIVES, TEST_METHODS
 from likelier.inference.bootstrap import Simulation
-from likelier.inference.decisions import ALTERNATIVES, TEST_METHODS, decide, side_of
+from likelier.inference.decisions import decide, side_of
 from likelier.inference.equations import read_hypothesis
 from likelier.inference.hypotheses import Trial
 from likelier.inference.reference import Reference, probability

@@ -21,8 +21,6 @@ from likelier.render.export import Record
 if TYPE_CHECKING:
     import pandas as pd
 
-METHODS = ("profile", "wald", "rstar", "bootstrap")
-
 
 @dataclass(frozen=True, repr=False)
 class Interval(Result):

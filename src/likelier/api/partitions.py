@@ -58,10 +58,14 @@ def _vocabulary(parts: list[pd.DataFrame]) -> pd.DataFrame:
     return frame.iloc[np.unique(np.concatenate([np.zeros(0, np.intp), *rows]))]
 
 
-def _load(frame: pd.DataFrame, words: pd.DataFrame, numbers: Ints | None = None) -> Table:
+def _with_words(frame: pd.DataFrame, words: pd.DataFrame) -> Table:
     """What a column's words mean, such as NA, depends on words that other partitions hold."""
     columns = words.columns.intersection(frame.columns)
-    table = load(pd.concat([frame[columns], words[columns]], ignore_index=True))
+    return load(pd.concat([frame[columns], words[columns]], ignore_index=True))
+
+
+def _load(frame: pd.DataFrame, words: pd.DataFrame, numbers: Ints | None = None) -> Table:
+    table = _with_words(frame, words)
     if numbers is not None:
         table = table.numbered(np.append(numbers, np.zeros(len(words), np.intp)))
     return table.take(np.arange(len(frame)))
@@ -82,7 +86,7 @@ def _chosen(
     frame = part.reset_index(drop=True).assign(**{_NUMBER: np.arange(first, first + len(part))})
     if not len(frame):
         return frame.assign(**{_KEY: np.zeros(0, np.uint64)})
-    return _keyed(frame, by, words)[matching(_load(frame, words), where)]
+    return _keyed(frame, by, words)[matching(_with_words(frame, words), where)[: len(frame)]]
 
 
 def _levels(part: pd.DataFrame, by: tuple[str, ...], every: bool) -> list["pd.Series[Any]"]:

@@ -10,6 +10,7 @@ import numpy as np
 from likelier.api.intervals import choice
 from likelier.api.result import Result
 from likelier.api.views import wording
+from likelier.choices import POWER_METHODS
 from likelier.data import load
 from likelier.errors import ModelError, listing
 from likelier.inference.bootstrap import Simulation
@@ -25,7 +26,6 @@ from likelier.render import digits
 from likelier.render.document import Block, Facts, Notes, Paragraph
 from likelier.render.export import Record
 
-POWER_METHODS = ("chi-square", "simulation")
 _SIMULATIONS = 4000
 
 

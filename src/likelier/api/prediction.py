@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.algebra import UNIT, Expr, Range, constant, extent, fn
-from likelier.api.intervals import METHODS, choice, interval_method
+from likelier.api.intervals import choice, interval_method
 from likelier.api.subject import Subject
 from likelier.arrays import Floats
+from likelier.choices import INTERVAL_METHODS
 from likelier.data import Table, load
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.estimate.quantities import RowQuantities
@@ -74,7 +75,7 @@ def predict(
         _check_valid(response, needs, new.distinct, solution, table.take(new.complete), new.places)
         numbers, notes = _solve(model, solution, response, expr, new.distinct, wanted, simulation)
 
-    frame = table.keep(needs.columns).to_pandas()
+    frame = table.keep(needs.columns).to_pandas(needs.factors)
     shown = np.full((len(table), 4), np.nan)
     shown[new.complete] = numbers[new.places]
     for k, name in enumerate(("estimate", "se", "lower", "upper")[: 4 if kind else 2]):
@@ -123,7 +124,10 @@ def _solve(
     simulation: Simulation,
 ) -> tuple[Floats, dict[int, str]]:
     """The estimate, standard error and two ends for each row."""
-    level, method = probability(wanted.level, "level"), choice(wanted.method, METHODS, "method")
+    level, method = (
+        probability(wanted.level, "level"),
+        choice(wanted.method, INTERVAL_METHODS, "method"),
+    )
     known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
     allowed = UNIT if wanted.survival is not None else extent(expr, model.coordinates.known | known)
     x, ends = solution.optimum.peak.x, np.full((len(rows), 2), np.nan)

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from likelier import __version__
-from likelier.api import choices
+from likelier import __version__, choices
 from likelier.cli import examples, values
 from likelier.errors import ModelError, listing, near_names, suggest
 from likelier.render.plots.scales import SCALES
@@ -87,7 +86,7 @@ def _level(group: _Group) -> None:
 
 
 def _decision(group: _Group) -> None:
-    sides = choices.ALTERNATIVES
+    sides = tuple(choices.ALTERNATIVES)
     _choice(group, "--alternative", sides, "how the left side may differ from the right")
     group.add_argument(
         "--alpha", metavar="P", type=values.share, default=0.05, help="the test's level (0.05)"

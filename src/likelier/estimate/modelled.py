@@ -25,6 +25,7 @@ class ModelProblem(Problem):
         self.single_peak = has_single_peak(model)
         self.has_kinks, self.has_walls = bool(model.corners), model.has_walls
         self.thresholds = model.thresholds
+        self.bounded = all(response.family.discrete for response in model.responses)
         self._kernel = Kernel(model.blocks)
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from likelier.arrays import Floats
+from likelier.choices import OPTIMIZERS
 from likelier.errors import ModelError, suggest
 from likelier.estimate.maximiser import maximise
 from likelier.estimate.problem import Problem
@@ -117,7 +118,6 @@ _METHODS: dict[str, Callable[[_Cost], tuple[Any, str]]] = {
     "annealing": lambda c: _scipy("dual_annealing", c, c.near, maxiter=300, rng=0, x0=c.zero),
     "grid": _grid,
 }
-OPTIMIZERS = ("auto", *_METHODS)
 
 
 def optimizer_name(name: Any) -> str:

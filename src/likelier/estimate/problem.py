@@ -19,6 +19,8 @@ class Problem(ABC):
     """Whether it is of a kind that always needs the thorough search."""
     branching = False
     """Whether a profile may have several branches, even where there is one peak."""
+    bounded = False
+    """Whether it is a probability, which cannot grow without limit."""
     has_kinks = False
     has_walls = False
     thresholds: Ints = np.zeros(0, np.intp)

@@ -58,7 +58,7 @@ class _TiltedParameters(Quantities):
     def __init__(self, coordinates: Coordinates, index: Ints) -> None:
         self._index, self.scales = index, coordinates.scales[index]
         self._linear = LinearQuantities(coordinates.rotation[index], self.scales)
-        exprs = {k: coordinates.parameter(k) for k in coordinates.tilts}
+        exprs = {k: coordinates.parameter(k) for k in coordinates.tilts if k in index}
         self._tilted = {k: _expression(expr, coordinates, True) for k, expr in exprs.items()}
 
     def vast(self, items: Ints) -> Mask:

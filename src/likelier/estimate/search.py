@@ -172,7 +172,9 @@ def _choose(
     outcome[top == -np.inf] = Outcome.INFEASIBLE
     outcome[unfinished > top + 1e-4 + 2 * _slack(best)] = Outcome.NOT_CONVERGED
     spiked = _highest(peaks, owner, n, peaks.spike) > unfinished
-    outcome[(top == -np.inf) & spiked] = Outcome.UNBOUNDED
+    outcome[(top == -np.inf) & spiked] = (
+        Outcome.NOT_CONVERGED if problem.bounded else Outcome.UNBOUNDED
+    )
     beyond = (np.abs(problem.coordinates.tilt(best.x)) > 680).any(axis=1)
     outcome[beyond & (outcome == Outcome.FOUND)] = Outcome.OUT_OF_RANGE
     return Found(best, outcome, doubtful)

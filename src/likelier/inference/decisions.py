@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from likelier.arrays import Floats
+from likelier.choices import ALTERNATIVES
 from likelier.errors import ModelError, suggest
 from likelier.inference.bootstrap import Simulation, simulated_roots, upper_tail
 from likelier.inference.equations import Constraint, Equation
@@ -15,8 +16,6 @@ from likelier.inference.rstar import NOT_REGULAR, modified_root
 from likelier.inference.tangent import information
 from likelier.model.bound import Model
 
-ALTERNATIVES = {"two-sided": 0.0, "less": -1.0, "greater": 1.0}
-TEST_METHODS = ("lr", "wald", "score", "rstar", "bootstrap")
 NO_REFERENCE = "No chi-square distribution holds here, since {}. Use method='bootstrap'."
 
 _NO_STATISTIC = {

@@ -15,6 +15,8 @@ from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
 from likelier.model.coordinates import Scales
 
+_LARGEST = 1e300
+
 
 @dataclass(frozen=True)
 class Request:
@@ -109,22 +111,33 @@ def sets_at(request: Request, root: Floats) -> Sets:
 def finish(request: Request, sets: Sets) -> Intervals:
     """Go back to the user's scale, and say why any end is missing."""
     scales = request.scales
+    reached = scales.natural(sets.ends.T).T
+    size, vast = np.abs(reached), request.quantities.vast(request.items)[:, None]
+    beyond = vast & (((size > 0) & (size < 1 / _LARGEST)) | ((size > _LARGEST) & (size < np.inf)))
     missing = (sets.kinds == End.FAILED) | (sets.kinds == End.SPIKE)
-    ends = scales.natural(np.where(missing, np.nan, sets.ends).T).T
-    pieces = {
-        k: [(low, high) for low, high in scales[np.array([k])].natural(np.array(own)).tolist()]
-        for k, own in sets.pieces.items()
-    }
+    rounded = np.where(size < 1, 0.0, np.copysign(np.inf, reached))
+    ends = np.where(beyond, rounded, np.where(missing, np.nan, reached))
+    pieces = {}
+    for k, inner in sets.pieces.items():
+        own = scales[np.array([k])].natural(np.array(inner))
+        # The search cannot follow a multiplier out of the range of numbers, and sees scraps there.
+        own = own[~(np.isnan(own).all(axis=1) & beyond[k].any())]
+        if len(own) > 1:
+            own[0, 0], own[-1, 1] = ends[k]
+            pieces[k] = [(low, high) for low, high in own.tolist()]
     notes = {k: f"The confidence set is in {len(own)} pieces." for k, own in pieces.items()}
-    for k in np.flatnonzero(missing.any(axis=1)).tolist():
-        reached = scales[np.array([k])].natural(sets.ends[k])
-        sentences = [_why(side, sets.kinds[k, side], reached[side]) for side in (0, 1)]
+    for k in np.flatnonzero((missing | beyond).any(axis=1)).tolist():
+        sentences = map(_why, ("lower", "upper"), sets.kinds[k], reached[k], beyond[k])
         notes[k] = " ".join(filter(None, [notes.get(k), *sentences]))
     return Intervals(ends, pieces, notes)
 
 
-def _why(side: int, kind: int, reached: float) -> str:
-    end = ("lower", "upper")[side]
+def _why(end: str, kind: int, reached: float, out_of_range: bool) -> str:
+    if out_of_range:
+        return (
+            f"The {end} end is beyond the range of numbers, 1e-300 to 1e300, and is rounded. "
+            "Measure the predictor from a point within the data, as in exp(b*(year - 2000))."
+        )
     if kind == End.SPIKE:
         return (
             f"There is no {end} end: the profile is still above the cutoff at {reached:.6g}, "

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from likelier.algebra import POSITIVE, REAL, Expr, Range, extent, fn, substitute, symbol
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, Mask
 from likelier.data import Table
 from likelier.errors import ModelError, suggest
 from likelier.model.coordinates import PLAIN, Coordinates, Scales, natural_expr, scale_for
@@ -66,14 +66,24 @@ def _own_ranges(specification: Specification, known: dict[str, Range]) -> dict[E
 
 
 @dataclass
-class _Parameters:
+class _Draft:
+    """A layout in the making."""
+
+    specification: Specification
     options: Options
+    source: Source
     names: list[str] = field(default_factory=list)
     kinds: list[int] = field(default_factory=list)
     ranges: list[Range] = field(default_factory=list)
     starts: list[float] = field(default_factory=list)
+    places: dict[Expr, list[int]] = field(default_factory=dict)
+    """The coordinate of each scalar, and those of each unknown that has one for every level."""
+    indexed_by: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    meaning: dict[Expr, Expr] = field(default_factory=dict)
+    predictors: dict[str, Predictor] = field(default_factory=dict)
+    designs: dict[str, Design] = field(default_factory=dict)
 
-    def add(self, names: list[str], own: Range, *aliases: str) -> Ints:
+    def _add_parameters(self, names: list[str], own: Range, *aliases: str) -> Ints:
         first = len(self.names)
         check_parameter_count(first + len(names))
         for name in names:
@@ -82,6 +92,88 @@ class _Parameters:
             self.ranges.append(self.options.narrow(own, *aliases, name))
             self.starts.append(self.options.start_for(*aliases, name))
         return np.arange(first, len(self.names))
+
+    def _add_predictor(self, predictor: Predictor, design: Design) -> Expr:
+        name = f"e{len(self.predictors)}"
+        self.predictors[name], self.designs[name] = predictor, design
+        return symbol(name)
+
+    def add_unknown(self, key: Expr, allowed: Range) -> None:
+        unknown, source = self.specification.unknowns[key], self.source
+        if isinstance(unknown, Scalar):
+            self.places[key] = self._add_parameters([unknown.name], allowed).tolist()
+            self.indexed_by[key.name] = ()
+        elif isinstance(unknown, PerLevel):
+            levels = LevelEncoder.learn(unknown.columns, source)
+            names = [f"{unknown.name}[{label}]" for label in levels.labels]
+            predictor = Predictor(self._add_parameters(names, allowed, unknown.name), levels)
+            self.places[key], self.indexed_by[key.name] = predictor.index.tolist(), unknown.columns
+            inner = self._add_predictor(predictor, predictor.raw_design(source))
+            self.meaning[key] = natural_expr(scale_for(allowed), inner)
+        else:
+            terms = TermEncoder.learn(unknown.terms, source)
+            columns = terms.encode(source)
+            placed = [pair for c in columns for pair in zip(c.positions, c.labels, strict=True)]
+            names = [f"{unknown.name}.{label}" for _, label in sorted(placed)]
+            predictor = Predictor(self._add_parameters(names, REAL), terms)
+            design = predictor.raw_design(source, columns)
+            self.meaning[key] = self._add_predictor(predictor, design)
+
+    @property
+    def scalars(self) -> dict[Expr, int]:
+        return {key: own[0] for key, own in self.places.items() if not self.indexed_by[key.name]}
+
+    def centre(self, arguments: list[Expr], data: set[str]) -> Centring:
+        scalable = [
+            key
+            for key, own in self.places.items()
+            if all(self.kinds[k] == PLAIN and _is_scalable(self.ranges[k]) for k in own)
+        ]
+        return centre_multipliers(arguments, scalable, self.indexed_by, data, self.source.value)
+
+    def add_written_sums(self, arguments: list[Expr], data: set[str], centring: Centring) -> Mask:
+        """Returns which coordinates may then be rotated."""
+        movable = np.array([allowed == REAL for allowed in self.ranges], dtype=bool)
+        scalars = self.scalars
+        plain = [
+            k for k in scalars if self.kinds[scalars[k]] == PLAIN and k not in centring.heights
+        ]
+        for written in written_sums(centring.apply(arguments), plain, data) if plain[1:] else ():
+            index = np.array([scalars[key] for key in written.coefficients])
+            predictor = Predictor(index, written.slopes)
+            design = predictor.raw_design(self.source)
+            if isinstance(design[0], Dense) and np.isfinite(design[0].matrix).all():
+                movable[index] &= written.private
+                self.meaning[written.node] = self._add_predictor(predictor, design) + written.offset
+        return movable
+
+    def rotate(self, movable: Mask) -> tuple[Coordinates, dict[str, Rotation]]:
+        forward, backward = np.eye(len(self.names)), np.eye(len(self.names))
+        rotations = {}
+        for name, design in self.designs.items():
+            if design and isinstance(dense := design[0], Dense) and movable[dense.index].any():
+                moved = movable[dense.index]
+                rotation = rotations[name] = Rotation.learn(dense.matrix, moved)
+                rotation.apply(dense.matrix)
+                block = np.ix_(dense.index[moved], dense.index)
+                forward[block], backward[block] = rotation.forward[moved], rotation.backward[moved]
+        periods = np.array([allowed.period or np.nan for allowed in self.ranges])
+        scales = Scales.of(self.kinds, self.ranges)
+        coordinates = Coordinates(tuple(self.names), scales, backward, forward, periods)
+        self.meaning |= {key: coordinates.parameter(k) for key, k in self.scalars.items()}
+        return coordinates, rotations
+
+    def tilt(self, coordinates: Coordinates, centring: Centring) -> Coordinates:
+        """Hand each centred multiplier's coordinates to its height."""
+        tilts = {}
+        for key, (height, shift) in centring.heights.items():
+            rates = {rate: self.places[rate] for rate in map(symbol, shift.symbols)}
+            for level, k in enumerate(self.places[key]):
+                own = {r: coordinates.parameter(at[level % len(at)]) for r, at in rates.items()}
+                (tilts[k],) = substitute([shift], own)
+            self.meaning[height] = self.meaning[key]
+            self.meaning[key] *= fn.exp(-substitute([shift], self.meaning)[0])
+        return replace(coordinates, tilts=tilts)
 
 
 def lay_out(
@@ -95,78 +187,19 @@ def lay_out(
 
     With `every_name`, an option that names no parameter is an error.
     """
-    own = _own_ranges(specification, known)
-    parameters = _Parameters(options)
-    scalars: dict[Expr, int] = {}
-    meaning: dict[Expr, Expr] = {}
-    predictors: dict[str, Predictor] = {}
-    designs: dict[str, Design] = {}
-
-    def add_predictor(predictor: Predictor, design: Design) -> Expr:
-        name = f"e{len(predictors)}"
-        predictors[name], designs[name] = predictor, design
-        return symbol(name)
-
-    for key, unknown in specification.unknowns.items():
-        allowed = own.get(key, REAL)
-        if isinstance(unknown, Scalar):
-            scalars[key] = int(parameters.add([unknown.name], allowed)[0])
-        elif isinstance(unknown, PerLevel):
-            levels = LevelEncoder.learn(unknown.columns, source)
-            names = [f"{unknown.name}[{label}]" for label in levels.labels]
-            predictor = Predictor(parameters.add(names, allowed, unknown.name), levels)
-            inner = add_predictor(predictor, predictor.raw_design(source))
-            meaning[key] = natural_expr(scale_for(allowed), inner)
-        else:
-            terms = TermEncoder.learn(unknown.terms, source)
-            columns = terms.encode(source)
-            placed = [pair for c in columns for pair in zip(c.positions, c.labels, strict=True)]
-            names = [f"{unknown.name}.{label}" for _, label in sorted(placed)]
-            predictor = Predictor(parameters.add(names, REAL), terms)
-            meaning[key] = add_predictor(predictor, predictor.raw_design(source, columns))
-    _check_names(specification, options, parameters.names, every_name)
-
-    movable = np.array([allowed == REAL for allowed in parameters.ranges], dtype=bool)
+    draft, own = _Draft(specification, options, source), _own_ranges(specification, known)
+    for key in specification.unknowns:
+        draft.add_unknown(key, own.get(key, REAL))
+    _check_names(specification, options, draft.names, every_name)
     arguments = [e for o in specification.observations for _, e, _ in o.family.ranges()]
-    plain = [key for key, index in scalars.items() if parameters.kinds[index] == PLAIN]
     data = {key.name for key in specification.inputs}
-    scalable = [key for key in plain if _is_scalable(parameters.ranges[scalars[key]])]
-    symbols = {key.name for key in scalars}
-    centring = centre_multipliers(arguments, scalable, symbols, data, source.value)
-    arguments, plain = centring.apply(arguments), [k for k in plain if k not in centring.heights]
-    for written in written_sums(arguments, plain, data) if len(plain) > 1 else ():
-        predictor = Predictor(np.array([scalars[c] for c in written.coefficients]), written.slopes)
-        design = predictor.raw_design(source)
-        if isinstance(design[0], Dense) and np.isfinite(design[0].matrix).all():
-            movable[predictor.index] &= written.private
-            meaning[written.node] = add_predictor(predictor, design) + written.offset
-
-    size = len(parameters.names)
-    forward, backward = np.eye(size), np.eye(size)
-    rotations = {}
-    for name, design in designs.items():
-        if design and isinstance(dense := design[0], Dense) and movable[dense.index].any():
-            rotation = rotations[name] = Rotation.learn(dense.matrix, movable[dense.index])
-            rotation.apply(dense.matrix)
-            moved = movable[dense.index]
-            block = np.ix_(dense.index[moved], dense.index)
-            forward[block], backward[block] = rotation.forward[moved], rotation.backward[moved]
-
-    periods = np.array([allowed.period or np.nan for allowed in parameters.ranges])
-    scales = Scales.of(parameters.kinds, parameters.ranges)
-    coordinates = Coordinates(tuple(parameters.names), scales, backward, forward, periods)
-    meaning |= {key: coordinates.parameter(index) for key, index in scalars.items()}
-    tilts = {
-        scalars[key]: substitute([shift], meaning)[0]
-        for key, (_, shift) in centring.heights.items()
-    }
-    coordinates = replace(coordinates, tilts=tilts)
-    for key, (height, _) in centring.heights.items():
-        meaning[height], meaning[key] = meaning[key], coordinates.parameter(scalars[key])
-    start = np.array(parameters.starts)
-    return Layout(
-        specification, coordinates, start, meaning, centring, predictors, rotations
-    ), designs
+    centring = draft.centre(arguments, data)
+    coordinates, rotations = draft.rotate(draft.add_written_sums(arguments, data, centring))
+    coordinates, start = draft.tilt(coordinates, centring), np.array(draft.starts)
+    layout = Layout(
+        specification, coordinates, start, draft.meaning, centring, draft.predictors, rotations
+    )
+    return layout, draft.designs
 
 
 def _is_scalable(allowed: Range) -> bool:

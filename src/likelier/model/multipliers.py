@@ -4,7 +4,7 @@ In a*exp(b*year) or a*mass^b, the plausible values of `a` can span fifty powers 
 ridge too bent to follow. The height a*exp(b*middle) is as tame as the data are.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -47,7 +47,7 @@ def _product(factors: Sequence[tuple[Expr, int]]) -> Expr:
 
 @dataclass
 class _Finder:
-    scalars: Collection[str]
+    rates: Collection[str]
     data: Collection[str]
     value: Callable[[Expr], Floats]
 
@@ -55,7 +55,7 @@ class _Finder:
         return all(name in self.data for name in expr.symbols)
 
     def is_rate(self, expr: Expr) -> bool:
-        return bool(expr.symbols) and all(name in self.scalars for name in expr.symbols)
+        return bool(expr.symbols) and all(name in self.rates for name in expr.symbols)
 
     def middle(self, expr: Expr) -> float:
         """The mean of some data if it is far from 0, or else 0."""
@@ -93,32 +93,34 @@ class _Finder:
 def centre_multipliers(
     roots: Sequence[Expr],
     multipliers: Collection[Expr],
-    scalars: Collection[str],
+    indexed_by: Mapping[str, tuple[str, ...]],
     data: Collection[str],
     value: Callable[[Expr], Floats],
 ) -> Centring:
-    """`multipliers` are the scalars that may be rescaled. One that occurs twice is left alone."""
+    """`multipliers` are the unknowns that may be rescaled. One that occurs twice is left alone.
+
+    `indexed_by` has the columns by whose levels each unknown varies: none for a scalar.
+    """
     found, nodes = Centring(), walk(roots)
     if not any(node.function in (fn.exp, fn.power) for node in nodes):
         return found
-    finder, uses = _Finder(scalars, data, value), [*roots, *(a for n in nodes for a in n.args)]
+    uses = [*roots, *(arg for node in nodes for arg in node.args)]
     lone = {multiplier for multiplier in multipliers if uses.count(multiplier) == 1}
 
     def change(node: Expr) -> Expr:
         factors = _factors(node)
-        scalar = next((factor for factor, power in factors if power > 0 and factor in lone), None)
-        if scalar is None or node.function not in (fn.multiply, fn.divide):
+        key = next((factor for factor, power in factors if power > 0 and factor in lone), None)
+        if key is None or node.function not in (fn.multiply, fn.divide):
             return node
-        grown = [finder.growth(factor) for factor, _ in factors]
+        rates = [name for name, by in indexed_by.items() if by in ((), indexed_by[key.name])]
+        grown = [_Finder(rates, data, value).growth(factor) for factor, _ in factors]
         shift = sum((power * g[1] for (_, power), g in zip(factors, grown, strict=True)), fn.ZERO)
-        if shift is fn.ZERO or any(key.name in shift.symbols for key in found.heights):
+        if shift is fn.ZERO or any(other.name in shift.symbols for other in found.heights):
             return node
-        lone.difference_update([scalar, *map(symbol, shift.symbols)])
+        lone.difference_update([key, *map(symbol, shift.symbols)])
         height = symbol(f"v{len(found.heights)}")
-        found.heights[scalar] = height, shift
-        new = [
-            (height if f is scalar else g[0], p) for (f, p), g in zip(factors, grown, strict=True)
-        ]
+        found.heights[key] = height, shift
+        new = [(height if f is key else g[0], p) for (f, p), g in zip(factors, grown, strict=True)]
         found.products[node] = _product(new)
         return found.products[node]
 

@@ -79,7 +79,12 @@ def estimate_cells(estimate: float, se: float, *ends: float) -> list[str]:
     spread = spread_of(estimate, se, ends)
     if abs(estimate) < 1e-9 * spread:
         estimate = 0.0
-    cells = [to_precision(value, spread) for value in (estimate, se, *ends)]
+    # The far end of a lopsided interval needs fewer decimals than the near one.
+    reaches = (0.0, se, *(abs(float(end) - float(estimate)) for end in ends))
+    cells = [
+        to_precision(value, max(spread, reach / 1000) if reach < math.inf else spread)
+        for value, reach in zip((estimate, se, *ends), reaches, strict=True)
+    ]
     if math.isnan(se) and math.isfinite(estimate) and float(general(estimate)) == estimate:
         # An estimate at an edge is exactly that edge.
         cells = [general(estimate) if cell == cells[0] else cell for cell in cells]

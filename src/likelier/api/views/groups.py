@@ -60,9 +60,8 @@ class Groups(Frame):
         statuses = Counter(row["status"] for row in groups)
         tally = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
         used = digits.counted(sum(row["nobs"] for row in groups), "observation")
-        left_out = (
-            digits.counted(about["rows_left_out"], "row") if about["rows_left_out"] else "none"
-        )
+        if (left_out := about["rows_left_out"]) is not None:
+            used += f"; {digits.counted(left_out, 'row') if left_out else 'none'} left out"
         facts = [
             ("Model", about["model"]),
             *self._origin(),
@@ -71,7 +70,7 @@ class Groups(Frame):
             ("Fixed", wording.assignments((about.get("fixed") or {}).items())),
             ("Weights", about.get("weights") or ""),
             ("Groups", f"{len(groups):,} by {listing(by)}: {tally}"),
-            ("Used", f"{used}; {left_out} left out"),
+            ("Used", used),
         ]
         named = wording.intervals_named(about["level"], about["method"])
         marks, notes = wording.numbered(row["note"] for row in rows)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api.choices import PICTURES
 from likelier.api.intervals import choice
 from likelier.api.profiles import curve_scale
 from likelier.api.subject import Subject
 from likelier.api.views import wording
 from likelier.api.views.data_picture import data_panel
 from likelier.api.views.scene import Scene, predictors
+from likelier.choices import PICTURES
 from likelier.errors import LikelierError, ModelError, suggest
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import quantile_residuals

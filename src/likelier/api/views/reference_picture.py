@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.api.views import wording
+from likelier.choices import ALTERNATIVES
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import upper_tail
-from likelier.inference.decisions import ALTERNATIVES
 from likelier.inference.reference import Reference
 from likelier.render import digits
 from likelier.render.plots import tails

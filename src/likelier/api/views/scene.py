@@ -129,8 +129,10 @@ class Scene:
 
     def new_rows(self, like: Sequence[int]) -> "pd.DataFrame":
         """Copies of these rows, with each numeric predictor at its median."""
-        columns = Needs.of(self.model, self.response.arguments).columns
-        frame = self.table.keep(columns).take(np.array(like, np.intp)).to_pandas()
+        needs = Needs.of(self.model, self.response.arguments)
+        frame = (
+            self.table.keep(needs.columns).take(np.array(like, np.intp)).to_pandas(needs.factors)
+        )
         for name in self.numeric:
             if name not in self.trial_columns:
                 frame[name] = np.median(self.table.numbers(name))

@@ -4,6 +4,6 @@ INTERVAL_METHODS = ("profile", "wald", "rstar", "bootstrap")
 TEST_METHODS = ("lr", "wald", "score", "rstar", "bootstrap")
 COMPARISON_METHODS = ("lr", "bootstrap")
 POWER_METHODS = ("chi-square", "simulation")
-ALTERNATIVES = ("two-sided", "less", "greater")
+ALTERNATIVES = {"two-sided": 0.0, "less": -1.0, "greater": 1.0}
 OPTIMIZERS = ("auto", "newton", "bfgs", "l-bfgs-b", "nelder-mead", "brent", "annealing", "grid")
 PICTURES = ("data", "profiles", "region", "qq", "intervals", "test")
