@@ -103,12 +103,17 @@ def test_mistakes_are_named(function, start, message):
         lk.fit_function(function, start)
 
 
-def test_a_formula_that_dissolves_in_rounding_on_its_way_to_a_limit():
+def test_a_formula_that_dissolves_in_rounding_never_gives_a_peak_made_of_noise():
     y, bounds = [5, 6, 4, 7, 5, 6, 3], {"m": (0, None), "k": (0, None)}
-    fit = lk.fit_function(
-        lambda m, k: stats.nbinom.logpmf(y, k, k / (k + m)), {"m": 5, "k": 1}, bounds=bounds
-    )
-    assert list(fit.estimates.values()) == approx([np.mean(y), math.inf], rel=1e-5)
+    try:
+        fit = lk.fit_function(
+            lambda m, k: stats.nbinom.logpmf(y, k, k / (k + m)), {"m": 5, "k": 1}, bounds=bounds
+        )
+    except lk.FitError as error:
+        # Whether the limit shows before the noise does varies with SciPy's build.
+        assert error.status == "not_converged"
+    else:
+        assert list(fit.estimates.values()) == approx([np.mean(y), math.inf], rel=1e-5)
 
 
 def test_a_higher_peak_than_the_one_at_the_start_is_found():
