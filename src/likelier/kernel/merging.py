@@ -11,6 +11,7 @@ from likelier.model.rows import Dense, Rows
 
 _TRIAL = 8192
 _MOST_KEPT = 0.5
+_CHUNK = 65536
 
 
 def _features(rows: Rows) -> Iterator[Any]:
@@ -48,8 +49,13 @@ def _codes(feature: Any) -> tuple[Ints, int]:
     """Small whole numbers that are equal where the values are, and a bound on them."""
     low, high = feature.min(), feature.max()
     if high - low < len(feature):
-        codes = (feature - low).astype(np.intp)
-        if (codes + low == feature).all():
+        codes = np.empty(len(feature), np.intp)
+        for start in range(0, len(feature), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            codes[part] = feature[part] - low
+            if (codes[part] + low != feature[part]).any():
+                break
+        else:
             return codes, int(high - low) + 1
     levels = _distinct(feature)
     return np.searchsorted(levels, feature), len(levels)
