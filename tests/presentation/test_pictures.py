@@ -248,3 +248,14 @@ def test_the_legend_is_clear_of_the_region(ax):
 def test_a_tail_of_five_percent_can_be_seen(fit, ax):
     fit.test("m = 4.15").plot(ax)
     assert outline(drawn(ax, "Tail"))[:, 1].max() > ax.get_ylim()[1] / 10
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_multiplier_that_spans_the_doubles_is_drawn_in_logs(ax, order):
+    data = {"t": 1990 + np.arange(10.0), "y": [1, 0, 2, 1, 3, 2, 5, 4, 7, 9][::order]}
+    fit = lk.fit("y ~ Poisson(a*exp(b*t))", data)
+    fit.profile("a").plot(ax)
+    ax.figure.savefig(io.BytesIO())
+    low, high = ax.get_xlim()
+    assert ax.get_xscale() == "log"
+    assert low < fit.estimates["a"] < high

@@ -232,7 +232,7 @@ def make_profile(
     if values is None:
         marks = np.array([interval.estimate, *np.ravel(interval.pieces)])
         spread = axis(request, root, _count(points, MAX_PROFILE_POINTS))
-        at = np.unique(np.append(spread, marks[np.isfinite(marks)]))
+        at = np.unique(np.append(spread, marks[(marks >= spread[0]) & (marks <= spread[-1])]))
     else:
         at = axis_values(interval.name, values, MAX_PROFILE_POINTS)
     inside = np.flatnonzero((at >= low) & (at <= high))

@@ -24,6 +24,9 @@ def axis(request: Request, root: float, points: int) -> Floats:
     scales, estimate = request.scales, request.estimate[0]
     roots = np.array([0.3, 1, 1.5]) * root
     ends = ends_at(request[np.zeros(len(roots), np.intp)], roots)
+    if request.quantities.vast(request.items)[0] and np.isfinite(estimate):
+        # An end that was rounded to 0 would force a linear axis on hundreds of powers of ten.
+        ends[ends == 0] = np.sign(estimate) * 1e-300
     known = np.append(ends, estimate)
     if not np.isfinite(known).any() or np.isnan(estimate):
         centre = request.solution.problem.centre(request.solution.optimum.groups)

@@ -58,6 +58,11 @@ def spread_of(estimate: float, se: float, ends: Iterable[float]) -> float:
     return min((spread for spread in spreads if 0 < spread < math.inf), default=math.nan)
 
 
+def widened(spread: float, reach: float) -> float:
+    """The far end of a lopsided interval, `reach` from the estimate, needs fewer decimals."""
+    return max(spread, abs(reach) / 1000) if math.isfinite(reach) else spread
+
+
 def to_precision(value: float, spread: float) -> str:
     """Down to the decimal place of the fourth digit of `spread`."""
     if value == 0 or not math.isfinite(value) or math.isnan(spread):
@@ -79,10 +84,9 @@ def estimate_cells(estimate: float, se: float, *ends: float) -> list[str]:
     spread = spread_of(estimate, se, ends)
     if abs(estimate) < 1e-9 * spread:
         estimate = 0.0
-    # The far end of a lopsided interval needs fewer decimals than the near one.
-    reaches = (0.0, se, *(abs(float(end) - float(estimate)) for end in ends))
+    reaches = (0.0, se, *(float(end) - float(estimate) for end in ends))
     cells = [
-        to_precision(value, max(spread, reach / 1000) if reach < math.inf else spread)
+        to_precision(value, widened(spread, reach))
         for value, reach in zip((estimate, se, *ends), reaches, strict=True)
     ]
     if math.isnan(se) and math.isfinite(estimate) and float(general(estimate)) == estimate:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _CONTOURS = (0.5, 1, 2, 4, 6)
 """As falls in log-likelihood."""
+_VAST = 1e-8
+"""An axis whose ends are in a smaller ratio than this is laid out in powers of ten."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,16 @@ def _near(values: Floats, close: np.ndarray) -> tuple[float, float]:
     return values[max(inside[0] - 1, 0)], values[min(inside[-1] + 1, len(values) - 1)]
 
 
+def _use_logs(ax: "Axes", axis: str, low: float, high: float) -> None:
+    ax.set(**{f"{axis}scale": "log"})
+    if low < _VAST * high:
+        # Matplotlib's own ticks and margins reach past the limits, and can overflow there.
+        first, last = math.ceil(math.log10(low)), math.floor(math.log10(high))
+        ticks = 10.0 ** np.arange(first, last + 1, 1 + (last - first) // 6)
+        ax.set(**{f"{axis}lim": (low, high), f"{axis}ticks": ticks})
+        getattr(ax, f"set_{axis}ticks")([], minor=True)
+
+
 def curve(ax: "Axes", shown: Curve, scale: str, wald: bool = True) -> None:
     finite = np.isfinite(shown.values)
     values, fall = shown.values[finite], shown.maximum - shown.loglik[finite]
@@ -59,12 +71,13 @@ def curve(ax: "Axes", shown: Curve, scale: str, wald: bool = True) -> None:
     seen = (values >= low) & (values <= high)
     values, fall = values[seen], fall[seen]
     if logged := low > 0 and np.median(values) < high / 5:
-        ax.set_xscale("log")
+        _use_logs(ax, "x", low, high)
     marker = "." if len(values) < 30 else ""
     ax.plot(values, shown.height(scale, values, fall), color=BLUE, lw=2, marker=marker)
     if wald and 0 < shown.se < math.inf:
         at = (np.geomspace if logged else np.linspace)(low, high, 200)
-        parabola = shown.height(scale, at, ((at - shown.estimate) / shown.se) ** 2 / 2)
+        with np.errstate(over="ignore"):
+            parabola = shown.height(scale, at, ((at - shown.estimate) / shown.se) ** 2 / 2)
         ax.plot(at, parabola, color=RED, ls="--", lw=1.2, label="Wald approximation")
 
     sides = np.array([-math.inf, math.inf])
@@ -96,7 +109,7 @@ def _brief(shown: Curve, value: float) -> str:
     spread = digits.spread_of(shown.estimate, shown.se, np.ravel(shown.pieces))
     if math.isnan(shown.se) and value == round(value, 4):
         return digits.exact(value)
-    return digits.to_precision(value, 100 * spread)
+    return digits.to_precision(value, 100 * digits.widened(spread, value - shown.estimate))
 
 
 @dataclass(frozen=True)
@@ -129,9 +142,12 @@ def surface(ax: "Axes", shown: Surface) -> None:
     inside = known & (shown.fall <= shown.cutoff)
     near = known & (shown.fall <= 1.4 * shown.cutoff)
     seen = [values[near if np.count_nonzero(near) > 30 else known] for values in grid]
-    for values, limit in zip(seen, ("xlim", "ylim"), strict=True):
-        if margin := 0.06 * np.ptp(values):
-            ax.set(**{limit: (values.min() - margin, values.max() + margin)})
+    for values, axis in zip(seen, "xy", strict=True):
+        low, high = values.min(), values.max()
+        if 0 < low < _VAST * high:
+            _use_logs(ax, axis, low, high)
+        elif margin := 0.06 * (high - low):
+            ax.set(**{f"{axis}lim": (low - margin, high + margin)})
 
     # Contours would only blacken a ridge that is a few lines wide.
     across = np.ma.ptp(np.ma.masked_array(grid[1], ~inside), axis=1).filled(0).max()
@@ -151,7 +167,8 @@ def surface(ax: "Axes", shown: Surface) -> None:
         ax.plot(*trace.T, color=colour, ls=dash, lw=0.7 if ridge else 1.3, label=label)
     if np.isfinite(shown.estimates).all():
         ax.plot(*shown.estimates, "o", color=INK, label="Estimate")
-    ax.locator_params(axis="x", nbins=6)
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=6)
     remark = "A narrow ridge: the estimates are strongly correlated."
     finish(ax, *shown.names, "Joint confidence region", remark if ridge else "")
     legend_on_top(ax)
