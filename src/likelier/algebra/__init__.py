@@ -14,6 +14,7 @@ from likelier.algebra.expr import (
     constant,
     substitute,
     symbol,
+    symbols_of,
     transform,
     walk,
 )
@@ -40,6 +41,7 @@ __all__ = [
     "generate",
     "substitute",
     "symbol",
+    "symbols_of",
     "transform",
     "walk",
 ]

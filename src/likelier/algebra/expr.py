@@ -169,6 +169,10 @@ def _as_number(node: Expr) -> Expr:
     return OPERATORS["where"](node, 1, 0) if node.function and node.function.condition else node
 
 
+def symbols_of(exprs: Iterable[Expr]) -> frozenset[str]:
+    return frozenset[str]().union(*(expr.symbols for expr in exprs))
+
+
 def walk(
     roots: Iterable[Expr],
     stop: Callable[[Expr], bool] | None = None,

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.api.intervals import choice
-from likelier.api.subject import ONLY_GROUP, Subject
+from likelier.api.subject import Subject
 from likelier.arrays import Floats
+from likelier.estimate.problem import ONLY_GROUP
 from likelier.inference.bootstrap import generator
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
@@ -34,7 +35,7 @@ def simulate(subject: Subject, x: Floats, seed: Any) -> "pd.DataFrame":
     frame = (
         model.table.keep(specification.columns).take(index).to_pandas(specification.factor_columns)
     )
-    inspected = any(o.censoring == "Interval" for o in specification.observations)
+    inspected = specification.has_intervals
     made = None if inspected else simulated(model, ONLY_GROUP, x[None], rng).rows.columns
     for observation, response in zip(specification.observations, model.responses, strict=True):
         low = high = draw(response, rows, x[None], rng) if made is None else made[response.low.name]

@@ -18,7 +18,7 @@ from likelier.api.likelihood import Likelihood
 from likelier.api.prediction import Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
 from likelier.api.result import Result
-from likelier.api.subject import ONLY_GROUP, Subject
+from likelier.api.subject import Subject
 from likelier.api.values import Values
 from likelier.api.views import wording
 from likelier.api.views.summary import Summary
@@ -26,6 +26,7 @@ from likelier.arrays import Floats
 from likelier.choices import INTERVAL_METHODS
 from likelier.errors import FitError
 from likelier.estimate.curvature import Curvature
+from likelier.estimate.problem import ONLY_GROUP
 from likelier.estimate.search import Found
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.ends import BetterPeak

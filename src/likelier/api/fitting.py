@@ -8,7 +8,7 @@ import numpy as np
 
 from likelier.api.fit import Fit, Optimization
 from likelier.api.notes import failure
-from likelier.api.subject import ONLY_GROUP, FunctionSubject, ModelSubject, Subject
+from likelier.api.subject import FunctionSubject, ModelSubject, Subject
 from likelier.api.values import Values
 from likelier.arrays import Floats
 from likelier.errors import FitError
@@ -16,6 +16,7 @@ from likelier.estimate.curvature import examine
 from likelier.estimate.function import FunctionProblem, UserFunction
 from likelier.estimate.maximiser import maximise
 from likelier.estimate.optimizers import optimizer_name, propose
+from likelier.estimate.problem import ONLY_GROUP
 from likelier.inference.fitting import completed_start, solve
 from likelier.inference.locate import Kind
 from likelier.model.options import Options

@@ -44,12 +44,12 @@ class Grid(Result):
 
     _title = "Likelihood on a grid"
 
-    @property
+    @cached_property
     def loglik(self) -> float:
         """The highest on the grid."""
         return float(np.nanmax(self.values))
 
-    @property
+    @cached_property
     def estimates(self) -> Values:
         """The best point on the grid."""
         best = np.unravel_index(np.nanargmax(self.values), self.values.shape)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from likelier.api import notes
+from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
 from likelier.api.progress import progress_bar
 from likelier.data import Table, load, select
@@ -221,7 +222,7 @@ class _Fitter:
         if equations is None:
             why = "This group lacks a level that the hypothesis needs."
             return {"note": _words(why, len(solution.which))}
-        method = "lr" if job.method == "profile" else job.method
+        method = test_method(job.method)
         side = side_of(job.alternative, equations)
         found = decide(model, Trial(solution, equations), side, method, job.simulation)
         columns = {name: np.array([getattr(d, name) for d in found], dtype=float) for name in TESTS}

@@ -11,7 +11,7 @@ from likelier.api.notes import kind_notes
 from likelier.api.result import Result
 from likelier.api.views import wording
 from likelier.errors import ModelError, suggest
-from likelier.inference.bootstrap import Simulation, bootstrap
+from likelier.inference.bootstrap import Simulation, bootstrap, data_maker
 from likelier.inference.intervals import Intervals, Method, Request, profile, wald
 from likelier.inference.rstar import rstar
 from likelier.model.bound import Model
@@ -60,8 +60,7 @@ def choice(value: Any, options: Sequence[str], what: str) -> str:
 def interval_method(name: str, model: Model | None, simulation: Simulation) -> Method:
     if name in ("profile", "wald"):
         return profile if name == "profile" else wald
-    if model is None:
-        raise ModelError(f"{name} needs a model that can make data. A function cannot.")
+    model = data_maker(model, name)
     if name == "rstar":
         return functools.partial(rstar, model)
     return functools.partial(bootstrap, model, simulation)

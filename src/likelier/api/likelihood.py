@@ -8,10 +8,11 @@ import numpy as np
 
 from likelier.api.grid import Grid
 from likelier.api.notes import failure
-from likelier.api.subject import ONLY_GROUP, ModelSubject, Subject
+from likelier.api.subject import ModelSubject, Subject
 from likelier.api.values import as_numbers, axis_values
 from likelier.arrays import Floats
 from likelier.errors import FitError, ModelError
+from likelier.estimate.problem import ONLY_GROUP
 from likelier.inference.equations import Constraint
 from likelier.inference.fitting import solve
 from likelier.inference.null import maximise_null

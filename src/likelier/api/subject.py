@@ -23,8 +23,6 @@ from likelier.model.namespace import Namespace
 from likelier.model.options import Options
 from likelier.model.recipe import Recipe
 
-ONLY_GROUP = np.zeros(1, np.intp)
-
 
 class Subject(ABC):
     problem: Problem

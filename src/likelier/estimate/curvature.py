@@ -12,7 +12,7 @@ from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.maximiser import Peak, climb, slices
 from likelier.estimate.problem import Problem
 from likelier.estimate.ridges import leader
-from likelier.model.coordinates import HORIZON, PLAIN
+from likelier.model.coordinates import PLAIN
 from likelier.solve.linear import FLOOR, balanced, diagonal, invert
 from likelier.solve.newton import Ascent, Batch, Space
 
@@ -69,7 +69,7 @@ def _examine(problem: Problem, peak: Peak, groups: Ints) -> Curvature:
 
 def _smooth(problem: Problem, peak: Ascent, groups: Ints, space: Space, blur: float) -> Curvature:
     shape = Curvature.blank(*peak.x.shape)
-    at_horizon = (np.abs(peak.x) >= HORIZON) & (problem.coordinates.scales.kind != PLAIN)
+    at_horizon = problem.coordinates.at_horizon(peak.x)
     # A level ridge can end at a bound without pressing on it.
     pressing = np.abs(peak.gradient) * space.units(peak.x) > 1e-6
     shape.held = (peak.held(space) & pressing & ~at_horizon) | (space.low == space.high)
@@ -81,11 +81,10 @@ def _smooth(problem: Problem, peak: Ascent, groups: Ints, space: Space, blur: fl
     # or a ridge the standard error is so vast that it is not.
     sliver = np.maximum(1e-4, 10 * np.sqrt(peak.grain()))[:, None]
     size = peak.x.shape[1]
-    with np.errstate(all="ignore"):
-        step = sliver * (shape.root @ np.cos(np.arange(size))) / np.sqrt(max(size, 1))
-        probe = np.clip(peak.x + step, space.low, space.high)
-        moved = problem.evaluate(probe, groups, 2, blur)[2] - peak.hessian
-        change = np.abs(shape.root.swapaxes(1, 2) @ moved @ shape.root).max(axis=(1, 2), initial=0)
+    step = sliver * (shape.root @ np.cos(np.arange(size))) / np.sqrt(max(size, 1))
+    probe = np.clip(peak.x + step, space.low, space.high)
+    moved = problem.evaluate(probe, groups, 2, blur)[2] - peak.hessian
+    change = np.abs(shape.root.swapaxes(1, 2) @ moved @ shape.root).max(axis=(1, 2), initial=0)
     vast = np.abs(step / space.units(peak.x)).max(axis=1, initial=0) > 1
     if len(odd := np.flatnonzero(~(plausible & (change < 0.1)) | vast)):
         shape[odd] = _with_flats(problem, peak[odd], groups[odd], space[odd], shape[odd], blur)
@@ -162,10 +161,9 @@ def _rough(problem: Problem, peak: Peak, groups: Ints, space: Space) -> Curvatur
     wide = climb(problem, narrow.x, groups, space, _WIDE)
     shape = _smooth(problem, wide, groups, space, _WIDE)
     shape.wide_root = shape.root
-    with np.errstate(all="ignore"):
-        inside = -shape.root.swapaxes(1, 2) @ narrow.hessian @ shape.root
-        unused = np.count_nonzero(shape.root, axis=1) == 0
-        closer = problem.log_slacks(narrow.x, groups) - problem.log_slacks(wide.x, groups)
+    inside = -shape.root.swapaxes(1, 2) @ narrow.hessian @ shape.root
+    unused = np.count_nonzero(shape.root, axis=1) == 0
+    closer = problem.log_slacks(narrow.x, groups) - problem.log_slacks(wide.x, groups)
     diagonal(inside)[unused] = 1
     changed = np.abs(inside - np.eye(inside.shape[1])).max(axis=(1, 2)) > 0.1
     values, vectors = np.linalg.eigh(np.nan_to_num(inside))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from likelier.algebra import symbol
 from likelier.arrays import Floats, Ints
 from likelier.estimate.magnitudes import Magnitudes
 from likelier.model.bound import Model
@@ -13,9 +14,7 @@ MODERATE = 16
 
 def coordinates_of(name: str, rows: Rows) -> Ints:
     if name in rows.designs:
-        return np.unique(np.concatenate([[], *(p.index for p in rows.designs[name])])).astype(
-            np.intp
-        )
+        return rows.coordinates_in(symbol(name))
     return np.array([coordinate_index(name)])
 
 

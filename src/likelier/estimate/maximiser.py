@@ -8,7 +8,6 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.problem import Problem
 from likelier.estimate.ridges import on_ridge, ride
-from likelier.model.coordinates import HORIZON, PLAIN
 from likelier.solve.newton import Ascent, Space, ascend
 
 _BLURS = 3e-2 * 0.03 ** np.arange(7)
@@ -98,7 +97,7 @@ def _judge(problem: Problem, ascent: Ascent, groups: Ints, space: Space, blur: f
     spike = ascent.grain() > 0.02
     if not ascent.converged.all():
         spike |= ~ascent.converged & (ascent.grain(np.maximum(np.abs(ascent.x), space.unit)) > 1e-6)
-    far = (np.abs(ascent.x) >= HORIZON) & (problem.coordinates.scales.kind != PLAIN)
+    far = problem.coordinates.at_horizon(ascent.x)
     if far.any():
         rising = far & (space.low < space.high) & (ascent.gradient * np.sign(ascent.x) > 1e-3)
         spike |= rising.any(axis=1)

@@ -11,9 +11,8 @@ from likelier.arrays import Floats
 from likelier.choices import OPTIMIZERS
 from likelier.errors import ModelError, suggest
 from likelier.estimate.maximiser import maximise
-from likelier.estimate.problem import Problem
+from likelier.estimate.problem import ONLY_GROUP, Problem
 
-_GROUP = np.zeros(1, np.intp)
 _REACH = 6.0
 """How many units from the start the methods that need a finite box look."""
 _GRID_POINTS = 20_000
@@ -30,13 +29,13 @@ class _Cost:
 
     def __post_init__(self) -> None:
         self.free = np.flatnonzero(self.problem.coordinates.free)
-        self.unit = self.problem.space(_GROUP).unit[0, self.free]
+        self.unit = self.problem.space(ONLY_GROUP).unit[0, self.free]
         self.low, self.high = (
             (end - self.start)[self.free] / self.unit for end in self.problem.coordinates.box
         )
         self.zero = np.zeros(len(self.free))
         # SciPy's line searches cannot back away from an infinite cost, or from a huge one.
-        here = min(-float(self.problem.values(self.start[None], _GROUP)[0]), 1e100)
+        here = min(-float(self.problem.values(self.start[None], ONLY_GROUP)[0]), 1e100)
         self.impossible = here + 10 * (1 + abs(here))
 
     @property
@@ -64,7 +63,7 @@ class _Cost:
 
     def with_slope(self, steps: Any) -> tuple[float, Floats]:
         self.evaluations += 1
-        value, gradient, _ = self.problem.evaluate(self.points(steps), _GROUP, 1)
+        value, gradient, _ = self.problem.evaluate(self.points(steps), ONLY_GROUP, 1)
         if not np.isfinite(value[0] + gradient.sum()):
             return self.impossible, self.zero
         inside = (steps >= self.low) & (steps <= self.high)
@@ -72,7 +71,7 @@ class _Cost:
 
 
 def _newton(cost: _Cost) -> tuple[Any, str]:
-    peak = maximise(cost.problem, cost.start[None], _GROUP)
+    peak = maximise(cost.problem, cost.start[None], ONLY_GROUP)
     cost.evaluations = int(peak.evaluations[0])
     why = "The gain left was lost in rounding." if peak.sound[0] else "It did not converge."
     return (peak.x[0] - cost.start)[cost.free] / cost.unit, why

@@ -8,6 +8,8 @@ from likelier.arrays import Floats, Ints, Mask
 from likelier.model.coordinates import Coordinates
 from likelier.solve.newton import Space
 
+ONLY_GROUP = np.zeros(1, np.intp)
+
 
 class Problem(ABC):
     """A log-likelihood for each of several groups, all in the same coordinates."""

@@ -10,6 +10,7 @@ from likelier.arrays import Floats, Ints, Mask
 from likelier.kernel import Kernel
 from likelier.model.coordinates import PLAIN, Coordinates, Scales, inner_expr, scale_for
 from likelier.model.rows import Block, Rows
+from likelier.solve.linear import dot
 
 
 class Quantities(ABC):
@@ -39,7 +40,7 @@ class LinearQuantities(Quantities):
 
     def __call__(self, x: Floats, items: Ints, order: int = 2) -> tuple[Floats, Floats, None]:
         rows = self.matrix[items]
-        return np.einsum("bi,bi->b", rows, x), rows, None
+        return dot(rows, x), rows, None
 
 
 class RowQuantities(Quantities):

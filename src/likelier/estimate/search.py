@@ -108,8 +108,7 @@ def _disagree(problem: Problem, peaks: Peak, owner: Ints, n: int) -> Mask:
     top = _highest(peaks, owner, n)
     if problem.single_peak:
         return np.asarray(top == -np.inf)
-    with np.errstate(invalid="ignore"):
-        odd = ~peaks.sound | (top[owner] - peaks.value > _slack(peaks))
+    odd = ~peaks.sound | (top[owner] - peaks.value > _slack(peaks))
     # Peaks of equal height can still be different peaks.
     leader = np.zeros(n, np.intp)
     leader[owner[~odd]] = np.flatnonzero(~odd)
@@ -120,9 +119,8 @@ def _disagree(problem: Problem, peaks: Peak, owner: Ints, n: int) -> Mask:
 
 
 def _apart(peaks: Peak, x: Floats) -> Mask:
-    with np.errstate(all="ignore"):
-        gap = peaks.x - x
-        return np.asarray(np.abs(dot(gap, times(peaks.hessian, gap))) > 1e-3 + 100 * peaks.grain())
+    gap = peaks.x - x
+    return np.asarray(np.abs(dot(gap, times(peaks.hessian, gap))) > 1e-3 + 100 * peaks.grain())
 
 
 def _finish_slow_climbs(problem: Problem, peaks: Peak, groups: Ints, top: Floats) -> None:
@@ -153,8 +151,7 @@ def _choose(
     top = _highest(
         replace(peaks, value=peaks.value - 5 * np.sqrt(np.fmin(peaks.grain(), 1))), owner, n
     )
-    with np.errstate(invalid="ignore"):
-        tied = peaks.sound & (peaks.value >= top[owner] - _slack(peaks))
+    tied = peaks.sound & (peaks.value >= top[owner] - _slack(peaks))
     # Among equals, take the user's start, then fewer negative signs, then smaller numbers.
     negatives = size = np.zeros(len(owner))
     if doubtful.any():

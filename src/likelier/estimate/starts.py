@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import differentiate, fn, symbol
+from likelier.algebra import differentiate, fn, symbol, symbols_of
 from likelier.arrays import Floats, Ints, Mask
 from likelier.estimate.draws import MODERATE, coordinates_of, draw, units
 from likelier.estimate.magnitudes import Magnitudes, magnitudes
@@ -44,7 +44,7 @@ class Starts:
         names = list(self.magnitudes.sizes)
         for name in sorted(names, key=lambda name: name in self.magnitudes.places):
             slopes = differentiate(cores, symbol(name))
-            curved = frozenset[str]().union(*(slope.symbols for slope in slopes))
+            curved = symbols_of(slopes)
             if not curved & {name, *linear} and any(slope is not fn.ZERO for slope in slopes):
                 linear.append(name)
         return [name for name in names if name not in linear]

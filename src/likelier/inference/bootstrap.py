@@ -49,6 +49,12 @@ class Simulation:
             yield simulated(model, np.full(n, group), np.tile(x, (n, 1)), rng)
 
 
+def data_maker(model: Model | None, method: str) -> Model:
+    if model is None:
+        raise ModelError(f"{method} needs a model that can make data. A function cannot.")
+    return model
+
+
 def generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)

@@ -145,9 +145,7 @@ def _complete(search: _Search, sets: Sets, doubtful: list[int], seeds: dict[int,
         ):
             pieces[k] = merged([*pieces[k], Piece(*values.tolist(), *kinds.tolist())])
 
-    rough = np.array(
-        [k for k in doubtful if troubled(search.optimum)[search.which[k]]], dtype=np.intp
-    )
+    rough = np.array(doubtful, dtype=np.intp)[troubled(search.optimum)[search.which[doubtful]]]
     points = [
         np.vstack([search.optimum.peak.anchor[search.which[k]], known_points(k)]) for k in rough
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from likelier.arrays import Floats
 from likelier.choices import ALTERNATIVES
 from likelier.errors import ModelError, suggest
-from likelier.inference.bootstrap import Simulation, simulated_roots, upper_tail
+from likelier.inference.bootstrap import Simulation, data_maker, simulated_roots, upper_tail
 from likelier.inference.equations import Constraint, Equation
 from likelier.inference.hypotheses import Trial
 from likelier.inference.reference import Reference
@@ -67,8 +67,8 @@ def boundary_note(reference: Reference) -> str:
 def decide(
     model: Model | None, trial: Trial, side: float, method: str, simulation: Simulation
 ) -> list[Decision]:
-    if method in ("rstar", "bootstrap") and model is None:
-        raise ModelError(f"{method} needs a model that can make data. A function cannot.")
+    if method in ("rstar", "bootstrap"):
+        model = data_maker(model, method)
     if method == "rstar" and len(trial.equations) > 1:
         raise ModelError("r* tests a single equation. For several, use method='bootstrap'.")
     roots = _roots(model, trial, method)

@@ -10,7 +10,6 @@ from likelier.inference.intervals import Request, profile_sets
 from likelier.inference.locate import Kind
 from likelier.inference.optimum import find_optimum
 from likelier.inference.solution import Solution, settle
-from likelier.model.coordinates import HORIZON, PLAIN
 
 DEFAULT_LEVEL = 0.95
 _CHEAP = 100_000
@@ -25,7 +24,7 @@ def completed_start(problem: Problem, groups: Ints, start: Floats) -> Floats | N
     automatic = coordinates.natural(problem.centre(groups))
     x = coordinates.point(np.where(np.isnan(start), automatic, start))
     # A start on the edge of its range has no slope to follow, so move it just inside.
-    at_edge = (np.abs(x) >= HORIZON) & (coordinates.scales.kind != PLAIN)
+    at_edge = coordinates.at_horizon(x)
     x = np.where(at_edge | np.isinf(x), problem.centre(groups), x)
     return np.clip(x, *coordinates.box)[:, None]
 

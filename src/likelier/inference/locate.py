@@ -52,15 +52,14 @@ class Located(Batch):
 @np.errstate(all="ignore")
 def locate(optimum: Optimum, quantities: Quantities, which: Ints, items: Ints) -> Located:
     shape, scales = optimum.curvature, quantities.scales[items]
-    with np.errstate(all="ignore"):
-        estimate, slope, _ = quantities(optimum.peak.x[which], items, 1)
-        se = lengths(optimum.spread(shape.root, which, slope))
-        drift = optimum.spread(shape.flat, which, slope)
-        drifts = np.abs(drift).max(axis=1, initial=0) > 1e-5 * se
-        found = Located(estimate, se, np.zeros(len(which), np.intp), drift * drifts[:, None])
-        if not shape.regular.all():
-            wide = np.linalg.norm(optimum.spread(shape.wide_root, which, slope), axis=1)
-            _mark_walls(optimum, found, which, se < 0.1 * wide, slope)
+    estimate, slope, _ = quantities(optimum.peak.x[which], items, 1)
+    se = lengths(optimum.spread(shape.root, which, slope))
+    drift = optimum.spread(shape.flat, which, slope)
+    drifts = np.abs(drift).max(axis=1, initial=0) > 1e-5 * se
+    found = Located(estimate, se, np.zeros(len(which), np.intp), drift * drifts[:, None])
+    if not shape.regular.all():
+        wide = np.linalg.norm(optimum.spread(shape.wide_root, which, slope), axis=1)
+        _mark_walls(optimum, found, which, se < 0.1 * wide, slope)
     found.kind[(se == 0) & ~drifts & (shape.held[which] & (slope != 0)).any(axis=1)] = Kind.EDGE
 
     escape = np.zeros(len(which))
@@ -109,10 +108,9 @@ def _escapes(
 def _mark_walls(optimum: Optimum, found: Located, which: Ints, pinned: Mask, slope: Floats) -> None:
     shape = optimum.curvature
     units = _units(optimum, which, slope)
-    with np.errstate(all="ignore"):
-        # A wall that pins no coordinate down ties several together, and spoils their errors.
-        narrow, wide = (np.linalg.norm(root, axis=2) for root in (shape.root, shape.wide_root))
-        oblique = (shape.on_wall | shape.on_support) & ~(narrow < 0.1 * wide).any(axis=1)
+    # A wall that pins no coordinate down ties several together, and spoils their errors.
+    narrow, wide = (np.linalg.norm(root, axis=2) for root in (shape.root, shape.wide_root))
+    oblique = (shape.on_wall | shape.on_support) & ~(narrow < 0.1 * wide).any(axis=1)
     found.kind[(shape.on_kink | oblique)[which]] = Kind.SHARP
     found.kind[pinned & shape.on_wall[which]] = Kind.WALL
     for k in np.flatnonzero(found.kind == Kind.WALL):
@@ -155,16 +153,15 @@ def _shrink(
     ends = walk(optimum.problem, quantities, errands, tolerance=0.01)
     value, kind = ends.value.reshape(n, 2, 3), ends.kind.reshape(n, 2, 3)
     is_open = kind[:, :, 2] == End.EDGE
-    with np.errstate(all="ignore"):
-        # An end settles like the root, or faster. One that runs off keeps its pace or gains.
-        moves = np.abs(np.diff(value, axis=2))
-        runs = ~is_open & (moves[:, :, 1] > 0.4 * moves[:, :, 0]) & (kind[:, :, 2] == End.SOLVED)
-        runs |= ~is_open & (kind[:, :, 1] == End.EDGE)
-        width = value[:, 1] - value[:, 0]
-        shrinks = ~(width[:, 2] > 0.4 * width[:, 1]) & np.isfinite(width[:, 2])
-        parabolic = np.abs(width[:, 2] / width[:, 1] - 0.1) < 0.005
-        # Three walks that all come to grief in one place, well away from the start, met a cliff.
-        cliff = np.ptp(value, axis=2) < 1e-5 * np.abs(value[:, :, 0] - found.estimate[:, None])
+    # An end settles like the root, or faster. One that runs off keeps its pace or gains.
+    moves = np.abs(np.diff(value, axis=2))
+    runs = ~is_open & (moves[:, :, 1] > 0.4 * moves[:, :, 0]) & (kind[:, :, 2] == End.SOLVED)
+    runs |= ~is_open & (kind[:, :, 1] == End.EDGE)
+    width = value[:, 1] - value[:, 0]
+    shrinks = ~(width[:, 2] > 0.4 * width[:, 1]) & np.isfinite(width[:, 2])
+    parabolic = np.abs(width[:, 2] / width[:, 1] - 0.1) < 0.005
+    # Three walks that all come to grief in one place, well away from the start, met a cliff.
+    cliff = np.ptp(value, axis=2) < 1e-5 * np.abs(value[:, :, 0] - found.estimate[:, None])
     failed = ((kind[:, :, 2] == End.FAILED) & ~cliff).any(axis=1)
 
     found.kind[:] = np.where(failed, Kind.UNRESOLVED, Kind.PLATEAU)
@@ -175,10 +172,9 @@ def _shrink(
     stopped = (kind[:, :, 2] != End.SOLVED) & (shrinks & ~failed)[:, None]
     direction += (stopped[:, 1] & is_open[:, 1] & ~stopped[:, 0]) * 1.0
     direction -= stopped[:, 0] & is_open[:, 0] & ~stopped[:, 1]
-    with np.errstate(invalid="ignore"):
-        middle = np.where(found.kind == Kind.PLATEAU, value[:, :, 2].mean(axis=1), found.estimate)
-        # What tends to 0 is never quite there, at any point that doubles can hold.
-        vanishes = (found.kind == Kind.SHARP) & (np.abs(middle) < 1e-3 * width[:, 2])
+    middle = np.where(found.kind == Kind.PLATEAU, value[:, :, 2].mean(axis=1), found.estimate)
+    # What tends to 0 is never quite there, at any point that doubles can hold.
+    vanishes = (found.kind == Kind.SHARP) & (np.abs(middle) < 1e-3 * width[:, 2])
     found.estimate[:] = np.where(vanishes, 0.0, middle)
     _send_to_edge(found, direction, edges)
     found.estimate[found.kind >= Kind.UNIDENTIFIED] = np.nan

@@ -10,6 +10,7 @@ import numpy as np
 from likelier.arrays import Floats
 from likelier.errors import FitError, ModelError
 from likelier.estimate.modelled import ModelProblem
+from likelier.estimate.problem import ONLY_GROUP
 from likelier.inference.bootstrap import Simulation, simulated_roots
 from likelier.inference.equations import Constraint, Equation
 from likelier.inference.fitting import solve
@@ -33,7 +34,7 @@ class Study:
     def _trial(self) -> Trial:
         """The test on data that are exactly as expected. Its statistic is the noncentrality."""
         problem = ModelProblem(expected(self.model, self.truth))
-        solution = solve(problem, np.zeros(1, np.intp), self.truth[None, None])
+        solution = solve(problem, ONLY_GROUP, self.truth[None, None])
         if not len(solution.which) or math.isnan(
             (trial := Trial(solution, self.equations)).deviance[0]
         ):

@@ -21,7 +21,7 @@ def other_estimates(model: Model, solution: Solution, simulation: Simulation) ->
     optimum = solution.optimum
     x, root = optimum.peak.x[0], optimum.curvature.root[0]
     plenty = model.nobs[0] > _ENOUGH_ROWS_A_PARAMETER * len(solution.free)
-    inspected = any(o.censoring == "Interval" for o in model.layout.specification.observations)
+    inspected = model.layout.specification.has_intervals
     if (plenty or inspected) and optimum.curvature.regular[0]:
         draws = generator(simulation.seed).normal(size=(simulation.count, len(x)))
         return np.asarray(np.clip(x + draws @ root.T, *model.coordinates.box))

@@ -10,7 +10,7 @@ from likelier.inference.locate import Kind
 from likelier.inference.solution import Solution
 from likelier.inference.tangent import Tangent
 from likelier.model.bound import Model
-from likelier.solve.linear import dot
+from likelier.solve.linear import diagonal, dot
 
 NOT_REGULAR = (
     "r* needs a regular maximum, with no parameter at an edge, on a kink or unidentified. "
@@ -46,7 +46,7 @@ class Modified:
         canonical, jacobian = self._tangent(x, own)
         top = -optimum.peak.hessian[request.which][square]
         with np.errstate(all="ignore"):
-            unit = 1 / np.sqrt(np.einsum("bii->bi", top))
+            unit = 1 / np.sqrt(diagonal(top))
             slope, gradient = slope[:, free] * unit, gradient[:, free] * unit
             if bend is not None:
                 hessian = hessian - (dot(gradient, slope) / dot(slope, slope))[:, None, None] * bend

@@ -112,7 +112,7 @@ def take_aim(walker: Walker) -> tuple[Floats, Floats]:
 
 def _past_horizon(problem: Problem, peak: Peak, drop: Floats) -> Mask:
     """Whether a climb was held back only because a coordinate may go no further."""
-    pressed = (np.abs(peak.x) >= HORIZON) & (problem.coordinates.scales.kind != PLAIN)
+    pressed = problem.coordinates.at_horizon(peak.x)
     force = (peak.gradient * np.sign(peak.x) * pressed).max(axis=1, initial=0)
     return np.asarray((drop > -1e-6) & (force * HORIZON > np.maximum(0.1 * drop, 1e-10)))
 

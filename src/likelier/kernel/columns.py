@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likelier.algebra import Expr, array_function, fn, symbol
+from likelier.algebra import Expr, array_function, fn, symbol, symbols_of
 from likelier.arrays import Floats
 from likelier.kernel.plan import is_truth
 from likelier.kernel.tiles import TILE
@@ -14,7 +14,7 @@ from likelier.model.rows import Rows
 
 def in_chunks(exprs: Sequence[Expr], rows: Rows) -> Iterator[tuple[slice, list[Any]]]:
     """The values on one slice of rows after another, so that temporaries stay in the cache."""
-    names = sorted(frozenset[str]().union(*(expr.symbols for expr in exprs)))
+    names = sorted(symbols_of(exprs))
     run = array_function((fn.ZERO, *exprs), tuple(map(symbol, names)))
     for first in range(0, len(rows), TILE):
         part = slice(first, first + TILE)

@@ -4,7 +4,16 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from likelier.algebra import Expr, derivatives, differentiate, fn, substitute, symbol, walk
+from likelier.algebra import (
+    Expr,
+    derivatives,
+    differentiate,
+    fn,
+    substitute,
+    symbol,
+    symbols_of,
+    walk,
+)
 
 _PER_PROBLEM = "zs"
 _PER_ROW = "zseb"
@@ -32,7 +41,7 @@ class Plan:
 
     @functools.cached_property
     def point_symbols(self) -> tuple[Expr, ...]:
-        names = frozenset[str]().union(*(expr.symbols for expr in self.per_problem))
+        names = symbols_of(self.per_problem)
         return tuple(map(symbol, sorted(names)))
 
     @functools.cached_property

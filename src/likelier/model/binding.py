@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from likelier.algebra import Expr, Range, symbol
+from likelier.algebra import Expr, Range, symbol, symbols_of
 from likelier.arrays import Floats, Ints, Mask
 from likelier.data import Table
 from likelier.errors import DataError, listing
@@ -74,8 +74,7 @@ def bind_rows(
     weight = None if recipe.weights is None else _weights(table, recipe.weights, faults)
     columns = dict(read_inputs(specification, table).columns)
     rows = Rows(np.array([0, len(table)]) if offsets is None else offsets, columns, {}, weight)
-    arguments = [e for o in specification.observations for _, e, _ in o.family.ranges()]
-    in_arguments = frozenset[str]().union(*(argument.symbols for argument in arguments))
+    in_arguments = symbols_of(specification.arguments)
     known = {
         name: Range(float(column.min()), float(column.max()))
         for name, column in columns.items()

@@ -103,6 +103,9 @@ class Coordinates:
         low, high = self.scales.edges
         return np.clip(low, -limit, limit), np.clip(high, -limit, limit)
 
+    def at_horizon(self, x: Floats) -> Mask:
+        return np.asarray((np.abs(x) >= HORIZON) & (self.scales.kind != PLAIN))
+
     def parameter(self, index: int) -> Expr:
         """A parameter as an expression. One that was rotated is a predictor, with a design."""
         if index in self.tilts:
@@ -136,8 +139,8 @@ class Coordinates:
     def tilt(self, x: Floats) -> Floats:
         """The value of each of the `tilts`, and 0 for the other parameters."""
         found = np.zeros_like(x)
+        sources = {"z": x, "b": x @ self.rotation.T} if self.tilts else {}
         for index, expr in self.tilts.items():
-            sources = {"z": x, "b": x @ self.rotation.T}
             values = {name: sources[name[0]][..., int(name[1:])] for name in expr.symbols}
             (found[..., index],) = evaluate([expr], values)
         return found

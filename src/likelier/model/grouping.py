@@ -42,7 +42,7 @@ class Groups:
             of_row[keyed] = np.ravel_multi_index([c.codes[keyed] for c in columns], sizes)
             codes = list(np.unravel_index(np.arange(count), sizes))
         else:
-            of_row[keyed], first = _combinations([column.codes[keyed] for column in columns])
+            of_row[keyed], first = combinations([column.codes[keyed] for column in columns])
             codes = [column.codes[keyed[first]] for column in columns]
         return cls(
             [Labels(k, c.levels, c.values) for k, c in zip(codes, columns, strict=True)], of_row
@@ -57,7 +57,7 @@ def check_completed(count: int) -> None:
         )
 
 
-def _combinations(columns: list[Ints]) -> tuple[Ints, Ints]:
+def combinations(columns: list[Ints]) -> tuple[Ints, Ints]:
     """The rank of each row's combination of codes, and one row that has each combination."""
     combined = columns[0]
     for codes in columns[1:]:
@@ -129,8 +129,8 @@ class Binder:
         if not len(present) or not (factors := self.specification.factor_columns):
             return [present] if len(present) else []
         table, group = self._table.take(self._order), self._rows.group
-        cells = _combinations([table.labels(name).codes for name in factors])[0]
-        first = _combinations([group, cells])[1]
+        cells = combinations([table.labels(name).codes for name in factors])[0]
+        first = combinations([group, cells])[1]
         found: dict[bytes, list[int]] = {}
         for k, own in zip(
             present, np.split(cells[first], np.flatnonzero(np.diff(group[first])) + 1), strict=True

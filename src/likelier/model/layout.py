@@ -1,6 +1,7 @@
 """Give every parameter a coordinate, and rewrite the model's expressions in those coordinates."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -191,7 +192,7 @@ def lay_out(
     for key in specification.unknowns:
         draft.add_unknown(key, own.get(key, REAL))
     _check_names(specification, options, draft.names, every_name)
-    arguments = [e for o in specification.observations for _, e, _ in o.family.ranges()]
+    arguments = specification.arguments
     data = {key.name for key in specification.inputs}
     centring = draft.centre(arguments, data)
     coordinates, rotations = draft.rotate(draft.add_written_sums(arguments, data, centring))
@@ -216,5 +217,5 @@ def _check_names(
     for name in options.names:
         if name not in valid and (every_name or not name.startswith(vectors)):
             raise ModelError(f"The model has no parameter {name!r}.{suggest(name, valid)}")
-    if repeated := [name for name in names if names.count(name) > 1]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ModelError(f"Two parameters of the model are both called {repeated[0]}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.algebra import Expr
+from likelier.algebra import Expr, symbols_of
 from likelier.arrays import Ints, Mask
 from likelier.data import Table
 from likelier.errors import DataError, ModelError, listing, near_names, suggest
@@ -30,7 +30,7 @@ class Needs:
 
     @classmethod
     def of(cls, model: Model, exprs: Sequence[Expr]) -> "Needs":
-        symbols = frozenset[str]().union(*(expr.symbols for expr in exprs))
+        symbols = symbols_of(exprs)
         factors: list[str] = []
         for encoder in [
             p.encoder for name, p in model.layout.predictors.items() if name in symbols

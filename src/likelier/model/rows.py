@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, evaluate, symbol
+from likelier.algebra import Expr, evaluate, symbol, symbols_of
 from likelier.arrays import Floats, Ints, Mask
 
 
@@ -132,7 +132,7 @@ class Rows:
 
     def values(self, exprs: Sequence[Expr], x: Floats | None = None) -> list[Floats]:
         """Each expression at every row. `x` holds one point for each group."""
-        names = frozenset[str]().union(*(expr.symbols for expr in exprs))
+        names = symbols_of(exprs)
         found = evaluate(exprs, {name: self._symbol(name, x) for name in names})
         shape = (len(self),)
         return [v if np.shape(v) == shape else np.full(shape, v) for v in found]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from likelier.algebra import fn, symbol
+from likelier.algebra import fn, symbol, symbols_of
 from likelier.arrays import Floats, Ints
 from likelier.errors import ModelError
 from likelier.model.bound import Model
@@ -56,13 +56,12 @@ def simulated(model: Model, groups: Ints, x: Floats, rng: np.random.Generator) -
 
 def check_simulable(model: Model) -> None:
     specification = model.layout.specification
-    observations = specification.observations
-    used = [expr for o in observations for _, expr, _ in o.family.ranges()]
+    used = specification.arguments
     for unknown in specification.unknowns.values():
         terms = unknown.terms if isinstance(unknown, Linear) else ()
         used += [v.value for term in terms for v in term if not isinstance(v, Factor)]
-    predictors = frozenset[str]().union(*(expr.symbols for expr in used))
-    for observation in observations:
+    predictors = symbols_of(used)
+    for observation in specification.observations:
         if any(part.symbols & predictors for part in observation.response):
             raise ModelError(
                 f"{observation.label} is both a response and a predictor, so the model cannot be "

@@ -67,6 +67,14 @@ class Specification:
     """The fixed scalars, which are constants in the expressions."""
 
     @property
+    def arguments(self) -> list[Expr]:
+        return [expr for o in self.observations for _, expr, _ in o.family.ranges()]
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(o.censoring == "Interval" for o in self.observations)
+
+    @property
     def factor_columns(self) -> list[str]:
         found: list[str] = []
         for unknown in self.unknowns.values():

@@ -20,6 +20,7 @@ from likelier.language import (
     parse_model,
 )
 from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
+from likelier.model.terms import TERM_FUNCTIONS
 
 CENSORING = {"Surv": "Surv(time, event)", "Interval": "Interval(low, high)"}
 
@@ -98,13 +99,7 @@ def _is_observation(relation: Relation, table: Table) -> bool:
     left, right = relation.left, relation.right
     if isinstance(left, Call) and left.name in CENSORING:
         return True
-    if isinstance(right, Call) and right.name not in (
-        *FUNCTIONS,
-        "factor",
-        "spline",
-        "offset",
-        "I",
-    ):
+    if isinstance(right, Call) and right.name not in TERM_FUNCTIONS:
         return bool(right.keywords or _family_of(right) or near_names(right.name, family_names()))
     if isinstance(right, Name) and right.name in table.names:
         return bool(_family_of(right)) and isinstance(left, Name) and left.name in table.names
@@ -114,14 +109,12 @@ def _is_observation(relation: Relation, table: Table) -> bool:
 def _unknown_family(node: Node) -> ModelError:
     if not isinstance(node, Name | Call):
         return node.at.error("A distribution goes here, such as Normal(mean=mu, sd=sigma).")
-    if near_names(node.name, family_names(), 0.75):
-        return node.at.error(
-            f"There is no family {node.name!r}.{suggest(node.name, family_names())}"
+    message = f"There is no family {node.name!r}.{suggest(node.name, family_names())}"
+    if not near_names(node.name, family_names(), 0.75):
+        message += (
+            " A distribution of scipy.stats is written with its prefix, as in scipy.skewnorm."
         )
-    return node.at.error(
-        f"There is no family {node.name!r}.{suggest(node.name, family_names())} A distribution of "
-        "scipy.stats is written with its prefix, as in scipy.skewnorm."
-    )
+    return node.at.error(message)
 
 
 def _read_law(node: Node, modelled: set[str]) -> Law:

@@ -11,6 +11,7 @@ from likelier.model.lowering import FUNCTIONS
 
 MAX_TERMS = 2000
 MAX_SPLINE_DF = 100
+TERM_FUNCTIONS = ("factor", "spline", "offset", "I", *FUNCTIONS)
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class TermReader:
         if node.name == "offset":
             raise node.at.error("An offset is added to a sub-model, as in x + offset(log(t)).")
         if node.name != "I" and node.name not in FUNCTIONS:
-            hint = suggest(node.name, ["factor", "spline", "offset", "I", *FUNCTIONS])
+            hint = suggest(node.name, TERM_FUNCTIONS)
             raise node.at.error(f"There is no function {node.name!r}.{hint}")
         return Numeric(label, self.data(_only_argument(node) if node.name == "I" else node))
 

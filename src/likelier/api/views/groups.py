@@ -41,17 +41,8 @@ class Groups(Frame):
         ]
 
     def _groups(self) -> list[int]:
-        """One row of each group. Keys alone do not tell: long labels can round to one float."""
-        pairs = [(key, row["parameter"]) for key, row in zip(self._keys, self._rows, strict=True)]
-        # A parameter that is also derived has several rows in every group.
-        repeats: dict[str, int] = {}
-        for (_, name), count in Counter(pairs).items():
-            repeats[name] = min(repeats.get(name, count), count)
-        seen, groups = Counter[Any](), {}
-        for k, (key, name) in enumerate(pairs):
-            groups[key, seen[key, name] // repeats[name]] = k
-            seen[key, name] += 1
-        return list(groups.values())
+        """One row of each group."""
+        return list({key: k for k, key in enumerate(self._keys)}.values())
 
     def _blocks(self) -> list[Block]:
         about, by, rows = self._about, self._about["by"], self._rows

@@ -14,6 +14,7 @@ from likelier.estimate.quantities import RowQuantities
 from likelier.families import Family
 from likelier.inference.intervals import Request, profile, wald
 from likelier.model.bound import Model
+from likelier.model.grouping import combinations
 from likelier.model.newdata import Needs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
@@ -117,10 +118,8 @@ class Scene:
     def groups(self, factors: Sequence[str]) -> tuple[Ints, list[str]]:
         """Each row's combination of levels, and the name of each combination."""
         labels = [self.table.labels(name) for name in factors]
-        codes = np.zeros(len(self.rows), np.intp)
-        for each in labels:
-            codes = np.unique(codes * len(each.levels) + each.codes, return_inverse=True)[1]
-        first = np.unique(codes, return_index=True)[1]
+        alike = np.zeros(len(self.rows), np.intp)
+        codes, first = combinations([alike, *(each.codes for each in labels)])
         return codes, [", ".join(each.levels[each.codes[k]] for each in labels) for k in first]
 
     def typical(self, chosen: Ints) -> int:
