@@ -259,3 +259,8 @@ def test_a_multiplier_that_spans_the_doubles_is_drawn_in_logs(ax, order):
     low, high = ax.get_xlim()
     assert ax.get_xscale() == "log"
     assert low < fit.estimates["a"] < high
+
+
+def test_a_flat_profile_spans_the_whole_range():
+    fit = lk.fit("y ~ Binomial(n=n, p=p[g])", {"y": [3, 0], "n": [9, 0], "g": ["a", "b"]})
+    assert fit.profile("p[b]").values[[0, -1]].tolist() == [0, 1]

@@ -232,7 +232,9 @@ def make_profile(
     if values is None:
         marks = np.array([interval.estimate, *np.ravel(interval.pieces)])
         spread = axis(request, root, _count(points, MAX_PROFILE_POINTS))
-        at = np.unique(np.append(spread, marks[(marks >= spread[0]) & (marks <= spread[-1])]))
+        # A multiplier's end of 0 has been rounded, and has no place on its log axis.
+        rounded = (marks == 0) & quantities.vast(request.items)
+        at = np.unique(np.append(spread, marks[np.isfinite(marks) & ~rounded]))
     else:
         at = axis_values(interval.name, values, MAX_PROFILE_POINTS)
     inside = np.flatnonzero((at >= low) & (at <= high))

@@ -22,7 +22,7 @@ examples:
   # One fit for each dose, for a spreadsheet
   likelier fit examples/beetles.csv "killed ~ Binomial(n=exposed, p=p)" \
       --by dose --format csv""",
-    "compare": r"""--start, --fix and --bound apply to every model.
+    "compare": r"""--start, --fix and --bound apply to each model that has the parameter.
 
 example:
   likelier compare examples/beetles.csv \
