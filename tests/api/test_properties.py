@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import oracle
 import pandas as pd
 import pytest
 from pytest import approx
@@ -197,3 +198,26 @@ def test_turning_every_angle_changes_no_test_or_residual():
     for method in ("lr", "wald", "bootstrap"):
         expected = near_0.test(f"loc = {3.1 - math.pi}", "less", method=method).pvalue
         assert near_pi.test("loc = 3.1", "less", method=method).pvalue == approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [
+        "K/(1 + (K/N0 - 1)*exp(-r*t))",
+        "K*N0*exp(r*t)/(K + N0*(exp(r*t) - 1))",
+        "N0*K/(N0 + (K - N0)*exp(-r*t))",
+        "1/(1/K + (1/N0 - 1/K)/exp(r*t))",
+        "K/(1 + A*exp(r)^(-t))",
+    ],
+)
+def test_every_spelling_of_a_curve_on_calendar_years_has_one_answer(curve):
+    t = np.arange(1990.0, 2011)
+    y = 80 / (1 + np.exp(-0.2 * (t - 2000))) + np.random.default_rng(0).normal(size=21)
+
+    def loglik(r, top, middle):
+        return oracle.normal_loglik(y - top / (1 + np.exp(-r * (t - middle))))
+
+    top, best = oracle.maximum(loglik, [0.2, 80, 2000])
+    expected = [oracle.end(loglik, top, (best[0], far), best[1:]) for far in (0.15, 0.3)]
+    fit = lk.fit(f"y ~ Normal({curve})", {"t": t, "y": y})
+    assert (fit.loglik, *oracle.ends(fit.interval("r"))) == approx((top, *expected), rel=1e-6)

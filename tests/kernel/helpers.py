@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 
-from likelier.algebra import symbol
+from likelier.algebra import Role, numbered, symbol
 from likelier.data import load
 from likelier.kernel import Kernel
 from likelier.kernel.tiled import TiledRunner
@@ -14,7 +14,8 @@ from likelier.model.options import Options
 from likelier.model.recipe import Recipe
 from likelier.model.rows import Block, Rows
 
-Y, Z0, Z1, E0, E1 = map(symbol, ["y0", "z0", "z1", "e0", "e1"])
+Y = symbol("y0")
+Z0, Z1, E0, E1 = (numbered(role, k) for role in (Role.COORDINATE, Role.PREDICTOR) for k in (0, 1))
 
 
 def bound(text, data, weights=None):

@@ -23,7 +23,7 @@ import numba.core.event
 import numpy as np
 from likelier.algebra import fn, symbol
 from likelier.kernel import Kernel
-from likelier.model.rows import Block, Rows
+from likelier.model.rows import Block, Rows, coordinate
 
 {setup}
 rows = Rows(np.array([0, 2]), {{"y0": np.array([1.0, 2.0])}})
@@ -31,7 +31,7 @@ with numba.core.event.install_recorder("numba:compile") as compiles:
     value = Kernel([Block({expr}, rows)])(np.ones((1, 1)), np.zeros(1, int), 0)[0][0]
 print(round(value, 6), "compiled" if compiles.buffer else "loaded")
 """
-POWER = SCRIPT.format(setup="", expr='(symbol("y0") * symbol("z0")) ** -2.0')
+POWER = SCRIPT.format(setup="", expr='(symbol("y0") * coordinate(0)) ** -2.0')
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_a_damaged_entry_is_compiled_again_and_mended(warm):
 
 def test_a_changed_twin_is_compiled_again(warm, tmp_path):
     setup = "import own; from likelier.algebra import Function; sys.dont_write_bytecode = True"
-    expr = 'Function("own", np.vectorize(own.twin), scalar=own.twin)(symbol("y0") * symbol("z0"))'
+    expr = 'Function("own", np.vectorize(own.twin), scalar=own.twin)(symbol("y0") * coordinate(0))'
     script = SCRIPT.format(setup=setup, expr=expr)
     paths = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
     for factor, expected in ((2, "6.0"), (30, "90.0")):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from kernel.helpers import E0, E1, Z0, Y, on_path, one_group
 
-from likelier.algebra import fn, symbol
+from likelier.algebra import Role, fn, numbered
 from likelier.errors import LikelierError
 from likelier.kernel import Kernel
 from likelier.model.rows import Block, Dense, Rows, Sparse, offsets_of
@@ -121,7 +121,7 @@ def test_squares_have_the_gauss_newton_curvature(path):
 
 
 def test_extras_take_one_value_for_each_problem(path):
-    block = Block(symbol("s1") * Z0 * Y, one_group([1, 2]))
+    block = Block(numbered(Role.SETTING, 1) * Z0 * Y, one_group([1, 2]))
     value, gradient, _ = on_path(path, [block], [[2.0], [3.0]], extras=np.array([[0, 5.0], [0, 7]]))
     assert (value.tolist(), gradient.tolist()) == ([30, 63], [[15], [21]])
 

@@ -12,6 +12,7 @@ from likelier.algebra.expr import (
     Operand,
     as_expr,
     constant,
+    numbered,
     substitute,
     symbol,
     symbols_of,
@@ -20,6 +21,7 @@ from likelier.algebra.expr import (
 )
 from likelier.algebra.program import array_function, evaluate, generate
 from likelier.algebra.ranges import ANGLE, POSITIVE, REAL, UNIT, Range, extent
+from likelier.algebra.symbols import Role, Symbol
 
 __all__ = [
     "ANGLE",
@@ -30,6 +32,8 @@ __all__ = [
     "Function",
     "Operand",
     "Range",
+    "Role",
+    "Symbol",
     "array_function",
     "as_expr",
     "constant",
@@ -39,6 +43,7 @@ __all__ = [
     "extent",
     "fn",
     "generate",
+    "numbered",
     "substitute",
     "symbol",
     "symbols_of",

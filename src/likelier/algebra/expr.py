@@ -10,6 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from likelier.algebra.symbols import Role, Symbol
+
+_UNNAMED = Symbol("")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Function:
@@ -53,13 +57,19 @@ class Expr:
 
     function: Function | None
     args: tuple[Expr, ...]
-    name: str
+    name: Symbol
+    """Empty unless this is a symbol."""
     value: float
-    symbols: frozenset[str]
+    symbols: frozenset[Symbol]
 
     @property
     def is_constant(self) -> bool:
         return not self.symbols
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether this depends on a parameter."""
+        return any(name.role.is_estimated for name in self.symbols)
 
     def equals(self, value: float) -> bool:
         """Whether this is the constant `value`."""
@@ -139,7 +149,7 @@ def _node(
     key: object,
     function: Function | None = None,
     args: tuple[Expr, ...] = (),
-    name: str = "",
+    name: Symbol = _UNNAMED,
     value: float = np.nan,
 ) -> Expr:
     with _lock:
@@ -157,7 +167,13 @@ def constant(value: float) -> Expr:
 
 
 def symbol(name: str) -> Expr:
-    return _node(("symbol", name), name=name)
+    """Plain text names data. A `Symbol` keeps its role."""
+    typed = name if isinstance(name, Symbol) else Symbol(name)
+    return _node((typed.role, name), name=typed)
+
+
+def numbered(role: Role, position: int) -> Expr:
+    return symbol(Symbol(f"{role.value}{position}", role, position))
 
 
 def as_expr(operand: Operand) -> Expr:
@@ -169,8 +185,8 @@ def _as_number(node: Expr) -> Expr:
     return OPERATORS["where"](node, 1, 0) if node.function and node.function.condition else node
 
 
-def symbols_of(exprs: Iterable[Expr]) -> frozenset[str]:
-    return frozenset[str]().union(*(expr.symbols for expr in exprs))
+def symbols_of(exprs: Iterable[Expr]) -> frozenset[Symbol]:
+    return frozenset[Symbol]().union(*(expr.symbols for expr in exprs))
 
 
 def walk(

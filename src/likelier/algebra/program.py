@@ -149,7 +149,7 @@ def array_function(
 
 
 def evaluate(
-    outputs: Sequence[Expr], values: Mapping[str, Any], absorbing: bool = False
+    outputs: Sequence[Expr], values: Mapping[Any, Any], absorbing: bool = False
 ) -> list[Any]:
     """Evaluate expressions at arrays keyed by symbol name. Results broadcast against each other."""
     names = sorted(frozenset().union(*(output.symbols for output in outputs)))

@@ -99,7 +99,7 @@ def _check_valid(
     walls = [
         wall
         for wall in response.range_walls
-        if wall.symbols - {s for s in wall.symbols if s[0] == "z"} <= needs.symbols
+        if wall.symbols - {s for s in wall.symbols if s.role.is_parameter} <= needs.symbols
     ]
     invalid = (
         np.any([slack < -1e-9 for slack in rows.values(walls, x)], axis=0)

@@ -1,5 +1,7 @@
 """Random points of a plausible size. The random numbers are the same for every group."""
 
+from typing import Any
+
 import numpy as np
 
 from likelier.algebra import symbol
@@ -7,15 +9,15 @@ from likelier.arrays import Floats, Ints
 from likelier.estimate.magnitudes import Magnitudes
 from likelier.model.bound import Model
 from likelier.model.coordinates import LOGIT
-from likelier.model.rows import Dense, Rows, coordinate_index
+from likelier.model.rows import Dense, Rows
 
 MODERATE = 16
 
 
-def coordinates_of(name: str, rows: Rows) -> Ints:
+def coordinates_of(name: Any, rows: Rows) -> Ints:
     if name in rows.designs:
         return rows.coordinates_in(symbol(name))
-    return np.array([coordinate_index(name)])
+    return np.array([name.position])
 
 
 def units(model: Model, found: Magnitudes) -> Floats:

@@ -5,6 +5,7 @@ argument of a family is about its target. In logarithms these are linear equatio
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _ALIKE = (fn.add, fn.subtract, fn.maximum, fn.minimum, fn.less, fn.less_equal)
 class Magnitudes:
     sizes: dict[str, Floats] = field(default_factory=dict)
     """For each symbol, two sizes in each group: from the data's sizes, and from their spreads."""
-    logged: set[str] = field(default_factory=set)
+    logged: set[Any] = field(default_factory=set)
     """Symbols that occur only as exp(symbol). Their sizes are those of that exponential."""
     places: dict[str, Floats] = field(default_factory=dict)
     """For a symbol that is compared with or subtracted from data, those data."""
@@ -106,7 +107,7 @@ def _combine(
 
 
 def _note_roles(
-    node: Expr, sizes: dict[Expr, _Size], names: list[str], rows: Rows, found: Magnitudes
+    node: Expr, sizes: dict[Expr, _Size], names: list[Any], rows: Rows, found: Magnitudes
 ) -> None:
     if node.function in _ALIKE:
         for place, data in (node.args, node.args[::-1]):

@@ -192,7 +192,7 @@ def draw(family: Family, rng: np.random.Generator, value: Evaluator) -> Floats:
     """By inversion."""
     family, _, meanings = abstract(family)
     rows = value(fn.ZERO).size
-    values = {name.name: value(expr) for name, expr in meanings.items()}
+    values: dict[str, Floats] = {name.name: value(expr) for name, expr in meanings.items()}
     values["#odds"] = rng.logistic(size=rows)
     return np.array(evaluator(values, rows)(family.quantile(fn.expit(symbol("#odds")))))
 

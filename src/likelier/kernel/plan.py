@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from likelier.algebra import (
     Expr,
+    Role,
+    Symbol,
     derivatives,
     differentiate,
     fn,
@@ -15,8 +17,6 @@ from likelier.algebra import (
     walk,
 )
 
-_PER_PROBLEM = "zs"
-_PER_ROW = "zseb"
 _CHEAP = (fn.add, fn.subtract, fn.multiply, fn.divide, fn.negative, fn.times, fn.where, fn.same)
 
 
@@ -25,13 +25,13 @@ class Plan:
     """The outputs that are not always 0, in terms of values computed less often than they are."""
 
     outputs: tuple[Expr, ...]
-    by: tuple[tuple[str, ...], ...]
+    by: tuple[tuple[Symbol, ...], ...]
     """For each output, the symbols it is a derivative in: none for the value, then one or two."""
     per_problem: tuple[Expr, ...]
     """Parts that depend on the point alone. The outputs call them p0, p1, ..."""
     per_row: tuple[Expr, ...]
     """Parts that depend on the data alone. The outputs call them r0, r1, ..."""
-    predictors: tuple[str, ...]
+    predictors: tuple[Symbol, ...]
 
     @functools.cached_property
     def inputs(self) -> tuple[Expr, ...]:
@@ -47,7 +47,7 @@ class Plan:
     @functools.cached_property
     def summed(self) -> tuple[int, ...]:
         """The outputs that involve no predictor's design, and so are plain sums over rows."""
-        return tuple(k for k, by in enumerate(self.by) if all(name[0] == "z" for name in by))
+        return tuple(k for k, by in enumerate(self.by) if not any(n.role.has_design for n in by))
 
     @functools.cached_property
     def cost(self) -> int:
@@ -90,16 +90,16 @@ def cost(nodes: Iterable[Expr]) -> int:
 
 
 def of_point(expr: Expr) -> bool:
-    return all(name[0] in _PER_PROBLEM for name in expr.symbols)
+    return all(name.role.is_per_problem for name in expr.symbols)
 
 
-def data_in(expr: Expr) -> frozenset[str]:
+def data_in(expr: Expr) -> frozenset[Symbol]:
     """The columns and predictors that an expression reads."""
-    return frozenset(name for name in expr.symbols if name[0] not in _PER_PROBLEM)
+    return frozenset(name for name in expr.symbols if not name.role.is_per_problem)
 
 
 def of_data(expr: Expr) -> bool:
-    return not any(name[0] in _PER_ROW for name in expr.symbols)
+    return all(name.role is Role.DATA for name in expr.symbols)
 
 
 @functools.lru_cache(maxsize=512)
@@ -109,7 +109,9 @@ def plan(expr: Expr, order: int, squares: bool = False) -> Plan:
     With `squares`, the expression is a residual. The outputs are then those of minus half its
     square, with the Gauss-Newton curvature.
     """
-    variables = [symbol(name) for name in sorted(expr.symbols) if name[0] in "zeb"] if order else []
+    variables = (
+        [symbol(name) for name in sorted(expr.symbols) if name.role.is_estimated] if order else []
+    )
     if order < 2 or squares:
         gradient = [differentiate([expr], variable)[0] for variable in variables]
         pairs = [(i, j) for j in range(len(variables)) for i in range(j + 1)] if order == 2 else []
@@ -118,7 +120,7 @@ def plan(expr: Expr, order: int, squares: bool = False) -> Plan:
         gradient, hessian = derivatives(expr, variables)
     if squares:
         expr, gradient = -0.5 * (expr * expr), [-(expr * slope) for slope in gradient]
-    found: dict[tuple[str, ...], Expr] = {(): expr}
+    found: dict[tuple[Symbol, ...], Expr] = {(): expr}
     found |= {(v.name,): slope for v, slope in zip(variables, gradient, strict=True)}
     found |= {(variables[i].name, variables[j].name): h for (i, j), h in hessian.items()}
     found = {by: output for by, output in found.items() if not by or output is not fn.ZERO}
@@ -135,5 +137,5 @@ def plan(expr: Expr, order: int, squares: bool = False) -> Plan:
     names = {node: symbol(f"p{k}") for k, node in enumerate(per_problem)}
     names |= {node: symbol(f"r{k}") for k, node in enumerate(per_row)}
     outputs = tuple(substitute(list(found.values()), names))
-    predictors = tuple(sorted(name for name in expr.symbols if name[0] in "eb"))
+    predictors = tuple(sorted(name for name in expr.symbols if name.role.has_design))
     return Plan(outputs, tuple(found), per_problem, per_row, predictors)

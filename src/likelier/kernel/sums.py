@@ -32,7 +32,7 @@ class _Job:
         self._rows, self._columns = rows, [known[expr] for expr in steps.per_row]
         self._account = account(steps, absorbing, rows.weight is not None)
         self._cost = self._account.variant.cost_per_row(rows)
-        self._sources = [(s.name[0] == "z", int(s.name[1:])) for s in steps.point_symbols]
+        self._sources = [(s.name.role.is_estimated, s.name.position) for s in steps.point_symbols]
         # The leading zero takes the place of the one output that is never absorbing.
         self._hoist = array_function((fn.ZERO, *steps.per_problem), steps.point_symbols, absorbing)
         self._runners: dict[tuple[bool, int], _Runner] = {}

@@ -49,7 +49,7 @@ class TiledRunner:
             return
         _, gradient, half = parts(totals, x.shape[1])
         for k, values in zip(self._designed, outputs[len(self._slots) :], strict=True):
-            by: list[Sequence[Part]] = [designs.get(name, (int(name[1:]),)) for name in plan.by[k]]
+            by: list[Sequence[Part]] = [designs.get(name, (name.position,)) for name in plan.by[k]]
             if len(by) == 1:
                 add_linear(gradient, by[0], values)
             else:

@@ -27,7 +27,7 @@ def plain_slots(plan: Plan, size: int) -> tuple[Ints, Floats]:
     """Where each of the plan's plain sums goes, and what share of it."""
     slots, shares = [], []
     for k in plan.summed:
-        index = [int(name[1:]) for name in plan.by[k]]
+        index = [name.position for name in plan.by[k]]
         is_second = len(index) == 2
         slots.append(1 + index[-1] + is_second * size * (1 + index[0]) if index else 0)
         shares.append(0.5 if is_second and index[0] == index[1] else 1.0)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, fn, symbol, walk
+from likelier.algebra import Expr, Role, fn, numbered, walk
 from likelier.arrays import Floats, Ints
 from likelier.data import Table
 from likelier.model.coordinates import Coordinates
@@ -75,7 +75,7 @@ class Model:
     @cached_property
     def smooth_blocks(self) -> list[Block]:
         """The smooth stand-in. The symbols s1, s2, ... are the widths of the `corners`."""
-        widths = [symbol(f"s{k + 1}") for k in range(len(self.corners))]
+        widths = [numbered(Role.SETTING, k + 1) for k in range(len(self.corners))]
         found = []
         for response, piece, rows in self._pieces:
             n_corners = len(corners(piece.terms))

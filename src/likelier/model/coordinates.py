@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, Range, evaluate, fn, symbol
+from likelier.algebra import Expr, Range, Role, Symbol, evaluate, fn, numbered
 from likelier.arrays import Floats, Ints, Mask
 from likelier.model.rows import Dense, Design, coordinate
 
@@ -112,14 +112,14 @@ class Coordinates:
             return coordinate(index) * fn.exp(-self.tilts[index])
         row = self.rotation[index]
         if row[index] != 1 or np.count_nonzero(row) > 1:
-            return symbol(f"b{index}")
+            return numbered(Role.COEFFICIENT, index)
         return natural_expr(int(self.scales.kind[index]), coordinate(index))
 
-    def designs(self, symbols: Collection[str], n_rows: int) -> dict[str, Design]:
+    def designs(self, symbols: Collection[Symbol], n_rows: int) -> dict[str, Design]:
         """The designs of the rotated parameters among `symbols`."""
         found: dict[str, Design] = {}
-        for name in (name for name in symbols if name[0] == "b"):
-            row = self.rotation[int(name[1:])]
+        for name in (name for name in symbols if name.role is Role.COEFFICIENT):
+            row = self.rotation[name.position]
             index = np.flatnonzero(row)
             found[name] = (Dense(index, np.broadcast_to(row[index, None], (len(index), n_rows))),)
         return found
@@ -139,9 +139,9 @@ class Coordinates:
     def tilt(self, x: Floats) -> Floats:
         """The value of each of the `tilts`, and 0 for the other parameters."""
         found = np.zeros_like(x)
-        sources = {"z": x, "b": x @ self.rotation.T} if self.tilts else {}
+        sources = {Role.COORDINATE: x, Role.COEFFICIENT: x @ self.rotation.T} if self.tilts else {}
         for index, expr in self.tilts.items():
-            values = {name: sources[name[0]][..., int(name[1:])] for name in expr.symbols}
+            values = {name: sources[name.role][..., name.position] for name in expr.symbols}
             (found[..., index],) = evaluate([expr], values)
         return found
 

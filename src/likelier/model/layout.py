@@ -7,7 +7,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from likelier.algebra import POSITIVE, REAL, Expr, Range, extent, fn, substitute, symbol
+from likelier.algebra import (
+    POSITIVE,
+    REAL,
+    Expr,
+    Range,
+    Role,
+    Symbol,
+    extent,
+    fn,
+    numbered,
+    substitute,
+    symbol,
+)
 from likelier.arrays import Floats, Ints, Mask
 from likelier.data import Table
 from likelier.errors import ModelError, suggest
@@ -28,14 +40,14 @@ class Layout:
     """The user's start for each parameter, or NaN."""
     meaning: dict[Expr, Expr]
     """What stands for each unknown, and for each sum that became a predictor."""
-    centring: Centring
+    centrings: Sequence[Centring]
     predictors: dict[str, Predictor]
     rotations: dict[str, Rotation]
 
     def rewrite(self, exprs: Sequence[Expr]) -> list[Expr]:
-        return substitute(self.centring.apply(exprs), self.meaning)
+        return substitute(_centred(exprs, self.centrings), self.meaning)
 
-    def designs(self, symbols: Collection[str], source: Source) -> dict[str, Design]:
+    def designs(self, symbols: Collection[Symbol], source: Source) -> dict[str, Design]:
         """The designs that these symbols need, for any rows."""
         found: dict[str, Design] = {}
         for name in symbols:
@@ -44,6 +56,12 @@ class Layout:
                 if name in self.rotations and isinstance(dense := found[name][0], Dense):
                     self.rotations[name].apply(dense.matrix)
         return found | self.coordinates.designs(symbols, len(source.table))
+
+
+def _centred(exprs: Sequence[Expr], centrings: Sequence[Centring]) -> Sequence[Expr]:
+    for centring in centrings:
+        exprs = centring.apply(exprs)
+    return exprs
 
 
 def source_of(table: Table, rows: Rows) -> Source:
@@ -95,9 +113,9 @@ class _Draft:
         return np.arange(first, len(self.names))
 
     def _add_predictor(self, predictor: Predictor, design: Design) -> Expr:
-        name = f"e{len(self.predictors)}"
-        self.predictors[name], self.designs[name] = predictor, design
-        return symbol(name)
+        key = numbered(Role.PREDICTOR, len(self.predictors))
+        self.predictors[key.name], self.designs[key.name] = predictor, design
+        return key
 
     def add_unknown(self, key: Expr, allowed: Range) -> None:
         unknown, source = self.specification.unknowns[key], self.source
@@ -124,7 +142,7 @@ class _Draft:
     def scalars(self) -> dict[Expr, int]:
         return {key: own[0] for key, own in self.places.items() if not self.indexed_by[key.name]}
 
-    def centre(self, arguments: list[Expr], data: set[str]) -> Centring:
+    def centre(self, arguments: list[Expr], data: Collection[str]) -> list[Centring]:
         scalable = [
             key
             for key, own in self.places.items()
@@ -132,14 +150,17 @@ class _Draft:
         ]
         return centre_multipliers(arguments, scalable, self.indexed_by, data, self.source.value)
 
-    def add_written_sums(self, arguments: list[Expr], data: set[str], centring: Centring) -> Mask:
+    def add_written_sums(
+        self, arguments: list[Expr], data: Collection[str], centrings: list[Centring]
+    ) -> Mask:
         """Returns which coordinates may then be rotated."""
         movable = np.array([allowed == REAL for allowed in self.ranges], dtype=bool)
         scalars = self.scalars
-        plain = [
-            k for k in scalars if self.kinds[scalars[k]] == PLAIN and k not in centring.heights
-        ]
-        for written in written_sums(centring.apply(arguments), plain, data) if plain[1:] else ():
+        heights = [centring.multiplier for centring in centrings]
+        plain = [k for k in scalars if self.kinds[scalars[k]] == PLAIN and k not in heights]
+        for written in (
+            written_sums(_centred(arguments, centrings), plain, data) if plain[1:] else ()
+        ):
             index = np.array([scalars[key] for key in written.coefficients])
             predictor = Predictor(index, written.slopes)
             design = predictor.raw_design(self.source)
@@ -164,16 +185,14 @@ class _Draft:
         self.meaning |= {key: coordinates.parameter(k) for key, k in self.scalars.items()}
         return coordinates, rotations
 
-    def tilt(self, coordinates: Coordinates, centring: Centring) -> Coordinates:
+    def tilt(self, coordinates: Coordinates, centrings: list[Centring]) -> Coordinates:
         """Hand each centred multiplier's coordinates to its height."""
-        tilts = {}
-        for key, (height, shift) in centring.heights.items():
-            rates = {rate: self.places[rate] for rate in map(symbol, shift.symbols)}
-            for level, k in enumerate(self.places[key]):
+        tilts: dict[int, Expr] = {}
+        for centring in centrings:
+            rates = {rate: self.places[rate] for rate in map(symbol, centring.tilt.symbols)}
+            for level, k in enumerate(self.places[centring.multiplier]):
                 own = {r: coordinates.parameter(at[level % len(at)]) for r, at in rates.items()}
-                (tilts[k],) = substitute([shift], own)
-            self.meaning[height] = self.meaning[key]
-            self.meaning[key] *= fn.exp(-substitute([shift], self.meaning)[0])
+                tilts[k] = tilts.get(k, fn.ZERO) + substitute([centring.tilt], own)[0]
         return replace(coordinates, tilts=tilts)
 
 
@@ -194,11 +213,11 @@ def lay_out(
     _check_names(specification, options, draft.names, every_name)
     arguments = specification.arguments
     data = {key.name for key in specification.inputs}
-    centring = draft.centre(arguments, data)
-    coordinates, rotations = draft.rotate(draft.add_written_sums(arguments, data, centring))
-    coordinates, start = draft.tilt(coordinates, centring), np.array(draft.starts)
+    centrings = draft.centre(arguments, data)
+    coordinates, rotations = draft.rotate(draft.add_written_sums(arguments, data, centrings))
+    coordinates, start = draft.tilt(coordinates, centrings), np.array(draft.starts)
     layout = Layout(
-        specification, coordinates, start, draft.meaning, centring, draft.predictors, rotations
+        specification, coordinates, start, draft.meaning, centrings, draft.predictors, rotations
     )
     return layout, draft.designs
 

@@ -1,32 +1,98 @@
 """Solve for a curve's height in the middle of the data, in place of a multiplier far outside them.
 
-In a*exp(b*year) or a*mass^b, the plausible values of `a` can span fifty powers of ten, along a
-ridge too bent to follow. The height a*exp(b*middle) is as tame as the data are.
+With calendar years, exp(b*year) is exp(b*(year - middle)) times a factor D = exp(b*middle) that can
+pass the range of doubles. Some parameter must cancel D. Which one is found by dimensional analysis,
+with D as the unit: it is the parameter that, measured in D or 1/D, leaves every argument of the
+model a pure number. The rewriting is exact, so a poor choice costs speed and never accuracy.
 """
 
+import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.algebra import Expr, fn, symbol, transform, walk
+from likelier.algebra import Expr, Symbol, fn, symbols_of, walk
 from likelier.arrays import Floats
 
-_OFF_CENTRE = 4.0
-"""In standard deviations."""
+OFF_CENTRE = 4.0
+"""Data whose mean is this many standard deviations from 0 are centred."""
+
+_Shift = tuple[tuple[Expr, float], ...]
+"""The log of D: a sum of rates, each times the middle of its data."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class _Term:
+    """`mantissa` times D to the power `degree`."""
+
+    mantissa: Expr
+    degree: float
+    leading: frozenset[Symbol]
+    """The symbols that still matter if D is extreme."""
+
+
+@dataclass(frozen=True)
 class Centring:
-    products: dict[Expr, Expr] = field(default_factory=dict)
-    """What stands for each product that has been centred."""
-    heights: dict[Expr, tuple[Expr, Expr]] = field(default_factory=dict)
-    """For each multiplier, the symbol of its height and the log of the height over it."""
+    """In rewritten expressions `multiplier` means the height, which is it times exp(`tilt`)."""
+
+    multiplier: Expr
+    degree: int
+    shift: Expr
+    growths: Mapping[Expr, tuple[Expr, int]]
+    """Each exponential or power in centred form, and its power of D."""
+    dominant: Callable[[float, float], float]
+    """Of two degrees in a sum, the one that leads: `max` if D is huge and `min` if it is tiny."""
+
+    @property
+    def tilt(self) -> Expr:
+        return -self.degree * self.shift
 
     def apply(self, exprs: Sequence[Expr]) -> list[Expr]:
-        if not self.products:
-            return list(exprs)
-        return transform(exprs, lambda node: self.products.get(node, node))
+        terms = self._terms(exprs)
+        return [self._in_degree(terms[expr], 0) for expr in exprs]
+
+    def imbalance(self, roots: Sequence[Expr]) -> float:
+        """How many sums mix degrees. Infinite if D is left over, or a symbol ceases to matter."""
+        terms = self._terms(roots)
+        if any(terms[root].degree or terms[root].leading != root.symbols for root in roots):
+            return np.inf
+        operands = [(node.function, {terms[a].degree for a in node.args}) for node in terms]
+        if any(any(own) for function, own in operands if function not in _CARRY_DEGREES):
+            return np.inf
+        return sum(len(own) > 1 for function, own in operands if function in _SUMS)
+
+    def _in_degree(self, term: _Term, degree: float) -> Expr:
+        return term.mantissa * fn.exp((term.degree - degree) * self.shift)
+
+    def _terms(self, roots: Sequence[Expr]) -> dict[Expr, _Term]:
+        terms: dict[Expr, _Term] = {}
+        for node in walk(roots):
+            if node in self.growths:
+                terms[node] = _Term(*self.growths[node], node.symbols)
+            elif node.function is None:
+                terms[node] = _Term(node, self.degree * (node is self.multiplier), node.symbols)
+            else:
+                terms[node] = self._combined(node, [terms[arg] for arg in node.args])
+        return terms
+
+    def _combined(self, node: Expr, args: list[_Term]) -> _Term:
+        function, degrees = node.function, [arg.degree for arg in args]
+        assert function is not None
+        if function in _SUMS:
+            degree = self.dominant(*degrees)
+            degrees = [degree, degree]
+        elif function in _CARRY_DEGREES:
+            degree = degrees[0] + sum(degrees[1:]) * (-1 if function is fn.divide else 1)
+        else:
+            degree, degrees = 0, [0] * len(args)
+        pairs = list(zip(args, degrees, strict=True))
+        leading = frozenset[Symbol]().union(*(a.leading for a, d in pairs if a.degree == d))
+        return _Term(function(*(self._in_degree(a, d) for a, d in pairs)), degree, leading)
+
+
+_SUMS = (fn.add, fn.subtract)
+_CARRY_DEGREES = (*_SUMS, fn.multiply, fn.divide, fn.negative)
 
 
 def _factors(node: Expr, power: int = 1) -> list[tuple[Expr, int]]:
@@ -45,84 +111,74 @@ def _product(factors: Sequence[tuple[Expr, int]]) -> Expr:
     return total
 
 
-@dataclass
-class _Finder:
-    rates: Collection[str]
-    data: Collection[str]
+@dataclass(frozen=True)
+class _Data:
+    names: Collection[str]
     value: Callable[[Expr], Floats]
 
-    def is_data(self, expr: Expr) -> bool:
-        return all(name in self.data for name in expr.symbols)
+    def holds(self, expr: Expr) -> bool:
+        return all(name in self.names for name in expr.symbols)
 
-    def is_rate(self, expr: Expr) -> bool:
-        return bool(expr.symbols) and all(name in self.rates for name in expr.symbols)
-
-    def middle(self, expr: Expr) -> float:
-        """The mean of some data if it is far from 0, or else 0."""
-        values = self.value(expr)
-        values = values[np.isfinite(values)]
-        far = len(values) and abs(values.mean()) > _OFF_CENTRE * values.std() > 0
-        return float(values.mean()) if far else 0.0
-
-    def exponent(self, node: Expr) -> tuple[Expr, Expr]:
-        """A sum of rates times data with the data centred, and what that took off."""
-        if node.function in (fn.add, fn.subtract):
-            left, right = map(self.exponent, node.args)
-            return node.function(left[0], right[0]), node.function(left[1], right[1])
+    def centred_exponent(self, node: Expr, sign: int = 1) -> tuple[Expr, _Shift] | None:
+        """A sum of rates times data with the data centred. None if it can centre itself."""
+        if self.holds(node):
+            return sign * node, ()
+        if node.function in _SUMS:
+            left = self.centred_exponent(node.args[0], sign)
+            right = self.centred_exponent(node.args[1], sign if node.function is fn.add else -sign)
+            return left and right and (left[0] + right[0], left[1] + right[1])
         factors = _factors(node)
-        data = _product([pair for pair in factors if self.is_data(pair[0])])
-        rate = _product([pair for pair in factors if not self.is_data(pair[0])])
-        if self.is_rate(rate) and (middle := self.middle(data)):
-            return rate * (data - middle), rate * middle
-        return node, fn.ZERO
+        data = sign * _product([pair for pair in factors if self.holds(pair[0])])
+        rate = _product([pair for pair in factors if not self.holds(pair[0])])
+        if data.is_constant or any(name in self.names for name in rate.symbols):
+            return None
+        values = self.value(data)
+        values = values[np.isfinite(values)]
+        if len(values) and abs(middle := float(values.mean())) > OFF_CENTRE * values.std() > 0:
+            return rate * (data - middle), ((rate, middle),)
+        return sign * node, ()
 
-    def growth(self, node: Expr) -> tuple[Expr, Expr]:
-        """An exponential or a power divided by its value in the middle, and the log of that."""
-        if node.function is fn.exp:
-            centred, shift = self.exponent(node.args[0])
-            return fn.exp(centred), shift
-        if node.function is fn.power:
-            base, power = node.args
-            if self.is_data(base) and self.is_rate(power) and (middle := self.middle(fn.log(base))):
-                return (base / np.exp(middle).item()) ** power, power * middle
-            if self.is_rate(base) and self.is_data(power) and (middle := self.middle(power)):
-                return base ** (power - middle), fn.log(base) * middle
-        return node, fn.ZERO
+    def growths(self, roots: Sequence[Expr]) -> dict[_Shift, dict[Expr, tuple[Expr, int]]]:
+        """The exponentials and powers of data far from 0, grouped by their D."""
+        found: dict[_Shift, dict[Expr, tuple[Expr, int]]] = {}
+        for node in walk(roots):
+            if node.function is fn.exp:
+                exponent = node.args[0]
+            elif node.function is fn.power and not node.args[1].is_constant:
+                exponent = node.args[1] * fn.log(node.args[0])
+            else:
+                continue
+            if (centred := self.centred_exponent(exponent)) and (shift := centred[1]):
+                sign = 1 if shift[0][1] > 0 else -1
+                key = tuple((rate, sign * middle) for rate, middle in shift)
+                found.setdefault(key, {})[node] = fn.exp(centred[0]), sign
+        return found
 
 
 def centre_multipliers(
     roots: Sequence[Expr],
-    multipliers: Collection[Expr],
+    scalable: Collection[Expr],
     indexed_by: Mapping[str, tuple[str, ...]],
     data: Collection[str],
     value: Callable[[Expr], Floats],
-) -> Centring:
-    """`multipliers` are the unknowns that may be rescaled. One that occurs twice is left alone.
+) -> list[Centring]:
+    """Rewritings to apply in turn. Only the `scalable` unknowns may become heights.
 
     `indexed_by` has the columns by whose levels each unknown varies: none for a scalar.
     """
-    found, nodes = Centring(), walk(roots)
-    if not any(node.function in (fn.exp, fn.power) for node in nodes):
-        return found
-    uses = [*roots, *(arg for node in nodes for arg in node.args)]
-    lone = {multiplier for multiplier in multipliers if uses.count(multiplier) == 1}
-
-    def change(node: Expr) -> Expr:
-        factors = _factors(node)
-        key = next((factor for factor, power in factors if power > 0 and factor in lone), None)
-        if key is None or node.function not in (fn.multiply, fn.divide):
-            return node
-        rates = [name for name, by in indexed_by.items() if by in ((), indexed_by[key.name])]
-        grown = [_Finder(rates, data, value).growth(factor) for factor, _ in factors]
-        shift = sum((power * g[1] for (_, power), g in zip(factors, grown, strict=True)), fn.ZERO)
-        if shift is fn.ZERO or any(other.name in shift.symbols for other in found.heights):
-            return node
-        lone.difference_update([key, *map(symbol, shift.symbols)])
-        height = symbol(f"v{len(found.heights)}")
-        found.heights[key] = height, shift
-        new = [(height if f is key else g[0], p) for (f, p), g in zip(factors, grown, strict=True)]
-        found.products[node] = _product(new)
-        return found.products[node]
-
-    transform(roots, change)
+    found: list[Centring] = []
+    growths = _Data(data, value).growths(roots)
+    rates = symbols_of(rate for shift in growths for rate, _ in shift)
+    for terms, own in growths.items():
+        shift = sum((rate * middle for rate, middle in terms), fn.ZERO)
+        candidates = [
+            Centring(key, degree, shift, own, dominant)
+            for key, degree, dominant in itertools.product(scalable, (-1, 1), (min, max))
+            if key.name not in rates
+            and all(indexed_by.get(name) in ((), indexed_by[key.name]) for name in shift.symbols)
+        ]
+        imbalances = [candidate.imbalance(roots) for candidate in candidates]
+        if min(imbalances, default=np.inf) < np.inf:
+            found.append(candidates[int(np.argmin(imbalances))])
+            roots = found[-1].apply(roots)
     return found

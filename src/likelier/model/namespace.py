@@ -68,7 +68,7 @@ class Namespace:
         if name in self.positions:
             return self.coordinates.parameter(self.positions[name])
         if name in self.defined:
-            if not self.by_row and any(s[0] not in "zb" for s in self.defined[name].symbols):
+            if not self.by_row and not all(s.role.is_parameter for s in self.defined[name].symbols):
                 own = [known for known in self.positions if known.startswith(name)]
                 raise at.error(
                     f"{name} differs from row to row. For its value at given rows, use predict."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.algebra import Expr, symbols_of
+from likelier.algebra import Expr, Symbol, symbols_of
 from likelier.arrays import Ints, Mask
 from likelier.data import Table
 from likelier.errors import DataError, ModelError, listing, near_names, suggest
@@ -23,7 +23,7 @@ from likelier.model.validation import Faults, inputs_of
 class Needs:
     """What some expressions read."""
 
-    symbols: frozenset[str]
+    symbols: frozenset[Symbol]
     factors: tuple[str, ...]
     columns: tuple[str, ...]
     """The factors, and the columns behind the symbols."""

@@ -49,7 +49,7 @@ class Response:
             slacks += [expr - allowed.low] if allowed.low > -math.inf else []
             slacks += [allowed.high - expr] if allowed.high < math.inf else []
         slacks += [node.args[0] for node in walk(self.arguments) if node.function is fn.sqrt]
-        varying = filter(varies, dict.fromkeys(slacks))
+        varying = [slack for slack in dict.fromkeys(slacks) if slack.is_estimated]
         return [slack for slack in varying if extent(slack, self.known).low < 0]
 
     @cached_property
@@ -99,15 +99,10 @@ class Response:
             )
 
 
-def varies(expr: Expr) -> bool:
-    """Whether an expression depends on a parameter."""
-    return any(name[0] in "zeb" for name in expr.symbols)
-
-
 @lru_cache(maxsize=256)
 def _exact_terms(family: Family, y: Expr) -> tuple[Expr, tuple[Expr, ...]]:
-    rules = [rule.holds for rule in family.rules(y) if varies(rule.holds)]
-    return family.logpdf(y) + _guard(rules), tuple(filter(varies, family.walls(y)))
+    rules = [rule.holds for rule in family.rules(y) if rule.holds.is_estimated]
+    return family.logpdf(y) + _guard(rules), tuple(w for w in family.walls(y) if w.is_estimated)
 
 
 def _guard(conditions: list[Expr]) -> Expr:

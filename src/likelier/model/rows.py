@@ -1,25 +1,21 @@
-"""The numbers that a likelihood is computed from.
-
-Expressions use three kinds of symbol: a coordinate (`z3`), a linear predictor, which has a design,
-and a column of numbers.
-"""
+"""The numbers that a likelihood is computed from: columns, and the designs of predictors."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from likelier.algebra import Expr, evaluate, symbol, symbols_of
+from likelier.algebra import Expr, Role, Symbol, evaluate, numbered, symbols_of
 from likelier.arrays import Floats, Ints, Mask
+
+Columns = Mapping[Any, Floats]
+"""By the name of a symbol."""
 
 
 def coordinate(index: int) -> Expr:
-    return symbol(f"z{index}")
-
-
-def coordinate_index(name: str) -> int | None:
-    return int(name[1:]) if name[0] == "z" else None
+    return numbered(Role.COORDINATE, index)
 
 
 def offsets_of(counts: Ints) -> Ints:
@@ -58,7 +54,7 @@ class Rows:
 
     offsets: Ints
     """Group g has the rows from offsets[g] up to offsets[g + 1]."""
-    columns: Mapping[str, Floats] = field(default_factory=dict)
+    columns: Columns = field(default_factory=dict)
     designs: Mapping[str, Design] = field(default_factory=dict)
     weight: Floats | None = None
 
@@ -108,7 +104,7 @@ class Rows:
             designs={name: d for name, d in self.designs.items() if name in symbols},
         )
 
-    def with_columns(self, columns: Mapping[str, Floats]) -> "Rows":
+    def with_columns(self, columns: Columns) -> "Rows":
         return replace(self, columns={**self.columns, **columns})
 
     def apart(self) -> "Rows":
@@ -126,7 +122,7 @@ class Rows:
         return expr.symbols <= self.columns.keys()
 
     def coordinates_in(self, expr: Expr) -> Ints:
-        found = [[i] for name in expr.symbols if (i := coordinate_index(name)) is not None]
+        found = [[name.position] for name in expr.symbols if name.role is Role.COORDINATE]
         parts = [p.index for name in expr.symbols for p in self.designs.get(name, ())]
         return np.unique(np.concatenate([[], *found, *parts])).astype(np.intp)
 
@@ -137,13 +133,13 @@ class Rows:
         shape = (len(self),)
         return [v if np.shape(v) == shape else np.full(shape, v) for v in found]
 
-    def _symbol(self, name: str, x: Floats | None) -> Floats:
+    def _symbol(self, name: Symbol, x: Floats | None) -> Floats:
         if name in self.columns:
             return self.columns[name]
         assert x is not None
         group = 0 if self.n_groups == 1 else self.group
         if name not in self.designs:
-            return np.asarray(x[group, coordinate_index(name)])
+            return np.asarray(x[group, name.position])
         total = np.zeros(len(self))
         with np.errstate(invalid="ignore"):
             for part in self.designs[name]:

@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 
-from likelier.algebra import Expr, constant, differentiate, extent, fn, symbol, walk
+from likelier.algebra import Expr, Role, constant, differentiate, extent, fn, symbol, walk
 from likelier.arrays import Floats, Ints
 from likelier.families import Family
 from likelier.model.bound import Model
-from likelier.model.response import Response, varies
-from likelier.model.rows import Rows, coordinate_index, offsets_of
+from likelier.model.response import Response
+from likelier.model.rows import Rows, offsets_of
 
 _LINKS = {
     "log": (fn.exp,),
@@ -27,14 +27,14 @@ def families_in(family: Family) -> list[Family]:
 
 
 def _unknowns(expr: Expr) -> set[str]:
-    return {name for name in expr.symbols if name[0] in "ze"}
+    return {name for name in expr.symbols if name.role.is_estimated}
 
 
 def _link_of(argument: Expr, response: Response) -> tuple[str, Expr]:
     # An exposure multiplies the mean, which is an offset on the log scale.
     while argument.function is fn.multiply and any(a.function is fn.exp for a in argument.args):
-        factor, rest = sorted(argument.args, key=varies)
-        if varies(factor) or extent(factor, response.known).low < 0:
+        factor, rest = sorted(argument.args, key=lambda arg: arg.is_estimated)
+        if factor.is_estimated or extent(factor, response.known).low < 0:
             break
         argument = rest
     found = ((link, fn.inside(argument, *inverse)) for link, inverse in _LINKS.items())
@@ -55,7 +55,7 @@ def has_single_peak(model: Model) -> bool:
         for name, argument in family.arguments.items():
             link, inner = _link_of(argument, response)
             used += _unknowns(inner)
-            if _unknowns(inner) and not inner.name.startswith("z"):
+            if _unknowns(inner) and inner.name.role is not Role.COORDINATE:
                 predictors += 1
                 if link not in family.single_peak.get(name, ()) or not _is_linear(inner):
                     return False
@@ -150,6 +150,6 @@ def _swap_weights(x: Floats, rows: Rows, weights: list[Expr], i: int, j: int) ->
     values = [v[first_rows] for v in rows.values([weights[j], weights[i]], x)]
     for weight, value in zip((weights[i], weights[j]), values, strict=True):
         inner = fn.inside(weight, fn.expit)
-        if inner is not None and inner.name.startswith("z"):
+        if inner is not None and inner.name.role is Role.COORDINATE:
             with np.errstate(all="ignore"):
-                x[:, coordinate_index(inner.name)] = np.log(value) - np.log1p(-value)
+                x[:, inner.name.position] = np.log(value) - np.log1p(-value)

@@ -6,10 +6,9 @@ Kinks are rounded off, and each wall gets a logarithmic barrier. Newton's method
 import functools
 from collections.abc import Sequence
 
-from likelier.algebra import Expr, fn, symbol, transform, walk
+from likelier.algebra import Expr, Role, fn, numbered, transform, walk
 
-BLUR = symbol("s0")
-"""Symbols that start with `s` take one value for each problem, and are not solved for."""
+BLUR = numbered(Role.SETTING, 0)
 
 _KINKS = (fn.absolute, fn.maximum, fn.minimum)
 
@@ -20,7 +19,7 @@ def _corner(node: Expr) -> Expr:
 
 
 def _is_kink(node: Expr) -> bool:
-    return node.function in _KINKS and any(name[0] in "ze" for name in node.symbols)
+    return node.function in _KINKS and node.is_estimated
 
 
 @functools.lru_cache(maxsize=512)

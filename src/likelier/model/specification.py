@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from likelier.algebra import Expr, constant, fn, symbol
+from likelier.algebra import Expr, Role, constant, fn, numbered, symbol
 from likelier.data import Table
 from likelier.errors import ModelError, suggest
 from likelier.families import Family
@@ -224,7 +224,7 @@ class _Names:
         inputs = self.specification.inputs
         found = next((key for key, value in inputs.items() if value == wanted), None)
         if found is None:
-            inputs[found := symbol(f"c{len(inputs)}")] = wanted
+            inputs[found := numbered(Role.DATA, len(inputs))] = wanted
         return found
 
     def _unknown(self, wanted: Unknown) -> Expr:

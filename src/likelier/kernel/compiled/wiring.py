@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier.algebra import Symbol
 from likelier.arrays import Ints
 from likelier.kernel.compiled.primitives import BLOCK
 from likelier.kernel.compiled.rowloop import STRIP
@@ -63,10 +64,10 @@ class Wiring:
             terms += terms[-1:] * BLOCK if len(terms) > start else [(0, 0)]
         return np.ascontiguousarray(_table(terms, 2).T), _table(spans, 3)
 
-    def _route(self, plan: Plan, by: tuple[str, ...]) -> tuple[int, int, int]:
+    def _route(self, plan: Plan, by: tuple[Symbol, ...]) -> tuple[int, int, int]:
         """Two predictors; or one, -1, and where in the totals its coordinates are counted from."""
         spans = [plan.predictors.index(name) for name in by if name in plan.predictors]
         if len(spans) == 2:
             return spans[0], spans[1], 0
-        direct = [int(name[1:]) for name in by if name not in plan.predictors]
+        direct = [name.position for name in by if name not in plan.predictors]
         return spans[0], -1, 1 + self._size * (1 + direct[0]) if direct else 1
