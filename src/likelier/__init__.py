@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from likelier.errors import DataError, FitError, LikelierError, ModelError
-
-__version__ = "0.1.0"
+from likelier.version import __version__ as __version__
 
 # Each name loads on first use, so that a command pays only for what it needs.
 _MODULES = {
     "api.covariance": ("Robust",),
     "api.comparison": ("compare",),
     "api.distribution": ("Distribution", "distribution"),
-    "api.fit": ("Fit", "Optimization"),
+    "api.fit": ("Fit",),
+    "api.estimation": ("Optimization",),
     "api.fitting": ("fit", "fit_function"),
     "api.grid": ("Grid",),
     "api.groups": ("fit_groups",),
@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     from likelier.api.comparison import compare
     from likelier.api.covariance import Robust
     from likelier.api.distribution import Distribution, distribution
-    from likelier.api.fit import Fit, Optimization
+    from likelier.api.estimation import Optimization
+    from likelier.api.fit import Fit
     from likelier.api.fitting import fit, fit_function
     from likelier.api.grid import Grid
     from likelier.api.groups import fit_groups

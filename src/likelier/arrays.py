@@ -1,4 +1,8 @@
-"""Names for the array types used throughout."""
+"""The array types used throughout, and batches of them in which each entry has an owner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,3 +10,65 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+
+
+@dataclass
+class Batch:
+    """Arrays with one entry for each member of a batch along their first axis."""
+
+    def __getitem__(self, which: Ints | Mask | slice) -> Self:
+        arrays = vars(self).values()
+        if not isinstance(which, np.ndarray):
+            return type(self)(*[array[which] for array in arrays])
+        # For short rows, `take` is several times faster than indexing.
+        index = which.nonzero()[0] if which.dtype == bool else which
+        return type(self)(*[array.take(index, axis=0) for array in arrays])
+
+    def __setitem__(self, which: Ints | Mask | slice, other: Self) -> None:
+        for name, array in vars(self).items():
+            array[which] = getattr(other, name)
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def ranks_within(owner: Ints, *keys: Floats | Ints | Mask) -> Ints:
+    """Each entry's place among those of its owner, counted from 0 in the order of the keys."""
+    order = np.lexsort((*keys[::-1], owner))
+    ranks = np.empty(len(owner), np.intp)
+    ranks[order] = np.arange(len(owner)) - np.searchsorted(owner[order], owner[order])
+    return ranks
+
+
+def pairs_with(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """The positions of every pair of entries, one from each array, that are equal."""
+    order = np.argsort(right, kind="stable")
+    first = np.searchsorted(right[order], left)
+    counts = np.searchsorted(right[order], left, "right") - first
+    own = np.repeat(np.arange(len(left)), counts)
+    return own, order[np.arange(len(own)) + (first - np.cumsum(counts) + counts)[own]]
+
+
+def largest_of(owner: Ints, values: Floats, count: int) -> Floats:
+    """The largest value of each of `count` owners, or minus infinity if it has none."""
+    found = np.full(count, -np.inf)
+    np.maximum.at(found, owner, values)
+    return found
+
+
+def first_that_holds(verdicts: Sequence[tuple[Mask, int]], otherwise: int) -> Ints:
+    """For each entry, the code of the first condition that it meets."""
+    return np.select([holds for holds, _ in verdicts], [code for _, code in verdicts], otherwise)
+
+
+def spread_out(owner: Ints, count: int) -> Mask:
+    """At most `count` evenly spaced entries of each owner."""
+    rank = ranks_within(owner, np.arange(len(owner)))
+    step = np.minimum(count / np.bincount(owner)[owner], 1)
+    return np.asarray(np.floor((rank + 1) * step + 0.5) > np.floor(rank * step + 0.5))

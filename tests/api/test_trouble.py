@@ -7,7 +7,7 @@ import oracle
 import pytest
 from oracle import CUTOFF, ends
 from pytest import approx
-from scipy import stats
+from scipy import optimize, stats
 
 import likelier as lk
 
@@ -30,7 +30,13 @@ def test_a_product_is_identified_though_its_factors_are_not():
 def test_occupancy_and_detection_cannot_be_told_apart(start):
     bounds = {"present": (0, 1), "seen": (0, 1)}
     fit = lk.fit("y ~ Binomial(20, present*seen)", {"y": [7]}, bounds=bounds, start=start)
-    assert (fit.status, ends(fit.interval("seen"))) == ("unidentified", (0, 1))
+
+    def deviance(p):
+        return 2 * (stats.binom.logpmf(7, 20, 0.35) - stats.binom.logpmf(7, 20, p))
+
+    least = optimize.brentq(lambda p: deviance(p) - CUTOFF, 0.01, 0.35)
+    assert (fit.status, ends(fit.interval("seen"))) == ("unidentified", approx((least, 1)))
+    assert fit.test("seen = 0.01").pvalue == approx(stats.chi2.sf(deviance(0.01), 1))
     assert fit.interval("present*seen").estimate == approx(0.35)
 
 

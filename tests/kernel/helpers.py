@@ -10,8 +10,8 @@ from likelier.data import load
 from likelier.kernel import Kernel
 from likelier.kernel.tiled import TiledRunner
 from likelier.model.binding import bind
+from likelier.model.call import ModelCall
 from likelier.model.options import Options
-from likelier.model.recipe import Recipe
 from likelier.model.rows import Block, Rows
 
 Y = symbol("y0")
@@ -19,7 +19,7 @@ Z0, Z1, E0, E1 = (numbered(role, k) for role in (Role.COORDINATE, Role.PREDICTOR
 
 
 def bound(text, data, weights=None):
-    return bind(Recipe(text, Options.read(None, None, None), weights), load(data))
+    return bind(ModelCall(text, Options.read(None, None, None), weights), load(data))
 
 
 def one_group(y, weight=None):

@@ -60,7 +60,7 @@ def test_a_small_block_is_never_compiled_unless_that_is_asked_for(monkeypatch):
 def test_work_adds_up_across_kernels_and_the_answer_stays(monkeypatch):
     monkeypatch.setattr(choice, "_started", lambda: True)
     expr, y = fn.exp(Y * Z0) * 0.8125, np.linspace(0, 1, 200_000)
-    account, calls = choice.account(plan(expr, 2, False), False, False), 0
+    account, calls = choice.account(plan(expr, 2, False, None), False, False), 0
     while not account.compiled and calls < 1000:
         value = Kernel([Block(expr, one_group(y))])(np.ones((1, 1)), np.zeros(1, int))[0]
         assert value[0] == pytest.approx(0.8125 * np.exp(y).sum(), rel=1e-14)

@@ -12,7 +12,7 @@ from scipy import stats
 
 from likelier.algebra import fn, walk
 from likelier.kernel.merging import merged
-from likelier.kernel.terms import simplified
+from likelier.kernel.simplify import simplified
 from likelier.model.rows import Block, Rows, offsets_of
 
 N = 5000

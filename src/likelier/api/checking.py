@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.api.intervals import choice
-from likelier.api.subject import Subject
+from likelier.api.naming import NamedLikelihood
 from likelier.arrays import Floats
-from likelier.estimate.problem import ONLY_GROUP
 from likelier.inference.bootstrap import generator
+from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
 from likelier.model.simulation import check_simulable, draw, simulated, unweighted
@@ -19,16 +19,16 @@ if TYPE_CHECKING:
 RESIDUALS = ("response", "pearson", "quantile")
 
 
-def residuals(subject: Subject, x: Floats, kind: str, label: str | None, seed: Any) -> Floats:
-    model = subject.require_model("residuals")
+def residuals(named: NamedLikelihood, x: Floats, kind: str, label: str | None, seed: Any) -> Floats:
+    model = named.require_model("residuals")
     arguments = choose_response(model, label), model.rows, x[None]
     if (kind := choice(kind, RESIDUALS, "kind of residual")) == "quantile":
         return quantile_residuals(*arguments, generator(seed))
     return (response_residuals if kind == "response" else pearson_residuals)(*arguments)
 
 
-def simulate(subject: Subject, x: Floats, seed: Any) -> "pd.DataFrame":
-    model, rng = subject.require_model("simulate"), generator(seed)
+def simulate(named: NamedLikelihood, x: Floats, seed: Any) -> "pd.DataFrame":
+    model, rng = named.require_model("simulate"), generator(seed)
     check_simulable(model)
     specification = model.layout.specification
     rows, index = unweighted(model.rows)
@@ -36,7 +36,7 @@ def simulate(subject: Subject, x: Floats, seed: Any) -> "pd.DataFrame":
         model.table.keep(specification.columns).take(index).to_pandas(specification.factor_columns)
     )
     inspected = specification.has_intervals
-    made = None if inspected else simulated(model, ONLY_GROUP, x[None], rng).rows.columns
+    made = None if inspected else simulated(model, ONLY_PROBLEM, x[None], rng).rows.columns
     for observation, response in zip(specification.observations, model.responses, strict=True):
         low = high = draw(response, rows, x[None], rng) if made is None else made[response.low.name]
         if observation.censoring == "Surv":

@@ -9,15 +9,16 @@ import numpy as np
 
 from likelier.api.fit import Fit
 from likelier.api.intervals import choice
-from likelier.api.subject import ModelSubject
+from likelier.api.naming import NamedModel
 from likelier.choices import COMPARISON_METHODS
 from likelier.errors import DataError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation, upper_tail
-from likelier.inference.decisions import boundary_note, failure_note, why_no_reference
-from likelier.inference.locate import Kind
+from likelier.inference.estimates import Kind
 from likelier.inference.nesting import Nesting, nesting, simulated_deviances
+from likelier.inference.pvalues import boundary_note, failure_note, why_no_reference
 from likelier.inference.reference import Reference
 from likelier.model.bound import Model
+from likelier.optimize.tolerances import TIE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,15 +59,15 @@ def compare(
     blank = {"statistic": math.nan, "df": math.nan, "pvalue": math.nan, "against": "", "note": ""}
     for column, otherwise in blank.items():
         table[column] = [test.get(column, otherwise) for test in tests]
-    subject = fits[0]._subject
+    named = fits[0]._named
     table.attrs = {
         "kind": "comparison",
         "models": [fit.model for fit in fits],
         "names": labels,
         "nobs": fits[0].nobs,
     }
-    if isinstance(subject, ModelSubject):
-        table.attrs |= {"source": subject.table.source, "where": subject.where}
+    if isinstance(named, NamedModel):
+        table.attrs |= {"source": named.table.source, "where": named.where}
     return table
 
 
@@ -82,7 +83,7 @@ def _labels(fits: Sequence[Fit], names: Sequence[str] | None) -> list[str]:
 
 def _difference(first: Fit, second: Fit) -> str:
     """Why two likelihoods are not of the same data, or nothing if they are."""
-    a, b = first._subject.model, second._subject.model
+    a, b = first._named.model, second._named.model
     if first.nobs != second.nobs and not math.isnan(first.nobs + second.nobs):
         return (
             f"they use different rows ({first.nobs:,} and {second.nobs:,} observations). Rows with "
@@ -137,21 +138,21 @@ def _best_test(
     large = fits[k]
     smaller = [j for j, fit in enumerate(fits) if fit.nparams < large.nparams]
     for j in sorted(smaller, key=lambda j: (-fits[j].nparams, abs(k - j))):
-        small, models = fits[j], (fits[j]._subject.model, large._subject.model)
+        small, models = fits[j], (fits[j]._named.model, large._named.model)
         if models[0] is None or models[1] is None:
             return {"note": "Nesting cannot be checked for a function. Use its fit's test method."}
         if not np.array_equal(_ends(models[0]), _ends(models[1])):
             return {"note": "Nesting can be checked only if the rows are in the same order."}
-        pair = models[0], small._solution, models[1], large._solution
+        pair = models[0], small._fitted, models[1], large._fitted
         if found := nesting(*pair):
             rise = large.loglik - small.loglik
-            if rise < -1e-6:
+            if rise < -10 * TIE:
                 return {"note": f"A special case, {labels[j]}, fits better than this peak does."}
-            statistic, df = 2 * rise if rise > 5e-9 else 0.0, _df(large) - _df(small)
+            statistic, df = 2 * rise if rise > TIE else 0.0, _df(large) - _df(small)
             test = {"statistic": statistic, "df": df, "against": labels[j]}
             if simulation is None:
                 return test | _by_reference(statistic, df, found)
-            deviances = simulated_deviances(*pair, simulation)
+            deviances = simulated_deviances(small._fitted, large._fitted, simulation)
             note = (
                 f"The p-value is from {simulation.count:,} simulations. {failure_note(deviances)}"
             )
@@ -165,7 +166,7 @@ def _best_test(
 
 def _df(fit: Fit) -> int:
     """A parameter at an edge of the support counts twice."""
-    return fit.nparams + int(np.count_nonzero(fit._solution.kinds == Kind.SUPPORT))
+    return fit.nparams + int(np.count_nonzero(fit._fitted.kinds == Kind.SUPPORT))
 
 
 def _by_reference(statistic: float, df: int, found: Nesting) -> dict[str, Any]:

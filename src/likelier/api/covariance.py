@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from likelier.api import wording
+from likelier.api.naming import NamedLikelihood
 from likelier.api.result import Result
-from likelier.api.subject import Subject
 from likelier.api.values import Values
-from likelier.api.views import wording
 from likelier.arrays import Floats
 from likelier.errors import DataError, ModelError, name_rows
+from likelier.inference.estimates import Request
 from likelier.inference.reference import critical_root, probability
 from likelier.inference.sandwich import sandwich_root
-from likelier.inference.solution import Solution
+from likelier.optimize.matrices import lengths
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Table
 from likelier.render.export import Record
@@ -24,16 +25,16 @@ if TYPE_CHECKING:
 _COLUMNS = ["parameter", "estimate", "se", "lower", "upper"]
 
 
-def covariance(solution: Solution, root: Floats) -> Floats:
-    """Of the parameters, on the user's scale, given a root of that of the coordinates."""
-    inner, (which, items) = solution.located.estimate, solution.pairs(len(solution.free))
-    slopes = solution.parameters(solution.optimum.peak.x[which], items, 1)[1]
-    with np.errstate(all="ignore"):
-        slope = np.where(
-            np.isnan(solution.located.se), np.nan, solution.parameters.scales.slope(inner)
-        )
-        natural = slope[:, None] * (slopes @ root)
-        return np.asarray(natural @ natural.T)
+@np.errstate(all="ignore")
+def covariance(parameters: Request, root: Floats | None = None) -> Floats:
+    """Of the parameters, on the user's scale, given any other root of that of the coordinates."""
+    solution, estimates = parameters.solution, parameters.estimates
+    slopes = parameters.quantities(solution.maximum.x[parameters.problems], parameters.items, 1)[1]
+    # Where the peak is not regular, a standard error is that which the profile shows.
+    stretch = estimates.se / lengths(slopes @ solution.curvature.root[0])
+    spread = slopes @ (solution.curvature.root[0] if root is None else root)
+    natural = (stretch * parameters.scales.slope(estimates.value))[:, None] * spread
+    return np.asarray(natural @ natural.T)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,19 +86,23 @@ class Robust(Result):
 
 
 def robust(
-    subject: Subject, solution: Solution, estimates: Values, cluster: str | None, level: float
+    named: NamedLikelihood,
+    parameters: Request,
+    estimates: Values,
+    cluster: str | None,
+    level: float,
 ) -> Robust:
     codes = None
     if cluster is not None:
-        table = subject.require_model("Clustering").table
+        table = named.require_model("Clustering").table
         labels = table.labels(table.require(cluster))
         if rows := table.row_numbers[labels.codes < 0].tolist():
             raise DataError(f"Column {cluster!r} is empty in {name_rows(rows)}.", rows)
         if len(labels.levels) < 2:
             raise ModelError(f"Clustering needs at least two clusters, and {cluster!r} has one.")
         codes = labels.codes
-    root = sandwich_root(solution, *subject.scores(solution.optimum.peak.x[0]), codes)
-    matrix = covariance(solution, root)
+    named.require_rows()
+    matrix = covariance(parameters, sandwich_root(parameters.solution, codes))
     count = None if codes is None else int(codes.max()) + 1
-    se = Values(subject.parameters, np.sqrt(np.diag(matrix)))
+    se = Values(named.parameters, np.sqrt(np.diag(matrix)))
     return Robust(estimates, se, probability(level, "level"), cluster, count, matrix)

@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from likelier.api.fit import Fit, Optimization
+from likelier.api.estimation import Optimization
+from likelier.api.fit import Fit
+from likelier.api.naming import NamedFunction, NamedLikelihood, NamedModel
 from likelier.api.notes import failure
-from likelier.api.subject import FunctionSubject, ModelSubject, Subject
 from likelier.api.values import Values
-from likelier.arrays import Floats
 from likelier.errors import FitError
-from likelier.estimate.curvature import examine
-from likelier.estimate.function import FunctionProblem, UserFunction
-from likelier.estimate.maximiser import maximise
-from likelier.estimate.optimizers import optimizer_name, propose
-from likelier.estimate.problem import ONLY_GROUP
-from likelier.inference.fitting import completed_start, solve
-from likelier.inference.locate import Kind
+from likelier.inference.curvature import curvature_at
+from likelier.inference.estimates import Kind
+from likelier.inference.fitted import solve
+from likelier.inference.search import Start, start_from
+from likelier.likelihood.protocol import ONLY_PROBLEM, Effort
+from likelier.likelihood.providers import UserFunction, likelihood_of
+from likelier.model.call import ModelCall
 from likelier.model.options import Options
-from likelier.model.recipe import Recipe
+from likelier.optimize.named import optimizer_name, propose
+from likelier.optimize.newton import maximize
 
 
 def fit(
@@ -52,12 +53,10 @@ def fit(
         FitError: There is no maximum, or none could be verified.
     """
     method = optimizer_name(optimizer)
-    subject = ModelSubject.read(
-        Recipe(model, Options.read(start, bounds, fixed), weights), data, where
+    named = NamedModel.read(
+        ModelCall(model, Options.read(start, bounds, fixed), weights), data, where
     )
-    return _fitted(
-        subject, completed_start(subject.problem, ONLY_GROUP, subject.model.layout.start), method
-    )
+    return _fitted(named, start_from(named.likelihood, named.model.layout.start), method)
 
 
 def fit_function(
@@ -83,33 +82,28 @@ def fit_function(
         optimizer: As for `fit`.
     """
     method = optimizer_name(optimizer)
-    subject = FunctionSubject(
+    named = NamedFunction(
         UserFunction(function, gradient, returns, Options.read(start, bounds, fixed))
     )
     try:
-        found = _fitted(subject, subject.problem.centre(ONLY_GROUP)[None], method)
+        found = _fitted(named, Start(named.likelihood.centre(ONLY_PROBLEM), ONLY_PROBLEM), method)
     except FitError as error:
-        _check_sign(subject.problem, error.status)
+        _check_sign(named.user, error.status)
         raise
-    if (found._solution.kinds >= Kind.EDGE).any():
-        _check_sign(subject.problem, "unbounded")
+    if (found._fitted.kinds >= Kind.EDGE).any():
+        _check_sign(named.user, "unbounded")
     return found
 
 
-def _check_sign(problem: FunctionProblem, status: str) -> None:
+def _check_sign(user: UserFunction, status: str) -> None:
     """A function with no peak inside its bounds, but a clear trough, is upside down."""
-    returns = problem.user.returns
+    returns = user.returns
     if returns == "residuals":
         return
-    flipped = FunctionProblem(
-        replace(problem.user, returns="nll" if returns == "loglik" else "loglik")
-    )
-    peak = maximise(flipped, flipped.centre(ONLY_GROUP), ONLY_GROUP)
-    if (
-        peak.sound[0]
-        and (shape := examine(flipped, peak, ONLY_GROUP)).regular[0]
-        and not shape.held.any()
-    ):
+    flipped = likelihood_of(replace(user, returns="nll" if returns == "loglik" else "loglik"))
+    peak = maximize(flipped.objective, flipped.centre(ONLY_PROBLEM), ONLY_PROBLEM)
+    shape = curvature_at(flipped.objective, peak, ONLY_PROBLEM)
+    if shape.regular[0] and not shape.on_bound.any():
         found, advice = (
             ("minimum", "If it is a negative log-likelihood, pass returns='nll'.")
             if returns == "loglik"
@@ -122,26 +116,26 @@ def _check_sign(problem: FunctionProblem, status: str) -> None:
         ) from None
 
 
-def _fitted(subject: Subject, preferred: Floats | None, method: str) -> Fit:
-    problem, record = subject.problem, None
-    if method != "auto" and subject.parameters:
-        start = (problem.starts(ONLY_GROUP, False) if preferred is None else preferred)[0, 0]
-        x, evaluations, why = propose(method, problem, start)
-        reached = Values(
-            subject.parameters, problem.coordinates.natural(x)[problem.coordinates.free]
+def _fitted(named: NamedLikelihood, start: Start | None, method: str) -> Fit:
+    likelihood, record = named.likelihood, None
+    if method != "auto" and named.parameters:
+        first = (likelihood.starts(ONLY_PROBLEM, Effort.QUICK)[0] if start is None else start.x)[0]
+        x, evaluations, why = propose(method, likelihood.objective, first)
+        reached = likelihood.parameters.natural(x)[likelihood.parameters.free]
+        loglik = float(likelihood.objective(x[None], ONLY_PROBLEM, 0).value[0])
+        record = Optimization(method, Values(named.parameters, reached), loglik, evaluations, why)
+        start = Start(
+            np.array([first, x]), np.zeros(2, np.intp), False if start is None else start.given
         )
-        record = Optimization(
-            method, reached, float(problem.values(x[None], ONLY_GROUP)[0]), evaluations, why
-        )
-        preferred = np.array([[x, start]])
-    solution = solve(problem, ONLY_GROUP, preferred)
-    if not len(solution.which):
-        raise failure(subject.model, solution.optimum, 0)
+    fitted = solve(likelihood, start)
+    solution = fitted.solution
+    if not len(solution.problems):
+        raise failure(named.model, solution, 0)
     record = record or Optimization(
         method,
-        Values(subject.parameters, solution.estimates[0]),
+        Values(named.parameters, fitted.estimates[0]),
         float(solution.loglik[0]),
-        int(solution.optimum.peak.evaluations[0]),
+        int(solution.maximum.evaluations[0]),
         "Newton's method, from automatic starts, left no gain that rounding could not explain.",
     )
-    return Fit(subject, solution, record)
+    return Fit(named, fitted, record)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likelier.api import wording
 from likelier.api.intervals import Interval
 from likelier.api.profiles import curve_panel, curve_scale, surface_panel
 from likelier.api.result import Result
 from likelier.api.values import Values
-from likelier.api.views import wording
 from likelier.arrays import Floats
 from likelier.errors import ModelError, listing, suggest
 from likelier.inference.reference import critical_root, probability

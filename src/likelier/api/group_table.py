@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -12,21 +13,21 @@ from likelier.api.intervals import interval_method
 from likelier.api.progress import progress_bar
 from likelier.data import Table, load, select
 from likelier.errors import DataError, FitError, LikelierError, ModelError
-from likelier.estimate.modelled import ModelProblem
-from likelier.estimate.quantities import quantity_of
 from likelier.inference.bootstrap import Simulation
-from likelier.inference.decisions import decide, side_of
 from likelier.inference.equations import read_hypothesis
-from likelier.inference.fitting import completed_start, solve
-from likelier.inference.hypotheses import Trial
-from likelier.inference.intervals import Request
-from likelier.inference.locate import Kind
-from likelier.inference.solution import STATUSES, Solution, settle
+from likelier.inference.estimates import Kind, Request
+from likelier.inference.fitted import Fitted, solve, with_higher_peaks
+from likelier.inference.likelihood_ratio import HypothesisTest
+from likelier.inference.pvalues import decide, side_of
+from likelier.inference.search import start_from
+from likelier.inference.solution import STATUS_WORDS, Solution, Status
+from likelier.likelihood.providers import likelihood_of
+from likelier.likelihood.quantities import quantity_of
 from likelier.model.bound import Model
+from likelier.model.call import ModelCall
 from likelier.model.encoding import TermEncoder
 from likelier.model.grouping import Batch, Binder, Groups
 from likelier.model.namespace import Namespace
-from likelier.model.recipe import Recipe
 from likelier.model.residuals import overdispersion
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ TESTS = ("statistic", "df", "pvalue")
 class Job:
     """What to do with each group."""
 
-    recipe: Recipe
+    call: ModelCall
     by: tuple[str, ...]
     level: float
     method: str
@@ -63,17 +64,17 @@ class Job:
         """The `attrs` of the results, from which they can be drawn and reported."""
         return {
             "kind": "groups",
-            "model": self.recipe.text,
+            "model": self.call.text,
             "source": table.source,
             "by": [self.heading(table.require(name)) for name in self.by],
             "level": self.level,
             "method": self.method,
             "test": self.test,
             "alternative": self.alternative,
-            "columns": self.recipe.specify(table).columns,
+            "columns": self.call.specify(table).columns,
             "where": dict(where or {}),
-            "weights": self.recipe.weights,
-            "fixed": dict(self.recipe.options.fixed),
+            "weights": self.call.weights,
+            "fixed": dict(self.call.options.fixed),
         }
 
 
@@ -105,7 +106,7 @@ def _distinct(values: Sequence[object]) -> Any:
 
 def fit_all(job: Job, table: Table, groups: Groups, progress: bool) -> tuple[Columns, int]:
     """The results, with the `group` of each, and how many rows of data were not left out."""
-    binder, fitter = Binder(job.recipe, table, groups), _Fitter(job, table)
+    binder, fitter = Binder(job.call, table, groups), _Fitter(job, table)
     with progress_bar(len(groups), progress) as advance:
         for batch in binder.batches():
             fitter.add(batch)
@@ -133,21 +134,22 @@ class _Fitter:
         if isinstance(model, DataError):
             self._failures.append((int(batch.groups[0]), 0, model))
             return
-        problem, everyone = ModelProblem(model), np.arange(len(batch.groups))
+        likelihood = likelihood_of(model)
         coordinates, namespace = model.coordinates, Namespace.of(model.layout)
         self._names |= dict.fromkeys(np.array(coordinates.names, dtype=object)[coordinates.free])
-        for name in model.recipe.options.names:
+        for name in model.call.options.names:
             if name not in model.layout.specification.named:
                 self._read(name, namespace.quantity)
 
-        def work(solution: Solution) -> list[Columns]:
-            return self._infer(model, namespace, solution) if len(solution.which) else []
+        def work(fitted: Fitted) -> tuple[Solution, list[Columns]]:
+            solution = fitted.solution
+            return solution, self._infer(model, namespace, fitted) if len(solution.problems) else []
 
-        start = completed_start(problem, everyone, model.layout.start)
-        solution, parts = settle(solve(problem, everyone, start), work)
+        start = start_from(likelihood, model.layout.start)
+        solution, parts = with_higher_peaks(partial(solve, likelihood, start), work)
         self._parts += [part | {"group": batch.groups[part["group"]]} for part in parts]
-        for k in np.setdiff1d(everyone, solution.which).tolist():
-            error = notes.failure(model, solution.optimum, k)
+        for k in np.flatnonzero(solution.status > Status.UNIDENTIFIED).tolist():
+            error = notes.failure(model, solution, k)
             self._failures.append((int(batch.groups[k]), int(model.nobs[k]), error))
 
     def _read(self, text: str, read: Callable[[str], Read]) -> Read | None:
@@ -160,27 +162,28 @@ class _Fitter:
         self._unread[text] = None
         return found
 
-    def _infer(self, model: Model, namespace: Namespace, solution: Solution) -> list[Columns]:
-        count = len(solution.which)
+    def _infer(self, model: Model, namespace: Namespace, fitted: Fitted) -> list[Columns]:
+        solution = fitted.solution
+        count = len(solution.problems)
         shared = {
-            "group": solution.which,
-            "loglik": solution.loglik,
-            "nobs": model.nobs[solution.which].astype(np.int64),
-            "status": STATUSES.astype(object)[solution.status],
-            "note": _remarks(model, solution) + self._baselines(model),
+            "group": solution.problems,
+            "loglik": solution.loglik[solution.problems],
+            "nobs": model.nobs[solution.problems].astype(np.int64),
+            "status": STATUS_WORDS[solution.status[solution.problems]],
+            "note": _remarks(model, fitted) + self._baselines(model),
         }
         if self._job.test is not None:
-            tests = self._tests(model, namespace, solution, self._job.test)
+            tests = self._tests(namespace, solution, self._job.test)
             shared |= tests | {"note": shared["note"] + " " + tests["note"]}
         names = [model.coordinates.names[k] for k in solution.free]
-        parts = [self._rows(model, names, Request.of(solution), shared)] if names else []
+        parts = [self._rows(names, fitted.parameters, shared)] if names else []
         for text in self._job.derive:
             if (expr := self._read(text, namespace.quantity)) is None:
                 why = _words("This group lacks a level that the expression needs.", count)
                 parts.append(shared | {"parameter": _words(text, count), "note": why})
             else:
                 request = Request.of(solution, quantity_of(expr, model.coordinates))
-                parts.append(self._rows(model, [text], request, shared))
+                parts.append(self._rows([text], request, shared))
         return parts or [shared | {"parameter": _words("", count)}]
 
     def _baselines(self, model: Model) -> str:
@@ -199,12 +202,10 @@ class _Fitter:
                     )
         return words
 
-    def _rows(
-        self, model: Model, names: Sequence[str], request: Request, shared: Columns
-    ) -> Columns:
+    def _rows(self, names: Sequence[str], request: Request, shared: Columns) -> Columns:
         job, width = self._job, len(names)
-        found = interval_method(job.method, model, job.simulation)(request, job.level)
-        estimate, kinds = request.estimate, request.located.kind
+        found = interval_method(job.method, job.simulation)(request, job.level)
+        estimate, kinds = request.estimate, request.estimates.kind
         part = {name: np.repeat(column, width) for name, column in shared.items()}
         labels = np.resize(np.array(names, dtype=object), len(request))
         for k in {*np.flatnonzero(kinds != Kind.REGULAR).tolist(), *found.notes}:
@@ -216,22 +217,22 @@ class _Fitter:
         part |= {"parameter": labels, "estimate": estimate, "se": request.se}
         return part | {"lower": found.ends[:, 0], "upper": found.ends[:, 1]}
 
-    def _tests(self, model: Model, namespace: Namespace, solution: Solution, text: str) -> Columns:
+    def _tests(self, namespace: Namespace, solution: Solution, text: str) -> Columns:
         job = self._job
         equations = self._read(text, lambda hypothesis: read_hypothesis(hypothesis, namespace))
         if equations is None:
             why = "This group lacks a level that the hypothesis needs."
-            return {"note": _words(why, len(solution.which))}
+            return {"note": _words(why, len(solution.problems))}
         method = test_method(job.method)
         side = side_of(job.alternative, equations)
-        found = decide(model, Trial(solution, equations), side, method, job.simulation)
+        found = decide(HypothesisTest(solution, equations), side, method, job.simulation)
         columns = {name: np.array([getattr(d, name) for d in found], dtype=float) for name in TESTS}
         return columns | {"note": np.array([decision.note for decision in found], dtype=object)}
 
     def finish(self, n_groups: int, unknowns: list[str]) -> Columns:
         """All the columns, in the order of the groups. `unknowns` serve if nothing was fitted."""
         for error in self._unread.values():
-            if error is not None and not self._job.recipe.partial:
+            if error is not None and not self._job.call.partial:
                 raise error
         parts = [*self._parts, self._unfitted(n_groups, list(self._names) or unknowns)]
         order = np.argsort(np.concatenate([part["group"] for part in parts]), kind="stable")
@@ -245,12 +246,17 @@ class _Fitter:
         return columns | {"note": np.array(tidy, dtype=object)}
 
     def _unfitted(self, n_groups: int, parameters: list[str]) -> Columns:
-        status, note = _words("no_data", n_groups), _words("There are no complete rows.", n_groups)
+        status, note = (
+            _words(STATUS_WORDS[Status.NO_DATA], n_groups),
+            _words("There are no complete rows.", n_groups),
+        )
         nobs, unfitted = np.zeros(n_groups, np.int64), np.ones(n_groups, bool)
         for part in self._parts:
             unfitted[part["group"]] = False
         for k, count, error in self._failures:
-            status[k] = error.status if isinstance(error, FitError) else "invalid_data"
+            status[k] = (
+                error.status if isinstance(error, FitError) else STATUS_WORDS[Status.INVALID_DATA]
+            )
             note[k], nobs[k] = str(error), count
         names = np.array([*parameters, *self._job.derive] or [""], dtype=object)
         group = np.repeat(np.flatnonzero(unfitted), len(names))
@@ -258,12 +264,14 @@ class _Fitter:
         return columns | {"group": group, "parameter": np.resize(names, len(group))}
 
 
-def _remarks(model: Model, solution: Solution) -> Any:
+def _remarks(model: Model, fitted: Fitted) -> Any:
     """For each group with a maximum, the notes that are not about any one parameter."""
-    which, found = solution.which, _words("", len(solution.which))
-    fitted = model if len(which) == model.rows.n_groups else model.on(model.rows.of_groups(which))
-    for k, note in overdispersion(fitted, solution.optimum.peak.x[which], solution.nparams).items():
+    solution, groups = fitted.solution, fitted.solution.problems
+    found = _words("", len(groups))
+    own = model if len(groups) == model.rows.n_groups else model.on(model.rows.of_groups(groups))
+    for k, note in overdispersion(own, solution.maximum.x[groups], fitted.nparams).items():
         found[k] = note
-    for k in np.flatnonzero(solution.status == 1).tolist():
-        found[k] = " ".join([*notes.wall_note(1, solution.kinds[k]), found[k]])
+    kinds = fitted.kinds
+    for k in np.flatnonzero(solution.status[groups] == Status.BOUNDARY).tolist():
+        found[k] = " ".join([*notes.constraint_note(Status.BOUNDARY, kinds[k]), found[k]])
     return found

@@ -10,10 +10,10 @@ from likelier.api.intervals import choice
 from likelier.choices import INTERVAL_METHODS
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
-from likelier.inference.fitting import DEFAULT_LEVEL
+from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.reference import probability
+from likelier.model.call import ModelCall
 from likelier.model.options import Options
-from likelier.model.recipe import Recipe
 
 
 def fit_groups(
@@ -52,7 +52,7 @@ def fit_groups(
         progress: Whether long work shows a progress bar, if standard error is a terminal.
     """
     job = Job(
-        Recipe(model, Options.read(start, bounds, fixed), weights),
+        ModelCall(model, Options.read(start, bounds, fixed), weights),
         _texts(by),
         probability(level, "level"),
         choice(method, INTERVAL_METHODS, "method"),

@@ -4,19 +4,21 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from likelier.api import wording
 from likelier.api.intervals import choice
+from likelier.api.naming import NamedLikelihood
+from likelier.api.reference_picture import reference_panel
 from likelier.api.result import Result
-from likelier.api.subject import Subject
-from likelier.api.views import wording
 from likelier.arrays import Floats
 from likelier.choices import ALTERNATIVES, TEST_METHODS
 from likelier.inference.bootstrap import Simulation
-from likelier.inference.decisions import decide, side_of
 from likelier.inference.equations import read_hypothesis
-from likelier.inference.hypotheses import Trial
+from likelier.inference.likelihood_ratio import HypothesisTest
+from likelier.inference.pvalues import decide, side_of
 from likelier.inference.reference import Reference, probability
 from likelier.inference.solution import Solution
-from likelier.render.document import Block
+from likelier.render import digits
+from likelier.render.document import Block, Facts, Heading, Notes, Paragraph
 from likelier.render.export import Record
 from likelier.render.plots.canvas import Panel, draw
 
@@ -61,19 +63,55 @@ class Test(Result):
         return draw(self._panels(), ax)
 
     def _panels(self) -> list[Panel]:
-        from likelier.api.views.reference_picture import reference_panel
-
         return [reference_panel(self)]
 
     def _blocks(self) -> list[Block]:
-        return wording.describe_test(self)
+        return describe_test(self)
 
     def _content(self) -> Record:
         return {name: value for name, value in vars(self).items() if name != "simulated"} | {
             "reject": self.reject,
             "likelihood_ratio": self.likelihood_ratio,
-            "conclusion": wording.conclusion(self),
+            "conclusion": conclusion(self),
         }
+
+
+def conclusion(test: Test) -> str:
+    level = f"at the {digits.percent(test.alpha)} level"
+    if test.reject is None:
+        verdict = "There is no p-value, so the test reaches no conclusion."
+    elif test.reject:
+        verdict = f"The data reject {test.hypothesis} {level}."
+    else:
+        verdict = (
+            f"The data do not reject {test.hypothesis} {level}. That does not show that it is true."
+        )
+    if not 0 < test.log_ratio < math.inf:
+        return verdict
+    return (
+        f"{verdict} The data are {digits.from_log(test.log_ratio)} times as likely at the estimate "
+        "as under the hypothesis."
+    )
+
+
+def describe_test(test: Test) -> list[Block]:
+    reference = str(test.reference or f"{test.df} df")
+    if test.simulated is not None:
+        reference = f"compared with {digits.counted(len(test.simulated), 'simulated data set')}"
+    facts = [
+        ("Alternative", wording.SIDES.get(test.alternative, "")),
+        ("Statistic", f"{digits.decimals(test.statistic, 3)} ({reference})"),
+        ("p-value", digits.pvalue(test.pvalue, test.statistic)),
+        ("Likelihood ratio", digits.from_log(test.log_ratio)),
+    ]
+    return [
+        Heading(
+            f"{wording.sentence_case(wording.TEST_METHODS[test.method])} test of {test.hypothesis}"
+        ),
+        Facts(facts),
+        Paragraph(conclusion(test)),
+        Notes([test.note] if test.note else []),
+    ]
 
 
 def test_method(name: str) -> str:
@@ -81,7 +119,7 @@ def test_method(name: str) -> str:
 
 
 def run_test(
-    subject: Subject,
+    named: NamedLikelihood,
     solution: Solution,
     hypothesis: str,
     alternative: str,
@@ -90,9 +128,9 @@ def run_test(
     simulation: Simulation,
 ) -> Test:
     method, alpha = test_method(method), probability(alpha, "alpha")
-    trial = Trial(solution, read_hypothesis(hypothesis, subject.namespace))
-    side = side_of(alternative, trial.equations)
-    (found,) = decide(subject.model, trial, side, method, simulation)
+    test = HypothesisTest(solution, read_hypothesis(hypothesis, named.namespace))
+    side = side_of(alternative, test.equations)
+    (found,) = decide(test, side, method, simulation)
     return Test(
         hypothesis=hypothesis,
         alternative=next(name for name, value in ALTERNATIVES.items() if value == side),
@@ -102,8 +140,8 @@ def run_test(
         signed_root=found.root,
         df=found.df,
         pvalue=found.pvalue,
-        null_loglik=float(trial.null.loglik[0]),
-        log_ratio=float(trial.deviance[0] / 2),
+        null_loglik=float(test.null.loglik[0]),
+        log_ratio=float(test.deviance[0] / 2),
         reference=found.reference,
         note=found.note,
         simulated=found.simulated,

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likelier.api import wording
 from likelier.api.notes import kind_notes
 from likelier.api.result import Result
-from likelier.api.views import wording
 from likelier.errors import ModelError, suggest
-from likelier.inference.bootstrap import Simulation, bootstrap, data_maker
-from likelier.inference.intervals import Intervals, Method, Request, profile, wald
+from likelier.inference.bootstrap import Simulation, bootstrap
+from likelier.inference.confidence import Intervals, Method, profile, wald
+from likelier.inference.estimates import Request
 from likelier.inference.rstar import rstar
-from likelier.model.bound import Model
-from likelier.render.document import Block, Heading, Notes
+from likelier.render import digits
+from likelier.render.document import Block, Heading, Notes, Paragraph, Table
 from likelier.render.export import Record
 
 if TYPE_CHECKING:
@@ -43,12 +44,31 @@ class Interval(Result):
         named = wording.intervals_named(self.level, self.method)
         return [
             Heading(f"Estimate, with its {named} interval"),
-            *wording.interval_table([self], "Quantity"),
+            *interval_table([self], "Quantity"),
             Notes([self.note] if self.note else []),
         ]
 
     def _content(self) -> Record:
         return {name: value for name, value in vars(self).items() if name != "remark"}
+
+
+def interval_text(found: Interval) -> str:
+    """ "0.224282 to 0.243359", or each piece of a set that has gaps."""
+    ends = [end for piece in found.pieces for end in piece]
+    cells = digits.estimate_cells(found.estimate, found.se, *ends)[2:]
+    return " and ".join(f"{a} to {b}" for a, b in zip(cells[::2], cells[1::2], strict=True))
+
+
+def interval_table(intervals: Sequence[Interval], first: str = "Parameter") -> list[Block]:
+    if not intervals:
+        return []
+    rows = [[i.name, *digits.estimate_cells(i.estimate, i.se, i.lower, i.upper)] for i in intervals]
+    gaps = [
+        Paragraph(f"The confidence set of {i.name} has gaps. Its pieces are {interval_text(i)}.")
+        for i in intervals
+        if i.pieces[1:]
+    ]
+    return [Table([first, *wording.interval_header(intervals[0].level)], rows), *gaps]
 
 
 def choice(value: Any, options: Sequence[str], what: str) -> str:
@@ -57,19 +77,15 @@ def choice(value: Any, options: Sequence[str], what: str) -> str:
     return found
 
 
-def interval_method(name: str, model: Model | None, simulation: Simulation) -> Method:
-    if name in ("profile", "wald"):
-        return profile if name == "profile" else wald
-    model = data_maker(model, name)
-    if name == "rstar":
-        return functools.partial(rstar, model)
-    return functools.partial(bootstrap, model, simulation)
+def interval_method(name: str, simulation: Simulation) -> Method:
+    methods: dict[str, Method] = {"profile": profile, "wald": wald, "rstar": rstar}
+    return methods.get(name) or functools.partial(bootstrap, simulation)
 
 
 def described(
     names: Sequence[str], request: Request, found: Intervals, level: float, method: str
 ) -> tuple[Interval, ...]:
-    estimates, se, kinds = request.estimate, request.se, request.located.kind
+    estimates, se, kinds = request.estimate, request.se, request.estimates.kind
     intervals = []
     for k, (name, (lower, upper)) in enumerate(zip(names, found.ends.tolist(), strict=True)):
         own = np.array([k])

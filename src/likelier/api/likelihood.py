@@ -2,23 +2,22 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from likelier.api.grid import Grid
+from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.notes import failure
-from likelier.api.subject import ModelSubject, Subject
 from likelier.api.values import as_numbers, axis_values
 from likelier.arrays import Floats
 from likelier.errors import FitError, ModelError
-from likelier.estimate.problem import ONLY_GROUP
-from likelier.inference.equations import Constraint
-from likelier.inference.fitting import solve
-from likelier.inference.null import maximise_null
-from likelier.inference.solution import Solution, settle
+from likelier.inference.fitted import Fitted, solve, with_higher_peaks
+from likelier.inference.null import held_at, maximum_under
+from likelier.likelihood.protocol import ONLY_PROBLEM
+from likelier.model.call import ModelCall
 from likelier.model.options import Options
-from likelier.model.recipe import Recipe
 
 MAX_GRID_POINTS = 20_000_000
 MAX_PROFILED_POINTS = 100_000
@@ -42,25 +41,25 @@ class Likelihood:
         bounds: Mapping[str, Any] | None = None,
         fixed: Mapping[str, float] | None = None,
     ) -> None:
-        recipe = Recipe(model, Options.read(None, bounds, fixed), weights)
-        self._subject: Subject = ModelSubject.read(recipe, data, where)
+        call = ModelCall(model, Options.read(None, bounds, fixed), weights)
+        self._named: NamedLikelihood = NamedModel.read(call, data, where)
 
     @classmethod
-    def _of(cls, subject: Subject) -> "Likelihood":
+    def _of(cls, named: NamedLikelihood) -> "Likelihood":
         found = object.__new__(cls)
-        found._subject = subject
+        found._named = named
         return found
 
     def __repr__(self) -> str:
-        return f"<Likelihood of {self._subject.text}>"
+        return f"<Likelihood of {self._named.text}>"
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        return self._subject.parameters
+        return self._named.parameters
 
     @property
     def nobs(self) -> float:
-        return self._subject.nobs
+        return self._named.nobs
 
     def loglik(self, values: Mapping[str, Any] | None = None) -> Any:
         """The log-likelihood at a value of every parameter. Arrays of values give an array.
@@ -80,15 +79,15 @@ class Likelihood:
         given = self._given(values)
         if any(array.ndim for array in given.values()):
             raise ModelError("pointwise takes one number for each parameter.")
-        (x,) = self._subject.points(given, 1)
-        if np.isnan(x).any():
-            centre = self._subject.problem.centre(ONLY_GROUP)[0]
-            return np.full_like(self._subject.pointwise(centre), -math.inf)
-        return self._subject.pointwise(x)
+        self._named.require_rows()
+        (x,), likelihood = self._named.points(given, 1), self._named.likelihood
+        possible = not np.isnan(x).any()
+        rows = likelihood.contributions(x if possible else likelihood.centre(ONLY_PROBLEM)[0], 0)
+        return np.where(possible, rows.values * rows.weights, -math.inf)
 
     def _given(self, values: Mapping[str, Any] | None) -> dict[str, Floats]:
         values = {} if values is None else values
-        self._subject.check_names(values, every=True)
+        self._named.check_names(values, every=True)
         return {name: as_numbers(name, values[name]) for name in self.parameters}
 
     def _on(self, values: Mapping[str, Floats], shape: tuple[int, ...]) -> Floats:
@@ -96,19 +95,21 @@ class Likelihood:
         for start in range(0, len(found), _POINTS_AT_ONCE):
             part = slice(start, start + _POINTS_AT_ONCE)
             own = {name: np.broadcast_to(v, shape).flat[part] for name, v in values.items()}
-            x = self._subject.points(own, len(found[part]))
+            x = self._named.points(own, len(found[part]))
             if len(inside := np.flatnonzero(~np.isnan(x).any(axis=1))):
-                found[start + inside] = self._subject.problem.values(x[inside], 0 * inside)
+                found[start + inside] = self._named.likelihood.objective(
+                    x[inside], 0 * inside, 0
+                ).value
         return found.reshape(shape)
 
     def grid(self, values: Mapping[str, Any]) -> Grid:
         """The log-likelihood at every combination of values, maximised over other parameters."""
-        subject = self._subject
-        subject.check_names(values, every=False)
-        names = [name for name in values if name in subject.parameters]
+        named = self._named
+        named.check_names(values, every=False)
+        names = [name for name in values if name in named.parameters]
         if not names:
             raise ModelError("A grid needs values for at least one parameter that is not fixed.")
-        profiled = tuple(name for name in subject.parameters if name not in names)
+        profiled = tuple(name for name in named.parameters if name not in names)
         most = MAX_PROFILED_POINTS if profiled else MAX_GRID_POINTS
         axes = {name: axis_values(name, values[name], most) for name in names}
         shape = tuple(map(len, axes.values()))
@@ -117,25 +118,31 @@ class Likelihood:
         found = self._profiled(mesh, shape) if profiled else self._on(mesh, shape)
         if not (found > -math.inf).any():
             raise FitError("The likelihood is 0 at every point of the grid. Try other values.")
-        scales, positions = subject.problem.coordinates.scales, subject.namespace.positions
+        scales, positions = named.likelihood.parameters.scales, named.namespace.positions
         ranges = {
             n: (float(scales.low[positions[n]]), float(scales.high[positions[n]])) for n in axes
         }
-        return Grid(subject.text, axes, found, ranges, profiled)
+        return Grid(named.text, axes, found, ranges, profiled)
 
     def _profiled(self, mesh: Mapping[str, Floats], shape: tuple[int, ...]) -> Floats:
-        subject = self._subject
-        pairs = [(subject.quantity(n), np.broadcast_to(v, shape).ravel()) for n, v in mesh.items()]
-        inside = np.all([(v >= q.scales.low) & (v <= q.scales.high) for q, v in pairs], axis=0)
-        constraints = [Constraint.at(quantities, values[inside]) for quantities, values in pairs]
+        named = self._named
+        columns = np.array([named.parameters.index(name) for name in mesh])
+        values = np.column_stack([np.broadcast_to(axis, shape).ravel() for axis in mesh.values()])
+        parameters = named.likelihood.parameters
+        scales = parameters.scales[np.flatnonzero(parameters.free)[columns]]
+        inside = np.asarray(((values >= scales.low) & (values <= scales.high)).all(axis=1))
 
-        def work(solution: Solution) -> Floats:
-            if not len(solution.which):
-                raise failure(subject.model, solution.optimum, 0)
-            which = np.zeros(np.count_nonzero(inside), np.intp)
-            return maximise_null(solution.optimum, which, constraints).loglik
+        def work(fitted: Fitted) -> Floats:
+            if not len(fitted.solution.problems):
+                raise failure(named.model, fitted.solution, 0)
+            equations = [
+                held_at(fitted.parameters[columns[k : k + 1]], own)
+                for k, own in enumerate(values[inside].T)
+            ]
+            problems = np.zeros(np.count_nonzero(inside), np.intp)
+            return maximum_under(fitted.solution, problems, equations).loglik
 
         found = np.full(len(inside), -math.inf)
         if inside.any():
-            found[inside] = settle(solve(subject.problem, ONLY_GROUP), work)[1]
+            found[inside] = with_higher_peaks(partial(solve, named.likelihood, None), work)
         return found.reshape(shape)

@@ -7,17 +7,18 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.errors import DataError, FitError, LikelierError, listing, name_rows, near_names
-from likelier.estimate.search import Outcome
-from likelier.inference.locate import Kind
-from likelier.inference.optimum import Optimum
+from likelier.inference.estimates import Kind
+from likelier.inference.solution import Solution, Status
+from likelier.likelihood.protocol import Effort
 from likelier.model.bound import Model
+from likelier.optimize.tolerances import LARGEST_LOG, TIE
 
-_RIVAL_DROP = 4.0
+_NEARLY_AS_HIGH = 4.0
 _BY_KIND = {
     Kind.SHARP: "There is no standard error for {names}: the peak is not a parabola.",
     Kind.UNRESOLVED: "The likelihood is almost flat in {names}, and no estimate could be verified.",
     Kind.PLATEAU: "A stretch of values of {names} fits equally well. The estimate is its middle.",
-    Kind.WALL: (
+    Kind.CONSTRAINED: (
         "For {names}, the estimate is as far as it can go before an argument of the distribution "
         "leaves its range. It has no standard error, and its interval is one-sided."
     ),
@@ -55,26 +56,34 @@ def kind_notes(names: Sequence[str], kinds: Ints, estimates: Floats) -> list[str
     return notes
 
 
-def wall_note(status: int, kinds: Ints) -> list[str]:
-    if status != 1 or (kinds >= Kind.EDGE).any():
+def constraint_note(status: int, kinds: Ints) -> list[str]:
+    if status != Status.BOUNDARY or (kinds >= Kind.EDGE).any():
         return []
     return ["The maximum is on the boundary: any better point would make some row impossible."]
 
 
-def rival_note(optimum: Optimum, names: Sequence[str]) -> list[str]:
-    landscape = optimum.found.landscapes.get(0)
-    if landscape is None or not len(landscape.rivals) or not optimum.curvature.regular[0]:
-        return []
-    drop, coordinates = (
-        optimum.peak.value[0] - landscape.rivals.value[0],
-        optimum.problem.coordinates,
-    )
-    if drop > _RIVAL_DROP:
-        return []
-    values = coordinates.natural(landscape.rivals.x[0])[coordinates.free]
-    where = listing([f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True)])
-    height = "just as high" if drop < 1e-6 else f"only {drop:.3g} lower in log-likelihood"
-    return [f"The likelihood has another peak, {height}, near {where}."]
+def mode_notes(solution: Solution, names: Sequence[str]) -> list[str]:
+    """On another peak that is almost as high, and on a higher one that was left out."""
+    parameters, top, notes = solution.likelihood.parameters, solution.maximum.value[0], []
+
+    def place(x: Floats) -> str:
+        values = parameters.natural(x)[parameters.free]
+        return listing([f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True)])
+
+    modes, left_out = solution.modes, solution.left_out
+    if (
+        len(modes)
+        and solution.curvature.regular[0]
+        and (drop := top - modes.value[0]) < _NEARLY_AS_HIGH
+    ):
+        height = "just as high" if drop < TIE else f"only {drop:.3g} lower in log-likelihood"
+        notes.append(f"The likelihood has another peak, {height}, near {place(modes.x[0])}.")
+    if len(left_out):
+        notes.append(
+            f"A higher peak was left out, near {place(left_out.x[left_out.value.argmax()])}: one "
+            "of its components has collapsed on to a few rows that happen to lie close together."
+        )
+    return notes
 
 
 def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
@@ -82,7 +91,7 @@ def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
     specification, notes = model.layout.specification, []
     unused = [name for name in model.table.names if name not in specification.columns]
     for name, kind in zip(names, kinds, strict=True):
-        if name not in specification.named or name in model.recipe.options.names:
+        if name not in specification.named or name in model.call.options.names:
             continue
         unknown = kind == Kind.UNIDENTIFIED
         if (unknown or len(name) > 3) and (
@@ -92,27 +101,27 @@ def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
     return notes
 
 
-def failure(model: Model | None, optimum: Optimum, position: int) -> LikelierError:
-    """The error for a group in which the search found no maximum."""
-    outcome, group = optimum.found.outcome[position], optimum.groups[position : position + 1]
-    if outcome == Outcome.UNBOUNDED:
+def failure(model: Model | None, solution: Solution, problem: int) -> LikelierError:
+    """The error for a problem in which the search found no maximum."""
+    status, group, likelihood = solution.status[problem], np.array([problem]), solution.likelihood
+    if status == Status.UNBOUNDED:
         return FitError(
             "The likelihood has no maximum: it grows without limit. That happens when the model "
             "can match some or all of the data exactly, so that a spread shrinks to 0 or a density "
             "becomes infinite. Use a simpler model or more data, or bound or fix a parameter.",
             "unbounded",
         )
-    if outcome == Outcome.OUT_OF_RANGE:
-        coordinates = optimum.problem.coordinates
-        tilt = coordinates.tilt(optimum.peak.x[position])
+    coordinates = likelihood.parameters
+    tilt = coordinates.tilt(solution.maximum.x[problem])
+    if status == Status.NOT_CONVERGED and (np.abs(tilt) > LARGEST_LOG).any():
         return FitError(
             f"At the maximum, {coordinates.names[np.abs(tilt).argmax()]} is beyond the range of "
             "numbers, 1e-300 to 1e300. Measure the predictor from a point within the data, as in "
             "exp(b*(year - 2000))."
         )
-    if outcome == Outcome.INFEASIBLE and model is not None:
+    if status == Status.INVALID_DATA and model is not None:
         own = model.on(model.rows.of_groups(group))
-        starts = optimum.problem.starts(group, True)[0]
+        starts = likelihood.starts(group, Effort.THOROUGH)[0]
         tried = [own.pointwise(x[None]) == -math.inf for x in starts if not np.isnan(x).any()]
         first = model.rows.offsets[group[0]]
         if rows := model.table.row_numbers[first + np.flatnonzero(np.all(tried, axis=0))].tolist():

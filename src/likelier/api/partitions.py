@@ -28,10 +28,10 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     # Made-up rows of the right types let mistakes in the model show now, not on the cluster.
     sample = load(data._meta_nonempty)
     by = tuple(map(sample.require, job.by))
-    job = replace(job, recipe=replace(job.recipe, partial=True), by=by)
+    job = replace(job, call=replace(job.call, partial=True), by=by)
     matching(sample, where)
     about: dict[str, Any] = job.about(sample, where) | {"rows_left_out": None}
-    extra = map(sample.require, [*filter(None, [job.recipe.weights]), *(where or {})])
+    extra = map(sample.require, [*filter(None, [job.call.weights]), *(where or {})])
     data = data.rename(columns=dict(zip(data.columns, sample.names, strict=False)))
     data = data[list(dict.fromkeys([*about["columns"], *by, *extra]))]
 

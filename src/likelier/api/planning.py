@@ -7,21 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from likelier.api import wording
 from likelier.api.intervals import choice
 from likelier.api.result import Result
-from likelier.api.views import wording
 from likelier.choices import POWER_METHODS
 from likelier.data import load
 from likelier.errors import ModelError, listing
 from likelier.inference.bootstrap import Simulation
-from likelier.inference.decisions import failure_note, side_of
 from likelier.inference.equations import read_hypothesis
-from likelier.inference.planning import Study
+from likelier.inference.power import Study
+from likelier.inference.pvalues import failure_note, side_of
 from likelier.inference.reference import probability
+from likelier.likelihood.providers import likelihood_of
 from likelier.model.binding import bind
+from likelier.model.bound import Model
+from likelier.model.call import ModelCall
 from likelier.model.namespace import Namespace
 from likelier.model.options import Options, number
-from likelier.model.recipe import Recipe
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Notes, Paragraph
 from likelier.render.export import Record
@@ -123,14 +125,16 @@ def power(
         n: How many copies of the design the study has.
         method: "chi-square" for the noncentral approximation, or "simulation".
     """
-    study = _study(model, design, truth, hypothesis, alpha, alternative, weights, bounds, fixed)
+    bound, study = _study(
+        model, design, truth, hypothesis, alpha, alternative, weights, bounds, fixed
+    )
     method, n = choice(method, POWER_METHODS, "method"), number(n, "n")
     if not 0 < n < math.inf or (method == "simulation" and n % 1):
         raise ModelError(
             f"n must be a {'whole ' * (method == 'simulation')}number above 0, not {n:g}."
         )
     simulation = Simulation.of(simulations, seed) if method == "simulation" else None
-    return _power(study, hypothesis, alternative, n if n % 1 else int(n), simulation)
+    return _power(bound, study, hypothesis, alternative, n if n % 1 else int(n), simulation)
 
 
 def sample_size(
@@ -150,7 +154,9 @@ def sample_size(
     seed: int | None = 0,
 ) -> SampleSize:
     """How many copies of a design give a test this power. The options are those of `power`."""
-    study = _study(model, design, truth, hypothesis, alpha, alternative, weights, bounds, fixed)
+    bound, study = _study(
+        model, design, truth, hypothesis, alpha, alternative, weights, bounds, fixed
+    )
     if probability(power, "power") <= study.alpha:
         raise ModelError(f"The power must be above alpha, {study.alpha:g}.")
     if study.df and not study.can_succeed:
@@ -161,7 +167,7 @@ def sample_size(
     else:
         simulation, exact = None, study.approximate_size(power)
         n = math.ceil(exact)
-    found = _power(study, hypothesis, alternative, n, simulation)
+    found = _power(bound, study, hypothesis, alternative, n, simulation)
     return SampleSize(**vars(found), target=power, n_exact=exact)
 
 
@@ -175,10 +181,10 @@ def _study(
     weights: str | None,
     bounds: Mapping[str, Any] | None,
     fixed: Mapping[str, float] | None,
-) -> Study:
+) -> tuple[Model, Study]:
     empty = design is None or (isinstance(design, Mapping) and not design)
-    recipe = Recipe(text, Options.read(truth, bounds, fixed), weights, planned=True)
-    model = bind(recipe, load({"the one row": [1]} if empty else design))
+    call = ModelCall(text, Options.read(truth, bounds, fixed), weights, planned=True)
+    model = bind(call, load({"the one row": [1]} if empty else design))
     if any(observation.censoring for observation in model.layout.specification.observations):
         raise ModelError(
             "Power depends on how many rows will be censored, which the model does not say."
@@ -194,11 +200,22 @@ def _study(
                 f"The true values put an argument of {response.family.name} out of range."
             )
     equations = read_hypothesis(hypothesis, Namespace.of(model.layout))
-    return Study(model, x, equations, side_of(alternative, equations), probability(alpha, "alpha"))
+    return model, Study(
+        likelihood_of(model),
+        x,
+        equations,
+        side_of(alternative, equations),
+        probability(alpha, "alpha"),
+    )
 
 
 def _power(
-    study: Study, hypothesis: str, alternative: str, n: float, simulation: Simulation | None
+    model: Model,
+    study: Study,
+    hypothesis: str,
+    alternative: str,
+    n: float,
+    simulation: Simulation | None,
 ) -> Power:
     if simulation is None:
         chance, se, note = study.approximate_power(n), math.nan, ""
@@ -210,14 +227,14 @@ def _power(
         power=chance,
         se=se,
         n=n,
-        nobs=n * int(study.model.nobs[0]),
+        nobs=n * int(model.nobs[0]),
         df=study.df,
         noncentrality=n * study.noncentrality,
-        model=study.model.recipe.text,
+        model=model.call.text,
         hypothesis=hypothesis,
         alternative=alternative,
         alpha=study.alpha,
         method=POWER_METHODS[simulation is not None],
         note=note,
-        truth=dict(study.model.recipe.options.start),
+        truth=dict(model.call.options.start),
     )

@@ -6,24 +6,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.algebra import UNIT, Expr, Range, constant, extent, fn
+from likelier.api import wording
 from likelier.api.intervals import choice, interval_method
-from likelier.api.subject import Subject
+from likelier.api.naming import NamedLikelihood
 from likelier.arrays import Floats
 from likelier.choices import INTERVAL_METHODS
 from likelier.data import Table, load
 from likelier.errors import DataError, ModelError, name_rows
-from likelier.estimate.quantities import RowQuantities
 from likelier.inference.bootstrap import Simulation
-from likelier.inference.intervals import Request
-from likelier.inference.locate import Kind
-from likelier.inference.prediction import other_estimates, prediction_ends
+from likelier.inference.estimates import Kind, Request
+from likelier.inference.new_response import other_estimates, prediction_ends
 from likelier.inference.reference import probability
 from likelier.inference.solution import Solution
+from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model
 from likelier.model.newdata import Needs, choose_response, encode
 from likelier.model.options import number
 from likelier.model.response import Response
 from likelier.model.rows import Rows
+from likelier.render import digits
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +45,21 @@ class Wanted:
     method: str
     response: str | None
 
-    def expression(self, subject: Subject, model: Model, response: Response) -> Expr:
+    @property
+    def description(self) -> str:
+        what = "The mean" if self.what == "mean" else self.what
+        if self.quantile is not None:
+            what = f"The {self.quantile} quantile"
+        if self.survival is not None:
+            what = f"The probability of a value above {self.survival}"
+        what += f" of {self.response} for each row" if self.response else " for each row"
+        if not self.interval:
+            return f"{what}."
+        if self.interval.lower() == "prediction":
+            return f"{what}, with {digits.percent(self.level)} intervals for a new observation."
+        return f"{what}, with {wording.intervals_named(self.level, self.method.lower())} intervals."
+
+    def expression(self, named: NamedLikelihood, model: Model, response: Response) -> Expr:
         family = response.family
         if (self.what != "mean") + (self.quantile is not None) + (self.survival is not None) > 1:
             raise ModelError("Give only one of `what`, `quantile` and `survival`.")
@@ -54,16 +69,20 @@ class Wanted:
             return fn.exp(family.log_upper(constant(number(self.survival, "survival"))))
         if self.what == "mean":
             return family.expectation()
-        return subject.namespace.for_rows(model.layout, family).quantity(self.what)
+        return named.namespace.for_rows(model.layout, family).quantity(self.what)
 
 
 def predict(
-    subject: Subject, solution: Solution, new_data: Any, wanted: Wanted, simulation: Simulation
+    named: NamedLikelihood,
+    solution: Solution,
+    new_data: Any,
+    wanted: Wanted,
+    simulation: Simulation,
 ) -> "pd.DataFrame":
-    model = subject.require_model("predict")
+    model = named.require_model("predict")
     response = choose_response(model, wanted.response)
     kind = wanted.interval and choice(wanted.interval, ("confidence", "prediction"), "interval")
-    expr = wanted.expression(subject, model, response)
+    expr = wanted.expression(named, model, response)
     needs = Needs.of(model, [expr, *(response.arguments if kind == "prediction" else ())])
     if new_data is not None:
         table = load(new_data)
@@ -95,15 +114,15 @@ def _check_valid(
     response: Response, needs: Needs, rows: Rows, solution: Solution, table: Table, places: Any
 ) -> None:
     """Far from the data, a fitted curve can leave the range of its argument."""
-    x = solution.optimum.peak.x
-    walls = [
-        wall
-        for wall in response.range_walls
-        if wall.symbols - {s for s in wall.symbols if s.role.is_parameter} <= needs.symbols
+    x = solution.maximum.x
+    slacks = [
+        slack
+        for slack in response.range_slacks
+        if slack.symbols - {s for s in slack.symbols if s.role.is_parameter} <= needs.symbols
     ]
     invalid = (
-        np.any([slack < -1e-9 for slack in rows.values(walls, x)], axis=0)
-        if walls
+        np.any([slack < -1e-9 for slack in rows.values(slacks, x)], axis=0)
+        if slacks
         else np.zeros(len(rows), bool)
     )
     if numbers := table.row_numbers[invalid[places]].tolist():
@@ -130,12 +149,12 @@ def _solve(
     )
     known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
     allowed = UNIT if wanted.survival is not None else extent(expr, model.coordinates.known | known)
-    x, ends = solution.optimum.peak.x, np.full((len(rows), 2), np.nan)
+    x, ends = solution.maximum.x, np.full((len(rows), 2), np.nan)
     if wanted.quantile is not None and response.family.discrete and wanted.interval != "prediction":
         note = "A quantile of a count moves in jumps, so it has no confidence band."
         notes = dict.fromkeys(range(len(rows) if wanted.interval else 0), note)
         return np.column_stack([rows.values([expr], x)[0], ends[:, 0], ends]), notes
-    request = Request.of(solution, RowQuantities(expr, rows, allowed))
+    request = Request.of(solution, at_each_row(expr, rows, allowed))
     notes = {}
     if wanted.interval == "confidence":
         if method != "wald" and len(rows) * len(model.rows) > MAX_BAND_WORK:
@@ -143,13 +162,13 @@ def _solve(
                 f"A {method} band for {len(rows):,} different rows on {len(model.rows):,} rows of "
                 "data is past the limit. Give fewer rows, or use method='wald'."
             )
-        found = interval_method(method, model, simulation)(request, level)
+        found = interval_method(method, simulation)(request, level)
         ends, notes = found.ends, dict(found.notes)
     elif wanted.interval:
         others = other_estimates(model, solution, simulation)
         ends = prediction_ends(response, rows, x[0], others, level)
         # A fitted distribution that has collapsed on a point would promise a certainty.
-        ends[request.located.kind >= Kind.EDGE] = np.nan
+        ends[request.estimates.kind >= Kind.EDGE] = np.nan
         note = "These data are too few to calibrate a prediction interval here."
         notes = dict.fromkeys(np.flatnonzero(np.isnan(ends).any(axis=1)).tolist(), note)
     for k in np.flatnonzero(np.isnan(request.estimate)).tolist():

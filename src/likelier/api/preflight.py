@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from likelier.api.naming import NamedModel
 from likelier.api.prediction import Wanted
-from likelier.api.subject import ModelSubject
+from likelier.api.views.pictures import Choice
 from likelier.data import Table
-from likelier.inference.decisions import side_of
 from likelier.inference.equations import read_hypothesis
+from likelier.inference.pvalues import side_of
+from likelier.model.call import ModelCall
 from likelier.model.newdata import Needs, choose_response, encode
 from likelier.model.options import Options
-from likelier.model.recipe import Recipe
 
 
 def preflight(
@@ -31,17 +32,15 @@ def preflight(
     if not (always or derive or tests or picture or prediction):
         return
     options = Options.read(setting["start"], setting["bounds"], setting["fixed"])
-    subject = ModelSubject.read(Recipe(model, options, setting["weights"]), table, setting["where"])
+    named = NamedModel.read(ModelCall(model, options, setting["weights"]), table, setting["where"])
     for text in derive:
-        subject.quantity(text)
+        named.quantity(text)
     for text in tests:
-        side_of(alternative, read_hypothesis(text, subject.namespace))
+        side_of(alternative, read_hypothesis(text, named.namespace))
     if prediction:
         new_rows, wanted = prediction
-        response = choose_response(subject.model, wanted.response)
-        expr = wanted.expression(subject, subject.model, response)
-        encode(subject.model, Needs.of(subject.model, [expr]), response, new_rows)
+        response = choose_response(named.model, wanted.response)
+        expr = wanted.expression(named, named.model, response)
+        encode(named.model, Needs.of(named.model, [expr]), response, new_rows)
     if picture:
-        from likelier.api.views.pictures import Choice
-
-        Choice(**picture).checked(subject, has_tests=bool(tests))
+        Choice(**picture).checked(named, has_tests=bool(tests))

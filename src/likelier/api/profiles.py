@@ -6,18 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api.intervals import Interval, choice
+from likelier.api import wording
+from likelier.api.intervals import Interval, choice, interval_text
+from likelier.api.naming import NamedLikelihood
 from likelier.api.result import Result
-from likelier.api.subject import Subject
 from likelier.api.values import axis_values
-from likelier.api.views import wording
 from likelier.arrays import Floats
 from likelier.errors import ModelError
-from likelier.inference.intervals import Request
-from likelier.inference.locate import Kind
-from likelier.inference.profiles import axis, profile_at, surface
+from likelier.inference.estimates import Kind, Request
 from likelier.inference.reference import critical_root
-from likelier.inference.solution import Solution
+from likelier.inference.surfaces import grid_of, profile_at, surface
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Table
 from likelier.render.export import Record
@@ -99,7 +97,7 @@ class Profile(Result):
                 "Estimate",
                 digits.estimate_cells(found.estimate, found.se, found.lower, found.upper)[0],
             ),
-            (f"{digits.percent(found.level)} interval", wording.interval_text(found)),
+            (f"{digits.percent(found.level)} interval", interval_text(found)),
             ("Log-likelihood", wording.peak_text(self.maximum, self.cutoff)),
             ("Points", wording.axis_text(self.values)),
         ]
@@ -221,19 +219,18 @@ def _count(points: Any, most: int) -> int:
 
 
 def make_profile(
-    subject: Subject, solution: Solution, interval: Interval, values: Any, points: int
+    named: NamedLikelihood, request: Request, interval: Interval, values: Any, points: int
 ) -> Profile:
-    quantities = subject.quantity(interval.name)
-    request = Request.of(solution, quantities)
+    solution = request.solution
     root = float(critical_root(interval.level, request.df)[0])
-    low, high = quantities.scales.low[0], quantities.scales.high[0]
+    low, high = request.scales.low[0], request.scales.high[0]
     if low == high:
         raise ModelError(f"{interval.name} is fixed, so it has no profile.")
     if values is None:
         marks = np.array([interval.estimate, *np.ravel(interval.pieces)])
-        spread = axis(request, root, _count(points, MAX_PROFILE_POINTS))
+        spread = grid_of(request, root, _count(points, MAX_PROFILE_POINTS))
         # A multiplier's end of 0 has been rounded, and has no place on its log axis.
-        rounded = (marks == 0) & quantities.vast(request.items)
+        rounded = (marks == 0) & (request.sign != 0)
         at = np.unique(np.append(spread, marks[np.isfinite(marks) & ~rounded]))
     else:
         at = axis_values(interval.name, values, MAX_PROFILE_POINTS)
@@ -241,25 +238,31 @@ def make_profile(
     loglik = np.full(len(at), -np.inf)
     best = np.full((len(at), len(solution.free)), np.nan)
     if len(inside):
-        null = profile_at(solution, quantities, at[inside])
+        null = profile_at(request, at[inside])
         loglik[inside] = null.loglik
-        best[inside[null.solution.which]] = null.solution.estimates
-    others = {n: best[:, k] for k, n in enumerate(subject.parameters) if n != interval.name}
+        best[inside[null.found]] = named.likelihood.parameters.natural(null.maximum.x[null.found])[
+            :, solution.free
+        ]
+    others = {n: best[:, k] for k, n in enumerate(named.parameters) if n != interval.name}
     return Profile(interval, float(solution.loglik[0]), root**2 / 2, at, loglik, others)
 
 
 def make_region(
-    subject: Subject, solution: Solution, names: tuple[str, str], level: float, points: int
+    named: NamedLikelihood,
+    requests: tuple[Request, Request],
+    names: tuple[str, str],
+    level: float,
+    points: int,
 ) -> Region:
-    first, second = map(subject.quantity, names)
-    requests = [Request.of(solution, quantities) for quantities in (first, second)]
-    if subject.namespace.quantity(names[0]) is subject.namespace.quantity(names[1]):
+    if named.namespace.quantity(names[0]) is named.namespace.quantity(names[1]):
         raise ModelError("A region needs two different quantities.")
     for name, request in zip(names, requests, strict=True):
         if request.scales.low[0] == request.scales.high[0]:
             raise ModelError(f"{name} is fixed, so it has no region.")
-    df = 2 + sum(int(request.located.kind[0] == Kind.SUPPORT) for request in requests)
+    df = 2 + sum(int(request.estimates.kind[0] == Kind.SUPPORT) for request in requests)
     root = float(critical_root(level, df))
-    found = surface(solution, first, second, root, _count(points, MAX_REGION_POINTS))
+    found = surface(*requests, root, _count(points, MAX_REGION_POINTS))
     estimates = float(requests[0].estimate[0]), float(requests[1].estimate[0])
-    return Region(names, estimates, level, float(solution.loglik[0]), root**2 / 2, **vars(found))
+    return Region(
+        names, estimates, level, float(requests[0].solution.loglik[0]), root**2 / 2, **vars(found)
+    )

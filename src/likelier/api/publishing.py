@@ -6,11 +6,12 @@ from typing import Any
 
 from likelier.api.drawable import Drawable, check_options
 from likelier.api.result import Result
-from likelier.api.views.comparison import Comparison
-from likelier.api.views.groups import Groups
+from likelier.api.views.compared import Comparison
+from likelier.api.views.grouped import Groups
 from likelier.errors import ModelError
 from likelier.render import files, html
 from likelier.render.plots import canvas
+from likelier.version import __version__
 
 
 def as_result(result: Any) -> Result:
@@ -61,7 +62,5 @@ def picture_content(result: Drawable, target: Path, **options: Any) -> bytes:
 
 
 def page_content(result: Result) -> bytes:
-    from likelier import __version__
-
     title = f"{result._title}: {result._source}" if result._source else result._title
     return html.page(title, result._page(), f"Made with likelier {__version__}.").encode()

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from likelier.api.subject import ModelSubject
-from likelier.api.views.wording import on_one_line
+from likelier.api.naming import NamedModel
+from likelier.api.wording import on_one_line
 from likelier.data import Table, select
 from likelier.errors import LikelierError, ModelError, suggest
+from likelier.model.call import ModelCall
 from likelier.model.options import Options
-from likelier.model.recipe import Recipe
 from likelier.model.specification import Linear
 
 _BY_NAME = ("start", "bounds", "fixed")
@@ -49,10 +49,10 @@ def _only(names: Sequence[str], setting: Mapping[str, Any]) -> dict[str, Any]:
 
 def _names(model: str, table: Table, setting: Mapping[str, Any]) -> list[str]:
     """Names in the text come first: a model may not bind to its rows until those are fixed."""
-    found = Recipe(model, _options(setting), setting["weights"]).specify(table)
+    found = ModelCall(model, _options(setting), setting["weights"]).specify(table)
     written = [
         *found.fixed,
         *(u.name for u in found.unknowns.values() if not isinstance(u, Linear)),
     ]
-    recipe = Recipe(model, _options(_only(written, setting)), setting["weights"])
-    return [*written, *ModelSubject(recipe, table, setting["where"]).problem.coordinates.names]
+    call = ModelCall(model, _options(_only(written, setting)), setting["weights"])
+    return [*written, *NamedModel(call, table, setting["where"]).likelihood.parameters.names]

@@ -13,8 +13,8 @@ from likelier.api.preflight import preflight
 from likelier.api.publishing import as_result
 from likelier.api.sharing import blaming, share
 from likelier.api.views.catalogue import Families
+from likelier.cli.arguments import Steps
 from likelier.cli.output import Output
-from likelier.cli.values import Steps
 from likelier.data import Table
 from likelier.errors import DataError, FitError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation

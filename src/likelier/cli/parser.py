@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from likelier import __version__, choices
-from likelier.cli import examples, values
+from likelier import choices
+from likelier.cli import arguments, examples
 from likelier.errors import ModelError, listing, near_names, suggest
 from likelier.render.plots.scales import SCALES
+from likelier.version import __version__
 
 _Group = argparse._ActionsContainer
 
@@ -64,24 +65,26 @@ def _data(parser: _Parser) -> _Group:
     group = parser.add_argument_group("data")
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     where = "use only these rows; repeat a column to allow several values"
-    _many(group, "--where", "COL=VALUE", where, values.condition)
+    _many(group, "--where", "COL=VALUE", where, arguments.condition)
     group.add_argument("--weights", metavar="COL", help="a column of frequencies")
     return group
 
 
 def _parameters(parser: _Parser, fitted: bool) -> None:
     group = parser.add_argument_group("parameters")
-    _many(group, "--fix", "NAME=VALUE", "hold a parameter at a value", values.assignment)
-    _many(group, "--bound", "NAME=LOW:HIGH", "limit one; either end may be empty", values.bound)
+    _many(group, "--fix", "NAME=VALUE", "hold a parameter at a value", arguments.assignment)
+    _many(group, "--bound", "NAME=LOW:HIGH", "limit one; either end may be empty", arguments.bound)
     if fitted:
-        _many(group, "--start", "NAME=VALUE", "where to start; none is needed", values.assignment)
+        _many(
+            group, "--start", "NAME=VALUE", "where to start; none is needed", arguments.assignment
+        )
         optimizers = listing(choices.OPTIMIZERS, last="or")
         group.add_argument("--optimizer", metavar="NAME", default="auto", help=optimizers)
 
 
 def _level(group: _Group) -> None:
     group.add_argument(
-        "--level", metavar="P", type=values.share, default=0.95, help="of intervals (0.95)"
+        "--level", metavar="P", type=arguments.share, default=0.95, help="of intervals (0.95)"
     )
 
 
@@ -89,15 +92,15 @@ def _decision(group: _Group) -> None:
     sides = tuple(choices.ALTERNATIVES)
     _choice(group, "--alternative", sides, "how the left side may differ from the right")
     group.add_argument(
-        "--alpha", metavar="P", type=values.share, default=0.05, help="the test's level (0.05)"
+        "--alpha", metavar="P", type=arguments.share, default=0.05, help="the test's level (0.05)"
     )
 
 
 def _simulation(group: _Group) -> None:
     group.add_argument(
-        "--simulations", metavar="N", type=values.whole, help="how many data sets to simulate"
+        "--simulations", metavar="N", type=arguments.whole, help="how many data sets to simulate"
     )
-    group.add_argument("--seed", metavar="N", type=values.whole, default=0, help="for those (0)")
+    group.add_argument("--seed", metavar="N", type=arguments.whole, default=0, help="for those (0)")
 
 
 def _output(parser: _Parser, plot: bool = True, report: bool = True) -> _Group:
@@ -139,9 +142,9 @@ def _fit(parser: _Parser) -> None:
     group.add_argument("--predict", metavar="FILE", help="predict the mean for these new rows")
     instead = group.add_mutually_exclusive_group()
     instead.add_argument("--what", metavar="EXPR", help="predict this, not the mean")
-    instead.add_argument("--quantile", metavar="P", type=values.share, help="or this quantile")
+    instead.add_argument("--quantile", metavar="P", type=arguments.share, help="or this quantile")
     instead.add_argument(
-        "--survival", metavar="TIME", type=values.number, help="or the chance to outlast a time"
+        "--survival", metavar="TIME", type=arguments.number, help="or the chance to outlast a time"
     )
     kinds = ("confidence", "prediction", "none")
     _choice(group, "--interval", kinds, "the kind to give", default=None)
@@ -169,7 +172,7 @@ def _grid(parser: _Parser) -> None:
     _parameters(parser, fitted=False)
     group = parser.add_argument_group("grid")
     axis = "the values of a parameter, or a list as in p=0.1,0.2; others are maximised over"
-    _many(group, "--axis", "NAME=LOW:HIGH:STEP", axis, values.axis)
+    _many(group, "--axis", "NAME=LOW:HIGH:STEP", axis, arguments.axis)
     _level(group)
     _curves(_output(parser))
 
@@ -178,15 +181,17 @@ def _power(parser: _Parser) -> None:
     parser.add_argument("design", metavar="DESIGN", nargs="?", help="a file of predictors, or -")
     parser.add_argument("model", metavar="MODEL", help="in quotes")
     group = parser.add_argument_group("study")
-    _many(group, "--column", "NAME=A,B,...", "a column of the design, if no file", values.column)
+    _many(group, "--column", "NAME=A,B,...", "a column of the design, if no file", arguments.column)
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--weights", metavar="COL", help="a column of frequencies")
-    _many(group, "--truth", "NAME=VALUE", "the true value of each parameter", values.assignment)
+    _many(group, "--truth", "NAME=VALUE", "the true value of each parameter", arguments.assignment)
     group.add_argument("--test", metavar="HYPOTHESIS", required=True, help="the null hypothesis")
     goal = group.add_mutually_exclusive_group()
-    goal.add_argument("--n", type=values.number, help="the power of this many copies of the design")
     goal.add_argument(
-        "--power", metavar="P", type=values.share, default=0.8, help="or the copies for it (0.8)"
+        "--n", type=arguments.number, help="the power of this many copies of the design"
+    )
+    goal.add_argument(
+        "--power", metavar="P", type=arguments.share, default=0.8, help="or the copies for it (0.8)"
     )
     _decision(group)
     _choice(group, "--method", choices.POWER_METHODS, "of finding the power")

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from likelier.arrays import Ints
-from likelier.data.layout import SAMPLE_ROWS, Grid, Lines, from_grid
+from likelier.data.shape import SAMPLE_ROWS, Grid, Lines, from_grid
 from likelier.data.spelling import decimal_mark, is_number
 from likelier.data.table import Table
 from likelier.errors import DataError

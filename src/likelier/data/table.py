@@ -10,8 +10,8 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.data.columns import Column, Fault, Labels, LazyColumn, Rows
-from likelier.data.export import exported
 from likelier.data.spelling import Kind, is_number
+from likelier.data.to_pandas import exported
 from likelier.errors import DataError, listing, name_rows, suggest
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likelier.data.layout import Grid, from_grid
+from likelier.data.shape import Grid, from_grid
 from likelier.data.spelling import spell
 from likelier.data.table import Table
 from likelier.errors import DataError, listing, suggest

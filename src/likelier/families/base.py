@@ -72,6 +72,10 @@ class Family:
     """The support, where it does not depend on the arguments."""
     includes_ends: ClassVar[bool] = False
     """Whether a continuous response may equal an end of the support. A count always may."""
+    edge_shape: ClassVar[str] = ""
+    """The argument, if any, at whose lowest value alone the density is positive at an edge."""
+    cost: ClassVar[int] = 1
+    """Roughly how many times longer its derivatives take than those of a closed form."""
     kind: ClassVar[str] = "Added"
     in_r: ClassVar[str] = ""
     in_scipy: ClassVar[str] = ""
@@ -126,6 +130,13 @@ class Family:
         """What must be at least 0 for the arguments to go together, beyond their ranges."""
         return [slack for part in self.parts for slack in part.constraints()]
 
+    def spikes_above(self, rows: Floats) -> list[tuple[Expr, Floats]]:
+        """Arguments above whose given values the likelihood grows without limit.
+
+        `rows` is the number of rows for each coefficient of the first argument.
+        """
+        return []
+
     def support(self) -> tuple[Expr, Expr]:
         """The least and greatest response, which may be infinite."""
         return constant(self.responses.low), constant(self.responses.high)
@@ -155,7 +166,7 @@ class Family:
         below = Rule(y <= high, f"at most {most}") if closed else Rule(y < high, f"below {most}")
         return [rule for rule, end in ((above, low), (below, high)) if not is_open(end)]
 
-    def walls(self, y: Expr) -> list[Expr]:
+    def slacks(self, y: Expr) -> list[Expr]:
         """The distance from `y` to each edge of the support, positive inside."""
         low, high = self.support()
         return [slack for slack, end in ((y - low, low), (high - y, high)) if not is_open(end)]

@@ -22,7 +22,7 @@ from likelier.special.logspace import (
     log_mix,
 )
 from likelier.special.series import log_ratio
-from likelier.special.sums import log_arc
+from likelier.special.urn import log_arc
 
 
 def margin(sample: Sample) -> Floats:
@@ -126,9 +126,9 @@ class Uniform(Family):
         return -fn.log(self.width)
 
     def tails(self, y: Expr) -> Tails:
-        return from_smaller_tail(*(fn.log(slack / self.width) for slack in self.walls(y)))
+        return from_smaller_tail(*(fn.log(slack / self.width) for slack in self.slacks(y)))
 
-    def walls(self, y: Expr) -> list[Expr]:
+    def slacks(self, y: Expr) -> list[Expr]:
         return [y - self["low"], self["high"] - y]
 
     def inverse(self, p: Expr) -> Expr:
@@ -159,7 +159,7 @@ class VonMises(Family):
     def rules(self, y: Expr) -> list[Rule]:
         return []
 
-    def walls(self, y: Expr) -> list[Expr]:
+    def slacks(self, y: Expr) -> list[Expr]:
         return []
 
     def _turn(self, y: Expr) -> Expr:

@@ -13,7 +13,7 @@ from likelier.special import saddle
 from likelier.special.incomplete import beta_tails, binomial_offset, gamma_tails
 from likelier.special.logspace import Tails, choose_tails
 from likelier.special.series import log_ratio
-from likelier.special.sums import beta_binomial_tails
+from likelier.special.urn import beta_binomial_tails
 
 _PROBABILITY_LINKS = ("identity", "log", "logit", "probit", "cloglog")
 

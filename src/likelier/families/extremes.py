@@ -74,6 +74,13 @@ class GEV(LocationScale):
     forms = ({"loc": REAL, "scale": POSITIVE, "shape": _SHAPE},)
     in_r = "evd::dgev(loc, scale, shape)"
     in_scipy = "genextreme(c=-shape, loc, scale)"
+    edge_shape = "shape"
+
+    def spikes_above(self, rows: Floats) -> list[tuple[Expr, Floats]]:
+        # As the scale shrinks, a row at the mode gains its log, and each other loses 1/shape of it.
+        return (
+            [(self["shape"], rows - 1)] if self.loc.is_estimated and self.scale.is_estimated else []
+        )
 
     def support(self) -> tuple[Expr, Expr]:
         shape = self["shape"]
@@ -83,7 +90,7 @@ class GEV(LocationScale):
     def rules(self, y: Expr) -> list[Rule]:
         return [_within_end(self["shape"], self.z(y))]
 
-    def walls(self, y: Expr) -> list[Expr]:
+    def slacks(self, y: Expr) -> list[Expr]:
         return [1 + self["shape"] * self.z(y)]
 
     def logpdf(self, y: Expr) -> Expr:
@@ -124,6 +131,7 @@ class GPD(Family):
     """Generalised Pareto: the exponential at a shape of 0, and heavy-tailed above."""
 
     kind = "Positive"
+    edge_shape = "shape"
     forms = ({"scale": POSITIVE, "shape": _SHAPE},)
     responses = POSITIVE
     includes_ends = True
@@ -142,7 +150,7 @@ class GPD(Family):
             _within_end(self["shape"], self.z(y)),
         ]
 
-    def walls(self, y: Expr) -> list[Expr]:
+    def slacks(self, y: Expr) -> list[Expr]:
         return [y, 1 + self["shape"] * self.z(y)]
 
     def logpdf(self, y: Expr) -> Expr:

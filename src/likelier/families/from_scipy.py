@@ -34,6 +34,7 @@ def _is_finite(x: Expr) -> Expr:
 class _FromScipy(Family):
     kind = "SciPy"
     includes_ends = True
+    cost = 50
     law: ClassVar[Any]
     shapes: ClassVar[tuple[str, ...]]
 
@@ -42,7 +43,7 @@ class _FromScipy(Family):
         return fn.ONE if self.discrete else self["scale"]
 
     def _standard(self, quantity: str, *point: Expr, smooth: bool = True) -> Expr:
-        flags = [not self.discrete] * len(point)
+        flags = [not self.discrete, False][: len(point)]
         flags += [name not in self.data_arguments for name in self.shapes]
         args = [*point, *(self[name] for name in self.shapes)]
         return standard(self.law, quantity, args, [smooth and flag for flag in flags])
@@ -69,7 +70,7 @@ class _FromScipy(Family):
         rules += [Rule(is_whole(y), "a whole number")] if self.discrete else []
         return rules + self.limit_rules(y, *self.support(), closed=True)
 
-    def walls(self, y: Expr) -> list[Expr]:
+    def slacks(self, y: Expr) -> list[Expr]:
         low, high = self.support()
         slacks = ((y - low, low), (high - y, high))
         return [fn.where(_is_finite(end), slack, 1) for slack, end in slacks if not is_open(end)]
@@ -79,9 +80,9 @@ class _FromScipy(Family):
 
     def tails(self, y: Expr) -> Tails:
         z = self._z(y)
-        is_upper = self._standard("cdf", z, smooth=False) > 0.5
-        smaller = fn.where(is_upper, self._standard("upper", z), self._standard("lower", z))
-        return from_one_tail(is_upper, smaller)
+        method = self._standard("tail_method", z, smooth=False)
+        is_upper = ((method > 0) & (method < 2)) | (method > 2)
+        return from_one_tail(is_upper, self._standard("tail", z, method))
 
     def inverse(self, p: Expr) -> Expr:
         if self.discrete:

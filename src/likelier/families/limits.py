@@ -80,9 +80,9 @@ class Truncated(Wrapper):
     def rules(self, y: Expr) -> list[Rule]:
         return self.inner.rules(y) + self.limit_rules(y, self.low, self.high, closed=True)
 
-    def walls(self, y: Expr) -> list[Expr]:
+    def slacks(self, y: Expr) -> list[Expr]:
         own = ((y - self.low, self.low), (self.high - y, self.high))
-        return self.inner.walls(y) + [slack for slack, end in own if not is_open(end)]
+        return self.inner.slacks(y) + [slack for slack, end in own if not is_open(end)]
 
     def logpdf(self, y: Expr) -> Expr:
         plain = self.inner.logpdf_between(y, self.before, self.high)
@@ -186,8 +186,8 @@ class Shifted(Wrapper):
         whole = [Rule(is_whole(self.shift), "a whole number", "shift")] if self.discrete else []
         return whole + rules
 
-    def walls(self, y: Expr) -> list[Expr]:
-        return self.inner.walls(y - self.shift)
+    def slacks(self, y: Expr) -> list[Expr]:
+        return self.inner.slacks(y - self.shift)
 
     def logpdf(self, y: Expr) -> Expr:
         return self.inner.logpdf(y - self.shift)

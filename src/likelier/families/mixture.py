@@ -86,7 +86,7 @@ class Mixture(Family):
         some = functools.reduce(fn.either, map(all_hold, own))
         return [*common, Rule(some, f"{', or '.join(wordings)}, for some component")]
 
-    def walls(self, y: Expr) -> list[Expr]:
+    def slacks(self, y: Expr) -> list[Expr]:
         return []
 
     def logpdf(self, y: Expr) -> Expr:

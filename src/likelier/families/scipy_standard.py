@@ -21,6 +21,8 @@ from likelier.special.jets import in_blocks, jet
 _warning_filters = threading.RLock()
 _TAIL_TERMS = 4096
 _BLOCK = 8192
+_LAGUERRE = [np.polynomial.laguerre.laggauss(count) for count in (7, 10)]
+_FAR_TAIL, _UNDERFLOW = 3e-4, 1e-290
 
 
 def _integrated(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
@@ -35,10 +37,24 @@ def _integrated(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
     def height(t: Floats, z: Floats, unit: Floats, *shapes: Floats) -> Any:
         return law.logpdf(z + sign * unit * t, *shapes)
 
-    end = np.where(room / unit < 1e8, room / unit, math.inf)
-    found = tanhsinh(height, 0.0, end, args=(z, unit, *shapes), log=True, maxlevel=6, minlevel=4)
-    log_tail = np.real(found.integral)
-    return np.where(np.real(found.error) - log_tail < -20, log_tail + np.log(unit), np.nan)
+    # Far out, most tails are nearly exponential in the log of a distance, and a few nodes do.
+    top, lever = law.logpdf(z, *shapes), np.where(np.isinf(room), np.abs(z), -room)
+    decay = 1 / (fall / nudge - 1 / lever)
+
+    def laguerre(t: Floats, weights: Floats) -> Any:
+        log_ratio = t[:, None] * decay / lever
+        heights = law.logpdf(z + sign * lever * np.expm1(log_ratio), *shapes) + log_ratio
+        return top + np.log(decay * (weights @ np.exp(heights - top + t[:, None])))
+
+    rough, found = (laguerre(*rule) for rule in _LAGUERRE)
+    if (rest := ~(np.abs(found - rough) < 1e-13 * (1 + np.abs(top))) & np.isfinite(top)).any():
+        end = np.where(room / unit < 1e8, room / unit, math.inf)[rest]
+        args = tuple(arg[rest] for arg in (z, unit, *shapes))
+        again = tanhsinh(height, 0.0, end, args=args, log=True, maxlevel=6, minlevel=4)
+        log_tail = np.real(again.integral)
+        settled = np.real(again.error) - log_tail < -20
+        found[rest] = np.where(settled, log_tail + np.log(unit[rest]), np.nan)
+    return np.asarray(found)
 
 
 def _summed(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
@@ -56,27 +72,41 @@ def _summed(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
     return found
 
 
-def _log_tail(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
-    """SciPy's log tail, worked out afresh where it has underflowed or is 1 less the other."""
-    z, *rest = np.broadcast_arrays(z, *shapes)
-    found = np.array((law.logsf if upward else law.logcdf)(z, *rest))
-    low, high = law.support(*rest)
-    discrete = isinstance(law, rv_discrete)
-    doubtful = (found < -8) & (z < high) & ((z >= low) if discrete else (z > low))
-    if doubtful.any():
-        add_up = in_blocks(
-            functools.partial(_summed if discrete else _integrated, law, upward), 256
-        )
-        afresh = add_up(z[doubtful], *(shape[doubtful] for shape in rest))
-        found[doubtful] = np.where(np.isnan(afresh), found[doubtful], afresh)
+def _tail_method(law: Any, *args: Floats) -> Floats:
+    """1 where the upper tail is the smaller, plus 2 where SciPy's value of it is not to be trusted,
+    because it has underflowed or is 1 less the other tail.
+    """
+    z, *shapes = np.broadcast_arrays(*args)
+    cdf, (low, high) = law.cdf(z, *shapes), law.support(*shapes)
+    method = np.array(1.0 * (cdf > 0.5))
+    inside = (z < high) & ((z >= low) if isinstance(law, rv_discrete) else (z > low))
+    if (far := inside & (np.minimum(cdf, 1 - cdf) < _FAR_TAIL)).any():
+        small, large = np.sort([cdf[far], law.sf(z[far], *(s[far] for s in shapes))], axis=0)
+        method[far] += 2 * ((small < _UNDERFLOW) | (small == 1 - large))
+    return method
+
+
+def _log_tail(law: Any, *args: Floats) -> Floats:
+    """Takes the point, its `_tail_method` and the shapes. Differences then keep to one method."""
+    z, method, *shapes = np.broadcast_arrays(*args)
+    found, add_up = np.empty(z.shape), _summed if isinstance(law, rv_discrete) else _integrated
+    for upward in (False, True):
+        if (own := method == upward).any():
+            tail = law.sf if upward else law.cdf
+            found[own] = np.log(tail(z[own], *(shape[own] for shape in shapes)))
+        if (own := method == upward + 2).any():
+            afresh = in_blocks(functools.partial(add_up, law, upward), 256)
+            found[own] = afresh(z[own], *(shape[own] for shape in shapes))
+            if (failed := own & np.isnan(found)).any():
+                tail = law.logsf if upward else law.logcdf
+                found[failed] = tail(z[failed], *(shape[failed] for shape in shapes))
     return found
 
 
 _QUANTITIES: dict[str, Callable[..., Any]] = {
     "density": lambda law, *x: (law.logpdf if isinstance(law, rv_continuous) else law.logpmf)(*x),
-    "cdf": lambda law, *x: law.cdf(*x),
-    "lower": lambda law, *x: _log_tail(law, False, *x),
-    "upper": lambda law, *x: _log_tail(law, True, *x),
+    "tail_method": _tail_method,
+    "tail": _log_tail,
     "ppf": lambda law, *x: law.ppf(*x),
     "isf": lambda law, *x: law.isf(*x),
     "low": lambda law, *x: law.support(*x)[0],

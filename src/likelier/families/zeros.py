@@ -43,8 +43,8 @@ class _ExtraZeros(Wrapper):
 
         return [or_zero(rule) for rule in self.inner.rules(y)]
 
-    def walls(self, y: Expr) -> list[Expr]:
-        return [fn.where(fn.equal(y, 0), 1, slack) for slack in self.inner.walls(y)]
+    def slacks(self, y: Expr) -> list[Expr]:
+        return [fn.where(fn.equal(y, 0), 1, slack) for slack in self.inner.slacks(y)]
 
     def _log_mass_at_zero(self) -> Expr:
         return fn.log(self.zero)

@@ -1,23 +1,24 @@
 """Calibrate likelihood ratios by fitting data simulated under the null, in batches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats
 from likelier.errors import ModelError
-from likelier.estimate.modelled import ModelProblem
 from likelier.inference.calibration import calibrated
-from likelier.inference.equations import Constraint
-from likelier.inference.intervals import Intervals, Request
-from likelier.inference.null import maximise_null
-from likelier.inference.optimum import Optimum, find_optimum
-from likelier.inference.solution import Solution, settle
-from likelier.model.bound import Model
-from likelier.model.simulation import simulated
+from likelier.inference.confidence import Intervals
+from likelier.inference.estimates import Request
+from likelier.inference.fitted import with_higher_peaks
+from likelier.inference.null import maximum_under
+from likelier.inference.search import maximised
+from likelier.inference.solution import Solution
+from likelier.likelihood.protocol import Likelihood
+from likelier.optimize.constraints import Equals
 
 SIMULATIONS = 1999
 MAX_SIMULATIONS = 1_000_000
@@ -40,19 +41,12 @@ class Simulation:
         plain = isinstance(seed, int) and seed >= 0
         return cls(int(count), seed if plain else int(generator(seed).integers(2**63)))
 
-    def batches(self, model: Model, group: int, x: Floats) -> Iterator[Model]:
-        """Data sets like one group, made at one point. Every call uses the same random numbers."""
+    def batches(self, likelihood: Likelihood, problem: int, x: Floats) -> Iterator[Likelihood]:
+        """Data sets like one problem's, made at one point, always from the same random numbers."""
         rng = np.random.default_rng(self.seed)
-        step = max(int(_ROWS_AT_ONCE // model.nobs[group]), 1)
+        step = int(np.fmax(_ROWS_AT_ONCE // likelihood.nobs[problem], 1))
         for start in range(0, self.count, step):
-            n = min(step, self.count - start)
-            yield simulated(model, np.full(n, group), np.tile(x, (n, 1)), rng)
-
-
-def data_maker(model: Model | None, method: str) -> Model:
-    if model is None:
-        raise ModelError(f"{method} needs a model that can make data. A function cannot.")
-    return model
+            yield likelihood.simulate(x, problem, min(step, self.count - start), rng)
 
 
 def generator(seed: Any) -> np.random.Generator:
@@ -62,37 +56,22 @@ def generator(seed: Any) -> np.random.Generator:
         raise ModelError(f"seed must be a whole number, 0 or more, not {seed!r}.") from None
 
 
-def refit(model: Model, near: Floats) -> Optimum:
-    """Fit every group of simulated data, which were made at about the point `near`."""
-    problem, groups = ModelProblem(model), np.arange(model.rows.n_groups)
-    preferred = None if problem.single_peak else np.tile(near, (len(groups), 1, 1))
-    return find_optimum(problem, groups, preferred)
-
-
 def simulated_roots(
-    model: Model,
-    group: int,
-    x: Floats,
-    constraints: Callable[[int], list[Constraint]],
-    simulation: Simulation,
+    likelihood: Likelihood, problem: int, x: Floats, null: Sequence[Equals], simulation: Simulation
 ) -> Floats:
-    """The root of the deviance in each data set, signed by the first constraint, or NaN."""
+    """The root of the deviance in each data set, signed by the first equation, or NaN."""
 
     def roots(solution: Solution) -> Floats:
-        own = constraints(len(solution.which))
-        null = maximise_null(solution.optimum, solution.which, own)
-        level = own[0].quantities.values(null.estimates(solution), own[0].items)
-        return np.copysign(np.sqrt(null.deviance(solution.loglik)), level - own[0].target)
+        found, problems = np.full(len(solution.status), np.nan), solution.problems
+        if len(problems):
+            equations = [equation[0 * problems] for equation in null]
+            under = maximum_under(solution, problems, equations)
+            gap = equations[0].level(under.unrestricted) - equations[0].target
+            found[problems] = np.copysign(np.sqrt(under.deviance), gap)
+        return found
 
-    found = []
-    for batch in simulation.batches(model, group, x):
-        own = np.full(batch.rows.n_groups, np.nan)
-        optimum = refit(batch, x)
-        if len(optimum.succeeded):
-            solution, values = settle(Solution(optimum), roots)
-            own[solution.which] = values
-        found.append(own)
-    return np.concatenate(found)
+    batches = simulation.batches(likelihood, problem, x)
+    return np.concatenate([with_higher_peaks(partial(maximised, b, x), roots) for b in batches])
 
 
 def upper_tail(simulated: Floats, observed: float) -> float:
@@ -104,23 +83,19 @@ def upper_tail(simulated: Floats, observed: float) -> float:
     return float((1 + reached) / (1 + len(usable)))
 
 
-def bootstrap(model: Model, simulation: Simulation, request: Request, level: float) -> Intervals:
+def bootstrap(simulation: Simulation, request: Request, level: float) -> Intervals:
     """Invert the bootstrap test: each end is calibrated by simulating at that end."""
     if (1 - level) / 2 * (simulation.count + 1) < 5:
         needed = int(np.ceil(10 / (1 - level)))
         raise ModelError(f"A bootstrap at level {level:g} needs at least {needed:,} simulations.")
 
     def adjust(own: Request, x: Floats, root: Floats) -> Floats:
-        groups: Ints = own.solution.optimum.groups[own.which]
-        targets, scores = own.quantities.values(x, own.items), np.full(len(x), np.nan)
+        ends = Equals(own.quantities, own.items, own.quantities.values(x, own.items))
+        likelihood, scores = own.solution.likelihood, np.full(len(x), np.nan)
         for k, side in enumerate(np.sign(root)):
-
-            def null(n: int, k: int = k) -> list[Constraint]:
-                return [
-                    Constraint(own.quantities, np.full(n, own.items[k]), np.full(n, targets[k]))
-                ]
-
-            roots = simulated_roots(model, groups[k], x[k], null, simulation)
+            roots = simulated_roots(
+                likelihood, own.problems[k], x[k], [ends[k : k + 1]], simulation
+            )
             if not np.isnan(tail := upper_tail(side * roots, side * root[k])):
                 scores[k] = -side * NormalDist().inv_cdf(min(tail, 1 - 0.5 / simulation.count))
         return scores

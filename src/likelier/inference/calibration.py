@@ -1,16 +1,15 @@
 """Intervals from a signed root that has been adjusted to be standard normal in small samples."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints
-from likelier.inference.ends import find_ends
-from likelier.inference.errands import End, Ends
-from likelier.inference.gaps import SIDES
-from likelier.inference.intervals import Intervals, Request, finish, profile_sets
-from likelier.inference.locate import Kind
+from likelier.arrays import Batch, Floats, Ints
+from likelier.inference.confidence import Intervals, finish, sets_at
+from likelier.inference.estimates import Kind, Request
 from likelier.inference.reference import critical_root
+from likelier.optimize.sets import SIDES, Evidence
 
 Adjust = Callable[[Request, Floats, Floats], Floats]
 """The adjusted root, given points on the profiles and their signed roots. NaN if it fails."""
@@ -20,48 +19,70 @@ NEAR_PEAK = 0.05
 _MOST_STEPS = 25
 
 
-def points_at(request: Request, root: Floats) -> Ends:
+@dataclass
+class End(Batch):
+    value: Floats
+    evidence: Ints
+    x: Floats
+
+
+def ends_at(request: Request, root: Floats) -> End:
     """Where each profile has a signed root, which is positive below the estimate."""
-    optimum, quantities = request.solution.optimum, request.quantities
-    side = np.where(root > 0, -1.0, 1.0)
-    errands = optimum.errands(quantities, request.which, request.items, side, np.abs(root))
-    return find_ends(optimum, quantities, request.which, errands)
+    n, side = len(request), (root <= 0).astype(np.intp)
+    sets = sets_at(request, root**2 / 2, side[:, None] == np.arange(2))
+    found = End(
+        np.full(n, np.nan),
+        np.full(n, Evidence.NOT_FOUND, np.intp),
+        request.solution.maximum.x[request.problems],
+    )
+    own = np.flatnonzero(np.bincount(sets.path, minlength=n)[sets.path] == 1)
+    where = own, side[sets.path[own]]
+    found[sets.path[own]] = End(sets.ends[where], sets.evidence[where], sets.x[where])
+    return found
 
 
 def calibrated(request: Request, level: float, adjust: Adjust, tolerance: float) -> Intervals:
     """Move each end of the profile interval to where the adjusted root is the normal quantile."""
-    sets = profile_sets(request, level)
-    split = list(sets.pieces)
-    sets.pieces.clear()
-    sets.kinds[split], sets.ends[split] = End.FAILED, np.nan
-    owner, side = np.nonzero(sets.kinds == End.SOLVED)
+    df = request.df
+    sets = sets_at(request, critical_root(level, df) ** 2 / 2)
+    counts = np.bincount(sets.path, minlength=len(request))
+    sets = sets[counts[sets.path] == 1]
+    piece, side = np.nonzero(sets.evidence == Evidence.SOLVED)
+    owner = sets.path[piece]
     # An estimate at the edge of the support can miss on one side only.
-    one_sided = (request.located.kind == Kind.SUPPORT) & (sets.kinds != End.SOLVED).any(axis=1)
-    quantiles = critical_root(level, 1), critical_root(2 * level - 1, 1)
-    goal = -SIDES[side] * np.where(one_sided[owner], quantiles[1], quantiles[0])
-    start = -SIDES[side] * critical_root(level, request.df[owner])
-    ends = _solve(request[owner], start, goal, adjust, tolerance)
-    sets.ends[owner, side], sets.kinds[owner, side] = ends.value, ends.kind
+    one_sided = (request.estimates.kind[owner] == Kind.SUPPORT) & (
+        sets.evidence[piece, 1 - side] != Evidence.SOLVED
+    )
+    goal = -SIDES[side] * np.where(
+        one_sided, critical_root(2 * level - 1, 1), critical_root(level, 1)
+    )
+    if len(owner):
+        ends = _solve(
+            request[owner], -SIDES[side] * critical_root(level, df[owner]), goal, adjust, tolerance
+        )
+        sets.ends[piece, side], sets.evidence[piece, side] = ends.value, ends.evidence
     found = finish(request, sets)
     note = "The confidence set is in pieces, which only the profile method can find."
-    return Intervals(found.ends, {}, found.notes | dict.fromkeys(split, note))
+    return Intervals(
+        found.ends, {}, found.notes | dict.fromkeys(np.flatnonzero(counts > 1).tolist(), note)
+    )
 
 
-def _solve(request: Request, root: Floats, goal: Floats, adjust: Adjust, tolerance: float) -> Ends:
+def _solve(request: Request, root: Floats, goal: Floats, adjust: Adjust, tolerance: float) -> End:
     """The secant method, kept inside a bracket once there is one."""
     n = len(request)
-    ends = points_at(request, root)
+    ends = ends_at(request, root)
     below, above = np.full(n, -np.inf), np.full(n, np.inf)
     last_root, last_miss = np.full((2, n), np.nan)
     going: Ints = np.arange(n)
     for _ in range(_MOST_STEPS):
-        going = going[ends.kind[going] == End.SOLVED]
+        going = going[ends.evidence[going] == Evidence.SOLVED]
         if not len(going):
             return ends
         here, x = root[going], ends.x[going]
         clear = np.where(np.abs(here) < NEAR_PEAK, np.copysign(NEAR_PEAK, here), here)
         if len(near := np.flatnonzero(clear != here)):
-            x[near] = points_at(request[going[near]], clear[near]).x
+            x[near] = ends_at(request[going[near]], clear[near]).x
         miss = adjust(request[going], x, clear) + here - clear - goal[going]
         below[going] = np.where(miss < 0, here, below[going])
         above[going] = np.where(miss > 0, here, above[going])
@@ -72,10 +93,10 @@ def _solve(request: Request, root: Floats, goal: Floats, adjust: Adjust, toleran
             root[going] = np.where(inside, here - step, (below + above)[going] / 2)
         last_root[going], last_miss[going] = here, miss
         failed = going[np.isnan(miss)]
-        ends.kind[failed], ends.value[failed] = End.FAILED, np.nan
+        ends.evidence[failed], ends.value[failed] = Evidence.NOT_FOUND, np.nan
         going, miss = going[~np.isnan(miss)], miss[~np.isnan(miss)]
         if len(going):
-            ends[going] = points_at(request[going], root[going])
+            ends[going] = ends_at(request[going], root[going])
         going = going[(np.abs(miss) > tolerance) & (above[going] - below[going] > tolerance)]
-    ends.kind[going], ends.value[going] = End.FAILED, np.nan
+    ends.evidence[going], ends.value[going] = Evidence.NOT_FOUND, np.nan
     return ends

@@ -1,176 +1,203 @@
-"""Profile confidence sets: every piece, with each end verified."""
+"""Confidence sets from the profile likelihood, and Wald intervals.
 
-from dataclasses import dataclass, field
+Each end comes from the first of these that applies: a proof that a flat direction takes it to the
+edge; Newton's method on its equations, where the profile has one branch; the traced profile.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
-from likelier.estimate.quantities import LinearQuantities, Quantities, parameters_of
-from likelier.inference.ends import find_ends, mirror_images, troubled
-from likelier.inference.errands import End, Ends
-from likelier.inference.gaps import SIDES, Piece, merged, split_at_gaps
-from likelier.inference.locate import Kind, Located
-from likelier.inference.optimum import Optimum
-from likelier.inference.sightings import Sightings
+from likelier.arrays import Floats, Ints, Mask, pairs_with
+from likelier.inference.estimates import Kind, Request
+from likelier.inference.reference import critical_root
+from likelier.inference.solution import Solution
+from likelier.likelihood.quantities import Quantities, Selection
+from likelier.optimize.endpoints import EndEquations
+from likelier.optimize.matrices import longest
+from likelier.optimize.sets import SIDES, Evidence, Pieces
+from likelier.optimize.tolerances import LARGEST_LOG, TIE
 
-_MOST_ROUNDS = 4
-_SEEDS_A_ROUND = 12
+DEFAULT_LEVEL = 0.95
+DEFAULT_DROP = float(critical_root(DEFAULT_LEVEL, 1)) ** 2 / 2
 _LOPSIDED = 1.6
 """An end this many times as far, or as near, as a parabola would put it may have a rival."""
 
+Entry = TypeVar("Entry")
 
-@dataclass
-class Sets:
-    """On the inner scale, with the lower and the upper end along the last axis."""
 
+@dataclass(frozen=True)
+class Intervals:
     ends: Floats
-    kinds: Ints
-    wild: Mask
-    """Whether the profile was nothing like a parabola."""
-    seen: Sightings
-    pieces: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
-    """For each set that has gaps."""
+    """The lower and the upper end of each interval. NaN where there is no verified end."""
+    pieces: dict[int, list[tuple[float, float]]]
+    """The parts of each set that has gaps."""
+    notes: dict[int, str]
 
 
-@dataclass
-class _Search:
-    """Set k is of item `items[k]` in the group at position `which[k]`."""
-
-    optimum: Optimum
-    quantities: Quantities
-    which: Ints
-    items: Ints
-    root: Floats
-    seen: Sightings
-
-    def ends(self, owner: Ints, side: Ints, x: Floats | None = None) -> tuple[Ends, Floats]:
-        """Ends of the pieces that hold the points, or the estimates. Also the standard errors."""
-        which, root = self.which[owner], self.root[owner, side]
-        errands = self.optimum.errands(self.quantities, which, self.items[owner], SIDES[side], root)
-        if x is not None:
-            errands.x[:], errands.anchor[:], errands.tangent[:], errands.se[:] = x, x, 0, np.nan
-        return find_ends(self.optimum, self.quantities, which, errands, self.seen), errands.se
-
-    def inside(self, k: int, x: Floats) -> Floats:
-        """Those of some points that lie in set k's region, highest first."""
-        position = self.which[k]
-        value = self.optimum.problem.values(x, np.full(len(x), self.optimum.groups[position]))
-        order, cutoff = (
-            np.argsort(-value),
-            self.optimum.peak.value[position] - self.root[k].min() ** 2 / 2,
-        )
-        return np.asarray(x[order[value[order] > cutoff]])
-
-    def levels(self, k: int, x: Floats) -> Floats:
-        return self.quantities.values(x, np.full(len(x), self.items[k]))
+Method = Callable[[Request, float], Intervals]
+"""Finds intervals at a level."""
 
 
 @np.errstate(all="ignore")
-def confidence_sets(
-    optimum: Optimum,
-    quantities: Quantities,
-    which: Ints,
-    items: Ints,
-    located: Located,
-    root: Floats,
-) -> Sets:
-    """`root` holds the square root of the cutoff for each set's lower and upper end."""
-    n, search = len(which), _Search(optimum, quantities, which, items, root, Sightings(optimum))
-    edges = np.stack(quantities.scales[items].edges, axis=1)
-    sets = Sets(edges, np.full((n, 2), End.EDGE, dtype=np.intp), np.zeros(n, bool), search.seen)
-    known = located.kind != Kind.UNIDENTIFIED
-    owner, side = np.nonzero(known[:, None] & (located.estimate[:, None] != edges))
-    ends, se = search.ends(owner, side)
-    sets.ends[owner, side], sets.kinds[owner, side] = ends.value, ends.kind
-    reach = np.abs(ends.value - located.estimate[owner]) / (root[owner, side] * se)
-    sets.wild[owner[ends.walked | ~(np.abs(np.log(reach)) < np.log(_LOPSIDED))]] = True
-
-    # An estimate on a wall is itself the end on that side.
-    gaps = np.abs(sets.ends - located.estimate[:, None])
-    stays = (located.kind >= Kind.EDGE)[:, None] & (sets.kinds == End.LIMIT)
-    stays &= gaps <= 1e-6 * gaps[:, ::-1]
-    sets.ends[stays] = np.broadcast_to(located.estimate[:, None], (n, 2))[stays]
-
-    seeds = {} if (sets.kinds == End.SOLVED).all() else _far_seeds(search, sets, owner, ends)
-    doubtful = {*np.flatnonzero(known & troubled(optimum)[which]).tolist(), *seeds}
-    if doubtful:
-        _complete(search, sets, sorted(doubtful), seeds)
-    return sets
-
-
-def _far_seeds(search: _Search, sets: Sets, owner: Ints, ends: Ends) -> dict[int, Floats]:
-    """Points that may lie in parts of a set that can be reached only through infinity."""
-    optimum, found = search.optimum, []
-    if not optimum.problem.single_peak and len(open_ := np.flatnonzero(ends.kind == End.EDGE)):
-        images = mirror_images(optimum, search.which[owner[open_]], ends.x[open_])
-        found.append((owner[open_], images))
-    odd = np.unique(owner[(sets.kinds[owner] != End.SOLVED).any(axis=1)])
-    free = np.flatnonzero(optimum.problem.coordinates.free)
-    if not isinstance(search.quantities, LinearQuantities) and len(odd) and len(free):
-        # A ratio passes through infinity, and a square turns back, inside one connected region.
-        parameters = parameters_of(optimum.problem.coordinates, free)
-        own, item, side = (a.ravel() for a in np.meshgrid(odd, np.arange(len(free)), [0, 1]))
-        which, root = search.which[own], 0.999 * search.root[own, side]
-        errands = optimum.errands(parameters, which, item, SIDES[side], root)
-        found.append((own, find_ends(optimum, parameters, which, errands).x))
-    seeds: dict[int, Floats] = {}
-    for own, x in found:
-        usable = ~np.isnan(x).any(axis=1)
-        for k in np.unique(own[usable]).tolist():
-            seeds[k] = np.vstack([seeds.get(k, x[:0]), x[usable & (own == k)]])
-    return seeds
-
-
-def _complete(search: _Search, sets: Sets, doubtful: list[int], seeds: dict[int, Floats]) -> None:
-    """Add a piece for each known point that the sets miss, then cut out any gaps."""
-    pieces = {k: [Piece(*sets.ends[k].tolist(), *sets.kinds[k].tolist())] for k in doubtful}
-    nothing = search.optimum.peak.x[:0]
-
-    def known_points(k: int) -> Floats:
-        return search.inside(
-            k, np.vstack([search.seen.of(int(search.which[k])), seeds.get(k, nothing)])
-        )
-
-    for _ in range(_MOST_ROUNDS):
-        missed = {
-            k: _missed(pieces[k], search.levels(k, x := known_points(k)), x) for k in doubtful
-        }
-        owner = np.repeat(doubtful, [2 * len(x) for x in missed.values()])
-        if not len(owner):
-            break
-        x = np.repeat(np.vstack(list(missed.values())), 2, axis=0)
-        ends, _ = search.ends(owner, np.arange(len(owner)) % 2, x)
-        for k, values, kinds in zip(
-            owner[::2].tolist(), ends.value.reshape(-1, 2), ends.kind.reshape(-1, 2), strict=True
-        ):
-            pieces[k] = merged([*pieces[k], Piece(*values.tolist(), *kinds.tolist())])
-
-    rough = np.array(doubtful, dtype=np.intp)[troubled(search.optimum)[search.which[doubtful]]]
-    points = [
-        np.vstack([search.optimum.peak.anchor[search.which[k]], known_points(k)]) for k in rough
-    ]
-    request = (
-        search.which[rough],
-        search.items[rough],
-        search.root[rough].min(axis=1, initial=np.inf),
+def solved_ends(
+    solution: Solution, quantities: Quantities, problems: Ints, items: Ints, drop: Floats
+) -> Pieces:
+    """The sets that Newton's method solves, and that show no sign of a second branch."""
+    peak, n = solution.maximum, len(problems)
+    everyone, twice = np.arange(len(peak)), np.repeat(np.arange(n), 2)
+    equations = EndEquations(
+        solution.objective, quantities, everyone, peak.x, peak.value, solution.curvature.root
     )
-    split = split_at_gaps(
-        search.optimum, search.quantities, *request, [pieces[k] for k in rough], points
-    )
-    pieces |= dict(zip(rough.tolist(), split, strict=True))
-    for k, own in pieces.items():
-        sets.ends[k], sets.kinds[k] = (
-            (own[0].low, own[-1].high),
-            (own[0].low_kind, own[-1].high_kind),
+    ends, x, reach = equations.solve(problems[twice], items[twice], np.tile(SIDES, n), drop[twice])
+    trusted = ~np.isnan(ends)
+    if not solution.is_unimodal(quantities, problems, items):
+        trusted &= np.abs(np.log(reach)) < np.log(_LOPSIDED)
+    # The rows that a cone saturates must still be saturated at the end.
+    for problem in np.flatnonzero(solution.has_cone).tolist():
+        cone, own = solution.cones[problem], np.flatnonzero(trusted & (problems[twice] == problem))
+        if cone is not None and len(cone.limits) and len(own):
+            slopes = solution.objective(x[own], problems[twice[own]], 1).gradient @ cone.basis
+            trusted[own] = longest(slopes) < TIE
+    evidence = np.full((n, 2), Evidence.SOLVED, np.intp)
+    found = Pieces(np.arange(n), ends.reshape(n, 2), evidence, x.reshape(n, 2, peak.x.shape[1]))
+    return found[trusted[::2] & trusted[1::2]]
+
+
+@np.errstate(all="ignore")
+def sets_at(request: Request, drop: Floats, wanted: Mask | None = None) -> Pieces:
+    """Where each profile is within its drop of the top. Only the `wanted` sides are found."""
+    solution, estimates, todo = request.solution, request.estimates, np.ones(len(request), bool)
+    parts = [_proved(request)]
+
+    def keep(found: Pieces, places: Ints) -> None:
+        found.path = places[found.path]
+        parts.append(found)
+        todo[found.path] = False
+
+    if solution.known is not None:
+        keys = np.where(drop == DEFAULT_DROP, request.reusable_keys, -1)
+        place, piece = pairs_with(keys, solution.known.path)
+        found = solution.known[piece]
+        found.path = np.arange(len(place))
+        keep(found, place)
+    todo &= ~estimates.recedes.all(axis=1) & np.isfinite(drop)
+    todo &= ~np.isnan(estimates.value) | (estimates.kind >= Kind.UNIDENTIFIED)
+    quick = todo & solution.single_branch[request.problems] & (estimates.se > 0)
+    if len(own := np.flatnonzero(quick)):
+        easy = request[own]
+        keep(solved_ends(solution, easy.quantities, easy.problems, easy.items, drop[own]), own)
+    if len(own := np.flatnonzero(todo)):
+        rest = request[own]
+        paths = rest.paths(drop[own], None if wanted is None else wanted[own])
+        keep(solution.traced(rest.quantities, paths, rest.explored).pieces, own)
+    return Pieces.join(parts).merged()
+
+
+def _proved(request: Request) -> Pieces:
+    """What every set holds: the way from the best point to the estimate, and along the cone."""
+    solution, estimates = request.solution, request.estimates
+    own = np.flatnonzero(estimates.kind != Kind.REGULAR)
+    x = solution.maximum.x[request.problems[own]]
+    start = request.quantities.values(x, request.items[own]) if len(own) else np.zeros(0)
+    ends = np.column_stack([each(start, estimates.value[own]) for each in (np.fmin, np.fmax)])
+    edges = np.stack(request.scales.edges, axis=1)[own]
+    ends = np.where(estimates.recedes[own], edges, ends)
+    evidence = np.where(np.isinf(ends), Evidence.LIMIT_FOUND, Evidence.BOUND)
+    evidence[estimates.recedes[own]] = Evidence.PROVED_INFINITE
+    found = Pieces(own, ends, evidence, np.stack([x, x], axis=1))
+    return found[(ends[:, 0] < ends[:, 1]) | np.isinf(start)]
+
+
+def profile(request: Request, level: float) -> Intervals:
+    return intervals_at(request, critical_root(level, request.df) ** 2 / 2)
+
+
+def intervals_at(request: Request, drop: Floats) -> Intervals:
+    sets = sets_at(request, drop)
+    found = finish(request, sets)
+    # A set on a log scale that reaches 0 or infinity may go on with the other sign.
+    is_open = np.isin(np.arange(len(request)), sets.path[np.isinf(sets.ends).any(axis=1)])
+    if len(own := np.flatnonzero((request.sign != 0) & is_open)):
+        assert isinstance(request.quantities, Selection)
+        source, items = request.quantities.source, request.quantities.items[request.items[own]]
+        plain = Request.at(request.solution, source, items, request.problems[own])
+        again = finish(plain, sets_at(plain, drop[own]))
+        for place, k in enumerate(own.tolist()):
+            if (again.ends[place] * request.sign[k] < 0).any():
+                found.ends[k] = again.ends[place]
+                _copy_entry(again.notes, place, found.notes, k)
+                _copy_entry(again.pieces, place, found.pieces, k)
+    return found
+
+
+def _copy_entry(source: dict[int, Entry], place: int, target: dict[int, Entry], k: int) -> None:
+    target.pop(k, None)
+    if place in source:
+        target[k] = source[place]
+
+
+def finish(request: Request, sets: Pieces) -> Intervals:
+    """Go back to the user's scale, and say why any end is missing."""
+    n, evidence = len(request), sets.evidence
+    reached = request.scales[sets.path].natural(sets.ends.T).T
+    beyond = (request.sign[sets.path] != 0)[:, None] & (np.abs(sets.ends) > LARGEST_LOG)
+    rounded = request.scales[sets.path].natural(np.copysign(np.inf, sets.ends).T).T
+    missing = (evidence == Evidence.NOT_FOUND) & ~beyond
+    shown = np.where(beyond, rounded, np.where(missing, np.nan, reached)) + 0.0
+    beyond &= np.isfinite(sets.ends)
+    bounds = np.searchsorted(sets.path, np.arange(n + 1))
+    first, after = bounds[:-1], bounds[1:]
+    ends, some = np.full((n, 2), np.nan), np.flatnonzero(after > first)
+    ends[some] = np.column_stack([shown[first[some], 0], shown[after[some] - 1, 1]])
+    pieces = {
+        k: [(low, high) for low, high in shown[first[k] : after[k]].tolist()]
+        for k in np.flatnonzero(after - first > 1).tolist()
+    }
+    notes = {k: f"The confidence set is in {len(own)} pieces." for k, own in pieces.items()}
+    unusual = (beyond | (evidence >= Evidence.DEGENERATE)).any(axis=1)
+    for k in np.unique(sets.path[unusual]).tolist():
+        outermost = (first[k], 0), (after[k] - 1, 1)
+        why = (
+            _why(end, evidence[at], reached[at], beyond[at])
+            for end, at in zip(("lower", "upper"), outermost, strict=True)
         )
-        if len(own) > 1:
-            sets.pieces[k] = [piece.verified for piece in own]
+        notes[k] = " ".join(filter(None, [notes.get(k), *why]))
+    unfound = (after == first) & ~np.isnan(request.estimates.value)
+    notes |= dict.fromkeys(np.flatnonzero(unfound).tolist(), "Each end could not be verified.")
+    return Intervals(ends, pieces, notes)
 
 
-def _missed(pieces: list[Piece], levels: Floats, x: Floats) -> Floats:
-    """Some points whose values no piece holds: the outermost, and the highest of the others."""
-    held = np.any([piece.holds(levels) for piece in pieces], axis=0)
-    if not len(out := np.flatnonzero(~held & np.isfinite(levels))):
-        return x[:0]
-    outermost = out[[levels[out].argmin(), levels[out].argmax()]]
-    return np.asarray(x[np.unique([*outermost, *out[:_SEEDS_A_ROUND]])])
+def _why(end: str, evidence: int, reached: float, out_of_range: bool) -> str:
+    if out_of_range:
+        return (
+            f"The {end} end is beyond the range of numbers, 1e-300 to 1e300, and is rounded. "
+            "Measure the predictor from a point within the data, as in exp(b*(year - 2000))."
+        )
+    if evidence == Evidence.DEGENERATE:
+        return (
+            f"The profile is still above the cutoff at the {end} end, but past it the only peaks "
+            "are degenerate spikes, which are left out."
+        )
+    if evidence != Evidence.NOT_FOUND:
+        return ""
+    beyond = f" It lies beyond {reached:.6g}." if np.isfinite(reached) else ""
+    return f"The {end} end could not be verified.{beyond}"
+
+
+def wald(request: Request, level: float) -> Intervals:
+    """The estimate plus and minus a multiple of its standard error, as the textbooks have it."""
+    scales, se = request.scales, request.se
+    ends = request.estimate[:, None] + SIDES * critical_root(level, 1) * se[:, None]
+    outside = ((ends[:, 0] < scales.low) | (ends[:, 1] > scales.high)) & (request.sign == 0)
+    notes = dict.fromkeys(
+        np.flatnonzero(outside).tolist(),
+        "The Wald interval leaves the range of possible values. The profile interval does not.",
+    )
+    notes |= dict.fromkeys(
+        np.flatnonzero(np.isnan(se)).tolist(),
+        "There is no standard error here, so no Wald interval. Use the profile interval.",
+    )
+    return Intervals(ends, {}, notes)

@@ -6,70 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelier.algebra import Expr, Range, extent
-from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import ModelError
-from likelier.estimate.quantities import (
+from likelier.likelihood.quantities import (
     LinearQuantities,
     Quantities,
-    Sheared,
     parameter_index,
     quantity_of,
 )
-from likelier.model.coordinates import HORIZON, PLAIN, Coordinates, inner_expr, scale_for
+from likelier.model.coordinates import EDGE_OF_LOG, PLAIN, Coordinates, inner_expr, scale_for
 from likelier.model.namespace import Namespace
 from likelier.model.options import describe
-
-ROUNDING = 1e-13
-"""Two directions closer than this angle are one."""
-
-
-@dataclass(frozen=True)
-class Constraint:
-    """Item `items[k]` of some quantities must equal `target[k]`, on their inner scale."""
-
-    quantities: Quantities
-    items: Ints
-    target: Floats
-
-    @classmethod
-    def at(cls, quantities: Quantities, values: Floats) -> "Constraint":
-        """One quantity at each of some values on the user's scale."""
-        items = np.zeros(len(values), np.intp)
-        scales = quantities.scales[items]
-        far = np.where(scales.kind == PLAIN, np.inf, HORIZON)
-        return cls(quantities, items, np.clip(scales.inner(values), -far, far))
-
-    @property
-    def logged(self) -> Mask:
-        return np.asarray(self.quantities.vast(self.items) & (self.target != 0))
-
-    def apart_from(
-        self, other: "Constraint", x: Floats, unit: Floats
-    ) -> tuple["Constraint", Floats]:
-        """The same, given the other, but pulling in a direction of its own at the points `x`.
-
-        Also gives how much of its slope is left. `unit` is that of each coordinate.
-        """
-        mine, theirs = (c.quantities(x, c.items, 1)[1] * unit for c in (self, other))
-        with np.errstate(all="ignore"):
-            share = (mine * theirs).sum(axis=1) / (theirs**2).sum(axis=1)
-            left = np.linalg.norm(mine - share[:, None] * theirs, axis=1) / np.linalg.norm(
-                mine, axis=1
-            )
-        alike = (left < 0.1) & (left > ROUNDING) & ~self.logged & ~other.logged
-        if not alike.any():
-            return self, np.ones(len(x))
-        parts = self.quantities, self.items, other.quantities, other.items, other.target
-        sheared = Sheared(*parts, np.where(alike, share, 0))
-        return Constraint(sheared, np.arange(len(x)), self.target), np.where(alike, left, 1)
-
-    def pinned(self) -> Ints | None:
-        """The coordinate that each quantity is, if each is one."""
-        if not isinstance(self.quantities, LinearQuantities):
-            return None
-        rows = self.quantities.matrix[self.items]
-        lone = ((rows == 1) | (rows == 0)).all() and (rows.sum(axis=1) == 1).all()
-        return rows.argmax(axis=1) if lone else None
+from likelier.optimize.constraints import Equals
 
 
 @dataclass(frozen=True)
@@ -84,8 +31,8 @@ class Equation:
     edge: float
     """-1 or 1 if the equation puts the quantity at the low or high edge of its range, else 0."""
 
-    def constraint(self, n: int) -> Constraint:
-        return Constraint(self.quantities, np.zeros(n, np.intp), np.full(n, self.target))
+    def held(self, n: int) -> Equals:
+        return Equals(self.quantities, np.zeros(n, np.intp), np.full(n, self.target))
 
 
 def read_hypothesis(text: str, namespace: Namespace) -> list[Equation]:
@@ -121,7 +68,7 @@ def _equation(left: Expr, right: Expr, coordinates: Coordinates) -> Equation:
     edge = float(value == allowed.high) - float(value == allowed.low)
     target = float(quantities.scales.inner(np.array([value]))[0])
     if math.isinf(target) and isinstance(quantities, LinearQuantities) and quantities.scales.kind:
-        target = math.copysign(HORIZON, target)
+        target = math.copysign(EDGE_OF_LOG, target)
     elif math.isinf(value):
         quantities, target, sign, edge = quantity_of(1 / expr, coordinates, True), 0.0, -sign, -edge
     elif math.isinf(target):

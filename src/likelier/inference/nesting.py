@@ -5,23 +5,20 @@ that gives each of those rows the very same log-likelihood, and where that point
 reference distribution holds.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.algebra import fn, symbol
-from likelier.arrays import Floats, Ints
-from likelier.estimate.modelled import ModelProblem
-from likelier.inference.bootstrap import Simulation, refit
-from likelier.inference.locate import Kind
-from likelier.inference.optimum import find_optimum
-from likelier.inference.solution import Solution, rank
+from likelier.arrays import Floats
+from likelier.inference.bootstrap import Simulation
+from likelier.inference.estimates import Kind
+from likelier.inference.fitted import Fitted, solve
+from likelier.inference.search import Start, maximised
+from likelier.inference.solution import Status
+from likelier.likelihood.matching import matching
+from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.bound import Model
-from likelier.model.response import Piece, Response
-from likelier.model.rows import Rows
-from likelier.model.simulation import draw, repeated, unweighted
-
-_ROWS = 600
+from likelier.optimize.tolerances import TIE
 
 
 @dataclass(frozen=True)
@@ -32,81 +29,51 @@ class Nesting:
     """How many then mean nothing."""
 
 
-class _Matched(Response):
-    """Its terms are greatest, row by row, where the log-likelihood equals a given column."""
-
-    def pieces(self, rows: Rows) -> list[Piece]:
-        goal = symbol(f"goal_{self.low.name}")
-        return [replace(p, terms=p.terms - fn.exp(p.terms - goal)) for p in super().pieces(rows)]
-
-
-def _with_responses(model: Model, index: Ints, ys: list[Floats], offsets: Ints) -> Model:
-    """The model on some of its rows, with these exact responses."""
-    columns = {response.low.name: y for response, y in zip(model.responses, ys, strict=True)}
-    rows = replace(model.rows.take(index, offsets), weight=None).with_columns(columns)
-    return replace(
-        model, rows=rows, responses=tuple(replace(r, high=r.low) for r in model.responses)
-    )
-
-
-def _generic_point(model: Model, solution: Solution, rng: np.random.Generator) -> Floats:
+def _generic_point(model: Model, fitted: Fitted, rng: np.random.Generator) -> Floats:
     """A valid point with no special value, such as a slope of about 0."""
-    problem, groups = solution.problem, solution.optimum.groups
-    space, anchor = problem.space(groups), solution.optimum.peak.anchor
-    shift = space.unit * rng.uniform(0.5, 1, anchor.shape) * rng.choice([-1, 1], anchor.shape)
-    for base in (anchor, problem.centre(groups))[int(solution.status[0] > 0) :]:
+    solution = fitted.solution
+    space, warm = solution.objective.space, solution.maximum.warm
+    shift = space.unit * rng.uniform(0.5, 1, warm.shape) * rng.choice([-1, 1], warm.shape)
+    bases = warm, solution.likelihood.centre(ONLY_PROBLEM)
+    for base in bases[int(solution.status[0] != Status.OK) :]:
         for size in (0.1, -0.1, 0.01, -0.01):
             x = np.clip(base + size * shift, space.low, space.high)
             if all(np.isfinite(model.rows.values([r.valid], x)[0]).all() for r in model.responses):
-                return np.asarray(x)
-    return anchor
+                return np.asarray(x[0])
+    return np.asarray(warm[0])
 
 
-def nesting(small: Model, fitted: Solution, large: Model, widest: Solution) -> Nesting | None:
+def nesting(small: Model, fitted: Fitted, large: Model, widest: Fitted) -> Nesting | None:
     """`fitted` and `widest` are the fits of the two models, to the same rows and responses."""
     rng = np.random.default_rng(0)
-    x = _generic_point(small, fitted, rng)
-    rows, index = repeated(small.rows, max(_ROWS // len(small.rows), 1))
-    ys = [draw(response, rows, x, rng) for response in small.responses]
-    made, wide = (_with_responses(model, index, ys, rows.offsets) for model in (small, large))
-    goals = {f"goal_{r.low.name}": r.pointwise(made.rows, x) for r in made.responses}
-    goal = np.sum(list(goals.values()), axis=0)
-    usable = np.flatnonzero(np.isfinite(goal))
-    wide = wide.on(wide.rows.with_columns(goals).take(usable))
-    for response in wide.responses:
-        rules = [rule.holds for rule in response.family.rules(response.low)]
-        if not all(held.all() for held in wide.rows.values(list(filter(wide.rows.is_data, rules)))):
-            return None
-    responses = tuple(_Matched(r.label, r.family, r.low, r.high, r.known) for r in wide.responses)
-    problem = ModelProblem(replace(wide, responses=responses))
-    match = Solution(find_optimum(problem, widest.optimum.groups, widest.optimum.peak.anchor[None]))
-    if not len(match.which):
+    pair = matching(small, _generic_point(small, fitted, rng), large, rng)
+    if pair is None:
         return None
-    gaps = wide.pointwise(match.optimum.peak.x) - goal[usable]
-    if not np.sqrt(np.mean(gaps**2)) < 1e-5:
+    peak = widest.solution.maximum
+    match = solve(pair.likelihood, Start(peak.warm, ONLY_PROBLEM))
+    if not len(match.kinds) or not pair.holds_at(match.solution.maximum.x[0]):
         return None
-    at_edge = np.isin(match.kinds[0], (Kind.EDGE, Kind.WALL))
-    drifts = np.nan_to_num(match.located.drift[at_edge], posinf=0, neginf=0)
-    on_boundary = rank(drifts) + np.count_nonzero(~drifts.any(axis=1))
+    lost = [
+        np.count_nonzero(fit.kinds == Kind.UNIDENTIFIED)
+        * (fit is match or fit.nparams[0] < fit.kinds.size)
+        for fit in (match, widest)
+    ]
+    # Several estimates can run to their limits together, along one ridge.
+    at_edge = np.count_nonzero(np.isin(match.kinds, (Kind.EDGE, Kind.CONSTRAINED)))
     return Nesting(
-        int(on_boundary), max(int(match.n_unidentified[0] - widest.n_unidentified[0]), 0)
+        int(min(at_edge, widest.nparams[0] - fitted.nparams[0])), max(int(lost[0] - lost[1]), 0)
     )
 
 
-def simulated_deviances(
-    small: Model, fitted: Solution, large: Model, widest: Solution, simulation: Simulation
-) -> Floats:
+def simulated_deviances(fitted: Fitted, widest: Fitted, simulation: Simulation) -> Floats:
     """The likelihood-ratio statistic in data sets made by the small model. NaN if a fit failed."""
-    x, found = fitted.optimum.peak.x[0], []
-    for batch in simulation.batches(small, 0, x):
-        groups = np.zeros(batch.rows.n_groups, np.intp)
-        names = [end.name for r in small.responses for end in (r.low, r.high)]
-        rows = unweighted(large.rows.of_groups(groups))[0]
-        rows = rows.with_columns({name: batch.rows.columns[name] for name in names})
-        logliks = np.full((2, len(groups)), np.nan)
-        fits = refit(batch, x), refit(large.on(rows), widest.optimum.peak.anchor[0])
-        for loglik, optimum in zip(logliks, fits, strict=True):
-            loglik[optimum.succeeded] = optimum.peak.value[optimum.succeeded]
-        found.append(2 * (logliks[1] - logliks[0]))
+    small, large, found = fitted.solution, widest.solution, []
+    for batch in simulation.batches(small.likelihood, 0, small.maximum.x[0]):
+        fits = (
+            maximised(batch, small.maximum.x[0]),
+            maximised(large.likelihood.with_data_of(batch), large.maximum.warm[0]),
+        )
+        under, over = (np.where(fit.status == Status.OK, fit.loglik, np.nan) for fit in fits)
+        found.append(2 * (over - under))
     deviances = np.concatenate(found)
-    return np.where(deviances < 1e-8, 0.0, deviances)
+    return np.where(deviances < TIE, 0.0, deviances)

@@ -1,183 +1,112 @@
-"""The maximum under a null hypothesis, for each of a batch of groups."""
+"""The maximum under a null hypothesis, for each of a batch of problems."""
 
-import itertools
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
-from likelier.estimate.maximiser import Peak, maximise
-from likelier.estimate.problem import Problem
-from likelier.estimate.quantities import Compressed
-from likelier.estimate.search import Found, Outcome, climb_all
-from likelier.estimate.tether import Spring, Tethered
-from likelier.inference.ends import belongs, check_top, known_starts
-from likelier.inference.equations import Constraint
-from likelier.inference.errands import units_of
-from likelier.inference.optimum import Optimum
+from likelier.arrays import Floats, Ints, Mask, pairs_with, ranks_within
+from likelier.inference.estimates import Request
 from likelier.inference.solution import Solution
-from likelier.model.coordinates import HORIZON, PLAIN
+from likelier.likelihood.quantities import Quantities
+from likelier.model.coordinates import EDGE_OF_LOG, PLAIN
+from likelier.optimize.constraints import Equals
+from likelier.optimize.continuation import Axis, follow
+from likelier.optimize.maximum import Maximum, Outcome
+from likelier.optimize.multistart import climb_out, multistart
+from likelier.optimize.objective import Objective
+from likelier.optimize.tolerances import NOISE_MARGIN, ROUNDING_TIE, TIE
 
-_MOST_STAGES = 24
+_ROUNDS = ((3, 8), (10, 4), (60, 0))
+_STARTS_IN_ALL, _STARTS_EACH = 5000, (3, 48)
+_STILL_FALLING = 1e-3
+"""The slope, at the end of a log scale, of a likelihood that is 0 at the edge itself."""
 
 
-@dataclass
+def held_at(request: Request, values: Floats) -> Equals:
+    """One quantity at each of some values on the user's scale."""
+    quantities, items = request.quantities, request.items.repeat(len(values))
+    scales = quantities.scales[items]
+    inner = scales.inner(values)
+    at_edge = np.isinf(inner) & (scales.kind != PLAIN)
+    return Equals(quantities, items, np.where(at_edge, np.sign(inner) * EDGE_OF_LOG, inner))
+
+
+@dataclass(frozen=True)
 class Null:
-    peak: Peak
-    """Its value is the log-likelihood itself, and minus infinity where no point meets the null."""
-    tethered: Tethered
-    """The problem that peaks there."""
+    maximum: Maximum
+    problems: Ints
+    solution: Solution
 
     @property
-    def verified(self) -> Mask:
-        return np.asarray(self.peak.sound | (self.peak.value == -np.inf))
+    def found(self) -> Mask:
+        return self.maximum.converged & (self.maximum.value > -np.inf)
 
     @property
     def loglik(self) -> Floats:
-        return np.where(self.verified, self.peak.value, np.nan)
+        """Minus infinity where the data are impossible, and NaN where nothing was verified."""
+        impossible = (self.maximum.value == -np.inf) & ~np.isnan(self.maximum.x).any(axis=1)
+        impossible &= self.maximum.outcome != Outcome.OUT_OF_RANGE
+        return np.where(self.found | impossible, self.maximum.value, np.nan)
 
-    def deviance(self, top: Floats) -> Floats:
-        drop = top - self.loglik
+    @property
+    def deviance(self) -> Floats:
+        solution = self.solution
+        drop = solution.loglik[self.problems] - self.loglik
         # Two climbs to one peak differ by rounding, and a boundary's p-value jumps at 0.
-        return np.where(drop < 1e-10 + 1e-14 * np.abs(top), 0.0, 2 * drop)
+        tie = np.where(solution.curvature.regular, ROUNDING_TIE, TIE)
+        noise = tie + NOISE_MARGIN * solution.maximum.noise
+        return np.where(drop < noise[self.problems], 0.0, 2 * drop)
 
-    def estimates(self, solution: Solution) -> Floats:
+    @property
+    def unrestricted(self) -> Floats:
         """The peaks without the null, as seen from it: an angle is at most half a turn away."""
-        peaks = solution.optimum.peak.x[solution.which]
-        return self.tethered.coordinates.wound_towards(peaks, self.peak.x)
+        peaks = self.solution.maximum.x[self.problems]
+        return self.solution.likelihood.parameters.wound_towards(peaks, self.maximum.x)
 
-    @cached_property
-    def solution(self) -> Solution:
-        """The other parameters under the null."""
-        everyone = np.arange(len(self.peak))
-        sound = self.peak.sound & (self.peak.value > -np.inf)
-        peak = replace(self.peak[everyone], value=self.tethered.values(self.peak.x, everyone))
-        found = Found(peak, np.where(sound, Outcome.FOUND, Outcome.INFEASIBLE), ~sound)
-        return Solution(Optimum.examined(self.tethered, everyone, found))
+
+def axes_of(solution: Solution, problems: Ints, equations: Sequence[Equals]) -> list[Axis]:
+    blank = np.zeros(len(problems)), np.zeros((len(problems), 2), bool)
+    held = ((cast(Quantities, equation.quantity), equation.items) for equation in equations)
+    return [solution.paths(quantities, problems, items, *blank).axis for quantities, items in held]
 
 
 @np.errstate(all="ignore")
-def maximise_null(optimum: Optimum, which: Ints, constraints: list[Constraint]) -> Null:
-    """Follow the estimate to the null, then see whether other starts do better there."""
-    problem, groups, n = optimum.problem, optimum.groups[which], len(which)
-    scale = np.array([_unit(optimum, which, constraint) for constraint in constraints])
-    null = pull(problem, groups, optimum.peak.anchor[which], constraints, scale)
-    pinnable = any(constraint.pinned() is not None for constraint in constraints)
-    if not problem.single_peak and not problem.has_walls and pinnable:
-        # A profile can jump at the null itself, as that of a in a*b does at 0.
-        x = np.where(null.peak.sound[:, None], null.peak.anchor, optimum.peak.anchor[which])
-        null = pull(problem, groups, x, constraints, scale, gently=False)
-    if not problem.single_peak:
-        everyone = np.arange(n)
-        starts = [
-            known_starts(optimum, which, null.tethered),
-            null.tethered.starts(everyone, problem.rugged),
-        ]
-        peaks, owner = climb_all(null.tethered, np.concatenate(starts, axis=1), everyone, limit=100)
-        here = np.where(null.peak.sound, null.tethered.values(null.peak.x, everyone), -np.inf)
-        better = np.flatnonzero(peaks.sound & (peaks.value > here[owner] + 1e-4))
-        # A null at an edge, such as a weight of 0, leaves no labelling to keep to.
-        if not any(np.isin(c.target, (-HORIZON, HORIZON)).all() for c in constraints):
-            better = better[belongs(optimum, which[owner[better]], peaks.anchor[better])]
-        if len(better := better[np.argsort(peaks.value[better])]):
-            x = np.where(null.peak.sound[:, None], null.peak.anchor, optimum.peak.anchor[which])
-            x[owner[better]] = peaks.anchor[better]
-            null = pull(problem, groups, x, constraints, scale, gently=False)
-    sound = np.flatnonzero(null.peak.sound)
-    check_top(optimum, which[sound], null.peak.anchor[sound], null.peak.value[sound])
-    return null
-
-
-def _unit(optimum: Optimum, which: Ints, constraint: Constraint) -> Floats:
-    """From a regular peak, the distance to go. Any other may be at no meaningful distance."""
-    quantities, items, ones = constraint.quantities, constraint.items, np.ones(len(which))
-    errands = optimum.errands(quantities, which, items, ones, ones)
-    distance = np.abs(quantities.values(errands.x, items) - constraint.target)
-    usual = units_of(optimum.problem, quantities, errands)
-    usual = np.where(np.isnan(errands.se), usual, np.fmax(distance, errands.se))
-    return np.where(constraint.logged, np.abs(constraint.target), usual)
-
-
-def _pins(
-    problem: Problem, constraints: list[Constraint], direct: bool
-) -> tuple[Floats, list[int]]:
-    """The coordinates that can simply be held, and the constraints that still need a spring."""
-    everyone = np.arange(len(constraints[0].items))
-    pins, sprung = np.full((len(everyone), len(problem.coordinates)), np.nan), []
-    for k, constraint in enumerate(constraints):
-        index, held = constraint.pinned(), np.array(False)
-        if index is not None and np.isnan(pins[everyone, index]).all():
-            low, high = (end[index] for end in problem.coordinates.box)
-            held = direct | (constraint.target == low) | (constraint.target == high)
-            pins[everyone, index] = np.where(held, constraint.target, np.nan)
-        if not held.all():
-            sprung.append(k)
-    return pins, sprung
-
-
-def _gaps(
-    problem: Problem, groups: Ints, x: Floats, constraints: list[Constraint], units: Floats
-) -> tuple[list[Compressed], Floats]:
-    """What each spring must bring to 0, and how much of that matters."""
-    for j, k in itertools.combinations(range(len(constraints)), 2):
-        constraints[k], left = constraints[k].apart_from(
-            constraints[j], x, problem.space(groups).unit
+def maximum_under(solution: Solution, problems: Ints, equations: Sequence[Equals]) -> Null:
+    found = _highest(solution, solution.objective, problems, equations)
+    # A null can contradict the labels of the estimates, as the other sign of a mirrored one does.
+    free = solution.likelihood.objective
+    if solution.objective is not free and len(own := np.flatnonzero(np.isnan(found.x).any(axis=1))):
+        found[own] = _highest(
+            solution, free, problems[own], [equation[own] for equation in equations]
         )
-        units[k] *= left
-    gaps, scale = [], np.zeros_like(units)
-    for k, c in enumerate(constraints):
-        gaps.append(Compressed(c.quantities, c.items, c.target, units[k], c.logged))
-        scale[k] = np.minimum(units[k] * gaps[k].rate(c.target), 1)
-    return gaps, scale
+    at_edge = solution.likelihood.parameters.at_edge_of_log(found.x)
+    falling = at_edge & (found.gradient * np.sign(found.x) < -_STILL_FALLING)
+    found.value[falling.any(axis=1)] = -np.inf
+    solution.check_top(found, problems)
+    return Null(found, problems, solution)
 
 
-@np.errstate(all="ignore")
-def pull(
-    problem: Problem,
-    groups: Ints,
-    x: Floats,
-    constraints: list[Constraint],
-    units: Floats,
-    gently: bool = True,
-) -> Null:
-    """Meet the constraints with ever stiffer springs, each aimed past its target by its stretch.
-
-    This is the augmented Lagrangian method. `units` holds, for each constraint and group, a change
-    in the quantity that matters. A gentle pull keeps to the ridge that `x` is on.
-    """
-    everyone = np.arange(len(groups))
-    direct = (problem.single_peak or not gently) and not problem.has_walls
-    pins, sprung = _pins(problem, constraints, direct)
-    gaps, scale = _gaps(problem, groups, x, [constraints[k] for k in sprung], units[sprung])
-    shape = scale.shape
-    before = np.fmax(np.abs(np.reshape([gap.values(x, everyone) for gap in gaps], shape)), scale)
-    aim, stiffness = np.zeros(shape), (1e4 if direct or not gently else 3.0) / before**2
-    springs = [Spring(gap, everyone, aim[k], stiffness[k]) for k, gap in enumerate(gaps)]
-    tethered = Tethered(problem, groups, springs, pins)
-
-    result = peak = maximise(tethered, x, everyone)
-    going = everyone
-    for stage in range(_MOST_STAGES):
-        stretch = np.reshape([spring.stretch(peak.x, going) for spring in springs], before.shape)
-        gap, force = stretch + aim[:, going], stiffness[:, going] * stretch
-        peak.value += tethered.penalty(peak.x, going) - (force * gap).sum(axis=0)
-        peak.value[np.isnan(peak.value)] = -np.inf
-        slack = 1e-6 + 1e-10 * np.abs(peak.value) + 1e4 * peak.grain()
-        met = (np.abs(gap) < 1e-6 * scale[:, going]) & (np.abs(force * gap) < slack)
-        # A spring this stiff that no longer shortens is pulling against a wall.
-        stuck = (np.abs(gap) > 0.9 * before) & (np.abs(force * gap) > 1e5) & (stage > 2)
-        peak.value[stuck.any(axis=0) & problem.has_walls & (peak.blur > 0)] = -np.inf
-        done = met.all(axis=0) | (peak.value == -np.inf) | peak.spike
-        peak.converged &= done
-        result[going] = peak
-        if done.all():
-            break
-        stiffness[:, going] *= np.where((np.abs(gap) > 0.01 * before) & ~done, 30, 1)
-        aim[:, going] = np.where(done, aim[:, going], -force / stiffness[:, going])
-        going, before = going[~done], np.abs(gap)[:, ~done]
-        peak = maximise(tethered, peak.anchor[~done], going)
-    # Where the value is still falling at the horizon, it is minus infinity at the edge itself.
-    falling = (np.abs(pins) == HORIZON) & (result.gradient * np.sign(pins) < -1e-3)
-    result.value[(falling & (problem.coordinates.scales.kind != PLAIN)).any(axis=1)] = -np.inf
-    return Null(result, tethered)
+def _highest(
+    solution: Solution, objective: Objective, problems: Ints, equations: Sequence[Equals]
+) -> Maximum:
+    """Follow the estimate to the null, then see whether other starts do better there."""
+    unimodal = all(solution.is_unimodal(e.quantity, problems, e.items) for e in equations)
+    seeds = solution.seeds
+    axes = axes_of(solution, problems, equations)
+    found = follow(objective, solution.maximum[problems], problems, equations, axes, unimodal)
+    if not unimodal and len(seeds):
+        count = np.clip(_STARTS_IN_ALL // len(problems), *_STARTS_EACH)
+        seeds = seeds[ranks_within(seeds.owner, np.arange(len(seeds))) < count]
+        owner, seed = pairs_with(problems, seeds.owner)
+        others, owner = multistart(
+            objective, seeds.x[seed], owner, problems, equations, rounds=_ROUNDS
+        )
+        height = np.where(others.converged | (not objective.has_spikes), others.assured, -np.inf)
+        better = height > np.where(found.converged, found.value + TIE, found.assured)[owner]
+        if solution.likelihood.structure.periodic and better.any():
+            better[better] = solution.keeps_labels(others.x[better], problems[owner[better]])
+        better &= ranks_within(owner, ~better, -height) == 0
+        found[owner[better]] = others[better]
+    return climb_out(objective, found, problems, equations)

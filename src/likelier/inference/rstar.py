@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
-from likelier.inference.calibration import NEAR_PEAK, calibrated, points_at
-from likelier.inference.hypotheses import Trial
-from likelier.inference.intervals import Intervals, Request
-from likelier.inference.locate import Kind
-from likelier.inference.solution import Solution
-from likelier.inference.tangent import Tangent
-from likelier.model.bound import Model
-from likelier.solve.linear import diagonal, dot
+from likelier.arrays import Floats, Ints
+from likelier.inference.calibration import NEAR_PEAK, calibrated, ends_at
+from likelier.inference.confidence import Intervals
+from likelier.inference.estimates import Kind, Request
+from likelier.inference.likelihood_ratio import HypothesisTest
+from likelier.inference.solution import Solution, Status
+from likelier.optimize.matrices import diagonal, dot
 
 NOT_REGULAR = (
     "r* needs a regular maximum, with no parameter at an edge, on a kink or unidentified. "
@@ -18,33 +16,32 @@ NOT_REGULAR = (
 )
 
 
-def is_regular(solution: Solution) -> Mask:
-    return np.asarray((solution.status == 0) & (solution.kinds == Kind.REGULAR).all(axis=1))
-
-
 class Modified:
-    """The modified root, for the groups of a solution that have a regular maximum."""
+    """The modified root, for the problems of a solution that have a regular maximum."""
 
-    def __init__(self, model: Model, solution: Solution) -> None:
-        self._solution, optimum = solution, solution.optimum
-        self._regular = solution.which[is_regular(solution)]
+    def __init__(self, solution: Solution) -> None:
+        self._solution = solution
+        self._regular = np.flatnonzero((solution.status == Status.OK) & solution.curvature.regular)
         if len(self._regular):
-            groups, peaks = optimum.groups[self._regular], optimum.peak.x[self._regular]
-            self._tangent = Tangent(model.on(model.rows.of_groups(groups)), peaks)
-            self._at_peak = self._tangent(peaks, np.arange(len(groups)))
+            peaks = solution.maximum.x[self._regular]
+            self._tangent = solution.likelihood.canonical_parameter(peaks, self._regular)
+            self._at_peak = self._tangent(peaks, np.arange(len(peaks)))
 
     def applies(self, request: Request) -> Ints:
-        regular = np.isin(request.which, self._regular) & (request.located.kind == Kind.REGULAR)
-        return np.flatnonzero(regular & (request.located.se > 0))
+        regular = np.isin(request.problems, self._regular) & (
+            request.estimates.kind == Kind.REGULAR
+        )
+        return np.flatnonzero(regular & (request.estimates.se > 0))
 
     def __call__(self, request: Request, x: Floats, root: Floats) -> Floats:
-        optimum, free = self._solution.optimum, self._solution.free
-        own = np.searchsorted(self._regular, request.which)
+        solution, free = self._solution, self._solution.free
+        own = np.searchsorted(self._regular, request.problems)
         square = np.ix_(np.arange(len(x)), free, free)
-        _, gradient, hessian = optimum.problem.evaluate(x, optimum.groups[request.which])
+        here = solution.objective(x, request.problems)
+        gradient, hessian = here.gradient, here.hessian
         _, slope, bend = request.quantities(x, request.items)
         canonical, jacobian = self._tangent(x, own)
-        top = -optimum.peak.hessian[request.which][square]
+        top = -solution.maximum.hessian[request.problems][square]
         with np.errstate(all="ignore"):
             unit = 1 / np.sqrt(diagonal(top))
             slope, gradient = slope[:, free] * unit, gradient[:, free] * unit
@@ -75,8 +72,8 @@ def _bordered(matrices: Floats, column: Floats, row: Floats) -> tuple[Floats, Fl
     return sign, log_size
 
 
-def rstar(model: Model, request: Request, level: float) -> Intervals:
-    modified = Modified(model, request.solution)
+def rstar(request: Request, level: float) -> Intervals:
+    modified = Modified(request.solution)
     usable = modified.applies(request)
     ends = np.full((len(request), 2), np.nan)
     notes = dict.fromkeys(np.setdiff1d(np.arange(len(request)), usable).tolist(), NOT_REGULAR)
@@ -87,17 +84,18 @@ def rstar(model: Model, request: Request, level: float) -> Intervals:
     return Intervals(ends, {}, notes)
 
 
-def modified_root(model: Model, trial: Trial) -> Floats:
-    """r* for a single equation in each group, or NaN where it does not apply."""
-    (equation,) = trial.equations
-    modified = Modified(model, trial.solution)
-    request = Request.of(trial.solution, equation.quantities)
-    root, found = equation.sign * trial.signed_root, np.full(len(request), np.nan)
+def modified_root(test: HypothesisTest) -> Floats:
+    """r* for a single equation in each problem, or NaN where it does not apply."""
+    (equation,) = test.equations
+    modified = Modified(test.solution)
+    problems = test.solution.problems
+    request = Request.at(test.solution, equation.quantities, 0 * problems, problems)
+    root, found = equation.sign * test.signed_root, np.full(len(request), np.nan)
     usable = modified.applies(request)
     if len(far := usable[(np.abs(root[usable]) >= NEAR_PEAK) & np.isfinite(root[usable])]):
-        found[far] = modified(request[far], trial.null.peak.x[far], root[far])
+        found[far] = modified(request[far], test.null.maximum.x[far], root[far])
     if len(near := usable[np.abs(root[usable]) < NEAR_PEAK]):
         sides = [np.full(len(near), side) for side in (-NEAR_PEAK, NEAR_PEAK)]
-        low, high = (modified(request[near], points_at(request[near], r).x, r) for r in sides)
+        low, high = (modified(request[near], ends_at(request[near], r).x, r) for r in sides)
         found[near] = low + (high - low) * (root[near] + NEAR_PEAK) / (2 * NEAR_PEAK)
     return np.asarray(equation.sign * np.where(np.isinf(root), root, found))

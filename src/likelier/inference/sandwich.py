@@ -1,4 +1,4 @@
-"""Standard errors that hold when the variance is misspecified, or rows come in clusters."""
+"""Standard errors that hold when the variance is misspecified, or units come in clusters."""
 
 import numpy as np
 
@@ -6,11 +6,10 @@ from likelier.arrays import Floats, Ints
 from likelier.inference.solution import Solution
 
 
-def sandwich_root(
-    solution: Solution, scores: Floats, weight: Floats, cluster: Ints | None
-) -> Floats:
+def sandwich_root(solution: Solution, cluster: Ints | None) -> Floats:
     """A matrix whose product with its transpose is the robust covariance of the coordinates."""
-    root = solution.optimum.curvature.root[0]
+    units = solution.likelihood.contributions(solution.maximum.x[0], 0, 1)
+    root, scores, weight = solution.curvature.root[0], units.scores, units.weights
     if cluster is None:
         influence = scores @ root * np.sqrt(weight)[:, None]
     else:

@@ -1,133 +1,181 @@
-"""A finished fit of each group: its maximum, the estimates of its parameters and its status."""
+"""The maximum of each problem of a likelihood, with all that is known around it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints
-from likelier.estimate.problem import Problem
-from likelier.estimate.quantities import Quantities, parameters_of
-from likelier.estimate.search import Outcome
-from likelier.inference.confidence import Sets
-from likelier.inference.ends import BetterPeak
-from likelier.inference.locate import Kind, Located, locate
-from likelier.inference.optimum import Optimum
-from likelier.solve.linear import balanced, diagonal
+from likelier.arrays import Floats, Ints, Mask
+from likelier.inference.curvature import Curvature
+from likelier.likelihood.protocol import Likelihood
+from likelier.likelihood.quantities import Quantities, parameters_of
+from likelier.likelihood.recession import Cone
+from likelier.model.coordinates import PLAIN
+from likelier.optimize.matrices import dot, times
+from likelier.optimize.maximum import Maximum
+from likelier.optimize.newton import maximize
+from likelier.optimize.nodes import Paths
+from likelier.optimize.objective import Objective, Quantity
+from likelier.optimize.sets import Pieces
+from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, LOOSE_TIE, NOISE_MARGIN, TIE
+from likelier.optimize.tracing import Points, Region, Trace, trace
 
-Result = TypeVar("Result")
-STATUSES = np.array(["ok", "boundary", "unidentified"])
-_MOST_REFITS = 8
+_SAME_MODE = 1e-2
+"""In squared standard errors."""
+_SAME_FIT = 1e-4
+"""In each unit's log-likelihood."""
+
+
+class Status(IntEnum):
+    """Its name in lower case is the word that users see."""
+
+    OK = 0
+    BOUNDARY = 1
+    UNIDENTIFIED = 2
+    UNBOUNDED = 3
+    NOT_CONVERGED = 4
+    INVALID_DATA = 5
+    NO_DATA = 6
+
+
+STATUS_WORDS = np.array([status.name.lower() for status in Status], dtype=object)
+
+
+class HigherPeak(Exception):
+    """A profile found points above the maxima of some problems."""
+
+    def __init__(self, problems: Ints, x: Floats) -> None:
+        self.problems, self.x = problems, x
 
 
 @dataclass
 class Solution:
-    """Arrays have one entry for each group in `which`, and then one for each free parameter."""
+    """Arrays are by problem. Where there is no maximum, they mean nothing."""
 
-    optimum: Optimum
-    profiles: dict[float, Sets] = field(default_factory=dict)
-    """The confidence sets of all the parameters, by level, once they have been found."""
+    likelihood: Likelihood
+    objective: Objective
+    """The likelihood's own, kept to the labelling of the estimates."""
+    maximum: Maximum
+    status: Ints
+    curvature: Curvature
+    cones: list[Cone | None]
+    """Where the peak is regular but for some flat directions, those directions."""
+    modes: Points
+    """The other local maxima, highest first."""
+    left_out: Points
+    """Higher points that are degenerate, though not so narrow as to be plain spikes."""
+    seeds: Points
+    """Points from which to look for other branches of a profile."""
+    single_branch: Mask
+    """Whether nothing suggests that a profile has a second branch."""
+    explored: Trace | None = None
+    """The parameters' profiles, where the fit traced them. Paths are numbered as by `key`."""
+    known: Pieces | None = None
+    """The parameters' sets at the usual level, where the fit found them, numbered likewise."""
+    logged: Floats = field(default_factory=lambda: np.zeros(0))
+    """By `key`, the sign of each parameter that those hold on a log scale, and otherwise 0."""
 
     @property
-    def problem(self) -> Problem:
-        return self.optimum.problem
-
-    @cached_property
-    def which(self) -> Ints:
-        """The positions, among the optimum's groups, of those that have a maximum."""
-        return self.optimum.succeeded
+    def problems(self) -> Ints:
+        """Those that have a maximum."""
+        return np.flatnonzero(self.status <= Status.UNIDENTIFIED)
 
     @cached_property
     def free(self) -> Ints:
-        return np.flatnonzero(self.problem.coordinates.free)
+        return np.flatnonzero(self.likelihood.parameters.free)
 
     @cached_property
     def parameters(self) -> Quantities:
-        return parameters_of(self.problem.coordinates, self.free)
+        return parameters_of(self.likelihood.parameters, self.free)
 
-    def pairs(self, n_items: int) -> tuple[Ints, Ints]:
-        """The position of the group, and the item, for every item of every group in turn."""
-        return np.repeat(self.which, n_items), np.tile(np.arange(n_items), len(self.which))
-
-    @cached_property
-    def located(self) -> Located:
-        """The parameters, in the order of `pairs`."""
-        return locate(self.optimum, self.parameters, *self.pairs(len(self.free)))
+    def key(self, problems: Ints, columns: Ints) -> Ints:
+        """One number for a free parameter of a problem."""
+        return problems * len(self.free) + columns
 
     @property
-    def kinds(self) -> Ints:
-        return self.located.kind.reshape(len(self.which), len(self.free))
-
-    @property
-    def estimates(self) -> Floats:
-        return self.parameters.scales.natural(self.located.estimate.reshape(self.kinds.shape))
+    def has_cone(self) -> Mask:
+        return np.array([cone is not None for cone in self.cones], dtype=bool)
 
     @property
     def loglik(self) -> Floats:
-        value = self.optimum.peak.value[self.which]
         # A limit that makes the data certain is approached, but never quite reached.
-        return np.where(
-            (np.abs(value) < 1e-10) & ~self.optimum.curvature.regular[self.which], 0, value
+        value, interior = self.maximum.value, self.curvature.regular & ~self.has_cone
+        return np.where((np.abs(value) < TIE / 10) & ~interior, 0, value)
+
+    def region(self, depth: float = np.inf) -> Region:
+        """A finite `depth` confines it to what is already known that near to the top."""
+        structure, everyone = self.likelihood.structure, np.arange(len(self.status))
+        seeds = self.seeds[self.seeds.value >= self.maximum.value[self.seeds.owner] - depth]
+        admits = self.keeps_labels if structure.periodic else None
+        region = Region(self.objective, everyone, self.maximum, structure.unimodal, seeds)
+        return replace(region, challenged=depth == np.inf, admits=admits)
+
+    def paths(
+        self, quantities: Quantities, problems: Ints, items: Ints, drop: Floats, wanted: Mask
+    ) -> Paths:
+        """Each axis has the size that its quantity has at a moderate point."""
+        space, index = self.objective.space, quantities.coordinate(items)
+        scales, unit = quantities.scales[items], space.unit[problems]
+        (start, own, _), (origin, central, _) = (
+            quantities(x, items, 1)
+            for x in (self.maximum.x[problems], self.likelihood.centre(problems))
+        )
+        own, central = (dot(np.abs(slope), unit) for slope in (own, central))
+        own = np.where((own > 0) & (own < np.inf), own, np.where(start, np.abs(start), 1))
+        moderate = np.isfinite(origin + central) & (central > 0)
+        origin, size = np.where(moderate, origin, start), np.where(moderate, central, own)
+        edges = np.stack(scales.edges, axis=1)
+        if len(bare := np.flatnonzero(index >= 0)):
+            where = problems[bare], index[bare]
+            origin[bare] = space.origin[where]
+            box = np.column_stack([space.low[where], space.high[where]])
+            edges[bare] = np.where((scales.kind[bare] == PLAIN)[:, None], box, edges[bare])
+        return Paths(
+            problems, items, start, drop, origin, size, scales.kind != PLAIN, edges, wanted
         )
 
-    @cached_property
-    def status(self) -> Ints:
-        """An index into `STATUSES`."""
-        shape = self.optimum.curvature
-        walled = (shape.on_wall | shape.on_support)[self.which]
-        at_edge = walled | (self.kinds >= Kind.EDGE).any(axis=1)
-        return np.where((self.kinds == Kind.UNIDENTIFIED).any(axis=1), 2, at_edge.astype(np.intp))
-
-    @cached_property
-    def n_unidentified(self) -> Ints:
-        """How many directions the data say nothing about. One that leads to a limit is not such."""
-        found = np.zeros(len(self.which), np.intp)
-        if self.problem.single_peak:
-            # Separation leaves every direction flat at the peak, though the design has full rank.
-            if len(odd := np.flatnonzero(self.status == 2)):
-                found[odd] = _redundancy(self.problem, self.optimum.groups[self.which[odd]])
-            return found
-        drifts = self.located.drift.reshape(*self.kinds.shape, len(self.problem.coordinates))
-        for k in np.flatnonzero(self.status == 2):
-            limits = np.nan_to_num(drifts[k][self.kinds[k] == Kind.EDGE], posinf=0, neginf=0)
-            flats = np.count_nonzero(self.optimum.curvature.flat[self.which[k]].any(axis=0))
-            found[k] = max(int(flats) - rank(limits), 1)
+    def traced(
+        self, quantities: Quantities, paths: Paths, earlier: Trace | None, depth: float = np.inf
+    ) -> Trace:
+        region = self.region(depth)
+        region = replace(region, unimodal=self.is_unimodal(quantities, paths.owner, paths.item))
+        found = trace(region, quantities, paths, earlier.nodes if earlier else None)
+        self.check_top(found.highest, np.arange(len(self.status)))
         return found
 
-    @property
-    def nparams(self) -> Ints:
-        return len(self.free) - self.n_unidentified
+    def is_unimodal(self, quantities: Quantity, problems: Ints, items: Ints) -> bool:
+        """One peak stays one with a linear quantity held, but not always with a curved one."""
+        if not self.likelihood.structure.unimodal:
+            return False
+        bend = quantities(self.maximum.x[problems], items)[2]
+        return bend is None or not bend.any()
 
+    def check_top(self, found: Maximum, problems: Ints) -> None:
+        top = self.maximum.value + HIGHER + NOISE_MARGIN * self.maximum.noise
+        if (higher := found.converged & (found.assured > top[problems])).any():
+            raise HigherPeak(problems[higher], found.x[higher])
 
-def _redundancy(problem: Problem, groups: Ints) -> Ints:
-    """The number of directions with no curvature at a moderate point."""
-    space = problem.space(groups)
-    hessian = problem.evaluate(np.clip(problem.centre(groups), space.low, space.high), groups)[2]
-    held = space.low == space.high
-    absent = ~held & (diagonal(hessian) == 0)
-    values = np.linalg.eigvalsh(balanced(-np.nan_to_num(hessian), held)[0])
-    return np.asarray((np.abs(values) < 1e-11).sum(axis=1) + absent.sum(axis=1))
+    def is_elsewhere(self, x: Floats, problems: Ints) -> Mask:
+        """Whether each point is clear of the peak."""
+        gap, peak = x - self.maximum.x[problems], self.maximum[problems]
+        distance = np.abs(dot(gap, times(peak.hessian, gap)))
+        return np.asarray(distance > _SAME_MODE + FAR_ABOVE_NOISE * peak.noise)
 
+    def same_fit(self, x: Floats, other: Floats, problem: int) -> bool:
+        one, two = (self.likelihood.contributions(point, problem).values for point in (x, other))
+        return bool(np.allclose(one, two, rtol=_SAME_FIT, atol=_SAME_FIT))
 
-def rank(rows: Floats, tolerance: float = 1e-6) -> int:
-    """The number of independent rows, whatever their lengths."""
-    lengths = np.linalg.norm(rows, axis=1)
-    unit = rows[lengths > 0] / lengths[lengths > 0, None]
-    return int(np.linalg.matrix_rank(unit, tolerance)) if unit.size else 0
-
-
-def settle(solution: Solution, work: Callable[[Solution], Result]) -> tuple[Solution, Result]:
-    """Do some profiling, moving the optimum and starting again whenever it finds a higher peak."""
-    optimum = solution.optimum
-    refits = np.zeros(len(optimum.groups), np.intp)
-    while True:
-        try:
-            return solution, work(solution)
-        except BetterPeak as better:
-            which, first = np.unique(better.which, return_index=True)
-            optimum.restart(which, better.x[first])
-            refits[which] += 1
-            optimum.found.outcome[refits > _MOST_REFITS] = Outcome.NOT_CONVERGED
-            solution = Solution(optimum)
+    def keeps_labels(self, x: Floats, problems: Ints) -> Mask:
+        """Whether each point, let go, climbs to anything but a distant copy of a known mode."""
+        found = maximize(self.objective, x, problems, iterations=40)
+        kept = np.ones(len(x), bool)
+        tops = Points(np.arange(len(self.status)), self.maximum.x, self.maximum.value)
+        modes = Points.join([tops, self.modes])
+        for k in np.flatnonzero(found.converged & self.curvature.regular[problems]).tolist():
+            equal = (modes.owner == problems[k]) & (abs(modes.value - found.value[k]) < LOOSE_TIE)
+            gaps = modes.x[equal] - found.x[k]
+            far = np.abs(np.einsum("bi,ij,bj->b", gaps, found.hessian[k], gaps)) > _SAME_MODE
+            if far.all():
+                kept[k] = not any(self.same_fit(found.x[k], m, problems[k]) for m in modes.x[equal])
+        return kept

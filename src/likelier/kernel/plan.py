@@ -103,15 +103,16 @@ def of_data(expr: Expr) -> bool:
 
 
 @functools.lru_cache(maxsize=512)
-def plan(expr: Expr, order: int, squares: bool = False) -> Plan:
-    """The plan for derivatives up to `order`.
+def plan(
+    expr: Expr, order: int, squares: bool = False, by: frozenset[Symbol] | None = None
+) -> Plan:
+    """The plan for derivatives up to `order`, in the symbols `by` or in all that are estimated.
 
     With `squares`, the expression is a residual. The outputs are then those of minus half its
     square, with the Gauss-Newton curvature.
     """
-    variables = (
-        [symbol(name) for name in sorted(expr.symbols) if name.role.is_estimated] if order else []
-    )
+    names = expr.symbols if by is None else expr.symbols & by
+    variables = [symbol(name) for name in sorted(names) if order and name.role.is_estimated]
     if order < 2 or squares:
         gradient = [differentiate([expr], variable)[0] for variable in variables]
         pairs = [(i, j) for j in range(len(variables)) for i in range(j + 1)] if order == 2 else []
@@ -123,7 +124,7 @@ def plan(expr: Expr, order: int, squares: bool = False) -> Plan:
     found: dict[tuple[Symbol, ...], Expr] = {(): expr}
     found |= {(v.name,): slope for v, slope in zip(variables, gradient, strict=True)}
     found |= {(variables[i].name, variables[j].name): h for (i, j), h in hessian.items()}
-    found = {by: output for by, output in found.items() if not by or output is not fn.ZERO}
+    found = {key: output for key, output in found.items() if not key or output is not fn.ZERO}
 
     def is_hoisted(node: Expr) -> bool:
         return of_point(node) or of_data(node)
@@ -134,8 +135,8 @@ def plan(expr: Expr, order: int, squares: bool = False) -> Plan:
     nodes = [node for node in walk(found.values(), is_hoisted, needed) if not node.is_constant]
     per_problem = tuple(filter(of_point, nodes))
     per_row = tuple(filter(of_data, nodes))
-    names = {node: symbol(f"p{k}") for k, node in enumerate(per_problem)}
-    names |= {node: symbol(f"r{k}") for k, node in enumerate(per_row)}
-    outputs = tuple(substitute(list(found.values()), names))
+    hoisted = {node: symbol(f"p{k}") for k, node in enumerate(per_problem)}
+    hoisted |= {node: symbol(f"r{k}") for k, node in enumerate(per_row)}
+    outputs = tuple(substitute(list(found.values()), hoisted))
     predictors = tuple(sorted(name for name in expr.symbols if name.role.has_design))
     return Plan(outputs, tuple(found), per_problem, per_row, predictors)

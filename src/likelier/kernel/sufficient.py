@@ -10,7 +10,7 @@ import numpy as np
 
 from likelier.algebra import Expr, fn, substitute, symbol, walk
 from likelier.arrays import Floats
-from likelier.kernel.columns import columns_of
+from likelier.kernel.data_parts import columns_of
 from likelier.kernel.merging import Kinds, kinds_of
 from likelier.kernel.plan import cost, data_in, is_exact, is_truth, of_data, operations
 from likelier.model.rows import Block, Rows

@@ -10,15 +10,15 @@ from likelier.data import Table
 from likelier.errors import DataError, listing
 from likelier.families import Family
 from likelier.model.bound import Model
+from likelier.model.call import ModelCall, read_inputs
 from likelier.model.layout import Layout, lay_out, source_of
-from likelier.model.recipe import Recipe, read_inputs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.specification import Specification
 from likelier.model.validation import Faults, check_arguments, check_responses, limits, support_of
 
 
-def complete_rows(recipe: Recipe, specification: Specification, table: Table) -> Mask:
+def complete_rows(call: ModelCall, specification: Specification, table: Table) -> Mask:
     """The rows with a value in every column that needs one."""
     columns = read_inputs(specification, table).columns
     complete = np.ones(len(table), bool)
@@ -34,23 +34,23 @@ def complete_rows(recipe: Recipe, specification: Specification, table: Table) ->
             complete &= column == column
     for name in specification.factor_columns:
         complete &= table.labels(name).codes >= 0
-    if recipe.weights is not None:
-        complete &= ~np.isnan(table.numbers(table.require(recipe.weights)))
+    if call.weights is not None:
+        complete &= ~np.isnan(table.numbers(table.require(call.weights)))
     return complete
 
 
-def counted_rows(recipe: Recipe, table: Table, complete: Mask) -> Mask:
+def counted_rows(call: ModelCall, table: Table, complete: Mask) -> Mask:
     """The complete rows whose weight is not 0."""
-    if recipe.weights is None:
+    if call.weights is None:
         return complete
-    return np.asarray(complete & (table.numbers(table.require(recipe.weights)) != 0))
+    return np.asarray(complete & (table.numbers(table.require(call.weights)) != 0))
 
 
-def bind(recipe: Recipe, table: Table) -> Model:
+def bind(call: ModelCall, table: Table) -> Model:
     """The model of a table's usable rows, as one group."""
-    specification = recipe.specify(table)
-    complete = complete_rows(recipe, specification, table)
-    used = counted_rows(recipe, table, complete)
+    specification = call.specify(table)
+    complete = complete_rows(call, specification, table)
+    used = counted_rows(call, table, complete)
     if not used.any():
         raise DataError(
             "Every weight is 0."
@@ -59,11 +59,11 @@ def bind(recipe: Recipe, table: Table) -> Model:
         )
     kept = table if used.all() else table.take(used)
     left_out = len(table) - int(np.count_nonzero(complete))
-    return bind_rows(recipe, specification, kept, None, left_out)
+    return bind_rows(call, specification, kept, None, left_out)
 
 
 def bind_rows(
-    recipe: Recipe,
+    call: ModelCall,
     specification: Specification,
     table: Table,
     offsets: Ints | None,
@@ -71,7 +71,7 @@ def bind_rows(
 ) -> Model:
     """The model of rows that are all usable, and already sorted into any groups."""
     faults = Faults(table, [], set())
-    weight = None if recipe.weights is None else _weights(table, recipe.weights, faults)
+    weight = None if call.weights is None else _weights(table, call.weights, faults)
     columns = dict(read_inputs(specification, table).columns)
     rows = Rows(np.array([0, len(table)]) if offsets is None else offsets, columns, {}, weight)
     in_arguments = symbols_of(specification.arguments)
@@ -81,7 +81,7 @@ def bind_rows(
         if name in in_arguments
     }
     source = source_of(table, rows)
-    layout, designs = lay_out(specification, recipe.options, source, known, offsets is None)
+    layout, designs = lay_out(specification, call.options, source, known, offsets is None)
     rows = Rows(rows.offsets, columns, designs, weight)
     responses = []
     for k, observation in enumerate(specification.observations):
@@ -97,7 +97,7 @@ def bind_rows(
             if observation.censoring == "Interval":
                 columns[low.name] = _open_at_support(response, rows)
     faults.raise_any()
-    return Model(recipe, layout, table, rows, tuple(responses), left_out)
+    return Model(call, layout, table, rows, tuple(responses), left_out)
 
 
 def _weights(table: Table, name: str, faults: Faults) -> Floats:

@@ -5,20 +5,33 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, fn, numbered, walk
+from likelier.algebra import (
+    Expr,
+    Role,
+    Symbol,
+    differentiate,
+    extent,
+    fn,
+    numbered,
+    substitute,
+    symbol,
+    walk,
+)
 from likelier.arrays import Floats, Ints
 from likelier.data import Table
+from likelier.families import Family
+from likelier.model.call import ModelCall
 from likelier.model.coordinates import Coordinates
+from likelier.model.encoding import LevelEncoder
 from likelier.model.layout import Layout
-from likelier.model.recipe import Recipe
 from likelier.model.response import Piece, Response
 from likelier.model.rows import Block, Rows
-from likelier.model.smoothing import barrier, corners, rounded
+from likelier.model.smoothing import barrier, corner_of, corners, is_kink, rounded
 
 
 @dataclass(frozen=True)
 class Model:
-    recipe: Recipe
+    call: ModelCall
     layout: Layout
     table: Table
     """The rows that the model was first bound to."""
@@ -59,18 +72,20 @@ class Model:
 
     @cached_property
     def corners(self) -> list[Block]:
-        """What is 0 at each kink."""
-        return [Block(corner, b.rows) for b in self.blocks for corner in corners(b.expr)]
+        """What is 0 at each kink that has to be smoothed."""
+        return [
+            Block(corner, b.rows) for b in self.blocks for corner in corners(b.expr, self._exempt)
+        ]
 
     @cached_property
-    def support_walls(self) -> list[Block]:
+    def support_slacks(self) -> list[Block]:
         return [
-            Block(wall, rows) for _, piece, rows in self._pieces for wall in piece.support_walls
+            Block(slack, rows) for _, piece, rows in self._pieces for slack in piece.support_slacks
         ]
 
     @property
-    def has_walls(self) -> bool:
-        return bool(self.support_walls) or any(r.range_walls for r in self.responses)
+    def has_inequalities(self) -> bool:
+        return bool(self.support_slacks) or any(map(self.range_slacks, self.responses))
 
     @cached_property
     def smooth_blocks(self) -> list[Block]:
@@ -78,10 +93,12 @@ class Model:
         widths = [numbered(Role.SETTING, k + 1) for k in range(len(self.corners))]
         found = []
         for response, piece, rows in self._pieces:
-            n_corners = len(corners(piece.terms))
-            expr = rounded(piece.terms, widths[:n_corners])
+            n_corners = len(corners(piece.terms, self._exempt))
+            expr = rounded(piece.terms, widths[:n_corners], self._exempt)
             widths = widths[n_corners:]
-            found.append(Block(expr + barrier(piece.support_walls + response.range_walls), rows))
+            found.append(
+                Block(expr + barrier(piece.support_slacks + self.range_slacks(response)), rows)
+            )
         return found
 
     @cached_property
@@ -89,10 +106,70 @@ class Model:
         return [argument for response in self.responses for argument in response.arguments]
 
     @cached_property
-    def thresholds(self) -> Ints:
-        """The coordinates inside comparisons, in which the likelihood can jump."""
-        tests = [n for n in walk(self.arguments) if n.function and n.function.condition]
-        return self.rows.coordinates_in(sum(tests, fn.ZERO)) if tests else np.zeros(0, np.intp)
+    def families(self) -> list[Family]:
+        """Every distribution, the inner ones too."""
+        found = [response.family for response in self.responses]
+        for family in found:
+            found += family.parts
+        return found
+
+    @property
+    def has_mixture(self) -> bool:
+        return any(len(family.parts) > 1 for family in self.families)
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether a family can have several peaks even when its arguments are plain parameters."""
+        simple = all(family.single_peak for family in self.families if not family.parts)
+        return self.has_mixture or bool(self.support_slacks) or not simple
+
+    def range_slacks(self, response: Response) -> list[Expr]:
+        """Those that the bounds of the coordinates do not already keep."""
+        known = {**response.known, **self.coordinates.known} if response.range_slacks else {}
+        return [slack for slack in response.range_slacks if extent(slack, known).low < 0]
+
+    def is_bare(self, expr: Expr) -> bool:
+        """Whether an expression is one coordinate in each row."""
+        predictor = self.layout.predictors.get(expr.name)
+        by_level = predictor is not None and isinstance(predictor.encoder, LevelEncoder)
+        return by_level or expr.name.role is Role.COORDINATE
+
+    @cached_property
+    def _comparisons(self) -> list[Expr]:
+        nodes = walk(self.arguments)
+        return [n for n in nodes if n.function and n.function.condition and n.is_estimated]
+
+    @property
+    def has_jumps(self) -> bool:
+        return bool(self._comparisons)
+
+    @cached_property
+    def jump_coordinates(self) -> Ints:
+        return self.rows.coordinates_in(sum(self._comparisons, fn.ZERO))
+
+    @cached_property
+    def _thresholds(self) -> dict[Expr, tuple[Symbol, Expr]]:
+        """Each corner that one parameter places, and its value there in each row."""
+        found = {}
+        for corner in map(corner_of, [*self._comparisons, *filter(is_kink, walk(self.arguments))]):
+            first, *others = (symbol(name) for name in corner.symbols if name.role.is_estimated)
+            (slope,) = differentiate([corner], first)
+            if not (others or slope.is_estimated or slope is fn.ZERO) and self.is_bare(first):
+                found[corner] = first.name, -substitute([corner], {first: 0})[0] / slope
+        return found
+
+    @cached_property
+    def _exempt(self) -> frozenset[Expr]:
+        return frozenset(self._thresholds)
+
+    @property
+    def threshold_symbols(self) -> list[Symbol]:
+        return list(dict.fromkeys(name for name, _ in self._thresholds.values()))
+
+    def thresholds_of(self, name: Symbol) -> Floats:
+        """The values of a symbol at which each group's likelihood has a kink or a jump."""
+        exprs = [place for own, place in self._thresholds.values() if own == name]
+        return self.rows.distinct(self.rows.values(exprs))
 
     def pointwise(self, x: Floats) -> Floats:
         """Each row's log-likelihood before weights, given one point for each group."""

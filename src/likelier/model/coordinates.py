@@ -16,8 +16,8 @@ from likelier.algebra import Expr, Range, Role, Symbol, evaluate, fn, numbered
 from likelier.arrays import Floats, Ints, Mask
 from likelier.model.rows import Dense, Design, coordinate
 
-PLAIN, LOG, LOGIT = range(3)
-HORIZON = 200.0
+PLAIN, LOG, LOGIT, LOG_OF_NEGATIVE = range(4)
+EDGE_OF_LOG = 200.0
 """A log or logit this far out stands for the edge of the range. Its cube is still a double."""
 MAX_PARAMETERS = 2000
 
@@ -52,9 +52,14 @@ class Scales:
     def __getitem__(self, items: Ints) -> "Scales":
         return Scales(self.kind[items], self.low[items], self.high[items])
 
+    @property
+    def _sign(self) -> Floats:
+        return np.where(self.kind == LOG_OF_NEGATIVE, -1.0, 1.0)
+
     def inner(self, values: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            logged = np.log(values) - np.where(self.kind == LOGIT, np.log1p(-values), 0)
+            logged = self._sign * np.log(self._sign * values)
+            logged -= np.where(self.kind == LOGIT, np.log1p(-values), 0)
         return np.where(self.kind == PLAIN, values, logged)
 
     @cached_property
@@ -64,7 +69,11 @@ class Scales:
     def natural(self, inner: Floats) -> Floats:
         """The user's values. At or past an edge, exactly the edge."""
         with np.errstate(all="ignore"):
-            mapped = np.where(self.kind == LOG, np.exp(inner), 1 / (1 + np.exp(-inner)))
+            mapped = np.where(
+                self.kind == LOGIT,
+                1 / (1 + np.exp(-inner)),
+                self._sign * np.exp(self._sign * inner),
+            )
         values = np.where(self.kind == PLAIN, inner, mapped)
         low, high = self.edges
         return np.where(inner <= low, self.low, np.where(inner >= high, self.high, values))
@@ -72,7 +81,9 @@ class Scales:
     def slope(self, inner: Floats) -> Floats:
         """The derivative of `natural`."""
         with np.errstate(all="ignore"):
-            mapped = np.where(self.kind == LOG, np.exp(inner), 0.25 / np.cosh(inner / 2) ** 2)
+            mapped = np.where(
+                self.kind == LOGIT, 0.25 / np.cosh(inner / 2) ** 2, np.exp(self._sign * inner)
+            )
         return np.where(self.kind == PLAIN, 1.0, mapped)
 
 
@@ -99,12 +110,12 @@ class Coordinates:
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
         """Limits on the coordinates. A parameter with limits is never rotated."""
-        limit = np.where(self.scales.kind == PLAIN, math.inf, HORIZON)
+        limit = np.where(self.scales.kind == PLAIN, math.inf, EDGE_OF_LOG)
         low, high = self.scales.edges
         return np.clip(low, -limit, limit), np.clip(high, -limit, limit)
 
-    def at_horizon(self, x: Floats) -> Mask:
-        return np.asarray((np.abs(x) >= HORIZON) & (self.scales.kind != PLAIN))
+    def at_edge_of_log(self, x: Floats) -> Mask:
+        return np.asarray((np.abs(x) >= EDGE_OF_LOG) & (self.scales.kind != PLAIN))
 
     def parameter(self, index: int) -> Expr:
         """A parameter as an expression. One that was rotated is a predictor, with a design."""
@@ -135,6 +146,13 @@ class Coordinates:
         if np.isnan(self.periods).all():
             return x
         return np.asarray(x - np.nan_to_num(np.round((x - target) / self.periods) * self.periods))
+
+    def wound(self, x: Floats) -> Floats:
+        """The same points, with each angle in (-pi, pi] if its bounds allow."""
+        if np.isnan(self.periods).all():
+            return x
+        turned = x - np.nan_to_num(np.ceil(x / self.periods - 0.5) * self.periods)
+        return np.where((turned >= self.box[0]) & (turned <= self.box[1]), turned, x)
 
     def tilt(self, x: Floats) -> Floats:
         """The value of each of the `tilts`, and 0 for the other parameters."""

@@ -11,7 +11,7 @@ from likelier.data import Labels, Table
 from likelier.errors import DataError, ModelError
 from likelier.model.binding import bind_rows, complete_rows, counted_rows
 from likelier.model.bound import Model
-from likelier.model.recipe import Recipe
+from likelier.model.call import ModelCall
 from likelier.model.rows import Dense, Rows
 from likelier.model.specification import Linear, Specification
 from likelier.model.terms import Spline
@@ -74,9 +74,9 @@ class Batch:
 
 
 class Binder:
-    def __init__(self, recipe: Recipe, table: Table, groups: Groups) -> None:
-        self._recipe, self._table, self._of_row = recipe, table, groups.of_row
-        self.specification: Specification = recipe.specify(table)
+    def __init__(self, call: ModelCall, table: Table, groups: Groups) -> None:
+        self._call, self._table, self._of_row = call, table, groups.of_row
+        self.specification: Specification = call.specify(table)
         self._refused: list[Batch] = []
         used = self._usable_rows()
         refused = np.isin(groups.of_row, [batch.groups[0] for batch in self._refused])
@@ -108,9 +108,7 @@ class Binder:
 
     def _counted(self, rows: Ints) -> Mask:
         table = self._table if len(rows) == len(self._table) else self._table.take(rows)
-        return counted_rows(
-            self._recipe, table, complete_rows(self._recipe, self.specification, table)
-        )
+        return counted_rows(self._call, table, complete_rows(self._call, self.specification, table))
 
     def batches(self) -> Iterator[Batch]:
         """Every group that has rows, once."""
@@ -144,7 +142,7 @@ class Binder:
         index, offsets = self._rows.rows_of(groups)
         try:
             model = bind_rows(
-                self._recipe, self.specification, self._table.take(self._order[index]), offsets
+                self._call, self.specification, self._table.take(self._order[index]), offsets
             )
         except DataError as error:
             if len(groups) == 1:

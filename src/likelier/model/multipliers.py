@@ -95,18 +95,18 @@ _SUMS = (fn.add, fn.subtract)
 _CARRY_DEGREES = (*_SUMS, fn.multiply, fn.divide, fn.negative)
 
 
-def _factors(node: Expr, power: int = 1) -> list[tuple[Expr, int]]:
+def factors(node: Expr, power: int = 1) -> list[tuple[Expr, int]]:
     if node.function is fn.negative:
-        return [(-fn.ONE, 1), *_factors(node.args[0], power)]
+        return [(-fn.ONE, 1), *factors(node.args[0], power)]
     if node.function not in (fn.multiply, fn.divide):
         return [(node, power)]
     second = power if node.function is fn.multiply else -power
-    return _factors(node.args[0], power) + _factors(node.args[1], second)
+    return factors(node.args[0], power) + factors(node.args[1], second)
 
 
-def _product(factors: Sequence[tuple[Expr, int]]) -> Expr:
+def _product(parts: Sequence[tuple[Expr, int]]) -> Expr:
     total = fn.ONE
-    for factor, power in factors:
+    for factor, power in parts:
         total = total * factor if power > 0 else total / factor
     return total
 
@@ -127,9 +127,9 @@ class _Data:
             left = self.centred_exponent(node.args[0], sign)
             right = self.centred_exponent(node.args[1], sign if node.function is fn.add else -sign)
             return left and right and (left[0] + right[0], left[1] + right[1])
-        factors = _factors(node)
-        data = sign * _product([pair for pair in factors if self.holds(pair[0])])
-        rate = _product([pair for pair in factors if not self.holds(pair[0])])
+        parts = factors(node)
+        data = sign * _product([pair for pair in parts if self.holds(pair[0])])
+        rate = _product([pair for pair in parts if not self.holds(pair[0])])
         if data.is_constant or any(name in self.names for name in rate.symbols):
             return None
         values = self.value(data)

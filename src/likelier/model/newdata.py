@@ -10,9 +10,9 @@ from likelier.arrays import Ints, Mask
 from likelier.data import Table
 from likelier.errors import DataError, ModelError, listing, near_names, suggest
 from likelier.model.bound import Model
+from likelier.model.call import read_inputs
 from likelier.model.encoding import LevelEncoder, TermEncoder
 from likelier.model.layout import source_of
-from likelier.model.recipe import read_inputs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.terms import Factor

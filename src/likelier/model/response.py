@@ -20,7 +20,7 @@ class Piece:
     mask: Mask | None
     """None for all rows."""
     terms: Expr
-    support_walls: list[Expr]
+    support_slacks: list[Expr]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Response:
         return [expr for _, expr, _ in self.family.ranges()]
 
     @cached_property
-    def range_walls(self) -> list[Expr]:
+    def range_slacks(self) -> list[Expr]:
         """What must stay at or above 0 for the arguments to be valid, unless that is certain."""
         slacks = [*self.family.constraints()]
         for _, expr, allowed in self.family.ranges():
@@ -55,12 +55,12 @@ class Response:
     @cached_property
     def valid(self) -> Expr:
         """0 where the arguments are valid, and minus infinity elsewhere."""
-        return _guard([slack >= 0 for slack in self.range_walls])
+        return _guard([slack >= 0 for slack in self.range_slacks])
 
     @cached_property
     def _exact(self) -> tuple[Expr, list[Expr]]:
-        terms, walls = _exact_terms(self.family, self.low)
-        return terms + self.valid, list(walls)
+        terms, slacks = _exact_terms(self.family, self.low)
+        return terms + self.valid, list(slacks)
 
     def pieces(self, rows: Rows) -> list[Piece]:
         if not self.censored:
@@ -102,7 +102,7 @@ class Response:
 @lru_cache(maxsize=256)
 def _exact_terms(family: Family, y: Expr) -> tuple[Expr, tuple[Expr, ...]]:
     rules = [rule.holds for rule in family.rules(y) if rule.holds.is_estimated]
-    return family.logpdf(y) + _guard(rules), tuple(w for w in family.walls(y) if w.is_estimated)
+    return family.logpdf(y) + _guard(rules), tuple(w for w in family.slacks(y) if w.is_estimated)
 
 
 def _guard(conditions: list[Expr]) -> Expr:

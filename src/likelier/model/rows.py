@@ -118,6 +118,18 @@ class Rows:
             return np.array([weighted.sum()])
         return np.bincount(self.group, weighted, self.n_groups).astype(float)
 
+    def distinct(self, columns: Sequence[Floats]) -> Floats:
+        """Each group's distinct finite values in some columns, sorted and padded with infinity."""
+        values, group = np.concatenate(columns), np.tile(self.group, len(columns))
+        order = np.lexsort((values, group))
+        values, group = values[order], group[order]
+        kept = np.append(True, (values[1:] != values[:-1]) | (group[1:] != group[:-1]))
+        values, group = values[kept & np.isfinite(values)], group[kept & np.isfinite(values)]
+        place = np.arange(len(group)) - np.searchsorted(group, group)
+        found = np.full((self.n_groups, place.max(initial=0) + 1), np.inf)
+        found[group, place] = values
+        return found
+
     def is_data(self, expr: Expr) -> bool:
         return expr.symbols <= self.columns.keys()
 

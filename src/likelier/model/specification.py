@@ -9,8 +9,8 @@ from likelier.data import Table
 from likelier.errors import ModelError, suggest
 from likelier.families import Family
 from likelier.language import Call, Definition, Indexed, Name, Node, Place, Text
+from likelier.model.laws import CENSORING, Law, Statements, SubModel, read_statements
 from likelier.model.lowering import CONSTANTS, INVERSE_LINKS, lower
-from likelier.model.statements import CENSORING, Law, Statements, SubModel, read_statements
 from likelier.model.terms import Factor, Term, TermReader
 
 

@@ -21,6 +21,8 @@ _ONE_SIDED = (1, 2, 3, 4, 5, 6, 7, 8)
 _STENCILS = ((_CENTRAL, 1.0), (_ONE_SIDED, 1.0), (_ONE_SIDED, -1.0))
 _FIRST_STEP = 1 / 64
 _ROUNDS = 24
+_SMOOTH = 1e-5
+"""A relative error this small comes from the length of the step, and not from a kink."""
 _ROUNDING = 16 * np.finfo(float).eps
 
 
@@ -52,30 +54,40 @@ def _along(f: BlackBox, x: Floats, value: Floats, way: Floats, jump: Floats) -> 
     share = np.ones(value.size)
     rows = np.flatnonzero(np.isfinite(value) & np.isfinite(way).all(0))
     for attempt in range(_ROUNDS):
-        before = worst.copy()
+        before, shorter, tried = worst.copy(), np.full(value.size, 0.25), rows
         for nodes, side in _STENCILS:
-            if not rows.size:
-                return found
-            step = side * share[rows]
-            offsets = (step * way[:, rows])[:, None] * np.array(nodes)[:, None]
-            rises = f(x[:, None, rows] + offsets) - value[rows]
+            if not tried.size:
+                break
+            step = side * share[tried]
+            offsets = (step * way[:, tried])[:, None] * np.array(nodes)[:, None]
+            rises = f(x[:, None, tried] + offsets) - value[tried]
             weights, gauge = _weights(nodes)
             first, second = weights @ rises
             error, size = np.abs(gauge @ rises).sum(0), np.abs(first) + np.abs(second)
             # A step far too long can look consistent, because it jumps over all the detail.
-            error[~(size <= 1 + 0.1 * np.abs(value[rows]))] = np.inf
-            noise = _ROUNDING * np.abs(gauge).sum() * (1 + np.abs(value[rows]))
+            too_long = size / (1 + 0.1 * np.abs(value[tried]))
+            error[~(too_long <= 1)] = np.inf
+            noise = _ROUNDING * np.abs(gauge).sum() * (1 + np.abs(value[tried]))
             settled = np.isfinite(error) & (error <= np.maximum(1e-9 * size, noise))
             # Where the function is noisier than rounding, the widest step that fits is best.
             level = error / (size + 1e-3)
-            better = np.where(settled, (error + noise) / (size + 1e-3), level) < worst[rows]
-            better = np.where(np.isnan(found[0, rows]), better | settled, better & (size > 0))
-            found[:, rows[better]] = np.array([first / step, second / step / step, step])[:, better]
-            worst[rows[better]] = level[better] / 16
-            rows = rows[~settled]
+            better = np.where(settled, (error + noise) / (size + 1e-3), level) < worst[tried]
+            better = np.where(np.isnan(found[0, tried]), better | settled, better & (size > 0))
+            found[:, tried[better]] = np.array([first / step, second / step**2, step])[:, better]
+            worst[tried[better]] = level[better] / 16
+            rows = np.setdiff1d(rows, tried[settled], assume_unique=True)
+            if nodes is _CENTRAL:
+                # A step that is still too long once it has been cut may straddle a jump.
+                steep = np.isfinite(too_long) & (too_long > 1) & (attempt == 0)
+                shorter[tried[steep]] /= _power_of_two(np.minimum(np.sqrt(too_long[steep]), 256))
+                # One side is worth trying only beside an edge or a kink.
+                settled |= steep | (level < _SMOOTH)
+            tried = tried[~settled]
         # An error that is small and has stopped falling is noise, which a shorter step magnifies.
         rows = rows[(worst[rows] < before[rows]) | (worst[rows] > 1e-7)]
-        share = np.minimum(share / 4, jump) if attempt == 3 else share / 4
+        if not rows.size:
+            break
+        share = np.minimum(share * shorter, jump if attempt == 3 else np.inf)
     return found
 
 
@@ -89,21 +101,22 @@ def differences(f: BlackBox, x: Floats, varying: int) -> Floats:
 
     `x` and the result have one column a row. A row with an infinite value has slopes of 0.
     """
-    value = f(x)
-    gradient, bends, ways = [], [], []
-    for i in range(varying):
-        way, size = np.zeros_like(x), np.abs(x[i])
-        way[i] = _FIRST_STEP * _power_of_two(np.maximum(size, 1))
-        jump = np.where(size > 0, _power_of_two(size) * _FIRST_STEP / way[i], 1)
-        first, second, share = _along(f, x, value, way, jump)
-        gradient.append(first / way[i])
-        bends.append(second * share * share)
-        ways.append(way * share)
-    hessian = []
-    for i, j in pairs(varying):
-        bend = bends[i]
-        if i != j:
-            both = _along(f, x, value, ways[i] + ways[j], np.ones_like(value))[1]
-            bend = (both - bends[i] - bends[j]) / 2
-        hessian.append(bend / ways[i][i] / ways[j][j])
-    return np.where(np.isinf(value), 0.0, np.array([*gradient, *hessian]))
+    value, count = f(x), x.shape[1]
+
+    def along(ways: Floats, jumps: Floats) -> Floats:
+        """Along several ways at once, since each call of a black box is slow."""
+        copies = len(ways)
+        found = _along(f, np.tile(x, copies), np.tile(value, copies), np.hstack(list(ways)), jumps)
+        return found.reshape(3, copies, count)
+
+    sizes, axes = np.abs(x[:varying]), np.eye(varying, len(x))[:, :, None]
+    steps = _FIRST_STEP * _power_of_two(np.maximum(sizes, 1))
+    jumps = np.where(sizes > 0, _power_of_two(sizes) * _FIRST_STEP / steps, 1)
+    first, second, shares = along(axes * steps[:, None], jumps.ravel())
+    gradient, bends, steps = first / steps, second * shares**2, steps * shares
+    i, j = np.array(list(pairs(varying))).T
+    hessian, mixed, ways = bends[i], i != j, axes * steps[:, None]
+    if mixed.any():
+        both = along(ways[i[mixed]] + ways[j[mixed]], np.ones(np.count_nonzero(mixed) * count))[1]
+        hessian[mixed] = (both - bends[i[mixed]] - bends[j[mixed]]) / 2
+    return np.where(np.isinf(value), 0.0, np.vstack([gradient, hessian / steps[i] / steps[j]]))

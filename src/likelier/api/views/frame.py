@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from likelier.api.result import Result, records_of
-from likelier.api.views.summary import filter_text
+from likelier.api.wording import filter_text
 from likelier.errors import ModelError, listing
 from likelier.render.export import Record
+from likelier.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,8 +41,6 @@ class Frame(Result):
         return self._rows
 
     def _content(self) -> Record:
-        from likelier import __version__
-
         return {**self._about, "rows": self._rows, "version": __version__}
 
     def _origin(self) -> list[tuple[str, str]]:

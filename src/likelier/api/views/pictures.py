@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from likelier.api.intervals import choice
+from likelier.api import wording
+from likelier.api.estimation import Estimation
+from likelier.api.hypotheses import Test
+from likelier.api.intervals import Interval, choice
+from likelier.api.naming import NamedLikelihood
 from likelier.api.profiles import curve_scale
-from likelier.api.subject import Subject
-from likelier.api.views import wording
 from likelier.api.views.data_picture import data_panel
 from likelier.api.views.scene import Scene, predictors
 from likelier.choices import PICTURES
@@ -23,9 +25,17 @@ from likelier.render.document import Block, Notes
 from likelier.render.plots import estimates, fitted
 from likelier.render.plots.canvas import MOST_PANELS, Panel, check_panels
 
-if TYPE_CHECKING:
-    from likelier.api.fit import Fit
-    from likelier.api.views.summary import Summary
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """A fit, with the intervals and tests that were asked of it."""
+
+    fit: Estimation
+    level: float
+    method: str
+    parameters: tuple[Interval, ...]
+    derived: tuple[Interval, ...] = ()
+    tests: tuple[Test, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,30 +48,30 @@ class Choice:
     against: str | None = None
     response: str | None = None
 
-    def checked(self, subject: Subject, has_tests: bool) -> "Choice":
+    def checked(self, named: NamedLikelihood, has_tests: bool) -> "Choice":
         """With the kind settled. It needs no fit, so mistakes can be found before one."""
         of = [self.of] if isinstance(self.of, str) else list(self.of)
-        usual = "profiles" if subject.model is None or of or self.scale else "data"
+        usual = "profiles" if named.model is None or of or self.scale else "data"
         kind = choice(self.kind or usual, PICTURES, "picture")
         for text in of:
-            subject.quantity(text)
+            named.quantity(text)
         if kind == "test" and not has_tests:
             raise ModelError("A picture of a test needs a hypothesis to be tested.")
-        if kind == "region" and len(of or subject.parameters) != 2:
+        if kind == "region" and len(of or named.parameters) != 2:
             raise ModelError("A region is of two quantities. Choose them with `of`.")
-        if kind in ("profiles", "intervals") and not (of or subject.parameters):
+        if kind in ("profiles", "intervals") and not (of or named.parameters):
             raise ModelError("The model has no parameters to draw.")
         if kind in ("data", "qq"):
-            self._check_data(subject)
+            self._check_data(named)
         return replace(self, kind=kind, of=of, scale=curve_scale(self.scale or "loglik"))
 
-    def responses(self, subject: Subject) -> Sequence[Response]:
-        model = subject.require_model("A picture of the data")
+    def responses(self, named: NamedLikelihood) -> Sequence[Response]:
+        model = named.require_model("A picture of the data")
         return model.responses if self.response is None else [choose_response(model, self.response)]
 
-    def _check_data(self, subject: Subject) -> None:
-        model = subject.require_model("A picture of the data")
-        for response in self.responses(subject):
+    def _check_data(self, named: NamedLikelihood) -> None:
+        model = named.require_model("A picture of the data")
+        for response in self.responses(named):
             if self.against is not None and response.censored:
                 raise ModelError(
                     "Censored data are drawn as survival curves, not against a column."
@@ -73,15 +83,15 @@ class Choice:
                 )
 
 
-def summary_panels(summary: "Summary", **options: Any) -> list[Panel]:
+def summary_panels(summary: Findings, **options: Any) -> list[Panel]:
     fit, level = summary.fit, summary.level
-    asked = Choice(**options).checked(fit._subject, bool(summary.tests))
+    asked = Choice(**options).checked(fit._named, bool(summary.tests))
     names = list(asked.of or [*fit.estimates, *(found.name for found in summary.derived)])
     if asked.kind == "data":
-        scenes = [Scene(fit, r, level, summary.method) for r in asked.responses(fit._subject)]
+        scenes = [Scene(fit, r, level, summary.method) for r in asked.responses(fit._named)]
         return [data_panel(scene, asked.against) for scene in scenes]
     if asked.kind == "qq":
-        return [_quantiles(fit, response) for response in asked.responses(fit._subject)]
+        return [_quantiles(fit, response) for response in asked.responses(fit._named)]
     if asked.kind == "region":
         return fit.region(names[0], names[1], level)._panels()
     if asked.kind == "test":
@@ -92,9 +102,9 @@ def summary_panels(summary: "Summary", **options: Any) -> list[Panel]:
     return [p for name in names for p in fit.profile(name, level)._panels(asked.scale or "loglik")]
 
 
-def _quantiles(fit: "Fit", response: Response) -> Panel:
-    rows = unweighted(fit._subject.require_model("residuals").rows)[0]
-    x = fit._solution.optimum.peak.x
+def _quantiles(fit: Estimation, response: Response) -> Panel:
+    rows = unweighted(fit._named.require_model("residuals").rows)[0]
+    x = fit._solution.maximum.x
     residuals = quantile_residuals(response, rows, x, np.random.default_rng(0))
     draw = partial(fitted.quantiles, residuals=residuals, title=f"Q-Q plot of {response.label}")
     caption = "Quantile residuals. If the model is right, most points lie in the band."
@@ -103,7 +113,7 @@ def _quantiles(fit: "Fit", response: Response) -> Panel:
     return Panel(draw, caption)
 
 
-def _intervals(summary: "Summary", names: Sequence[str]) -> Panel:
+def _intervals(summary: Findings, names: Sequence[str]) -> Panel:
     known = {found.name: found for found in summary.parameters + summary.derived}
     found = [known.get(n) or summary.fit.interval(n, summary.level, summary.method) for n in names]
     title = f"Estimates and {wording.intervals_named(summary.level, summary.method)} intervals"
@@ -119,12 +129,12 @@ def _intervals(summary: "Summary", names: Sequence[str]) -> Panel:
     return Panel(draw, f"{title}.", estimates.forest_size(names))
 
 
-def report_panels(summary: "Summary") -> tuple[list[Panel], Block]:
+def report_panels(summary: Findings) -> tuple[list[Panel], Block]:
     """Every picture that suits a report, and notes on any that could not be made."""
     count = len(summary.parameters + summary.derived)
     wanted = {
-        "data": summary.fit._subject.model is not None,
-        "qq": summary.fit._subject.model is not None and summary.fit.nobs >= 3,
+        "data": summary.fit._named.model is not None,
+        "qq": summary.fit._named.model is not None and summary.fit.nobs >= 3,
         "profiles": 0 < count <= MOST_PANELS,
         "intervals": count > MOST_PANELS,
         "region": len(summary.parameters) == 2 and summary.fit.status == "ok",

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.algebra import UNIT, Expr, fn, symbol
-from likelier.api.views import wording
+from likelier.api import wording
+from likelier.api.estimation import Estimation
 from likelier.arrays import Floats, Ints
-from likelier.estimate.quantities import RowQuantities
 from likelier.families import Family
-from likelier.inference.intervals import Request, profile, wald
+from likelier.inference.confidence import profile, wald
+from likelier.inference.estimates import Request
+from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model
 from likelier.model.grouping import combinations
 from likelier.model.newdata import Needs
@@ -23,8 +25,6 @@ from likelier.render.plots.fitted import Labels, Points
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from likelier.api.fit import Fit
 
 AT = symbol("at")
 _MOST_PROFILE_WORK = 50_000
@@ -52,9 +52,9 @@ def predictors(model: Model, response: Response) -> tuple[list[str], list[str]]:
 
 
 class Scene:
-    def __init__(self, fit: "Fit", response: Response, level: float, method: str) -> None:
+    def __init__(self, fit: Estimation, response: Response, level: float, method: str) -> None:
         self.fit, self.response, self.level = fit, response, level
-        self.model = fit._subject.require_model("A picture of the data")
+        self.model = fit._named.require_model("A picture of the data")
         self.family, self.rows, self.table = response.family, self.model.rows, self.model.table
         self.low, self.high = (self.rows.columns[end.name] for end in (response.low, response.high))
         self.numeric, self.factors = predictors(self.model, response)
@@ -67,7 +67,7 @@ class Scene:
     def values(self, expr: Expr, rows: Rows | None = None) -> Floats:
         """At the estimate."""
         chosen = self.rows if rows is None else rows
-        return chosen.values([expr], self.fit._solution.optimum.peak.x)[0]
+        return chosen.values([expr], self.fit._solution.maximum.x)[0]
 
     def rows_at(self, chosen: Ints, at: Floats) -> Rows:
         """Each of some rows once for each value of the symbol `AT`."""
@@ -87,7 +87,7 @@ class Scene:
         return np.asarray(np.average(found, axis=0, weights=weights))
 
     def probability_band(self, expr: Expr, row: int, at: Floats) -> Floats:
-        quantities = RowQuantities(expr, self.rows_at(np.array([row]), at), UNIT)
+        quantities = at_each_row(expr, self.rows_at(np.array([row]), at), UNIT)
         find = wald if self._method == "wald" else profile
         with self.fit._same_peak():
             ends = find(Request.of(self.fit._solution, quantities), self.level).ends

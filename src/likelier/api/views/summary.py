@@ -5,22 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from likelier.api import wording
 from likelier.api.covariance import Robust
-from likelier.api.hypotheses import Test
-from likelier.api.intervals import Interval
+from likelier.api.intervals import interval_table
+from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
-from likelier.api.subject import ModelSubject, Subject
-from likelier.api.views import wording
+from likelier.api.views.pictures import Findings, report_panels, summary_panels
 from likelier.errors import listing
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
-from likelier.render.export import Record, plain
+from likelier.render.export import Record
 from likelier.render.plots.canvas import Panel, draw
+from likelier.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from likelier.api.fit import Fit
 
 _STATUSES = {
     "ok": "ok (the maximum was verified)",
@@ -31,15 +30,9 @@ _NUMBERS = ("estimate", "se", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Result):
+class Summary(Findings, Result):
     """What `Fit.summary` returns."""
 
-    fit: "Fit"
-    level: float
-    method: str
-    parameters: tuple[Interval, ...]
-    derived: tuple[Interval, ...] = ()
-    tests: tuple[Test, ...] = ()
     robust: Robust | None = None
     predictions: "pd.DataFrame | None" = None
 
@@ -62,11 +55,11 @@ class Summary(Result):
 
     def _blocks(self) -> list[Block]:
         fit = self.fit
-        blocks: list[Block] = [Facts([*setting(fit._subject), ("Status", _STATUSES[fit.status])])]
+        blocks: list[Block] = [Facts([*setting(fit._named), ("Status", _STATUSES[fit.status])])]
         if intervals := self.parameters + self.derived:
-            named = wording.intervals_named(self.level, self.method)
-            blocks += [Heading(f"Estimates, with {named} intervals")]
-            blocks += wording.interval_table(intervals, "Quantity" if self.derived else "Parameter")
+            called = wording.intervals_named(self.level, self.method)
+            blocks += [Heading(f"Estimates, with {called} intervals")]
+            blocks += interval_table(intervals, "Quantity" if self.derived else "Parameter")
         blocks += [Facts(self._quality()), Notes(self.notes)]
         for part in (self.robust, *self.tests):
             blocks += part._blocks() if part else []
@@ -88,13 +81,11 @@ class Summary(Result):
         ]
 
     def _content(self) -> Record:
-        from likelier import __version__
-
         fit = self.fit
         numbers = ("status", "nobs", "nparams", "loglik", "deviance", "aic", "aicc", "bic")
         return {
             "model": fit.model,
-            "data": _data(fit._subject),
+            "data": _data(fit._named),
             **{name: getattr(fit, name) for name in numbers},
             "estimates": fit.estimates,
             "fixed": fit.fixed,
@@ -135,81 +126,69 @@ class Summary(Result):
         return draw(self._panels(kind=kind, **options), ax)
 
     def _panels(self, **options: Any) -> list[Panel]:
-        from likelier.api.views.pictures import summary_panels
-
         return summary_panels(self, **options)
 
     def _page(self) -> list[Block]:
-        from likelier.api.views.pictures import report_panels
-
         panels, notes = report_panels(self)
         return [*self._blocks(), Heading("Pictures"), gallery(panels), notes, *self._methods()]
 
     def _methods(self) -> list[Block]:
         fit, model = self.fit, wording.on_one_line(self.fit.model)
         first = f"The likelihood {model} was maximised"
-        if fit._subject.model is not None:
+        if fit._named.model is not None:
             size = digits.counted(fit.nobs, "observation")
             first = f"The model {model} was fitted to {size} by maximum likelihood"
-        named = wording.intervals_named(self.level, self.method)
+        called = wording.intervals_named(self.level, self.method)
         tests = list(dict.fromkeys(wording.TEST_METHODS[test.method] for test in self.tests))
         fixed = wording.assignments(fit.fixed.items())
         return wording.methods(
             first,
             f"Held fixed: {fixed}." if fixed else "",
-            f"Uncertainty is given as {named} confidence intervals." if self.parameters else "",
+            f"Uncertainty is given as {called} confidence intervals." if self.parameters else "",
             f"Hypotheses were assessed with {listing(tests)} tests." if tests else "",
             "Robust standard errors are from the sandwich estimator." if self.robust else "",
         )
 
 
-def _data(subject: Subject) -> Record | None:
-    if not isinstance(subject, ModelSubject):
+def _data(named: NamedLikelihood) -> Record | None:
+    if not isinstance(named, NamedModel):
         return None
-    model = subject.model
+    model = named.model
     return {
         "source": model.table.source,
         "columns": model.layout.specification.columns,
-        "where": subject.where,
-        "weights": model.recipe.weights,
+        "where": named.where,
+        "weights": model.call.weights,
         "rows_used": len(model.rows),
         "rows_left_out": model.left_out,
     }
 
 
-def filter_text(where: Record) -> str:
-    wanted = {name: plain(value) for name, value in where.items()}
-    return "; ".join(
-        f"{name} = {listing(value, last='or') if isinstance(value, list) else value}"
-        for name, value in wanted.items()
-    )
-
-
-def setting(subject: Subject) -> list[tuple[str, str]]:
+def setting(named: NamedLikelihood) -> list[tuple[str, str]]:
     """The model, what each name in it was taken for, and the rows."""
     bounds = [
         f"{name} from {digits.exact(limits.low)} to {digits.exact(limits.high)}"
-        for name, limits in subject.options.bounds.items()
+        for name, limits in named.options.bounds.items()
     ]
     names = [
-        ("Parameters", listing(subject.parameters, 30) or "none to estimate"),
-        ("Fixed", wording.assignments(subject.fixed.items())),
+        ("Parameters", listing(named.parameters, 30) or "none to estimate"),
+        ("Fixed", wording.assignments(named.fixed.items())),
         ("Bounds", ", ".join(bounds)),
     ]
-    if (data := _data(subject)) is None:
-        rows = "" if math.isnan(subject.nobs) else digits.counted(subject.nobs, "row")
-        return [("Function", subject.text), *names, ("Used", rows)]
+    if (data := _data(named)) is None:
+        rows = "" if math.isnan(named.nobs) else digits.counted(named.nobs, "row")
+        return [("Function", named.text), *names, ("Used", rows)]
     left_out = data["rows_left_out"]
     used = digits.counted(data["rows_used"], "row")
     if data["weights"]:
-        used += f" ({digits.counted(subject.nobs, 'observation')}, weighted by {data['weights']})"
+        used += f" ({digits.counted(named.nobs, 'observation')}, weighted by {data['weights']})"
     used += f"; {left_out:,} left out for an empty cell" if left_out else "; none left out"
     return [
-        ("Model", subject.text),
+        ("Model", named.text),
         ("File", data["source"]),
         ("Data columns", listing(data["columns"], 30)),
         *names,
-        ("Filter", filter_text(data["where"])),
+        ("Filter", wording.filter_text(data["where"])),
         ("Used", used),
     ]
 

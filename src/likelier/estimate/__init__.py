@@ -1,1 +1,0 @@
-"""Find each group's maximum, and learn what kind of maximum it is."""

@@ -1,0 +1,191 @@
+"""A whole fit: the search, a check of its maximum by profiling, and then its status.
+
+Unless the likelihood is proved unimodal, the usual interval of each parameter is solved for. If
+that fails, or a profile is far from a parabola, the problem gets many starts, and all its profiles
+are traced together, for one can cross to a higher peak.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask, first_that_holds, ranks_within, spread_out
+from likelier.errors import FitError
+from likelier.inference.confidence import DEFAULT_DROP, solved_ends
+from likelier.inference.estimates import Kind, Request, on_best_scales
+from likelier.inference.redundancy import redundant_directions
+from likelier.inference.search import Search, Start, joined
+from likelier.inference.solution import HigherPeak, Solution, Status
+from likelier.likelihood.protocol import Effort, Likelihood
+from likelier.likelihood.quantities import Selection
+from likelier.optimize.newton import maximize
+from likelier.optimize.sets import Pieces
+from likelier.optimize.tolerances import LARGEST_LOG, LOOSE_TIE
+from likelier.optimize.tracing import Points, trace
+
+_AFFORDABLE = 300_000
+"""Rows times squared parameters: up to this, a fit profiles its parameters to check its maximum."""
+_NODES_AS_SEEDS = 24
+"""For each parameter."""
+_GOLDEN = (5**0.5 - 1) / 2
+_MOST_REFITS = 8
+_ENDLESS_PEAKS = "No maximum could be verified: profiling kept finding higher peaks."
+
+Fit = TypeVar("Fit")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A solution with the estimates of its parameters, problem after problem."""
+
+    solution: Solution
+    parameters: Request
+    start: Start | None = None
+
+    @property
+    def kinds(self) -> Ints:
+        """A row for each problem that has a maximum."""
+        shape = len(self.solution.problems), len(self.solution.free)
+        return self.parameters.estimates.kind.reshape(shape)
+
+    @property
+    def estimates(self) -> Floats:
+        return self.parameters.estimate.reshape(self.kinds.shape)
+
+    @property
+    def nparams(self) -> Ints:
+        """The free parameters, less the directions in which the distribution never changes."""
+        solution, found = self.solution, np.full(len(self.kinds), len(self.solution.free))
+        if len(odd := np.flatnonzero(solution.status[solution.problems] == Status.UNIDENTIFIED)):
+            _, bases = redundant_directions(solution, solution.problems[odd])
+            found[odd] -= [basis.shape[1] for basis in bases]
+        return found
+
+
+@np.errstate(all="ignore")
+def solve(
+    likelihood: Likelihood, start: Start | None = None, higher: Start | None = None
+) -> Fitted:
+    """`higher` holds peaks that an earlier fit of the same likelihood turned out to have missed."""
+    search = Search(likelihood, joined(start, higher))
+    for _ in range(_MOST_REFITS):
+        solution = search.solution()
+        if len(solution.free) and not likelihood.structure.unimodal:
+            solution = _checked_by_profiles(search, solution)
+        tilts = np.abs(likelihood.parameters.tilt(solution.maximum.x))
+        beyond = (tilts > LARGEST_LOG).any(axis=1) & solution.curvature.regular
+        solution.status[beyond] = Status.NOT_CONVERGED
+        try:
+            return replace(_with_status(solution), start=start)
+        except HigherPeak as peak:
+            search.add(maximize(search.objective, peak.x, peak.problems), peak.problems)
+    raise FitError(_ENDLESS_PEAKS)
+
+
+def with_higher_peaks(fit: Callable[[Start | None], Fit], work: Callable[[Fit], Result]) -> Result:
+    """Do some inference, fitting again from any higher peaks that it finds."""
+    higher = None
+    for _ in range(_MOST_REFITS):
+        try:
+            return work(fit(higher))
+        except HigherPeak as peak:
+            higher = joined(higher, Start(peak.x, peak.problems))
+    raise FitError(_ENDLESS_PEAKS)
+
+
+def _parameters(solution: Solution, problems: Mask) -> tuple[Selection, Ints, Ints]:
+    """The parameters of some problems on their best scales, with the problem and key of each."""
+    owner, columns = np.nonzero(problems[:, None].repeat(len(solution.free), axis=1))
+    chosen, _ = on_best_scales(solution, solution.parameters, owner, columns)
+    if not isinstance(chosen, Selection):
+        chosen = Selection(chosen, columns, np.zeros(len(owner)))
+    return chosen, owner, solution.key(owner, columns)
+
+
+def _checked_by_profiles(search: Search, solution: Solution) -> Solution:
+    affordable = solution.objective.cost * len(solution.free) ** 2 < _AFFORDABLE
+    easy = solution.single_branch if affordable else solution.curvature.regular
+    doubtful = (solution.status == Status.OK) & ~easy
+    known: list[Pieces] = []
+    logged = np.zeros(search.count * len(solution.free))
+    if affordable and easy.any():
+        quantities, owner, keys = _parameters(solution, easy)
+        drops = np.full(len(keys), DEFAULT_DROP)
+        sets = solved_ends(solution, quantities, owner, np.arange(len(keys)), drops)
+        doubtful[np.delete(owner, sets.path)] = True
+        sets = sets[~doubtful[owner[sets.path]]]
+        known.append(replace(sets, path=keys[sets.path]))
+        logged[keys] = quantities.sign
+    if len(again := np.flatnonzero(doubtful & ~search.thorough)):
+        search.climb(again, Effort.THOROUGH)
+        solution = search.solution()
+        doubtful &= solution.status == Status.OK
+    if doubtful.any():
+        quantities, owner, keys = _parameters(solution, doubtful)
+        solution = _explored(search, solution, quantities, owner, keys)
+        assert solution.explored is not None
+        known.append(solution.explored.pieces)
+        logged[keys] = quantities.sign
+    solution.single_branch &= ~doubtful
+    solution.known, solution.logged = Pieces.join(known) if known else None, logged
+    return solution
+
+
+def _explored(
+    search: Search, solution: Solution, quantities: Selection, owner: Ints, keys: Ints
+) -> Solution:
+    """Trace some parameters together, and keep any higher peak, and some nodes as seeds."""
+    drops, both = np.full(len(keys), DEFAULT_DROP), np.ones((len(keys), 2), bool)
+    paths = solution.paths(quantities, owner, np.arange(len(keys)), drops, both)
+    found = trace(solution.region(), quantities, paths, exploring=True)
+    if len(risen := np.flatnonzero(found.highest.assured > solution.maximum.assured)):
+        search.add(found.highest[risen], risen)
+        solution = search.solution()
+    nodes = found.nodes[found.inside]
+    points = Points(owner[nodes.path], nodes.x, nodes.value)
+    points = points[spread_out(points.owner, len(solution.free) * _NODES_AS_SEEDS)]
+    # Mixed so that the first few of each problem come from all over, and from both sources.
+    parts = [solution.seeds, points[np.argsort(np.arange(len(points)) * _GOLDEN % 1)]]
+    rank = np.concatenate([ranks_within(part.owner, np.arange(len(part))) for part in parts])
+    solution.seeds = Points.join(parts)[np.argsort(rank, kind="stable")]
+    found.nodes.path, found.pieces.path = keys[found.nodes.path], keys[found.pieces.path]
+    solution.explored = found
+    return solution
+
+
+def _with_status(solution: Solution) -> Fitted:
+    fitted = Fitted(solution, Request.of(solution))
+    problems, kinds, structure = solution.problems, fitted.kinds, solution.likelihood.structure
+    _check_plateaus(fitted)
+    constrained = np.any(structure.binding(solution.maximum[problems], problems), axis=0)
+    # Under separation a coefficient may run off either way. That is still a boundary.
+    unidentified = np.asarray((kinds == Kind.UNIDENTIFIED).any(axis=1))
+    for k in np.flatnonzero(unidentified & (kinds == Kind.EDGE).any(axis=1)).tolist():
+        unidentified[k] = (cone := solution.cones[problems[k]]) is None or cone.has_lines
+    verdicts = [
+        (np.asarray((kinds == Kind.UNRESOLVED).any(axis=1)), Status.NOT_CONVERGED),
+        (unidentified, Status.UNIDENTIFIED),
+        (constrained | (kinds >= Kind.EDGE).any(axis=1), Status.BOUNDARY),
+        (~solution.maximum.converged[problems], Status.NOT_CONVERGED),
+    ]
+    solution.status[problems] = status = first_that_holds(verdicts, Status.OK)
+    kept = np.flatnonzero(np.repeat(status != Status.NOT_CONVERGED, len(solution.free)))
+    return Fitted(solution, fitted.parameters[kept])
+
+
+def _check_plateaus(fitted: Fitted) -> None:
+    """The middles of several stretches are estimates only if together they give the maximum."""
+    solution, kinds = fitted.solution, fitted.kinds
+    wide = np.flatnonzero((kinds == Kind.PLATEAU).any(axis=1) & (kinds < Kind.EDGE).all(axis=1))
+    if len(wide):
+        parameters, problems = solution.likelihood.parameters, solution.problems[wide]
+        values = parameters.natural(solution.maximum.x[problems])
+        values[:, solution.free] = fitted.estimates[wide]
+        height = solution.objective(parameters.point(values), problems, 0).value
+        apart = wide[~(height > solution.maximum.value[problems] - LOOSE_TIE)]
+        lost = np.zeros(kinds.shape, bool)
+        lost[apart] = kinds[apart] == Kind.PLATEAU
+        kinds[lost], fitted.parameters.estimates.value[lost.ravel()] = Kind.UNIDENTIFIED, np.nan

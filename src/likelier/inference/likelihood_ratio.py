@@ -1,0 +1,191 @@
+"""Likelihood-ratio, Wald and score statistics for a null, and their degrees of freedom."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask
+from likelier.inference.equations import Equation
+from likelier.inference.estimates import Kind, Request
+from likelier.inference.null import Null, maximum_under
+from likelier.inference.redundancy import redundant_directions
+from likelier.inference.reference import Reference
+from likelier.inference.solution import Solution
+from likelier.likelihood.quantities import quantity_of
+from likelier.optimize.constraints import DEPENDENT_IF_CURVED, DEPENDENT_IF_LINEAR, constrained
+from likelier.optimize.endpoints import spread_of
+from likelier.optimize.matrices import conjugate, diagonal, dot, rank, rescaled
+from likelier.optimize.tolerances import TIE
+
+_NO_CURVATURE = 1e-11
+"""An eigenvalue of a matrix whose diagonal is 1 without the null."""
+
+
+@dataclass
+class HypothesisTest:
+    """One hypothesis in each problem that has a maximum. NaN marks what was not verified."""
+
+    solution: Solution
+    equations: list[Equation]
+
+    @cached_property
+    def null(self) -> Null:
+        problems = self.solution.problems
+        return maximum_under(
+            self.solution, problems, [e.held(len(problems)) for e in self.equations]
+        )
+
+    @cached_property
+    def deviance(self) -> Floats:
+        """The likelihood-ratio statistic."""
+        return self.null.deviance
+
+    @cached_property
+    def direction(self) -> Floats:
+        """The sign of left - right at the estimate, for the first equation."""
+        first = self.equations[0]
+        level = first.quantities.values(self.null.unrestricted, 0 * self.solution.problems)
+        return np.asarray(first.sign * np.sign(level - first.target))
+
+    @property
+    def signed_root(self) -> Floats:
+        return np.asarray(self.direction * np.sqrt(self.deviance))
+
+    @cached_property
+    def _tolerance(self) -> float:
+        x, item = self.solution.maximum.x[self.solution.problems[:1]], np.zeros(1, np.intp)
+        bends = [equation.quantities(x, item)[2] for equation in self.equations]
+        curved = any(bend is not None and bend.any() for bend in bends)
+        return 10 * DEPENDENT_IF_CURVED if curved else DEPENDENT_IF_LINEAR
+
+    def _slopes(self, x: Floats) -> Floats:
+        """Point by equation by coordinate."""
+        items = np.zeros(len(x), np.intp)
+        return np.stack(
+            [equation.quantities(x, items, 1)[1] for equation in self.equations], axis=1
+        )
+
+    def _independent(self, k: int) -> int:
+        """The number of equations that do not follow from the others."""
+        if len(self.equations) == 1:
+            return 1
+        problem = self.solution.problems[k]
+        x = self.null.maximum.x[k] if self.null.found[k] else self.solution.maximum.x[problem]
+        return rank(
+            self._slopes(x[None])[0] * self.solution.objective.space.unit[problem], self._tolerance
+        )
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _extra_flats(self) -> Ints:
+        """How many more directions mean nothing under the null than without it. May be negative.
+
+        They are counted at points with no special values, so the data's own accidents, such as
+        separation, do not count. The Jacobian of the arguments shows those of a formula. The
+        information shows those of a family, as when a mixture loses a component.
+        """
+        solution, found = self.solution, np.zeros(len(self.solution.problems), np.intp)
+        likelihood, problems = solution.likelihood, solution.problems
+        ordinary = solution.curvature.regular[problems] & ~solution.has_cone[problems]
+        odd = np.flatnonzero(~(ordinary & likelihood.structure.unimodal))
+        if not len(odd):
+            return found
+        problems, objective = problems[odd], likelihood.objective
+        generic, _ = redundant_directions(solution, problems)
+        unit = objective.space.unit[problems]
+        if likelihood.structure.sensitivity(generic[:1], problems[:1]) is None:
+            null = np.where(self.null.found[odd, None], self.null.maximum.x[odd], generic)
+        else:
+            held = [equation.held(len(odd)) for equation in self.equations]
+            null = constrained(objective.space, generic, problems, held)[0]
+        slopes, free = self._slopes(null), likelihood.parameters.free
+        counts = []
+        for matrix in (likelihood.structure.sensitivity, likelihood.information):
+            whole, under = matrix(generic, problems), matrix(null, problems)
+            if whole is not None and under is not None:
+                size = np.maximum(np.abs(diagonal(whole)), np.abs(diagonal(under)))
+                scale = np.where(size > 0, size**-0.5, unit)
+                scaled = rescaled(whole, scale), rescaled(under, scale), slopes * scale[:, None]
+                counts.append([self._lost(*own, free) for own in zip(*scaled, strict=True)])
+        found[odd] = np.where(np.max(counts, axis=0) > 0, np.max(counts, axis=0), counts[0])
+        return found
+
+    def _lost(self, whole: Floats, under: Floats, slopes: Floats, free: Mask) -> int:
+        """How many more directions are flat under the null than without it."""
+        if not np.isfinite(whole.sum() + under.sum() + slopes.sum()):
+            return 0
+        return self._nullity(under, slopes, free) - self._nullity(whole, slopes[:0], free)
+
+    def _nullity(self, matrix: Floats, slopes: Floats, free: Mask) -> int:
+        """The number of flat directions that keep the equations with these slopes."""
+        slopes, matrix = slopes[:, free], matrix[np.ix_(free, free)]
+        size = np.linalg.norm(slopes, axis=1, keepdims=True)
+        tangent = np.eye(len(matrix))
+        if len(slopes):
+            axes = np.linalg.svd(slopes / np.where(size > 0, size, 1))[2]
+            tangent = axes[rank(slopes, self._tolerance) :]
+        curvatures = np.linalg.eigvalsh(tangent @ matrix @ tangent.T)
+        return int(np.count_nonzero(np.abs(curvatures) < _NO_CURVATURE))
+
+    @cached_property
+    def _edges(self) -> Ints:
+        """How many degrees of freedom are added by estimates at an edge of the support."""
+        solution, problems = self.solution, self.solution.problems
+        if not solution.likelihood.structure.binding(solution.maximum[problems], problems)[0].any():
+            return np.zeros(len(problems), np.intp)
+        counts = np.array([Request.of(solution, e.quantities).df for e in self.equations])
+        return np.asarray(counts[0] - 1 if len(counts) == 1 else (counts > 1).sum(axis=0))
+
+    def df(self, k: int) -> int:
+        """The parameters that the null removes. One at an edge of the support counts twice.
+
+        A quantity that is not identified may still be bounded. A null beyond those bounds costs
+        likelihood, and is tested as its interval is found, with one degree of freedom.
+        """
+        found = self._independent(k) + int(self._extra_flats[k]) + int(self._edges[k])
+        return max(found, int(self.deviance[k] > 10 * TIE))
+
+    def vanishing(self, k: int) -> int:
+        """How many parameters mean nothing once the null holds."""
+        return max(int(self._extra_flats[k]), 0)
+
+    @property
+    def on_boundary(self) -> int:
+        return sum(equation.edge != 0 for equation in self.equations)
+
+    def reference(self, k: int) -> Reference | None:
+        return Reference.of(self.df(k), self.on_boundary, self.vanishing(k))
+
+    @cached_property
+    def wald(self) -> Floats:
+        """On the scale that the equations were written in."""
+        solution, problems = self.solution, self.solution.problems
+        gaps, spreads, regular = [], [], np.ones(len(problems), bool)
+        for equation in self.equations:
+            difference = quantity_of(
+                equation.left - equation.right, solution.likelihood.parameters, natural=True
+            )
+            regular &= Request.of(solution, difference).estimates.kind == Kind.REGULAR
+            level, slope, _ = difference(self.null.unrestricted, 0 * problems, 1)
+            gaps.append(level)
+            spreads.append(spread_of(solution.curvature.root, problems, slope))
+        gap, spread = np.stack(gaps, axis=1), np.stack(spreads, axis=1)
+        size = np.linalg.norm(spread, axis=2)
+        regular &= (np.isfinite(gap) & (size > 0)).all(axis=1)
+        found, size = np.full(len(problems), np.nan), size[regular]
+        inverse = np.linalg.pinv(spread[regular] / size[:, :, None], self._tolerance)
+        found[regular] = (np.einsum("bij,bj->bi", inverse, gap[regular] / size) ** 2).sum(axis=1)
+        return found
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def score(self) -> Floats:
+        solution, problems, null = self.solution, self.solution.problems, self.null
+        x = np.where(null.found[:, None], null.maximum.x, solution.maximum.x[problems])
+        information = solution.likelihood.information(x, problems)
+        gradient = solution.objective(x, problems, 1).gradient
+        usable = null.found & (self.on_boundary == 0) & ~null.maximum.smoothed
+        held = ~solution.likelihood.parameters.free | (diagonal(information) == 0)
+        basis = conjugate(information, held)
+        return np.where(usable & basis.definite, dot(gradient, basis.solve(gradient)), np.nan)

@@ -1,0 +1,248 @@
+"""Multistart: the climbs of each problem, the highest of them, and the other modes.
+
+Effort follows doubt. A likelihood that is proved unimodal gets one climb. Any other gets a few. If
+they disagree, or its kind usually has several peaks, it gets many.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask, first_that_holds, largest_of, ranks_within
+from likelier.inference.confidence import DEFAULT_DROP
+from likelier.inference.curvature import Curvature, curvature_at
+from likelier.inference.solution import Solution, Status
+from likelier.likelihood.protocol import Effort, Likelihood
+from likelier.likelihood.recession import Cone
+from likelier.optimize.matrices import dot, longest, times
+from likelier.optimize.maximum import Maximum, Outcome
+from likelier.optimize.multistart import climb_out, multistart
+from likelier.optimize.newton import maximize
+from likelier.optimize.objective import Objective
+from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, NOISE_MARGIN, ROUNDING_TIE, TIE
+from likelier.optimize.tracing import Points
+
+_ROUNDS = {Effort.QUICK: ((60, 0),), Effort.THOROUGH: ((8, 20), (16, 8), (40, 0))}
+"""The iterations of each round of successive halving, and how many climbs then go on."""
+_NEAR_THE_CUTOFF = 2 * DEFAULT_DROP
+"""A mode this far below the best may have a branch that reaches into a confidence set."""
+_SAME_PLACE = 1e-3
+"""In squared standard errors."""
+_STATIONARY = 1e-3
+"""The slope, for each e-fold of a scale, below which a degenerate point is a peak."""
+_FIRST_FINISHED = 3
+_RELABELLED_ITERATIONS = 60, 2
+"""For a climb that had converged, and for one that had not."""
+_BEST_TIE = TIE / 10
+
+
+@dataclass(frozen=True)
+class Start:
+    """Points to search from, beside the automatic ones. They win ties.
+
+    The first of each problem chooses the labels of symmetric parts: by its `given` coordinates, and
+    by where it climbs to in the others.
+    """
+
+    x: Floats
+    problems: Ints
+    given: Mask | bool = True
+
+
+def joined(first: Start | None, second: Start | None) -> Start | None:
+    if first is None or second is None:
+        return first or second
+    problems = np.append(first.problems, second.problems)
+    return Start(np.vstack([first.x, second.x]), problems, first.given)
+
+
+def start_from(likelihood: Likelihood, values: Floats) -> Start | None:
+    """The user's values as a point for each problem, with the automatic start for each NaN."""
+    if np.isnan(values).all():
+        return None
+    parameters, everyone = likelihood.parameters, np.arange(len(likelihood.nobs))
+    centre = likelihood.centre(everyone)
+    x = parameters.point(np.where(np.isnan(values), parameters.natural(centre), values))
+    # A start on the edge of its range has no slope to follow, so move it just inside.
+    x = np.where(parameters.at_edge_of_log(x) | np.isinf(x), centre, x)
+    return Start(np.clip(x, *parameters.box), everyone, ~np.isnan(values))
+
+
+@np.errstate(all="ignore")
+def maximised(likelihood: Likelihood, near: Floats, higher: Start | None = None) -> Solution:
+    """The maxima alone, of data that were simulated at about the point `near`."""
+    everyone = np.arange(len(likelihood.nobs))
+    if not likelihood.structure.unimodal:
+        higher = joined(Start(np.tile(near, (len(everyone), 1)), everyone), higher)
+    return Search(likelihood, higher).solution()
+
+
+class Search:
+    """The climbs so far, of all problems. It makes the first of them itself."""
+
+    def __init__(self, likelihood: Likelihood, preferred: Start | None) -> None:
+        self.likelihood, self.count = likelihood, len(likelihood.nobs)
+        self.objective: Objective = likelihood.objective
+        self.thorough, self._everyone = np.zeros(self.count, bool), np.arange(self.count)
+        self._evaluations = np.zeros(self.count, np.intp)
+        self._reference = np.full((self.count, len(likelihood.parameters)), np.nan)
+        self._found: Maximum
+        self._owner, self._favoured = np.zeros(0, np.intp), 0
+        if preferred is not None:
+            found = maximize(self.objective, preferred.x, preferred.problems)
+            chosen = np.where(preferred.given, preferred.x, found.x)
+            self._reference[preferred.problems[::-1]], self._favoured = chosen[::-1], len(found)
+            self.add(found, preferred.problems)
+        self.climb(self._everyone, Effort.QUICK)
+        if len(again := np.flatnonzero(self._disagree() | likelihood.structure.multimodal)):
+            self.climb(again, Effort.THOROUGH)
+
+    def climb(self, problems: Ints, effort: Effort) -> None:
+        likelihood = self.likelihood
+        starts, owner = likelihood.starts(problems, effort)
+        self.thorough[problems] |= effort is Effort.THOROUGH
+        # Every problem needs one climb, if only to carry its failure.
+        if len(lacking := np.flatnonzero(np.bincount(owner, minlength=self.count)[problems] == 0)):
+            starts = np.vstack([starts, likelihood.centre(problems[lacking])])
+            owner = np.append(owner, problems[lacking])
+        rounds = _ROUNDS[effort]
+        self.add(*multistart(likelihood.objective, starts, owner, self._everyone, rounds=rounds))
+
+    def add(self, found: Maximum, owner: Ints) -> None:
+        """Relabel some climbs by convention, and finish any that could be the highest."""
+        self._evaluations += np.bincount(owner, found.evaluations, self.count).astype(np.intp)
+        self.objective, x = self._labelled(found.x, owner)
+        x = self.likelihood.parameters.wound(x)
+        moved = (x != found.x).any(axis=1) & (found.outcome < Outcome.DEGENERATE)
+        kinds = moved & found.converged, moved & ~found.converged
+        for own, iterations in zip(kinds, _RELABELLED_ITERATIONS, strict=True):
+            if own.any():
+                found[own] = maximize(self.objective, x[own], owner[own], iterations=iterations)
+        # The highest few go first. If they turn out to be spikes, the rest may still be the top.
+        untried = found.doubtful
+        for most in (_FIRST_FINISHED, len(found))[: 1 + self.objective.has_spikes]:
+            if not untried.any():
+                break
+            top = largest_of(owner[found.converged], found.value[found.converged], self.count)
+            slow = untried & (found.value > top[owner] - TIE)
+            if len(own := np.flatnonzero(slow & (ranks_within(owner, ~slow, -found.value) < most))):
+                found[own], untried[own] = climb_out(self.objective, found[own], owner[own]), False
+        self._found = Maximum.join([self._found, found]) if len(self._owner) else found
+        self._owner = np.append(self._owner, owner)
+        self._best, self._status = self._highest()
+
+    def _labelled(self, x: Floats, owner: Ints) -> tuple[Objective, Floats]:
+        likelihood = self.likelihood
+        return likelihood.structure.labelled(likelihood.objective, x, owner, self._reference)
+
+    def _highest(self) -> tuple[Ints, Ints]:
+        """Each problem's best climb, and its status so far."""
+        found, owner = self._found, self._owner
+        top = largest_of(owner, found.assured, self.count)
+        best = np.arange(len(owner))
+        if not np.array_equal(owner, self._everyone):
+            tied = found.value + NOISE_MARGIN * found.noise >= top[owner] - _BEST_TIE
+            tied &= found.outcome < Outcome.DEGENERATE
+            # Among equals, take the user's start, then fewer negative signs, then smaller numbers.
+            negatives = (self.likelihood.parameters.natural(found.x) < 0).sum(axis=1)
+            size = np.abs(found.x / self.objective.space.unit[owner]).sum(axis=1)
+            keys = ~tied, ~found.converged, best >= self._favoured, negatives, size
+            best = np.flatnonzero(ranks_within(owner, *keys) == 0)
+            best = best[np.argsort(owner[best])]
+        spike, lost = found.outcome == Outcome.DEGENERATE, top == -np.inf
+        if not (spike.any() or lost.any()):
+            return best, np.full(self.count, Status.OK, np.intp)
+        height = found.value - NOISE_MARGIN**2 * found.noise
+        unbounded = largest_of(owner[spike], height[spike], self.count) > top + 1
+        unbounded &= lost | (not self.objective.has_spikes)
+        feasible = np.bincount(owner, found.outcome != Outcome.INFEASIBLE, self.count) > 0
+        verdicts = [
+            (unbounded & (not self.likelihood.structure.bounded), Status.UNBOUNDED),
+            (unbounded | (lost & feasible), Status.NOT_CONVERGED),
+            (lost, Status.INVALID_DATA),
+        ]
+        return best, first_that_holds(verdicts, Status.OK)
+
+    def _disagree(self) -> Mask:
+        """The problems that have no maximum yet, or whose climbs ended in different places."""
+        found, owner, failed = self._found, self._owner, self._status != Status.OK
+        if self.likelihood.structure.unimodal:
+            return np.asarray(failed)
+        gap = found.x - found.x[self._best][owner]
+        distance = np.abs(dot(gap, times(found.hessian, gap)))
+        apart = ~found.converged | (distance > _SAME_PLACE + FAR_ABOVE_NOISE * found.noise)
+        return np.asarray(failed | (np.bincount(owner, apart & (found.value > -np.inf)) > 0))
+
+    def solution(self) -> Solution:
+        best, status, objective = self._found[self._best], self._status.copy(), self.objective
+        best.evaluations, good = self._evaluations.copy(), status == Status.OK
+        shape = curvature_at(objective, best, self._everyone)
+        self._snap(best, np.flatnonzero(good & (best.smoothed | bool(objective.space.thresholds))))
+        cones = self._cones(best, shape, np.flatnonzero(good & ~shape.regular & best.converged))
+        single = good & shape.regular & np.array([cone is None or cone.certain for cone in cones])
+        single &= ~(shape.on_bound & self.likelihood.parameters.free).any(axis=1)
+        single &= not (objective.has_kinks or objective.space.thresholds)
+        none = Points(self._everyone, best.x, best.value)[:0]
+        solution = Solution(
+            self.likelihood, objective, best, status, shape, cones,
+            modes=none, left_out=none, seeds=none, single_branch=single,
+        )  # fmt: skip
+        if not self.likelihood.structure.unimodal:
+            solution.left_out = self._collapsed(best)
+            self._add_modes(solution)
+        return solution
+
+    def _snap(self, best: Maximum, problems: Ints) -> None:
+        """Put maxima that smoothing has left beside a kink on it, if that loses nothing."""
+        if len(problems):
+            exact = self.likelihood.structure.snapped(best.x[problems], problems)
+            value = self.objective(exact, problems, 0).value
+            kept = value >= best.value[problems] - ROUNDING_TIE
+            best.x[problems[kept]], best.value[problems[kept]] = exact[kept], value[kept]
+
+    def _cones(self, best: Maximum, shape: Curvature, problems: Ints) -> list[Cone | None]:
+        """The cones that leave a regular peak once they are held, whose curvature is then set."""
+        cones: list[Cone | None] = [None] * self.count
+        found = self.likelihood.structure.cones(best.x[problems], problems) if len(problems) else []
+        if len(tried := np.flatnonzero([cone is not None for cone in found])):
+            problems, found = problems[tried], [found[k] for k in tried]
+            again = curvature_at(self.objective, best[problems], problems, found)
+            shape[problems[again.regular]] = again[again.regular]
+            for k in np.flatnonzero(again.regular):
+                cones[problems[k]] = found[k]
+        return cones
+
+    def _collapsed(self, best: Maximum) -> Points:
+        """The peaks above the maxima that were left out as degenerate."""
+        found, owner, objective = self._found, self._owner, self.objective
+        chosen = (found.outcome == Outcome.DEGENERATE) & (found.value > best.value[owner])
+        if chosen.any():
+            chosen &= longest(found.gradient * objective.space.logged) < _STATIONARY
+        if chosen.any():
+            chosen[chosen] = objective.degenerate(
+                found.x[chosen], found.value[chosen], owner[chosen]
+            )
+        return Points(owner, found.x, found.value)[chosen]
+
+    def _add_modes(self, solution: Solution) -> None:
+        """Record the other local maxima, and the points from which to challenge profiles."""
+        found, owner, best = self._found, self._owner, solution.maximum
+        usable = np.flatnonzero(found.outcome < Outcome.DEGENERATE)
+        distance = np.abs((found.x - best.x[owner]) / self.objective.space.unit[owner]).sum(axis=1)
+        level = np.round(found.value / HIGHER)
+        order = usable[np.lexsort((distance[usable], -level[usable], owner[usable]))]
+        points, converged = Points(owner, found.x, found.value)[order], found.converged[order]
+        repeated = np.diff(points.owner + 1j * level[order], prepend=-1) == 0
+        other = solution.is_elsewhere(points.x, points.owner)
+        depth = best.value[points.owner] - points.value
+        # Of modes of one height, one will do, unless they are different fits.
+        equal = converged & (depth < HIGHER) & solution.curvature.regular[points.owner]
+        for k in np.flatnonzero(repeated & other & equal):
+            known = points.x[k - 1], best.x[points.owner[k]]
+            repeated[k] = any(solution.same_fit(points.x[k], x, points.owner[k]) for x in known)
+        solution.modes = points[other & converged & ~repeated]
+        centres = self._labelled(self.likelihood.centre(self._everyone), self._everyone)[1]
+        moderate = Points(self._everyone, centres, np.full(self.count, -np.inf))
+        alike = points[repeated & other & (depth < DEFAULT_DROP)]
+        solution.seeds = Points.join([moderate, points[~repeated], alike])
+        solution.single_branch[points.owner[other & ~repeated & (depth < _NEAR_THE_CUTOFF)]] = False

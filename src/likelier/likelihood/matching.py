@@ -1,0 +1,62 @@
+"""A likelihood that peaks where one model gives every row the log-likelihood that another does."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from likelier.algebra import fn, symbol
+from likelier.arrays import Floats, Ints
+from likelier.likelihood.of_model import ModelLikelihood
+from likelier.likelihood.protocol import Likelihood
+from likelier.model.bound import Model
+from likelier.model.response import Piece, Response
+from likelier.model.rows import Rows
+from likelier.model.simulation import draw, repeated
+
+_ROWS = 600
+_MATCHED = 1e-4
+"""The root mean square gap between two log-likelihoods that are the same."""
+
+
+class _Matched(Response):
+    """Its terms are greatest, row by row, where the log-likelihood equals a given column."""
+
+    def pieces(self, rows: Rows) -> list[Piece]:
+        goal = symbol(f"goal_{self.low.name}")
+        return [replace(p, terms=p.terms - fn.exp(p.terms - goal)) for p in super().pieces(rows)]
+
+
+@dataclass(frozen=True)
+class Matching:
+    likelihood: Likelihood
+    _model: Model
+    _goal: Floats
+
+    def holds_at(self, x: Floats) -> bool:
+        return bool(np.sqrt(np.mean((self._model.pointwise(x[None]) - self._goal) ** 2)) < _MATCHED)
+
+
+def _with_responses(model: Model, index: Ints, ys: list[Floats], offsets: Ints) -> Model:
+    """The model on some of its rows, with these exact responses."""
+    columns = {response.low.name: y for response, y in zip(model.responses, ys, strict=True)}
+    rows = replace(model.rows.take(index, offsets), weight=None).with_columns(columns)
+    return replace(
+        model, rows=rows, responses=tuple(replace(r, high=r.low) for r in model.responses)
+    )
+
+
+def matching(small: Model, x: Floats, large: Model, rng: np.random.Generator) -> Matching | None:
+    """On data that the small model makes at `x`. None if the large one cannot produce them."""
+    rows, index = repeated(small.rows, max(_ROWS // len(small.rows), 1))
+    ys = [draw(response, rows, x[None], rng) for response in small.responses]
+    made, wide = (_with_responses(model, index, ys, rows.offsets) for model in (small, large))
+    goals = {f"goal_{r.low.name}": r.pointwise(made.rows, x[None]) for r in made.responses}
+    goal = np.sum(list(goals.values()), axis=0)
+    usable = np.flatnonzero(np.isfinite(goal))
+    wide = wide.on(wide.rows.with_columns(goals).take(usable))
+    for response in wide.responses:
+        rules = [rule.holds for rule in response.family.rules(response.low)]
+        if not all(held.all() for held in wide.rows.values(list(filter(wide.rows.is_data, rules)))):
+            return None
+    responses = tuple(_Matched(r.label, r.family, r.low, r.high, r.known) for r in wide.responses)
+    return Matching(ModelLikelihood(replace(wide, responses=responses)), wide, goal[usable])

@@ -1,0 +1,294 @@
+"""The likelihood of a model bound to its rows. Each group of rows is one problem."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from likelier.algebra import Expr, Symbol, differentiate, fn, symbol, walk
+from likelier.arrays import Floats, Ints, Mask, ranks_within
+from likelier.kernel import Kernel
+from likelier.likelihood import information
+from likelier.likelihood.protocol import CanonicalParameter, Contributions, Effort, Likelihood
+from likelier.likelihood.spikes import Spikes
+from likelier.likelihood.starts import Starts
+from likelier.likelihood.structure import ModelStructure, is_unimodal
+from likelier.likelihood.targets import group_mean
+from likelier.model.bound import Model
+from likelier.model.coordinates import PLAIN
+from likelier.model.multipliers import factors
+from likelier.model.rows import Dense, Rows, offsets_of
+from likelier.model.simulation import expected, simulated, unweighted
+from likelier.optimize.multistart import multistart
+from likelier.optimize.objective import Evaluation, Space
+from likelier.optimize.tolerances import EPSILON, TIE
+
+_SUBSAMPLE = 2000
+"""This many rows of a large group are enough to find starts."""
+_SUBSAMPLE_MODES = 4
+_ROUNDING = 16 * EPSILON
+"""Of a sum, for each of its terms and for each unit of its size."""
+_SCREENING = ((6, 16), (20, 0))
+"""Iterations and survivors, for the points that are to be parents."""
+_PARENTS, _MOST_GENERATIONS = 6, 3
+_POINTS_AT_ONCE = 200
+"""Groups whose thorough starts are drawn together."""
+
+
+class ModelObjective:
+    def __init__(self, model: Model, kernel: Kernel, starts: Starts, unimodal: bool) -> None:
+        self._model, self._kernel, self._starts = model, kernel, starts
+        self._spikes = Spikes(model, starts.model)
+        self.has_kinks, self.has_inequalities = bool(model.corners), model.has_inequalities
+        self.has_spikes = self._spikes.possible
+        self.cost = float(model.rows.counts.max() * max(f.cost for f in model.families))
+        space = _space(model, starts, unimodal)
+        self.space = replace(space, ceiling=self._spikes.limits)
+
+    @cached_property
+    def _smooth(self) -> tuple[Kernel, Floats]:
+        """The smooth stand-in, and the typical size in each group of what is 0 at each kink."""
+        widths = np.ones((self._model.rows.n_groups, 1 + len(self._model.corners)))
+        for k, corner in enumerate(self._model.corners, 1):
+            size = np.abs(corner.rows.values([corner.expr], self._starts.centre)[0])
+            mean = group_mean(corner.rows, size)
+            widths[:, k] = np.where(mean > 0, mean, 1)
+        return Kernel(self._model.smooth_blocks), widths
+
+    def __call__(
+        self, x: Floats, problems: Ints, order: int = 2, smoothing: Floats | None = None
+    ) -> Evaluation:
+        if smoothing is None or not smoothing.any():
+            return self._evaluation(self._kernel(x, problems, order), problems)
+        if not smoothing.all():
+            rough = smoothing > 0
+            parts = [self(x[own], problems[own], order, smoothing[own]) for own in (~rough, rough)]
+            return Evaluation.join(parts)[np.argsort(np.argsort(rough, kind="stable"))]
+        kernel, widths = self._smooth
+        settings = np.column_stack([smoothing, widths[problems, 1:]])
+        return self._evaluation(kernel(x, problems, order, settings), problems)
+
+    def _evaluation(self, sums: tuple[Floats, Floats, Floats], problems: Ints) -> Evaluation:
+        value = np.where(np.isnan(sums[0]), -np.inf, sums[0])
+        return Evaluation(
+            value, *sums[1:], _ROUNDING * (np.abs(value) + self._model.nobs[problems])
+        )
+
+    def degenerate(self, x: Floats, value: Floats, problems: Ints) -> Mask:
+        return self._spikes(x, value, problems)
+
+
+def _space(model: Model, starts: Starts, unimodal: bool) -> Space:
+    centre, roles, rows = starts.centre, starts.magnitudes, model.rows
+    low, high = (np.full(centre.shape, end) for end in model.coordinates.box)
+    plain = model.coordinates.scales.kind == PLAIN
+    origin, linear, curved = centre.copy(), np.zeros_like(plain), plain & (not unimodal)
+    for design in rows.designs.values():
+        for part in (part for part in design if isinstance(part, Dense)):
+            curved[part.index] = False
+    if not starts.nonlinear:
+        return Space(low, high, starts.unit, origin, ~plain, curved, linear)
+    for target in (target for target in starts.targets if target.rowwise):
+        linear[rows.coordinates_in(target.core)] = True
+    for name, own in starts.coordinates.items():
+        origin[:, own] = np.where(curved[own], roles.origins[name][:, None], centre[:, own])
+    for own in map(rows.coordinates_in, _must_be_positive(model)):
+        low[:, own] = np.where(plain[own], np.maximum(low[:, own], 0), low[:, own])
+    places = {name: roles.places[name] for name in starts.nonlinear if name in roles.places}
+    places |= {name: model.thresholds_of(name) for name in model.threshold_symbols}
+    landmarks = {int(k): marks for name, marks in places.items() for k in starts.coordinates[name]}
+    thresholds = [int(k) for name in model.threshold_symbols for k in starts.coordinates[name]]
+    linear &= plain & starts.linear
+    cancelling = [int(k) for name in _cancelling(starts) for k in starts.coordinates[name]]
+    space = Space(low, high, starts.unit, origin, ~plain, curved, linear, landmarks, thresholds)
+    return replace(space, cancelling=cancelling)
+
+
+def _cancelling(starts: Starts) -> list[Symbol]:
+    """The linear symbols whose slope is a sum of data and something estimated."""
+    cores = [target.core for target in starts.targets]
+    return [
+        name
+        for name in starts.coordinates
+        if name not in starts.nonlinear
+        and any(
+            slope.function in (fn.add, fn.subtract) and sum(a.is_estimated for a in slope.args) == 1
+            for slope in differentiate(cores, symbol(name))
+        )
+    ]
+
+
+def _must_be_positive(model: Model) -> list[Expr]:
+    """The parameters that, times data that are not negative, always stand in a logarithm."""
+    found = []
+    for node in walk(model.arguments, lambda node: node.function is fn.where):
+        if node.function is fn.log or (node.function is fn.power and node.args[1].is_estimated):
+            parts = [part for part, _ in factors(node.args[0])]
+            estimated = [part for part in parts if part.is_estimated]
+            data = model.rows.values([part for part in parts if not part.is_estimated])
+            if (
+                len(estimated) == 1
+                and model.is_bare(estimated[0])
+                and all(d.min() >= 0 for d in data)
+            ):
+                found += estimated
+    return found
+
+
+def _values(kernel: Kernel, x: Floats, problems: Ints) -> Floats:
+    value = kernel(x, problems, 0)[0]
+    return np.where(np.isnan(value), -np.inf, value)
+
+
+class ModelLikelihood:
+    def __init__(self, model: Model) -> None:
+        self.model, self.parameters, self.nobs = model, model.coordinates, model.nobs
+        self._kernel = Kernel(model.blocks)
+
+    @cached_property
+    def _subsample(self) -> "ModelLikelihood | None":
+        rows = _subsample_of(self.model)
+        return None if rows is None else ModelLikelihood(self.model.on(rows))
+
+    @cached_property
+    def _starts(self) -> Starts:
+        if self._subsample:
+            return self._subsample._starts
+        return Starts(self.model, partial(_values, self._kernel))
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def structure(self) -> ModelStructure:
+        return ModelStructure(self.model, self._starts, is_unimodal(self.model))
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def objective(self) -> ModelObjective:
+        return ModelObjective(self.model, self._kernel, self._starts, self.structure.unimodal)
+
+    def centre(self, problems: Ints) -> Floats:
+        return self._starts.centre[problems]
+
+    @np.errstate(all="ignore")
+    def starts(self, problems: Ints, effort: Effort) -> tuple[Floats, Ints]:
+        if not len(self.parameters):
+            return np.zeros((len(problems), 0)), problems
+        if self._subsample:
+            return self._from_subsample(self._subsample, problems, effort)
+        if effort is Effort.QUICK:
+            return _listed(self._starts.quick(problems), problems)
+        parts = np.array_split(problems, -(-len(problems) // _POINTS_AT_ONCE))
+        x, owner = zip(*map(self._evolved, parts), strict=True)
+        return np.concatenate(x), np.concatenate(owner)
+
+    def _evolved(self, problems: Ints) -> tuple[Floats, Ints]:
+        """Random draws seldom suit three nonlinear parameters at once, so recombine them."""
+        x, owner = _listed(self._starts.thorough(problems), problems)
+        for generation in range(min(len(self._starts.nonlinear) - 2, _MOST_GENERATIONS)):
+            x, owner, rank = self._climbed(x, owner, _SCREENING)
+            parents = np.repeat(self.centre(problems)[:, None], _PARENTS, axis=1)
+            best = rank < _PARENTS
+            parents[np.searchsorted(problems, owner[best]), rank[best]] = x[best]
+            children, theirs = _listed(
+                self._starts.recombined(parents, problems, generation), problems
+            )
+            x, owner = (
+                np.vstack([x[rank < 2 * _PARENTS], children]),
+                np.append(owner[rank < 2 * _PARENTS], theirs),
+            )
+        return x, owner
+
+    def _climbed(
+        self, x: Floats, owner: Ints, rounds: tuple[tuple[int, int], ...]
+    ) -> tuple[Floats, Ints, Ints]:
+        """Where climbs end, their problems, and their ranks among those of distinct heights."""
+        found, owner = multistart(
+            self.objective, x, owner, np.arange(len(self.nobs)), rounds=rounds
+        )
+        order = np.lexsort((-found.assured, owner))
+        repeated = (np.diff(owner[order]) == 0) & ~(-np.diff(found.assured[order]) > 1e3 * TIE)
+        order = order[np.append(True, ~repeated)]
+        return found.warm[order], owner[order], ranks_within(owner[order], np.arange(len(order)))
+
+    def _from_subsample(
+        self, subsample: "ModelLikelihood", problems: Ints, effort: Effort
+    ) -> tuple[Floats, Ints]:
+        x, owner, rank = subsample._climbed(
+            *subsample.starts(problems, effort), (*_SCREENING[:1], (100, 0))
+        )
+        x, owner = x[rank < _SUBSAMPLE_MODES], owner[rank < _SUBSAMPLE_MODES]
+        # A subsample can be separated, or allow a point that the other rows forbid.
+        far = (np.abs(x - self.centre(owner)) > 8 * self._starts.unit[owner]).any(axis=1)
+        again = np.unique(owner[far | self.model.has_inequalities])
+        return np.vstack([x, self.centre(again)]), np.append(owner, again)
+
+    def _of(self, problems: Ints) -> Model:
+        rows = self.model.rows
+        return (
+            self.model
+            if rows.n_groups == 1 == len(problems)
+            else self.model.on(rows.of_groups(problems))
+        )
+
+    def contributions(self, x: Floats, problem: int, order: int = 0) -> Contributions:
+        own = self._of(np.array([problem]))
+        scores = information.scores(own, x[None]) if order else np.zeros((len(own.rows), 0))
+        return Contributions(own.pointwise(x[None]), scores, own.rows.weights)
+
+    def simulate(
+        self, x: Floats, problem: int, count: int, rng: np.random.Generator
+    ) -> "ModelLikelihood":
+        return ModelLikelihood(
+            simulated(self.model, np.full(count, problem), np.tile(x, (count, 1)), rng)
+        )
+
+    def with_data_of(self, simulated: Likelihood) -> "ModelLikelihood":
+        assert isinstance(simulated, ModelLikelihood)
+        made = simulated.model
+        rows = unweighted(self.model.rows.of_groups(np.zeros(made.rows.n_groups, np.intp)))[0]
+        names = [end.name for response in made.responses for end in (response.low, response.high)]
+        return ModelLikelihood(
+            self.model.on(rows.with_columns({n: made.rows.columns[n] for n in names}))
+        )
+
+    def expected(self, x: Floats) -> "ModelLikelihood":
+        return ModelLikelihood(expected(self.model, x))
+
+    def replicated(self, copies: int) -> "ModelLikelihood":
+        rows = self.model.rows
+        return ModelLikelihood(self.model.on(replace(rows, weight=rows.weights * copies)))
+
+    @np.errstate(all="ignore")
+    def information(self, x: Floats, problems: Ints) -> Floats:
+        if self.model.support_slacks or any(response.censored for response in self.model.responses):
+            return -self.objective(x, problems).hessian
+        return information.expected_information(self._of(problems), x)
+
+    def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
+        return information.TangentModel(self._of(problems), maxima)
+
+
+def _listed(points: Floats, problems: Ints) -> tuple[Floats, Ints]:
+    """The points that are not NaN or a repeat of the one before, and the problem of each."""
+    wanted = np.asarray(~np.isnan(points).any(axis=2))
+    wanted[:, 1:] &= (points[:, 1:] != points[:, :-1]).any(axis=2)
+    return points[wanted], problems[np.nonzero(wanted)[0]]
+
+
+def _subsample_of(model: Model) -> Rows | None:
+    """A sample of each large group that keeps its extreme responses, or None if none is large."""
+    rows = model.rows
+    size = max(_SUBSAMPLE, 20 * len(model.coordinates))
+    large = np.flatnonzero(rows.counts > 4 * size)
+    if not len(large):
+        return None
+    pieces, counts, done = [], rows.counts.copy(), 0
+    for group in large:
+        first, last = rows.offsets[group : group + 2]
+        chosen = np.random.default_rng(0).integers(last - first, size=size)
+        ys = [rows.columns[r.low.name][first:last] for r in model.responses]
+        ends = [pick(y) for y in ys for pick in (np.argmin, np.argmax) if model.has_inequalities]
+        chosen = np.unique(np.concatenate([chosen, np.array(ends, dtype=np.intp)]))
+        pieces += [np.arange(done, first), first + chosen]
+        counts[group], done = len(chosen), last
+    return rows.take(np.concatenate([*pieces, np.arange(done, len(rows))]), offsets_of(counts))

@@ -1,0 +1,120 @@
+"""What every kind of likelihood provides. Inference is written against this and nothing else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask
+from likelier.likelihood.recession import Cone
+from likelier.model.coordinates import Coordinates
+from likelier.optimize.maximum import Maximum
+from likelier.optimize.objective import Objective
+
+ONLY_PROBLEM = np.zeros(1, np.intp)
+
+
+class Effort(Enum):
+    QUICK = auto()
+    THOROUGH = auto()
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """The independent units of one problem, which need not be rows."""
+
+    values: Floats
+    """Each unit's log-likelihood."""
+    scores: Floats
+    """Its gradient, if that was asked for."""
+    weights: Floats
+    """How many times it occurs."""
+
+
+class Structure:
+    """What the form of a likelihood proves about it. This base class proves nothing."""
+
+    unimodal = False
+    """Whether every local maximum is the global one, with or without a parameter held."""
+    multimodal = False
+    """Whether it is of a kind that usually has several local maxima."""
+    bounded = False
+    """Whether it is a probability, which cannot grow without limit."""
+    periodic = False
+    """Whether far-apart points can give the same distribution through a cycle."""
+
+    def cones(self, x: Floats, problems: Ints) -> list[Cone | None]:
+        """At each maximum, every direction that loses nothing, or None if that cannot be shown."""
+        return [None] * len(x)
+
+    def sensitivity(self, x: Floats, problems: Ints) -> Floats | None:
+        """Gram matrices of the Jacobian of the distribution's arguments, if they are known."""
+        return None
+
+    def labelled(
+        self, objective: Objective, x: Floats, problems: Ints, reference: Floats
+    ) -> tuple[Objective, Floats]:
+        """The objective kept to one labelling of any symmetric parts, and points relabelled so.
+
+        `reference` has a point for every problem, which chooses its labels. NaN leaves the choice.
+        """
+        return objective, x
+
+    def binding(self, maximum: Maximum, problems: Ints) -> tuple[Mask, Mask]:
+        """Which maxima are against an edge of the support, and against any other inequality."""
+        return np.zeros(len(problems), bool), np.zeros(len(problems), bool)
+
+    def snapped(self, x: Floats, problems: Ints) -> Floats:
+        """The points, with each coordinate that all but equals 0 or a data value set to it."""
+        return x
+
+
+CanonicalParameter = Callable[[Floats, Ints], tuple[Floats, Floats]]
+"""Its value and Jacobian at some points, given the place of each among the maxima."""
+
+
+class Likelihood(Protocol):
+    """A log-likelihood for each of several problems: groups of rows, or simulated data sets.
+
+    A method that a kind of likelihood cannot provide raises a `ModelError` that says why.
+    """
+
+    parameters: Coordinates
+    nobs: Floats
+    """For each problem."""
+
+    @property
+    def objective(self) -> Objective: ...
+
+    @property
+    def structure(self) -> Structure: ...
+
+    def centre(self, problems: Ints) -> Floats:
+        """A moderate point for each problem, far from any limit."""
+
+    def starts(self, problems: Ints, effort: Effort) -> tuple[Floats, Ints]:
+        """Points to climb from, and the problem of each."""
+
+    def contributions(self, x: Floats, problem: int, order: int = 0) -> Contributions: ...
+
+    def simulate(
+        self, x: Floats, problem: int, count: int, rng: np.random.Generator
+    ) -> "Likelihood":
+        """Data sets like one problem's, made at the point `x`, each a problem of its own."""
+
+    def with_data_of(self, simulated: "Likelihood") -> "Likelihood":
+        """This model of the data sets that another model of the same units has simulated."""
+
+    def expected(self, x: Floats) -> "Likelihood":
+        """The expected log-likelihood of data made at `x`."""
+
+    def replicated(self, copies: int) -> "Likelihood":
+        """A study with several copies of each unit, from which to simulate."""
+
+    def information(self, x: Floats, problems: Ints) -> Floats:
+        """The expected information where that is defined, and otherwise the observed."""
+
+    def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
+        """That of the exponential family which is tangent to each problem at its data."""

@@ -1,0 +1,14 @@
+"""The one place that chooses a kind of likelihood."""
+
+from likelier.likelihood.of_function import FunctionLikelihood, UserFunction
+from likelier.likelihood.of_model import ModelLikelihood
+from likelier.likelihood.protocol import Likelihood
+from likelier.model.bound import Model
+
+__all__ = ["UserFunction", "likelihood_of"]
+
+
+def likelihood_of(source: Model | UserFunction) -> Likelihood:
+    return (
+        FunctionLikelihood(source) if isinstance(source, UserFunction) else ModelLikelihood(source)
+    )

@@ -1,0 +1,150 @@
+"""What inference is about: functions of the coordinates, each on its least curved scale."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from likelier.algebra import REAL, Expr, Range, extent
+from likelier.arrays import Floats, Ints
+from likelier.kernel import Kernel
+from likelier.model.coordinates import (
+    LOG,
+    LOG_OF_NEGATIVE,
+    PLAIN,
+    Coordinates,
+    Scales,
+    inner_expr,
+    scale_for,
+)
+from likelier.model.rows import Block, Rows
+from likelier.optimize.matrices import dot
+
+Derivatives = tuple[Floats, Floats, Floats | None]
+
+
+class Quantities(ABC):
+    scales: Scales
+
+    def __len__(self) -> int:
+        return len(self.scales.kind)
+
+    @abstractmethod
+    def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
+        """Each item's value at its point, with its gradient and, unless it is linear, Hessian."""
+
+    def coordinate(self, items: Ints) -> Ints:
+        """The coordinate that each item simply is, or -1."""
+        return np.full(len(items), -1)
+
+    def values(self, x: Floats, items: Ints) -> Floats:
+        return self(x, items, 0)[0]
+
+
+@dataclass
+class LinearQuantities(Quantities):
+    matrix: Floats
+    scales: Scales
+
+    def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
+        rows = self.matrix[items]
+        return dot(rows, x), rows, None
+
+    @cached_property
+    def _coordinates(self) -> Ints:
+        lone = (np.count_nonzero(self.matrix, axis=1) == 1) & (self.matrix.sum(axis=1) == 1)
+        return np.where(lone, self.matrix.argmax(axis=1) if self.matrix.size else 0, -1)
+
+    def coordinate(self, items: Ints) -> Ints:
+        return self._coordinates[items]
+
+
+class SumOverRows(Quantities):
+    """An expression summed over each group of some rows."""
+
+    def __init__(self, expr: Expr, rows: Rows, kind: int = PLAIN, allowed: Range = REAL) -> None:
+        self.scales = Scales.of([kind], [allowed])[np.zeros(rows.n_groups, np.intp)]
+        self._kernel = Kernel([Block(inner_expr(kind, expr), rows)])
+
+    def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
+        return self._kernel(x, items, order)
+
+
+def at_each_row(expr: Expr, rows: Rows, allowed: Range, natural: bool = False) -> Quantities:
+    return SumOverRows(expr, rows.apart(), PLAIN if natural else scale_for(allowed), allowed)
+
+
+class _TiltedParameters(Quantities):
+    def __init__(self, coordinates: Coordinates, index: Ints) -> None:
+        self._index, self.scales = index, coordinates.scales[index]
+        self._linear = LinearQuantities(coordinates.rotation[index], self.scales)
+        exprs = {k: coordinates.parameter(k) for k in coordinates.tilts if k in index}
+        self._tilted = {k: _expression(expr, coordinates, True) for k, expr in exprs.items()}
+
+    def coordinate(self, items: Ints) -> Ints:
+        tilted = np.isin(self._index[items], list(self._tilted))
+        return np.where(tilted, -1, self._linear.coordinate(items))
+
+    def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
+        level, slope, _ = self._linear(x, items)
+        found = level, slope, np.zeros((*x.shape, x.shape[1] * (order > 1)))
+        for k, quantity in self._tilted.items():
+            if len(own := np.flatnonzero(self._index[items] == k)):
+                parts = quantity(x[own], 0 * own, order)
+                for whole, part in zip(found[: order + 1], parts, strict=False):
+                    whole[own] = part
+        return found
+
+
+class Selection(Quantities):
+    """Some items of other quantities. Those with a `sign` keep it, and are on a log scale."""
+
+    def __init__(self, quantities: Quantities, items: Ints, sign: Floats) -> None:
+        self.source, self.items, self.sign = quantities, items, sign
+        own = quantities.scales[items]
+        kind = np.select([sign > 0, sign < 0], [LOG, LOG_OF_NEGATIVE], own.kind)
+        self.scales = Scales(
+            kind,
+            np.where(sign > 0, own.low.clip(0), own.low),
+            np.where(sign < 0, own.high.clip(None, 0), own.high),
+        )
+
+    def coordinate(self, items: Ints) -> Ints:
+        return np.where(self.sign[items], -1, self.source.coordinate(self.items[items]))
+
+    def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
+        level, slope, bend = self.source(x, self.items[items], order)
+        sign = self.sign[items]
+        if not sign.any():
+            return level, slope, bend
+        size = np.where(sign, sign * level, 1)
+        slope = slope / size[:, None]
+        if order > 1 and bend is not None:
+            bend = bend / size[:, None, None] - (sign[:, None] * slope)[:, :, None] * slope[:, None]
+        return np.where(sign, sign * np.log(size), level), slope, bend
+
+
+def parameters_of(coordinates: Coordinates, index: Ints) -> Quantities:
+    if any(k in coordinates.tilts for k in index.tolist()):
+        return _TiltedParameters(coordinates, index)
+    return LinearQuantities(coordinates.rotation[index], coordinates.scales[index])
+
+
+def quantity_of(expr: Expr, coordinates: Coordinates, natural: bool = False) -> Quantities:
+    """One expression of the parameters. With `natural`, it stays on the user's scale."""
+    index = parameter_index(expr, coordinates)
+    if index is not None and not (natural and coordinates.scales.kind[index]):
+        return parameters_of(coordinates, np.array([index]))
+    return _expression(expr, coordinates, natural)
+
+
+def _expression(expr: Expr, coordinates: Coordinates, natural: bool) -> Quantities:
+    rows = Rows(np.array([0, 1]), {}, coordinates.designs(expr.symbols, 1))
+    return at_each_row(expr, rows, extent(expr, coordinates.known), natural)
+
+
+def parameter_index(expr: Expr, coordinates: Coordinates) -> int | None:
+    """Which parameter an expression is, if it is just one."""
+    indexes = (name.position for name in expr.symbols if name.role.is_parameter)
+    return next((index for index in indexes if coordinates.parameter(index) is expr), None)

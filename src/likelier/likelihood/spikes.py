@@ -1,0 +1,118 @@
+"""Points of a model that are high only because a density has shrunk on to a few rows.
+
+One kind fits the responses to within their rounding error. In the other, a mixture component sits
+on two or three values that happen to lie close together. That gives a finite peak, often the
+highest of all, but it is the same accident as the infinite spike on a single value.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from likelier.algebra import Role, fn
+from likelier.arrays import Floats, Ints, Mask
+from likelier.families.mixture import Mixture
+from likelier.likelihood.targets import group_mean
+from likelier.model.bound import Model
+from likelier.model.rows import Rows
+from likelier.optimize.tolerances import EPSILON
+
+_SOME_ROWS, _FEW_ROWS = 0.5, 5.5
+_NARROW = 0.1
+"""A share of another component's interquartile range."""
+_LOG_BULK = math.log(1e-3)
+"""Beyond this tail of a component, a few rows are a cluster of their own."""
+_ROUNDING = 8 * EPSILON
+_ROWS_AVERAGED = 8
+_SHORT_OF_SPIKES = 0.9
+"""The last tenth of the way to a proved spike is a ridge too narrow to follow."""
+
+
+class Spikes:
+    def __init__(self, model: Model, subsample: Model) -> None:
+        self._model, self._subsample = model, subsample
+        self._mixtures = [f for f in model.families if isinstance(f, Mixture) and not f.discrete]
+        varying = [
+            sum(
+                not all(name.role.is_parameter for name in a.symbols) and a.is_estimated
+                for a in r.arguments
+            )
+            for r in model.responses
+        ]
+        continuous = not all(response.family.discrete for response in model.responses)
+        self.possible = continuous and (model.is_robust or max(varying) > 1)
+        """Whether there can be a spike beside a proper maximum."""
+
+    def __call__(self, x: Floats, value: Floats, groups: Ints) -> Mask:
+        found = value > self._lowest_ceiling[groups]
+        if found.any():
+            found &= value > self._ceiling[groups]
+        if np.isfinite(self.limits).any():
+            found |= (x >= self.limits[groups]).any(axis=1)
+        return found | self.collapsed(x, groups) if self._mixtures else found
+
+    @cached_property
+    def limits(self) -> Floats:
+        """For each group, the value of each coordinate at which a search has reached the spikes."""
+        model = self._model
+        found = np.full((model.rows.n_groups, len(model.coordinates)), np.inf)
+        for family in (response.family for response in model.responses if self.possible):
+            first = next(iter(family.arguments.values()))
+            rows = model.nobs / max(len(model.rows.coordinates_in(first)), 1)
+            for argument, limit in family.spikes_above(rows):
+                if argument.name.role is Role.COORDINATE:
+                    found[:, argument.name.position] = _SHORT_OF_SPIKES * limit
+        return np.where(found > model.coordinates.box[0], found, np.inf)
+
+    @cached_property
+    def _ceiling(self) -> Floats:
+        """The log-likelihood if each response were known to within a few ulps."""
+        rows, total = self._model.rows, np.zeros(self._model.rows.n_groups)
+        for response in self._model.responses:
+            if not response.family.discrete:
+                with np.errstate(divide="ignore"):
+                    ulps = np.log(_ROUNDING * np.abs(response.stand_in(rows)))
+                mean = group_mean(rows, ulps, rows.weight)
+                # Responses that are all 0 are exact to any number of digits.
+                total -= self._model.nobs * np.where(mean == 0, -np.inf, mean)
+        return total
+
+    @cached_property
+    def _lowest_ceiling(self) -> Floats:
+        """A bound on `_ceiling` that takes no logarithm of each row."""
+        model = self._model
+        if any(r.family.discrete or r.family.atom_at_zero or r.censored for r in model.responses):
+            return np.full(model.rows.n_groups, np.inf)
+        columns = [model.rows.columns[response.low.name] for response in model.responses]
+        largest = [max(column.max(), -column.min(), 1e-290) for column in columns]
+        return np.asarray(-model.nobs * np.log(_ROUNDING * np.array(largest)).sum())
+
+    def collapsed(self, x: Floats, groups: Ints) -> Mask:
+        """Whether a component of few rows lies within another, and is far narrower."""
+        found, nobs = np.zeros(len(groups), bool), self._model.nobs[groups]
+        for mixture in self._mixtures:
+            rows = _some_rows(self._subsample.rows, groups)
+            counts = [nobs * _mean(rows, v) for v in rows.values(mixture.weights, x)]
+            for part, count in zip(mixture.parts, counts, strict=True):
+                if not len(few := np.flatnonzero((count > _SOME_ROWS) & (count < _FEW_ROWS))):
+                    continue
+                own, middle = rows.of_groups(few), part.quantile(0.5)
+                for other, its_count in zip(mixture.parts, counts, strict=True):
+                    if other is not part:
+                        widths = [p.quantile(0.75) - p.quantile(0.25) for p in (part, other)]
+                        exprs = [widths[0] / widths[1], fn.minimum(*other.log_tails(middle))]
+                        ratio, tail = (_mean(own, v) for v in own.values(exprs, x[few]))
+                        within = (tail > _LOG_BULK) & (its_count[few] > _SOME_ROWS)
+                        found[few] |= (ratio < _NARROW) & within
+        return found
+
+
+def _some_rows(rows: Rows, groups: Ints) -> Rows:
+    shares = (np.arange(_ROWS_AVERAGED) + 0.5) / _ROWS_AVERAGED
+    index = rows.offsets[groups, None] + (rows.counts[groups, None] * shares).astype(np.intp)
+    return rows.take(index.ravel(), np.arange(len(groups) + 1) * _ROWS_AVERAGED)
+
+
+def _mean(rows: Rows, values: Floats) -> Floats:
+    return np.asarray(values.reshape(rows.n_groups, -1).mean(axis=1))

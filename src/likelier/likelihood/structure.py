@@ -1,0 +1,173 @@
+"""What the form of a model proves about its likelihood. Each fact is worked out once."""
+
+from functools import cached_property
+
+import numpy as np
+
+from likelier.algebra import Expr, Role, differentiate, extent, fn, symbol, walk
+from likelier.arrays import Floats, Ints, Mask
+from likelier.kernel import Kernel
+from likelier.likelihood import recession, symmetry
+from likelier.likelihood.protocol import Structure
+from likelier.likelihood.starts import Starts
+from likelier.model.bound import Model
+from likelier.model.coordinates import PLAIN
+from likelier.model.response import Response
+from likelier.model.rows import Block
+from likelier.model.smoothing import log_slack
+from likelier.optimize.matrices import diagonal
+from likelier.optimize.maximum import Maximum
+from likelier.optimize.objective import Objective
+from likelier.optimize.tolerances import EPSILON
+
+_LINKS = {
+    "log": (fn.exp,),
+    "logit": (fn.expit,),
+    "probit": (fn.Phi,),
+    "cloglog": (fn.negative, fn.expm1, fn.negative, fn.exp),
+    "identity": (),
+}
+_CLOSING_IN = -4.0
+"""As a barrier shrinks, the log distance to an inequality that binds falls by more than this."""
+_SNAP = 1e-7
+"""In units: as near as smoothing brings a coordinate to a kink or an inequality."""
+
+
+def _link_of(argument: Expr, response: Response) -> tuple[str, Expr]:
+    # An exposure multiplies the mean, which is an offset on the log scale.
+    while argument.function is fn.multiply and any(a.function is fn.exp for a in argument.args):
+        factor, rest = sorted(argument.args, key=lambda arg: arg.is_estimated)
+        if factor.is_estimated or extent(factor, response.known).low < 0:
+            break
+        argument = rest
+    found = ((link, fn.inside(argument, *inverse)) for link, inverse in _LINKS.items())
+    return next((link, inner) for link, inner in found if inner is not None)
+
+
+def _is_linear(expr: Expr) -> bool:
+    names = [name for name in expr.symbols if name.role.is_estimated]
+    slopes = [differentiate([expr], symbol(name))[0] for name in names]
+    return not any(slope.is_estimated or slope is fn.ZERO for slope in slopes)
+
+
+def is_unimodal(model: Model) -> bool:
+    """Each family has at most one linear predictor, on a link on which it is log-concave."""
+    used: list[str] = []
+    for response in model.responses:
+        family, predictors = response.family, 0
+        if not family.single_peak or model.has_jumps:
+            return False
+        for name, argument in family.arguments.items():
+            link, inner = _link_of(argument, response)
+            used += [name for name in inner.symbols if name.role.is_estimated]
+            if inner.is_estimated and inner.name.role is not Role.COORDINATE:
+                predictors += 1
+                if link not in family.single_peak.get(name, ()) or not _is_linear(inner):
+                    return False
+        if predictors > 1:
+            return False
+    return len(used) == len(set(used))
+
+
+class ModelStructure(Structure):
+    def __init__(self, model: Model, starts: Starts, unimodal: bool) -> None:
+        self._model, self._starts, self.unimodal = model, starts, unimodal
+        self.bounded = all(response.family.discrete for response in model.responses)
+        if not unimodal:
+            roles, nonlinear = starts.magnitudes, starts.nonlinear
+            self.periodic = bool(roles.cycles) or not np.isnan(model.coordinates.periods).all()
+            located = bool(roles.cycles) or any(name in roles.places for name in nonlinear)
+            count = np.count_nonzero(~starts.linear & model.coordinates.free)
+            several = (
+                model.has_mixture
+                or model.has_jumps
+                or any(s.coordinates[1:].size for s in self._symmetries)
+            )
+            self.multimodal = bool(located or count > 2 or several)
+
+    @cached_property
+    def _symmetries(self) -> list[symmetry.Symmetry]:
+        model, starts = self._model, self._starts
+        found = symmetry.of_formulas(starts.model, starts) if starts.nonlinear else []
+        if model.has_mixture:
+            found += symmetry.of_mixtures(
+                model, starts.generic_points(np.arange(model.rows.n_groups))
+            )
+        return found
+
+    def labelled(
+        self, objective: Objective, x: Floats, problems: Ints, reference: Floats
+    ) -> tuple[Objective, Floats]:
+        if self.unimodal or not self._symmetries:
+            return objective, x
+        return symmetry.labelled(self._symmetries, objective, x, problems, reference)
+
+    def cones(self, x: Floats, problems: Ints) -> list[recession.Cone | None]:
+        model, starts = self._model, self._starts
+        if starts.nonlinear or model.has_mixture or model.has_inequalities or model.corners:
+            return [None] * len(x)
+        predictors = [node for node in walk(model.arguments) if node.name.role.is_estimated]
+        units = {key: starts.unit_of(key.name)[problems] for key in predictors}
+        own = (
+            model
+            if len(problems) == model.rows.n_groups
+            else model.on(model.rows.of_groups(problems))
+        )
+        # A bound of the user's would cut a direction short.
+        bounded = np.asarray(np.isfinite(model.coordinates.scales.edges).any(axis=0))
+        return [
+            None if cone.moves(np.eye(len(bounded))[bounded]).any() else cone
+            for cone in recession.cones(own, x, units, starts.unit[problems])
+        ]
+
+    @cached_property
+    def _arguments(self) -> list[Kernel]:
+        blocks = [Block(target.core, self._model.rows) for target in self._starts.targets]
+        return [Kernel([block], squares=True) for block in blocks]
+
+    def sensitivity(self, x: Floats, problems: Ints) -> Floats:
+        total, unit = np.zeros((*x.shape, x.shape[1])), self._starts.unit[problems]
+        for kernel in self._arguments:
+            gram = np.nan_to_num(-kernel(x, problems)[2], posinf=0, neginf=0)
+            size = (diagonal(gram) * unit**2).max(axis=1, initial=0)
+            total += gram / np.where(size > 0, size, 1)[:, None, None]
+        # A jump has no slope, and yet it matters.
+        jumps = self._model.jump_coordinates
+        diagonal(total)[:, jumps] += unit[:, jumps] ** -2.0
+        return total
+
+    @cached_property
+    def _slacks(self) -> list[Kernel]:
+        model = self._model
+        ranges = [
+            Block(slack, model.rows) for r in model.responses for slack in model.range_slacks(r)
+        ]
+        return [
+            Kernel([Block(log_slack(block.expr), block.rows) for block in blocks])
+            for blocks in (model.support_slacks, ranges)
+        ]
+
+    def binding(self, maximum: Maximum, problems: Ints) -> tuple[Mask, Mask]:
+        if not maximum.smoothed.any():
+            return super().binding(maximum, problems)
+        support, ranges = (
+            kernel(maximum.x, problems, 0)[0] - kernel(maximum.warm, problems, 0)[0] < _CLOSING_IN
+            for kernel in self._slacks
+        )
+        # Where the density is positive at an edge only because a free shape is at its own limit,
+        # the theory of such edges does not hold.
+        free = [f[f.edge_shape].is_estimated for f in self._model.families if f.edge_shape]
+        return support & (not any(free)), ranges
+
+    def snapped(self, x: Floats, problems: Ints) -> Floats:
+        rows = self._model.rows.of_groups(problems)
+        tolerance = _SNAP * self._starts.unit[problems] + 1e3 * EPSILON * np.abs(x)
+        plain = self._model.coordinates.scales.kind == PLAIN
+        x = np.where(plain & (np.abs(x) < tolerance), 0.0, x)
+        for index in np.flatnonzero(plain):
+            for column in rows.columns.values():
+                distance = np.abs(column - x[rows.group, index])
+                close = distance < tolerance[rows.group, index]
+                order = np.argsort(-distance[close])
+                x[rows.group[close][order], index] = column[close][order]
+        return x

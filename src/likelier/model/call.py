@@ -1,0 +1,49 @@
+"""What a user asked for, and the columns that it reads."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelier.data import Table
+from likelier.errors import ModelError
+from likelier.model.options import Options
+from likelier.model.rows import Rows
+from likelier.model.specification import Specification, specify
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    """All that makes a model, apart from its rows."""
+
+    text: str
+    options: Options
+    weights: str | None = None
+    planned: bool = False
+    """Whether the responses do not exist yet."""
+    partial: bool = False
+    """Whether the table is only part of the data, and so may lack levels that the model names."""
+
+    def specify(self, table: Table) -> Specification:
+        if self.weights is not None and not isinstance(self.weights, str):
+            raise ModelError("weights must be the name of a column of frequencies.")
+        names, fixed = self.options.names, self.options.fixed
+        return specify(self.text, table, names, fixed, self.planned, self.partial)
+
+
+def read_inputs(
+    specification: Specification, table: Table, wanted: Collection[str] | None = None
+) -> Rows:
+    """The columns that a model reads as numbers, as one group. Empty cells are NaN."""
+    columns = {}
+    for key, used in specification.inputs.items():
+        if wanted is not None and key.name not in wanted:
+            continue
+        if used.label is None:
+            columns[key.name] = table.numbers(table.require(used.column))
+        else:
+            labels = table.labels(table.require(used.column))
+            matches = [float(level == used.label) for level in labels.levels]
+            columns[key.name] = np.array([*matches, math.nan])[labels.codes]
+    return Rows(np.array([0, len(table)]), columns)

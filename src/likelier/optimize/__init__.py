@@ -1,0 +1,1 @@
+"""Maxima and profiles of batches of functions. Nothing here knows any statistics."""

@@ -1,0 +1,195 @@
+"""Predictor-corrector continuation, which keeps to one branch of constrained maxima.
+
+As the targets of the equations move, the maximum is predicted along the tangent of its path, and
+`maximize` corrects. A step that fails is shortened, and the count of steps is bounded.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.optimize.constraints import Equals, System, constrained
+from likelier.optimize.matrices import diagonal, dot, times
+from likelier.optimize.maximum import Maximum
+from likelier.optimize.newton import FIRST_SMOOTHING, maximize
+from likelier.optimize.objective import Evaluation, Objective, slices
+from likelier.optimize.quadratic import Quadratic, elimination_order
+from likelier.optimize.tolerances import RESOLVED
+
+_MOST_STEPS, _SHORTEST_STEP = 60, 1e-4
+"""Of a continuation. Its steps are shares of the whole way."""
+_LONGEST_STEP = 1.5
+"""On an axis, where a longer step could land on another branch."""
+_POOR_GUESS = 10.0
+"""A guess this far below the last maximum is judged with its linear coordinates solved for."""
+_INWARD = np.array([1e-3, 3e-2, 0.5, 1e-5, 1.0])
+"""Shares of the way to the origin, for points that an inequality has made infeasible."""
+
+
+@dataclass
+class Axis(Batch):
+    """For each of some quantities, a scale that is linear near `origin` and logarithmic far out."""
+
+    origin: Floats
+    unit: Floats
+
+    def position(self, value: Floats) -> Floats:
+        return np.arcsinh((value - self.origin) / self.unit)
+
+    def value(self, position: Floats) -> Floats:
+        return self.origin + self.unit * np.sinh(position)
+
+    def rate(self, value: Floats) -> Floats:
+        """The change in the quantity for each unit of position."""
+        return np.hypot(value - self.origin, self.unit)
+
+
+@dataclass
+class Tangent(Batch):
+    """How a constrained maximum and its height change along a path."""
+
+    direction: Floats
+    growth: Floats
+    """The rate at which each entry of the direction grows, if it moves by factors."""
+    slope: Floats
+    bend: Floats
+    """Minus the second derivative of the height."""
+
+
+@np.errstate(all="ignore")
+def tangent(
+    objective: Objective, at: Maximum, problems: Ints, constraints: Sequence[Equals], change: Floats
+) -> Tangent:
+    """`change` has a row for each maximum: how fast the target of each equation moves."""
+    parts = []
+    for part in slices(*at.x.shape):
+        own, groups, equations = at[part], problems[part], [c[part] for c in constraints]
+        found = _tangent(objective, own.x, own, groups, equations, change[part])
+        # The next climb starts clear of kinks and inequalities, so it needs the direction there.
+        # And the curvature at a kink says nothing about the profile beside it.
+        if len(rough := np.flatnonzero(own.smoothed)):
+            x, smoothing = own.warm[rough], np.full(len(rough), FIRST_SMOOTHING)
+            clear, rest = objective(x, groups[rough], 2, smoothing), [c[rough] for c in equations]
+            warm = _tangent(objective, x, clear, groups[rough], rest, change[part][rough])
+            found[rough] = replace(warm, slope=found.slope[rough])
+        parts.append(found)
+    return Tangent.join(parts)
+
+
+def _tangent(
+    objective: Objective,
+    x: Floats,
+    here: Evaluation,
+    problems: Ints,
+    constraints: Sequence[Equals],
+    change: Floats,
+) -> Tangent:
+    space, everyone = objective.space, np.arange(len(x))
+    low, high = space.box(problems)
+    held = (x <= low) | (x >= high) | space.on_threshold(x, problems)
+    for equation in constraints:
+        held &= np.arange(x.shape[1]) != equation.quantity.coordinate(equation.items)[:, None]
+    scale, lever = space.local_scale(x, problems, diagonal(here.hessian))
+    system = System.of(space, problems, constraints)
+    rows = system.at(x, everyone)
+    active = system.required(everyone) | system.binding(rows, everyone, scale)
+    order = elimination_order(space)
+    model = Quadratic.of(here.gradient, here.hessian, scale, held, order, (rows, active))
+    assert model.elimination is not None
+    changes = np.zeros(active.shape)
+    changes[:, : len(constraints)] = change
+    way = model.elimination.change(changes)
+    way -= model.basis.solve(times(model.curvature, way))
+    bend, direction = dot(way, times(model.curvature, way)), way * scale
+    resolved = abs(bend) > RESOLVED * dot(direction * np.abs(diagonal(here.hessian)), direction)
+    parts = direction, direction / lever, dot(here.gradient, direction), bend * resolved
+    return Tangent(*(np.where(np.isfinite(part), part, 0) for part in parts))
+
+
+@np.errstate(all="ignore")
+def predicted(
+    objective: Objective,
+    guesses: Sequence[Floats],
+    expected: Floats,
+    problems: Ints,
+    constraints: Sequence[Equals],
+    smoothed: Mask,
+) -> Floats:
+    """The best of some guesses at each constrained maximum, of which the first must be finite."""
+    n, space = len(problems), objective.space
+    turn, own = np.divmod(np.arange(n * len(guesses)), n)
+
+    def tried(x: Floats, own: Ints) -> tuple[Floats, Floats]:
+        x = constrained(space, x, problems[own], [c[own] for c in constraints])[0]
+        smoothing = np.where(smoothed[own], FIRST_SMOOTHING, 0.0) if smoothed.any() else None
+        return x, objective(x, problems[own], 0, smoothing).value
+
+    x, last = np.concatenate(guesses), guesses[0][own]
+    x, heights = tried(np.where(np.isfinite(x), x, last), own)
+    best = heights.reshape(-1, n).max(axis=0)[own]
+    if objective.has_inequalities and (lost := best == -np.inf).any():
+        inward = last + (space.origin[problems[own]] - last) * _INWARD[turn, None]
+        x[lost], heights[lost] = tried(inward[lost], own[lost])
+    poor = (best < expected[own] - _POOR_GUESS) & (heights > -np.inf)
+    if space.linear.any() and poor.any():
+        solved = maximize(
+            objective, x[poor], problems[own[poor]], [c[own[poor]] for c in constraints],
+            iterations=1, smoothed=smoothed[own[poor]], held=~space.linear,
+        )  # fmt: skip
+        x[poor], heights[poor] = solved.x, solved.assured
+    chosen = x[heights.reshape(-1, n).argmax(axis=0) * n + np.arange(n)]
+    return np.where(np.isnan(chosen), guesses[0], chosen)
+
+
+@np.errstate(all="ignore")
+def extrapolated(x: Floats, direction: Floats, growth: Floats, step: Floats) -> Floats:
+    """With each coordinate as a + b*exp(growth*step), which covers sums, products and powers."""
+    step = step[:, None]
+    return x + direction * np.where(growth == 0, step, np.expm1(growth * step) / growth)
+
+
+@np.errstate(all="ignore")
+def follow(
+    objective: Objective,
+    origin: Maximum,
+    problems: Ints,
+    constraints: Sequence[Equals],
+    axes: Sequence[Axis],
+    unimodal: bool,
+) -> Maximum:
+    """The maxima under some equations, on the branch that leads from `origin` to their targets."""
+    n, here = len(origin), origin[np.arange(len(origin))]
+    pairs = list(zip(axes, constraints, strict=True))
+    begins = np.array([axis.position(equation.level(origin.x)) for axis, equation in pairs])
+    spans = np.array([axis.position(equation.target) for axis, equation in pairs]) - begins
+    longest = np.ones(n) if unimodal else np.fmin(_LONGEST_STEP / np.abs(spans).max(axis=0), 1)
+    longest = np.maximum(longest, 4 / _MOST_STEPS)
+    done, step, going, result = np.zeros(n), longest.copy(), np.arange(n), origin[np.arange(n)]
+    for attempt in range(_MOST_STEPS):
+        last = (step[going] < _SHORTEST_STEP) | (attempt == _MOST_STEPS - 1)
+        aim = np.where(last, 1, np.minimum(done[going] + step[going], 1))
+        equations, change = [], []
+        for axis, equation, begin, span in zip(axes, constraints, begins, spans, strict=True):
+            own, start, way = axis[going], begin[going], span[going]
+            target = np.where(aim == 1, equation.target[going], own.value(start + aim * way))
+            equations.append(Equals(equation.quantity, equation.items[going], target))
+            change.append(own.rate(own.value(start + done[going] * way)) * way)
+        point, groups = here[going], problems[going]
+        path = tangent(objective, point, groups, equations, np.transpose(change))
+        guesses = [
+            extrapolated(point.warm, path.direction, growth, aim - done[going])
+            for growth in (0 * path.growth, path.growth)
+        ]
+        starts = predicted(
+            objective, [point.warm, *guesses], point.value, groups, equations, point.smoothed
+        )
+        found = maximize(objective, starts, groups, equations, smoothed=point.smoothed)
+        solved, result[going] = found.converged, found
+        taken = aim - done[going]
+        step[going] = np.minimum(taken * np.where(solved, 2, 0.25), longest[going])
+        here[going[solved]], done[going[solved]] = found[solved], aim[solved]
+        if not len(going := going[(done[going] < 1) & ~last]):
+            break
+    return result

@@ -1,0 +1,206 @@
+"""The nodes of profiles: constrained maxima, each with the profile's slope and curvature there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.optimize.constraints import Equals
+from likelier.optimize.continuation import Axis, Tangent, extrapolated, tangent
+from likelier.optimize.matrices import diagonal, longest
+from likelier.optimize.maximum import Maximum, Outcome
+from likelier.optimize.objective import Objective
+from likelier.optimize.tolerances import LEVEL, REMOTE, TIE
+
+_MATTERS = 1e-3
+"""The least curvature, or share of the quantity's slope, of a coordinate that counts as remote."""
+_NEAR_BOUND = 0.9
+"""A share of the e-folds to a numerical bound."""
+_CAUTIOUS_GROWTH = 3.0
+
+
+@dataclass
+class Paths(Batch):
+    """Profiles to trace: of item `item`, from the maximum of `owner`."""
+
+    owner: Ints
+    item: Ints
+    start: Floats
+    """Its value at that maximum."""
+    drop: Floats
+    origin: Floats
+    unit: Floats
+    logged: Mask
+    """Whether the quantity is already a logarithm."""
+    edges: Floats
+    """The lower and upper end of its range."""
+    wanted: Mask
+    """Whether each side of the start is to be traced."""
+
+    @property
+    def axis(self) -> Axis:
+        return Axis(self.origin, self.unit)
+
+
+@dataclass
+class Steps(Batch):
+    """New nodes to solve for, each from an old one."""
+
+    node: Ints
+    at: Floats
+    setbacks: Ints
+    promised: Floats
+    """If it aims at the cutoff, how far from that the nearest height is so far. Else infinite."""
+    cautious: Mask
+
+
+@dataclass
+class Nodes(Tangent):
+    """Derivatives are with respect to the position on the path's axis."""
+
+    path: Ints
+    at: Floats
+    value: Floats
+    noise: Floats
+    outcome: Ints
+    x: Floats
+    warm: Floats
+    smoothed: Mask
+    withheld: Floats
+    remoteness: Floats
+    """The most e-folds by which any coordinate that matters is from its unit."""
+    drift: Floats
+    """How fast that changes."""
+    truncated: Mask
+    """Whether another coordinate is near its numerical bound, which may have lowered the node."""
+    secant: Floats
+    """The direction from the node from which this one was reached. It needs no Hessian."""
+    observed_growth: Floats
+    """That of the tangent, since that node."""
+    source: Floats
+    """The nodes below and above it from which it has been solved, or NaN."""
+    stride: Floats
+    """The longest step outward that is worth trying."""
+    misled: Mask
+    """Whether the local model that it was reached by was far out."""
+    setbacks: Ints
+    """How many steps from its source, before this one, ended outside."""
+    cycle: Ints
+    """When it was made."""
+    challenged: Ints
+    """The cycle before which all other nodes have been tried as starts for the ends here."""
+
+    @classmethod
+    def of(
+        cls,
+        objective: Objective,
+        found: Maximum,
+        problems: Ints,
+        equations: list[Equals],
+        path: Ints,
+        paths: Paths,
+    ) -> "Nodes":
+        """The first equation holds the quantity of each node's path."""
+        space, held, own, n = objective.space, equations[0], paths[path], len(path)
+        change = np.zeros((n, len(equations)))
+        change[:, 0] = own.axis.rate(held.target)
+        slopes = tangent(objective, found, problems, equations, change)
+        bends = diagonal(found.hessian)
+        scale, _ = space.local_scale(found.x, problems, bends)
+        share = np.abs(held.quantity(found.x, held.items, 1)[1]) * scale
+        matters = np.abs(bends * scale) * scale > _MATTERS
+        matters |= share > _MATTERS * longest(share)[:, None]
+        sizes = np.abs(space.log_sizes(found.x, problems))
+        sizes = np.maximum(sizes, np.log(space.unit[problems] / scale))
+        others = np.arange(found.x.shape[1]) != held.quantity.coordinate(held.items)[:, None]
+        near_bound = space.at_numerical_bound(found.x, problems, _NEAR_BOUND)
+        # Where the quantity is moderate, a less remote start can show what rounding has hidden.
+        size = np.where(
+            own.logged, held.target - own.origin, np.log(np.abs(held.target) / own.unit)
+        )
+        hidden = found.ill_conditioned & (np.abs(size) > REMOTE)
+        return cls(
+            **vars(slopes),
+            path=path,
+            at=held.target,
+            value=found.value,
+            noise=found.noise,
+            outcome=np.maximum(found.outcome, hidden * Outcome.OUT_OF_RANGE),
+            x=found.x,
+            warm=found.warm,
+            smoothed=found.smoothed,
+            withheld=found.withheld,
+            remoteness=longest(sizes * matters),
+            drift=longest(slopes.direction / scale * matters),
+            truncated=np.asarray((near_bound & matters & others).any(axis=1)),
+            secant=slopes.direction.copy(),
+            observed_growth=slopes.growth.copy(),
+            source=np.full((n, 2), np.nan),
+            stride=np.full(n, np.inf),
+            misled=np.zeros(n, bool),
+            setbacks=np.zeros(n, np.intp),
+            cycle=np.zeros(n, np.intp),
+            challenged=np.zeros(n, np.intp),
+        )
+
+    def distance(self, at: Floats, axis: Axis) -> Floats:
+        step = axis.position(at) - axis.position(self.at)
+        return np.where(np.abs(step) < TIE, (at - self.at) / axis.rate(at), step)
+
+    def guesses(self, step: Floats) -> list[Floats]:
+        """At the points a step away: at rest, along the secant, and along bending tangents."""
+        growths = 0 * self.growth, self.growth, self.observed_growth
+        bending = [extrapolated(self.warm, self.direction, growth, step) for growth in growths]
+        return [self.warm, self.warm + self.secant * step[:, None], *bending]
+
+    def learn_from(self, source: "Nodes", steps: Steps, axis: Axis, cutoff: Floats) -> None:
+        """Record how each was reached, and how well that went."""
+        step, margin = source.distance(self.at, axis), self.value - cutoff
+        self.secant = (self.warm - source.warm) / step[:, None]
+        growth = np.log(self.direction / source.direction) / step[:, None]
+        self.observed_growth = np.where(np.isfinite(growth), growth, self.growth)
+        self.source[np.arange(len(step)), (self.at < source.at).astype(np.intp)] = source.at
+        self.misled = np.isfinite(steps.promised) & ~(np.abs(margin) < steps.promised / 2)
+        self.misled |= source.misled & (np.abs(self.value - source.value) < LEVEL * margin)
+        wary = steps.cautious | np.isfinite(source.stride)
+        self.stride = np.where(wary, _CAUTIOUS_GROWTH * np.abs(step), np.inf)
+        self.setbacks = steps.setbacks
+
+    def with_new(self, new: "Nodes", cutoffs: Floats) -> "Nodes":
+        """In order. Of two at one value the higher stays, unless the newer says why it failed."""
+        nodes = Nodes.join([self, new])
+        converged, age = nodes.outcome == Outcome.CONVERGED, np.arange(len(nodes))
+        inside = (nodes.outcome <= Outcome.UNFINISHED) & (nodes.value >= cutoffs[nodes.path] - TIE)
+        failed = (age >= len(self)) & ~converged & ~inside
+        height = np.where(inside | converged, nodes.value, -np.inf)
+        order = np.lexsort((-age, -height, ~failed, ~inside, nodes.at, nodes.path))
+        first = np.diff((nodes.path + 1j * nodes.at)[order], prepend=-1) != 0
+        kept = order[first]
+        if not first.all():
+            keeper = np.empty(len(nodes), np.intp)
+            keeper[order] = kept[np.cumsum(first) - 1]
+            # The newest sources are written last, and so they stay.
+            rows, sides = np.nonzero(~np.isnan(nodes.source))
+            nodes.source[keeper[rows], sides] = nodes.source[rows, sides]
+        return nodes[kept]
+
+
+@dataclass
+class Views(Batch):
+    """Nodes inside a set, each looking to one side. Values of the quantity are times `side`."""
+
+    node: Ints
+    next: Ints
+    """The node itself if there is none."""
+    path: Ints
+    side: Floats
+    here: Floats
+    there: Floats
+    """Infinite if there is no next node."""
+    edge: Floats
+    reach: Floats
+    """The distance to the cutoff by the node's local model."""
+
+    @property
+    def upward(self) -> Ints:
+        return (self.side > 0).astype(np.intp)

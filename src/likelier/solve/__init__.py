@@ -1,1 +1,0 @@
-"""Batched numerical methods. Nothing here knows any statistics."""
