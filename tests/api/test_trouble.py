@@ -224,5 +224,20 @@ def test_a_component_does_not_settle_on_two_values_that_happen_to_be_close():
     assert (fit.loglik, *fit.estimates.values()) == approx((top, *best), rel=1e-5)
 
 
+def test_a_higher_peak_with_a_collapsed_component_is_left_out_and_noted():
+    scores = stats.norm.ppf((np.arange(8) + 0.5) / 8)
+    y = np.concatenate([scores, 4 + scores, [0.78, 0.79, 0.8, 0.81, 0.82]])
+
+    def loglik(m1, s1, m2, s2, w):
+        return np.log(w * stats.norm.pdf(y, m1, s1) + (1 - w) * stats.norm.pdf(y, m2, s2))
+
+    top, best = oracle.maximum(loglik, [0, 1, 4, 1, 0.5])
+    assert loglik(0.8, 0.014, 2, 2.2, 5 / 21).sum() > top + 1
+    fit = lk.fit("y ~ Mixture(Normal, Normal)", {"y": y})
+    assert (fit.loglik, *fit.estimates.values()) == approx((top, *best), rel=1e-5)
+    (note,) = (note for note in fit.notes if note.startswith("A higher peak was left out"))
+    assert "mean1 = 0.8," in note
+
+
 def test_a_peak_just_as_high_is_pointed_out():
     assert "another peak, just as high" in lk.fit("y ~ Cauchy(m, 0.1)", {"y": [-3, 3.1]}).notes[0]
