@@ -1,5 +1,6 @@
 """What must hold for any model, on seeded data."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,6 +8,7 @@ import oracle
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import stats
 
 import likelier as lk
 
@@ -22,6 +24,13 @@ MODELS = [
     "Surv(size, seen) ~ LogLogistic",
     "seen ~ Bernoulli(Phi(a + b*x))",
 ]
+CASES = [(model, seed) for model in MODELS for seed in (0, 1)] + [
+    ("size ~ GPD", 1),
+    ("size ~ Normal(a + b*min(x, c))", 1),
+    ("size ~ Normal(a + b*exp(-k*x))", 1),
+    ("seen ~ Bernoulli(Phi(b*(x - c)))", 1),
+]
+EDGES = {-math.inf, -1, 0, math.inf}
 
 
 def sample(seed):
@@ -38,12 +47,15 @@ def numbers(fit):
     return fit.intervals().iloc[:, :4].to_numpy()
 
 
-@pytest.fixture(
-    params=[(model, seed) for model in MODELS for seed in (0, 1)], ids=str, scope="module"
-)
+@functools.cache
+def fitted(model, seed):
+    return lk.fit(model, sample(seed))
+
+
+@pytest.fixture(params=CASES, ids=str)
 def case(request):
     model, seed = request.param
-    return model, sample(seed), lk.fit(model, sample(seed))
+    return model, sample(seed), fitted(model, seed)
 
 
 def test_row_order_does_not_matter(case):
@@ -63,14 +75,25 @@ def test_weights_are_repeated_rows(case):
     assert (weighted.loglik, weighted.bic) == approx((repeated.loglik, repeated.bic))
 
 
-def test_the_p_value_at_an_end_is_one_minus_the_level(case):
+def test_the_p_value_at_an_end_is_one_minus_the_level_and_no_less_towards_an_edge(case):
     fit, tested = case[2], 0
     for name in fit.estimates:
         found = fit.interval(name, 0.9)
-        for end in {found.lower, found.upper} - {0, -1, math.inf, -math.inf}:
-            assert fit.test(f"`{name}` = {end!r}").pvalue == approx(0.1, rel=1e-4)
-            tested += 1
+        for side, end in ((-1, found.lower), (1, found.upper)):
+            if end not in EDGES:
+                assert fit.test(f"`{name}` = {end!r}").pvalue == approx(0.1, rel=1e-4)
+                tested += 1
+                continue
+            for far in (1e3, 1e9):
+                value = side * far if math.isinf(end) else end - side / far
+                test = fit.test(f"`{name}` = {value!r}", alpha=0.1)
+                assert test.statistic < stats.chi2.ppf(0.9, 1) and not test.reject
     assert tested >= 2
+
+
+def test_the_cases_have_a_bound_and_both_infinities_among_their_ends():
+    tables = [fitted(*case).intervals(0.9)[["lower", "upper"]] for case in CASES]
+    assert {-math.inf, -1, math.inf} <= set(np.concatenate(tables).ravel())
 
 
 def test_no_random_point_beats_the_maximum(case):
