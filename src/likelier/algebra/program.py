@@ -60,11 +60,17 @@ def _literal(value: float) -> str:
 
 
 def _absorbing_product(a: Any, b: Any) -> Any:
-    return np.where((a == 0) | (b == 0), 0.0, a * b)
+    found = a * b
+    return np.where((a == 0) | (b == 0), 0.0, found) if _has_nan(found) else found
 
 
 def _absorbing_quotient(a: Any, b: Any) -> Any:
-    return np.where((a == 0) | np.isinf(b), 0.0, a / b)
+    found = a / b
+    return np.where((a == 0) | np.isinf(b), 0.0, found) if _has_nan(found) else found
+
+
+def _has_nan(x: Any) -> bool:
+    return math.isnan(np.vdot(x, x))
 
 
 _ABSORBING = {

@@ -23,7 +23,7 @@ _UNUSABLE = {
 }
 _ANY_SIZE = ("nbinom",)
 """SciPy marks its size as whole, but takes any positive value."""
-_MOST_TRIALS = 48
+_MOST_TRIALS, _VALUES_IN_A_CALL = 48, 20_000
 _IMPOSSIBLE = -1e12
 
 
@@ -111,10 +111,16 @@ class _FromScipy(Family):
         trials, scores = [], []
         for picks in grid[:_MOST_TRIALS]:
             shapes = [values[k] for values, k in zip(choices, picks, strict=True)]
-            loc, scale = self._placed(sample, shapes, quartiles)
-            logs = compute(self.law, "density", (sample.y - loc) / scale, *shapes) - np.log(scale)
-            scores.append(sample.mean(np.where(np.isfinite(logs), logs, _IMPOSSIBLE)))
-            trials.append([*shapes, loc, scale])
+            trials.append([*shapes, *self._placed(sample, shapes, quartiles)])
+        # Each call of SciPy is slow, so a small sample takes all its trials in one.
+        count = max(_VALUES_IN_A_CALL // sample.y.size, 1)
+        for first in range(0, len(trials), count):
+            rows = [
+                np.broadcast_arrays(sample.y, *trial) for trial in trials[first : first + count]
+            ]
+            y, *shapes, loc, scale = np.swapaxes(rows, 0, 1)
+            logs = compute(self.law, "density", (y - loc) / scale, *shapes) - np.log(scale)
+            scores += map(sample.mean, np.where(np.isfinite(logs), logs, _IMPOSSIBLE))
         ranking = np.argsort(-np.array(scores), axis=0, kind="stable")
         usable = np.maximum((np.array(scores) > 1e-7 * _IMPOSSIBLE).sum(0), 1)
         chosen = np.take_along_axis(ranking, (sample.variant % usable)[None], axis=0)[0]

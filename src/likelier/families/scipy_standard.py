@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy.integrate import tanhsinh
+from scipy.linalg import block_diag
 from scipy.special import expit, logsumexp
 from scipy.stats import rv_continuous, rv_discrete
 
@@ -21,7 +22,11 @@ from likelier.special.jets import in_blocks, jet
 _warning_filters = threading.RLock()
 _TAIL_TERMS = 4096
 _BLOCK = 8192
-_LAGUERRE = [np.polynomial.laguerre.laggauss(count) for count in (7, 10)]
+_LAGUERRE = [np.polynomial.laguerre.laggauss(count) for count in (6, 10)]
+_NODES = np.concatenate([nodes for nodes, _ in _LAGUERRE])
+_WEIGHTS = block_diag(*(weights for _, weights in _LAGUERRE))
+_AGREED = 1e-10
+"""A relative difference between those two rules. The error of the finer one is far smaller."""
 _FAR_TAIL, _UNDERFLOW = 3e-4, 1e-290
 
 
@@ -31,23 +36,21 @@ def _integrated(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
     room = np.abs(law.support(*shapes)[upward] - z)
     # Measure distance in units over which the density changes, so that its bulk is near 1.
     nudge = np.minimum(1e-6 * np.maximum(np.abs(z), 1), 1e-3 * room)
-    fall = np.abs(law.logpdf(z, *shapes) - law.logpdf(z + sign * nudge, *shapes))
-    unit = np.minimum(nudge / fall, room)
+    top, nudged = law.logpdf(np.array([z, z + sign * nudge]), *shapes)
+    fall = (top - nudged) / nudge
+    unit = np.minimum(1 / np.abs(fall), room)
 
     def height(t: Floats, z: Floats, unit: Floats, *shapes: Floats) -> Any:
         return law.logpdf(z + sign * unit * t, *shapes)
 
     # Far out, most tails are nearly exponential in the log of a distance, and a few nodes do.
-    top, lever = law.logpdf(z, *shapes), np.where(np.isinf(room), np.abs(z), -room)
-    decay = 1 / (fall / nudge - 1 / lever)
-
-    def laguerre(t: Floats, weights: Floats) -> Any:
-        log_ratio = t[:, None] * decay / lever
-        heights = law.logpdf(z + sign * lever * np.expm1(log_ratio), *shapes) + log_ratio
-        return top + np.log(decay * (weights @ np.exp(heights - top + t[:, None])))
-
-    rough, found = (laguerre(*rule) for rule in _LAGUERRE)
-    if (rest := ~(np.abs(found - rough) < 1e-13 * (1 + np.abs(top))) & np.isfinite(top)).any():
+    lever = np.where(np.isinf(room), np.abs(z), -room)
+    decay = 1 / (fall - 1 / lever)
+    log_ratio = _NODES[:, None] * decay / lever
+    heights = law.logpdf(z + sign * lever * np.expm1(log_ratio), *shapes) + log_ratio
+    rough, found = top + np.log(decay * (_WEIGHTS @ np.exp(heights - top + _NODES[:, None])))
+    rest = ~(np.abs(found - rough) < _AGREED * (1 + np.abs(top))) & np.isfinite(top) & (decay > 0)
+    if rest.any():
         end = np.where(room / unit < 1e8, room / unit, math.inf)[rest]
         args = tuple(arg[rest] for arg in (z, unit, *shapes))
         again = tanhsinh(height, 0.0, end, args=args, log=True, maxlevel=6, minlevel=4)

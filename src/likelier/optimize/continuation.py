@@ -16,7 +16,7 @@ from likelier.optimize.maximum import Maximum
 from likelier.optimize.newton import FIRST_SMOOTHING, maximize
 from likelier.optimize.objective import Evaluation, Objective, slices
 from likelier.optimize.quadratic import Quadratic, elimination_order
-from likelier.optimize.tolerances import RESOLVED
+from likelier.optimize.tolerances import RESOLVED, TIE
 
 _MOST_STEPS, _SHORTEST_STEP = 60, 1e-4
 """Of a continuation. Its steps are shares of the whole way."""
@@ -24,7 +24,7 @@ _LONGEST_STEP = 1.5
 """On an axis, where a longer step could land on another branch."""
 _POOR_GUESS = 10.0
 """A guess this far below the last maximum is judged with its linear coordinates solved for."""
-_INWARD = np.array([1e-3, 3e-2, 0.5, 1e-5, 1.0])
+_INWARD = np.array([1e-3, 3e-2, 0.5, 1e-5, 1.0, 0.15])
 """Shares of the way to the origin, for points that an inequality has made infeasible."""
 
 
@@ -60,19 +60,25 @@ class Tangent(Batch):
 
 @np.errstate(all="ignore")
 def tangent(
-    objective: Objective, at: Maximum, problems: Ints, constraints: Sequence[Equals], change: Floats
+    objective: Objective,
+    at: Maximum,
+    problems: Ints,
+    constraints: Sequence[Equals],
+    change: Floats,
+    held: Mask | bool = False,
 ) -> Tangent:
     """`change` has a row for each maximum: how fast the target of each equation moves."""
-    parts = []
+    parts, held = [], np.broadcast_to(held, at.x.shape)
     for part in slices(*at.x.shape):
         own, groups, equations = at[part], problems[part], [c[part] for c in constraints]
-        found = _tangent(objective, own.x, own, groups, equations, change[part])
+        rates, still = change[part], held[part]
+        found = _tangent(objective, own.x, own, groups, equations, rates, still)
         # The next climb starts clear of kinks and inequalities, so it needs the direction there.
         # And the curvature at a kink says nothing about the profile beside it.
         if len(rough := np.flatnonzero(own.smoothed)):
             x, smoothing = own.warm[rough], np.full(len(rough), FIRST_SMOOTHING)
             clear, rest = objective(x, groups[rough], 2, smoothing), [c[rough] for c in equations]
-            warm = _tangent(objective, x, clear, groups[rough], rest, change[part][rough])
+            warm = _tangent(objective, x, clear, groups[rough], rest, rates[rough], still[rough])
             found[rough] = replace(warm, slope=found.slope[rough])
         parts.append(found)
     return Tangent.join(parts)
@@ -85,10 +91,11 @@ def _tangent(
     problems: Ints,
     constraints: Sequence[Equals],
     change: Floats,
+    held: Mask,
 ) -> Tangent:
     space, everyone = objective.space, np.arange(len(x))
     low, high = space.box(problems)
-    held = (x <= low) | (x >= high) | space.on_threshold(x, problems)
+    held = held | (x <= low) | (x >= high) | space.on_threshold(x, problems)
     for equation in constraints:
         held &= np.arange(x.shape[1]) != equation.quantity.coordinate(equation.items)[:, None]
     scale, lever = space.local_scale(x, problems, diagonal(here.hessian))
@@ -139,7 +146,8 @@ def predicted(
             iterations=1, smoothed=smoothed[own[poor]], held=~space.linear,
         )  # fmt: skip
         x[poor], heights[poor] = solved.x, solved.assured
-    chosen = x[heights.reshape(-1, n).argmax(axis=0) * n + np.arange(n)]
+    # A bolder guess must earn its place, or an idle coordinate would drift to its numerical bound.
+    chosen = x[(heights - TIE * turn).reshape(-1, n).argmax(axis=0) * n + np.arange(n)]
     return np.where(np.isnan(chosen), guesses[0], chosen)
 
 

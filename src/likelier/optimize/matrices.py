@@ -114,7 +114,11 @@ def _across_batch(
     basis = np.zeros_like(work)
     basis[steps, steps] = free
     for k in range(len(active) - 1):
-        shares = work[k, k + 1 :] / np.where(np.abs(work[k, k]) > floor[k], work[k, k], floor[k])
+        pivot, rest = work[k, k], work[k, k + 1 :]
+        if (lost := ~(np.abs(pivot) > floor[k])).any():
+            # A coordinate with no curvature must not be made to follow the others without limit.
+            pivot = np.where(lost, np.maximum(floor[k], np.abs(rest).max(axis=0)), pivot)
+        shares = rest / pivot
         work[k + 1 :, k + 1 :] -= work[k + 1 :, k, None] * shares
         basis[: k + 1, k + 1 :] -= basis[: k + 1, k, None] * shares
     directions, curvatures = np.zeros((size, size, n)), np.zeros((size, n))

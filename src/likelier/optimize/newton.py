@@ -30,7 +30,7 @@ from likelier.optimize.quadratic import (
     elimination_order,
     pressing,
 )
-from likelier.optimize.tolerances import NOISE_MARGIN, REMOTE, SPIKE_HEIGHT, SWAMPED, TIE
+from likelier.optimize.tolerances import LEVEL, NOISE_MARGIN, REMOTE, SPIKE_HEIGHT, SWAMPED, TIE
 
 FIRST_SMOOTHING, _SMOOTHING_FACTOR, _LAST_SMOOTHING = 1e-2, 0.02, 2e-9
 _CENTRED = 1e-5
@@ -425,7 +425,8 @@ class Climbs:
         state.wary = ~taken | (state.wary & (2 * _RADIUS_FACTOR * length >= state.radius))
         state.boost[cut] = 1
         slight = np.where(taken, gained, promised) < _SLIGHT_GAIN + noise
-        state.slight = np.where(slight, state.slight + 1, state.slight * ~taken)
+        idle = slight | _idles_inside(state, np.where(taken, gained, 0))
+        state.slight = np.where(idle, state.slight + 1, state.slight * ~taken)
         state.blocked = np.where(blocked, state.blocked + 1, state.blocked * ~taken)
         if self._space.thresholds:
             low, high = self._space.cell(state.x, state.problem, state.low, state.high)
@@ -489,6 +490,15 @@ def _enough(heights: Floats, values: Floats) -> Floats:
     """How well some values need be known."""
     distance = np.minimum(np.abs(heights[:, 0] - values), np.abs(heights[:, 1] - values))
     return np.clip(_RELATIVE_TOLERANCE * distance, *_ROUGH_TOLERANCES)
+
+
+def _idles_inside(state: _State, gained: Floats) -> Mask | bool:
+    """Between the cutoff and the top, and clear of both, only a large gain would be news."""
+    if not state.heights.shape[1]:
+        return False
+    top, cutoff = state.heights.T
+    clear = np.minimum(top - state.value, state.value - cutoff) > LEVEL * (top - cutoff)
+    return np.asarray(clear & (gained < _enough(state.heights, state.value)) & (state.smoothing == 0))
 
 
 def _within_bounds(x: Floats, step: _Step) -> tuple[Floats, Floats]:

@@ -17,6 +17,7 @@ _MATTERS = 1e-3
 _NEAR_BOUND = 0.9
 """A share of the e-folds to a numerical bound."""
 _CAUTIOUS_GROWTH = 3.0
+_FAR = REMOTE / 2
 
 
 @dataclass
@@ -73,6 +74,8 @@ class Nodes(Tangent):
     """How fast that changes."""
     truncated: Mask
     """Whether another coordinate is near its numerical bound, which may have lowered the node."""
+    runaway: Floats
+    """The direction and its growth, with only the coordinates that are far out or linear moving."""
     secant: Floats
     """The direction from the node from which this one was reached. It needs no Hessian."""
     observed_growth: Floats
@@ -112,6 +115,14 @@ class Nodes(Tangent):
         matters |= share > _MATTERS * longest(share)[:, None]
         sizes = np.abs(space.log_sizes(found.x, problems))
         sizes = np.maximum(sizes, np.log(space.unit[problems] / scale))
+        far = slopes[:]
+        if len(some := np.flatnonzero(longest(sizes) > _FAR)):
+            # On a runaway the moderate coordinates settle, and any drift of theirs is noise.
+            far = slopes[np.arange(n)]
+            far[some] = tangent(
+                objective, found[some], problems[some], [e[some] for e in equations], change[some],
+                (sizes[some] < _FAR) & ~space.linear,
+            )  # fmt: skip
         others = np.arange(found.x.shape[1]) != held.quantity.coordinate(held.items)[:, None]
         near_bound = space.at_numerical_bound(found.x, problems, _NEAR_BOUND)
         # Where the quantity is moderate, a less remote start can show what rounding has hidden.
@@ -133,6 +144,7 @@ class Nodes(Tangent):
             remoteness=longest(sizes * matters),
             drift=longest(slopes.direction / scale * matters),
             truncated=np.asarray((near_bound & matters & others).any(axis=1)),
+            runaway=np.stack([far.direction, far.growth], axis=1),
             secant=slopes.direction.copy(),
             observed_growth=slopes.growth.copy(),
             source=np.full((n, 2), np.nan),
@@ -147,11 +159,15 @@ class Nodes(Tangent):
         step = axis.position(at) - axis.position(self.at)
         return np.where(np.abs(step) < TIE, (at - self.at) / axis.rate(at), step)
 
-    def guesses(self, step: Floats) -> list[Floats]:
-        """At the points a step away: at rest, along the secant, and along bending tangents."""
+    def guesses(self, at: Floats, paths: Paths) -> list[Floats]:
+        """At other values: at rest, as powers of the quantity, along the secant and on tangents."""
+        step, ratio = self.distance(at, paths.axis), at / self.at
+        by_factor = self.at / paths.axis.rate(self.at) * np.log(ratio)
+        by_factor = np.where(np.isfinite(by_factor) & ~paths.logged, by_factor, step)
+        powers = extrapolated(self.warm, self.runaway[:, 0], self.runaway[:, 1], by_factor)
         growths = 0 * self.growth, self.growth, self.observed_growth
         bending = [extrapolated(self.warm, self.direction, growth, step) for growth in growths]
-        return [self.warm, self.warm + self.secant * step[:, None], *bending]
+        return [self.warm, powers, self.warm + self.secant * step[:, None], *bending]
 
     def learn_from(self, source: "Nodes", steps: Steps, axis: Axis, cutoff: Floats) -> None:
         """Record how each was reached, and how well that went."""

@@ -91,7 +91,8 @@ class Profile:
         self._margin = nodes.value - setting.cutoff[path]
         self._slack = _AT_CUTOFF * drop + TIE / 4 + noise
         above = setting.has_spikes & (self._margin > drop + SPIKE_HEIGHT + noise)
-        self._spike = above | (nodes.outcome == Outcome.DEGENERATE)
+        sunk = self._margin + noise < -SPIKE_HEIGHT
+        self._spike = above | ((nodes.outcome == Outcome.DEGENERATE) & ~sunk)
         lowered = nodes.withheld > _MOST_WITHHELD * drop + _NEARLY * setting.withheld[path]
         self._usable = (nodes.outcome <= Outcome.UNFINISHED) & ~above & ~lowered
         high = self._usable & (self._margin >= -self._slack)
@@ -217,13 +218,15 @@ class Profile:
         tilt = views.side * (nodes.slope[i] - nodes.slope[j]) * np.abs(far - near)
         covered = (one + other) / 2 + tilt / 8 > -self._slack[i]
         covered &= gap <= np.where(linked, _LINKED_COVER, _COVER) * (views.reach + reach_back)
+        # Where branches meet, one of them is enough to hold the profile up.
+        covered |= (span < _SHORT_SPAN) & (_LINKED_COVER * gap < np.maximum(views.reach, reach_back))
         # Far out, heights are known better than slopes.
-        remote = np.minimum(nodes.remoteness[i], nodes.remoteness[j]) > REMOTE
-        covered |= linked & remote & (np.abs(one - other) < LEVEL * np.minimum(one, other))
-        covered |= span < np.where(linked, _SHORT_SPAN, _TINY_SPAN)
-        covered &= (span < _FULL_STRIDE) | (
-            linked & (np.maximum(abs(near), abs(far)) > HORIZON - 1)
-        )
+        level = np.minimum(nodes.remoteness[i], nodes.remoteness[j]) > REMOTE
+        level &= np.abs(one - other) < LEVEL * np.minimum(one, other)
+        covered |= level | (span < np.where(linked, _SHORT_SPAN, _TINY_SPAN))
+        nearer, further = np.sort(np.abs([near, far]), axis=0)
+        running = level & (nearer > REMOTE) & (near * far > 0)
+        covered &= (span < _FULL_STRIDE) | running | (linked & (further > HORIZON - 1))
         if self._setting.landmarks.shape[1]:
             marks = self._setting.landmarks[views.path] * views.side[:, None]
             between = (marks > views.here[:, None]) & (marks < views.there[:, None])
@@ -334,6 +337,8 @@ class Profile:
             self._paths.unit[views.path],
         )
         coarser = np.where(spike | continuous, _COARSE_RESOLUTION / _RESOLUTION, 1)
+        # A node that is above the cutoff, though it is no evidence, has no end just before it.
+        coarser[~spike & (self._margin[j] > self._slack[j])] = _SHORT_SPAN / _RESOLUTION
         floor = _EXACTNESS * np.minimum(unit, self.width[views.path] + _RESOLUTION * unit)
         resolution = self._resolution[chosen] * coarser + floor * infeasible
         astride = (np.maximum(mark - here, there - mark) <= 1.5 * beside) & (mark >= here - beside)

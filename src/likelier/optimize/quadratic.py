@@ -27,6 +27,11 @@ LONG_STEP = 0.02
 """In unit steps. Near a peak Newton's steps fall below this, and on an asymptote they never do."""
 _WORTH_BOOSTING = 0.2
 """The least gain of a direction that is lengthened, as a share of the average direction's."""
+_MIRRORED, _ESCAPE = 2.0, 1.0
+"""Along a convex direction: a step in Newton steps of the mirrored parabola, and twice the gain
+that is sought from the curvature alone."""
+_RIDGE_BEND, _SHORT = 100.0, 0.1
+"""The most that a ridge is taken to bend in a unit step. And a short step, in unit steps."""
 
 
 @dataclass
@@ -110,6 +115,12 @@ class Quadratic:
             solves &= others == 0
             reach = np.where(others > 0, others, reach)
         newton, unit = np.where(bend > 0, slope / bend, np.inf), np.where(reach > 0, 1 / reach, 0)
+        if (convex := bend < 0).any():
+            # Beside a curved ridge the way along it can look convex, until the slope across is gone.
+            across = longest(np.where(convex, 0, slope * unit))[:, None]
+            doubted = (-bend * unit**2 < _RIDGE_BEND * across) & (slope < -bend * _SHORT * unit)
+            escape = np.where(doubted, 0, np.sqrt(_ESCAPE / -bend))
+            newton = np.where(convex, np.maximum(_MIRRORED * slope / -bend, escape), newton)
         # A direction in which both slope and curvature are rounding is left alone.
         newton[~resolved & (slope * unit < noise[:, None])] = 0
 

@@ -221,7 +221,7 @@ class _Follower:
 
     def _launch(self, climbs: Climbs, source: Nodes, at: Floats) -> None:
         path, problems = source.path, self.problems[source.path]
-        guesses = source.guesses(source.distance(at, self.paths.axis[path]))
+        guesses = source.guesses(at, self.paths[path])
         equations, smoothed = self.equations(path, at), source.smoothed
         starts = predicted(self.objective, guesses, source.value, problems, equations, smoothed)
         climbs.add(starts, problems, equations, self.heights(path), smoothed)

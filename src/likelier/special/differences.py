@@ -1,6 +1,7 @@
-"""Gradients and Hessians of black-box functions, by nine-point differences.
+"""Gradients and Hessians of black-box functions, by five-point central differences.
 
-Each row finds its own step. Beside an edge or a kink it takes its points from one side.
+Each row finds its own step, by comparing them with three-point ones. Beside an edge or a kink it
+takes nine points from one side.
 """
 
 import functools
@@ -10,19 +11,22 @@ from fractions import Fraction
 
 import numpy as np
 
-from likelier.arrays import Floats
+from likelier.arrays import Floats, Ints, Mask
 from likelier.special.jets import pairs
 
 BlackBox = Callable[[Floats], Floats]
 """From points (argument, ...) to values (...), which are not finite outside its domain."""
 
-_CENTRAL = (1, -1, 2, -2, 3, -3, 4, -4)
+_CENTRAL = (1, -1, 2, -2)
 _ONE_SIDED = (1, 2, 3, 4, 5, 6, 7, 8)
-_STENCILS = ((_CENTRAL, 1.0), (_ONE_SIDED, 1.0), (_ONE_SIDED, -1.0))
-_FIRST_STEP = 1 / 64
-_ROUNDS = 24
-_SMOOTH = 1e-5
-"""A relative error this small comes from the length of the step, and not from a kink."""
+_FIRST_STEP, _ONE_SIDED_STEPS = 2.0**-8, 4
+"""As a share of an argument's size or of 1. And a one-sided step, in central ones."""
+_ROUNDS, _ROUGH_FACTOR, _SMOOTH_FACTORS = 16, 2.0**-3, (2.0**-10, 2.0**-2)
+"""How a step shrinks after one that says nothing, and the range for one that was only too long."""
+_CENTRAL_ERROR, _ONE_SIDED_ERROR = 4e-5, 1e-9
+"""Relative gauges that settle a row. The true error of a central one is about its square."""
+_SMOOTH, _USABLE = 0.03, 1e-3
+"""Relative gauges that come from the length of a step and not from a kink, and that may be kept."""
 _ROUNDING = 16 * np.finfo(float).eps
 
 
@@ -43,51 +47,62 @@ def _weights(nodes: tuple[int, ...]) -> tuple[Floats, Floats]:
     return full, full - np.pad(_slopes_at_zero(nodes[:-2]), ((0, 0), (0, 2)))
 
 
+def _stencil(
+    f: BlackBox, x: Floats, value: Floats, step: Floats, nodes: tuple[int, ...]
+) -> tuple[Floats, Floats, Floats]:
+    """The first and second difference, their relative error, and how much too long the step is."""
+    rises = f(x[:, None] + step[:, None] * np.array(nodes)[:, None]) - value
+    weights, gauge = _weights(nodes)
+    size = np.abs(found := weights @ rises).sum(0)
+    error = np.abs(gauge @ rises).sum(0) - _ROUNDING * np.abs(gauge).sum() * (1 + np.abs(value))
+    # A step far too long can look consistent, because it jumps over all the detail.
+    return found, np.where(error <= 0, 0, error / size), size / (1 + 0.1 * np.abs(value))
+
+
 def _along(f: BlackBox, x: Floats, value: Floats, way: Floats, jump: Floats) -> Floats:
     """The first and second derivative along `way`, and the signed share of it that was stepped.
 
-    `jump` is a share to skip down to if the first few steps fail. Rows where no step gives a
+    `jump` is a share to skip down to if a step fails on both sides. Rows where no step gives a
     consistent answer are NaN.
     """
-    found = np.full((3, value.size), np.nan)
-    worst = np.full(value.size, 1e-3)
-    share = np.ones(value.size)
+    found, best = np.full((3, value.size), np.nan), np.full(value.size, _USABLE)
     rows = np.flatnonzero(np.isfinite(value) & np.isfinite(way).all(0))
-    for attempt in range(_ROUNDS):
-        before, shorter, tried = worst.copy(), np.full(value.size, 0.25), rows
-        for nodes, side in _STENCILS:
-            if not tried.size:
-                break
-            step = side * share[tried]
-            offsets = (step * way[:, tried])[:, None] * np.array(nodes)[:, None]
-            rises = f(x[:, None, tried] + offsets) - value[tried]
-            weights, gauge = _weights(nodes)
-            first, second = weights @ rises
-            error, size = np.abs(gauge @ rises).sum(0), np.abs(first) + np.abs(second)
-            # A step far too long can look consistent, because it jumps over all the detail.
-            too_long = size / (1 + 0.1 * np.abs(value[tried]))
-            error[~(too_long <= 1)] = np.inf
-            noise = _ROUNDING * np.abs(gauge).sum() * (1 + np.abs(value[tried]))
-            settled = np.isfinite(error) & (error <= np.maximum(1e-9 * size, noise))
-            # Where the function is noisier than rounding, the widest step that fits is best.
-            level = error / (size + 1e-3)
-            better = np.where(settled, (error + noise) / (size + 1e-3), level) < worst[tried]
-            better = np.where(np.isnan(found[0, tried]), better | settled, better & (size > 0))
-            found[:, tried[better]] = np.array([first / step, second / step**2, step])[:, better]
-            worst[tried[better]] = level[better] / 16
-            rows = np.setdiff1d(rows, tried[settled], assume_unique=True)
-            if nodes is _CENTRAL:
-                # A step that is still too long once it has been cut may straddle a jump.
-                steep = np.isfinite(too_long) & (too_long > 1) & (attempt == 0)
-                shorter[tried[steep]] /= _power_of_two(np.minimum(np.sqrt(too_long[steep]), 256))
-                # One side is worth trying only beside an edge or a kink.
-                settled |= steep | (level < _SMOOTH)
-            tried = tried[~settled]
-        # An error that is small and has stopped falling is noise, which a shorter step magnifies.
-        rows = rows[(worst[rows] < before[rows]) | (worst[rows] > 1e-7)]
+    share, expected = np.ones(len(rows)), np.full(len(rows), np.inf)
+
+    def keep(rows: Ints, share: Floats, differences: Floats, chosen: Mask) -> None:
+        slopes = np.array([differences[0] / share, differences[1] / share**2, share])
+        found[:, rows[chosen]] = slopes[:, chosen]
+
+    for _ in range(_ROUNDS):
         if not rows.size:
             break
-        share = np.minimum(share * shorter, jump if attempt == 3 else np.inf)
+        central, gauge, excess = _stencil(
+            f, x[:, rows], value[rows], share * way[:, rows], _CENTRAL
+        )
+        # At a peak the slope is 0, and the root of the second difference gives the step's size.
+        first, second = np.abs(central)
+        error = np.fmin(gauge, gauge * (first + second) / (first + np.sqrt(second)))
+        better = (error < best[rows]) & (excess <= 1) & (gauge < _SMOOTH)
+        keep(rows, share, central, better)
+        best[rows[better]] = error[better] / 2
+        # An error that has stopped falling is noise, which a shorter step magnifies.
+        going = np.where(better, error > _CENTRAL_ERROR, np.isnan(found[0, rows]))
+        rough = ~(gauge < _SMOOTH)
+        if len(own := np.tile(np.flatnonzero(rough | (better & (error > expected))), 2)):
+            at, beside = (
+                rows[own],
+                _ONE_SIDED_STEPS * share[own] * np.repeat([1, -1], len(own) // 2),
+            )
+            one, gauge, long = _stencil(f, x[:, at], value[at], beside * way[:, at], _ONE_SIDED)
+            keep(at, beside, one, settled := (gauge <= _ONE_SIDED_ERROR) & (long <= 1))
+            going[own[settled]] = False
+        needed = np.minimum(np.sqrt(_CENTRAL_ERROR / error), 1 / excess).clip(*_SMOOTH_FACTORS)
+        factor = _power_of_two(
+            np.where(rough, np.minimum(_ROUGH_FACTOR, jump[rows] / share), needed)
+        )
+        # Where the function is smooth, the error falls as the square of the step.
+        expected = np.where(rough, np.inf, 2 * factor**2 * error)[going]
+        rows, share = rows[going], (share * factor)[going]
     return found
 
 
