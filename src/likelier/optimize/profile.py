@@ -103,10 +103,13 @@ class Profile:
         self._outside &= self._exact | (self._margin < -_CLEARLY * NOISE_MARGIN * noise)
         self._axis = paths.axis[path]
         self._position, self._rate = self._axis.position(nodes.at), self._axis.rate(nodes.at)
-        inside = np.flatnonzero(self.inside)
-        low, high_end = (largest_of(path[inside], s * nodes.at[inside], len(paths)) for s in SIDES)
+        own = self.inside
+        low, high_end = (largest_of(path[own], s * nodes.at[own], len(paths)) for s in SIDES)
         self.width = low + high_end
-        self.steps = self._read(inside)
+        self._above = (self._margin > self._slack) & ~self._spike
+        # A height that is too doubtful to extend a set may still join two parts of it.
+        self.inside |= self._above & (-nodes.at < low[path]) & (nodes.at < high_end[path])
+        self.steps = self._read(np.flatnonzero(self.inside))
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -338,7 +341,7 @@ class Profile:
         )
         coarser = np.where(spike | continuous, _COARSE_RESOLUTION / _RESOLUTION, 1)
         # A node that is above the cutoff, though it is no evidence, has no end just before it.
-        coarser[~spike & (self._margin[j] > self._slack[j])] = _SHORT_SPAN / _RESOLUTION
+        coarser[self._above[j]] = _SHORT_SPAN / _RESOLUTION
         floor = _EXACTNESS * np.minimum(unit, self.width[views.path] + _RESOLUTION * unit)
         resolution = self._resolution[chosen] * coarser + floor * infeasible
         astride = (np.maximum(mark - here, there - mark) <= 1.5 * beside) & (mark >= here - beside)
