@@ -18,7 +18,7 @@ _CALLS_AHEAD = 2
 """A call is seldom the last of its kind."""
 
 # In seconds.
-_OPERATION = 0.6e-9
+_OPERATION, _CALL_FOR_EACH_OUTPUT = 0.6e-9, 1e-5
 _LOAD_ROW_LOOP, _COMPILE_ROW_LOOP = 0.005, 0.3
 _START_NUMBA, _COMPILE_DRIVER = 0.4, 1.8
 
@@ -40,8 +40,9 @@ class Account:
         if n_rows < FEWEST_ROWS:
             return False
         if not self.compiled:
-            self.spent += operations * _OPERATION
-            stake = self.spent + _CALLS_AHEAD * operations * _OPERATION
+            cost = operations * _OPERATION + len(self.variant.plan.outputs) * _CALL_FOR_EACH_OUTPUT
+            self.spent += cost
+            stake = self.spent + _CALLS_AHEAD * cost
             least = _LOAD_ROW_LOOP + (0 if _started() else _START_NUMBA)
             self.compiled = (
                 stake > least and self.variant.compilable and stake > least + self._compiling()

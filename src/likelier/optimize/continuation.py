@@ -22,9 +22,9 @@ _MOST_STEPS, _SHORTEST_STEP = 60, 1e-4
 """Of a continuation. Its steps are shares of the whole way."""
 _LONGEST_STEP = 1.5
 """On an axis, where a longer step could land on another branch."""
-_POOR_GUESS = 10.0
+POOR_GUESS = 10.0
 """A guess this far below the last maximum is judged with its linear coordinates solved for."""
-_INWARD = np.array([1e-3, 3e-2, 0.5, 1e-5, 1.0, 0.15])
+_INWARD = np.array([1e-3, 3e-2, 0.5, 1e-5, 1.0, 0.15, 0.8])
 """Shares of the way to the origin, for points that an inequality has made infeasible."""
 
 
@@ -119,12 +119,15 @@ def _tangent(
 def predicted(
     objective: Objective,
     guesses: Sequence[Floats],
-    expected: Floats,
+    least: Floats,
     problems: Ints,
     constraints: Sequence[Equals],
     smoothed: Mask,
 ) -> Floats:
-    """The best of some guesses at each constrained maximum, of which the first must be finite."""
+    """The best of some guesses at each constrained maximum, of which the first must be finite.
+
+    If none is as high as `least`, they are judged again with their linear coordinates solved for.
+    """
     n, space = len(problems), objective.space
     turn, own = np.divmod(np.arange(n * len(guesses)), n)
 
@@ -139,7 +142,7 @@ def predicted(
     if objective.has_inequalities and (lost := best == -np.inf).any():
         inward = last + (space.origin[problems[own]] - last) * _INWARD[turn, None]
         x[lost], heights[lost] = tried(inward[lost], own[lost])
-    poor = (best < expected[own] - _POOR_GUESS) & (heights > -np.inf)
+    poor = (best < least[own]) & (heights > -np.inf)
     if space.linear.any() and poor.any():
         solved = maximize(
             objective, x[poor], problems[own[poor]], [c[own[poor]] for c in constraints],
@@ -190,8 +193,9 @@ def follow(
             extrapolated(point.warm, path.direction, growth, aim - done[going])
             for growth in (0 * path.growth, path.growth)
         ]
+        least = point.value - POOR_GUESS
         starts = predicted(
-            objective, [point.warm, *guesses], point.value, groups, equations, point.smoothed
+            objective, [point.warm, *guesses], least, groups, equations, point.smoothed
         )
         found = maximize(objective, starts, groups, equations, smoothed=point.smoothed)
         solved, result[going] = found.converged, found

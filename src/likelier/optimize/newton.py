@@ -498,7 +498,9 @@ def _idles_inside(state: _State, gained: Floats) -> Mask | bool:
         return False
     top, cutoff = state.heights.T
     clear = np.minimum(top - state.value, state.value - cutoff) > LEVEL * (top - cutoff)
-    return np.asarray(clear & (gained < _enough(state.heights, state.value)) & (state.smoothing == 0))
+    return np.asarray(
+        clear & (gained < _enough(state.heights, state.value)) & (state.smoothing == 0)
+    )
 
 
 def _within_bounds(x: Floats, step: _Step) -> tuple[Floats, Floats]:

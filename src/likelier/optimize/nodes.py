@@ -16,8 +16,10 @@ _MATTERS = 1e-3
 """The least curvature, or share of the quantity's slope, of a coordinate that counts as remote."""
 _NEAR_BOUND = 0.9
 """A share of the e-folds to a numerical bound."""
-_CAUTIOUS_GROWTH = 3.0
-_FAR = REMOTE / 2
+_CAUTIOUS_GROWTH, _LEAST_STRIDE = 3.0, 0.05
+"""After a setback, a step may be this multiple of the last. And may always be this long."""
+_FAR = 4.0
+"""In e-folds from its unit: a coordinate beyond this may be part of a runaway."""
 
 
 @dataclass
@@ -76,6 +78,8 @@ class Nodes(Tangent):
     """Whether another coordinate is near its numerical bound, which may have lowered the node."""
     runaway: Floats
     """The direction and its growth, with only the coordinates that are far out or linear moving."""
+    retreat: Floats
+    """The point with its large nonlinear coordinates half as many e-folds out."""
     secant: Floats
     """The direction from the node from which this one was reached. It needs no Hessian."""
     observed_growth: Floats
@@ -113,16 +117,15 @@ class Nodes(Tangent):
         share = np.abs(held.quantity(found.x, held.items, 1)[1]) * scale
         matters = np.abs(bends * scale) * scale > _MATTERS
         matters |= share > _MATTERS * longest(share)[:, None]
-        sizes = np.abs(space.log_sizes(found.x, problems))
-        sizes = np.maximum(sizes, np.log(space.unit[problems] / scale))
-        far = slopes[:]
-        if len(some := np.flatnonzero(longest(sizes) > _FAR)):
+        folds = space.log_sizes(found.x, problems)
+        sizes = np.maximum(np.abs(folds), np.log(space.unit[problems] / scale))
+        runaway = slopes[np.arange(n)]
+        if len(far := np.flatnonzero(longest(sizes) > _FAR)):
             # On a runaway the moderate coordinates settle, and any drift of theirs is noise.
-            far = slopes[np.arange(n)]
-            far[some] = tangent(
-                objective, found[some], problems[some], [e[some] for e in equations], change[some],
-                (sizes[some] < _FAR) & ~space.linear,
-            )  # fmt: skip
+            settled, rest = (sizes[far] < _FAR) & ~space.linear, [e[far] for e in equations]
+            runaway[far] = tangent(objective, found[far], problems[far], rest, change[far], settled)
+        large = (np.abs(folds) > _FAR) & ~space.linear & ~space.logged
+        halfway = space.origin[problems] + space.unit[problems] * np.sinh(folds / 2)
         others = np.arange(found.x.shape[1]) != held.quantity.coordinate(held.items)[:, None]
         near_bound = space.at_numerical_bound(found.x, problems, _NEAR_BOUND)
         # Where the quantity is moderate, a less remote start can show what rounding has hidden.
@@ -144,7 +147,8 @@ class Nodes(Tangent):
             remoteness=longest(sizes * matters),
             drift=longest(slopes.direction / scale * matters),
             truncated=np.asarray((near_bound & matters & others).any(axis=1)),
-            runaway=np.stack([far.direction, far.growth], axis=1),
+            runaway=np.stack([runaway.direction, runaway.growth], axis=1),
+            retreat=np.where(large, halfway, found.warm),
             secant=slopes.direction.copy(),
             observed_growth=slopes.growth.copy(),
             source=np.full((n, 2), np.nan),
@@ -160,14 +164,14 @@ class Nodes(Tangent):
         return np.where(np.abs(step) < TIE, (at - self.at) / axis.rate(at), step)
 
     def guesses(self, at: Floats, paths: Paths) -> list[Floats]:
-        """At other values: at rest, as powers of the quantity, along the secant and on tangents."""
+        """At rest, as powers of the quantity, along the secant and tangents, and further in."""
         step, ratio = self.distance(at, paths.axis), at / self.at
         by_factor = self.at / paths.axis.rate(self.at) * np.log(ratio)
         by_factor = np.where(np.isfinite(by_factor) & ~paths.logged, by_factor, step)
         powers = extrapolated(self.warm, self.runaway[:, 0], self.runaway[:, 1], by_factor)
         growths = 0 * self.growth, self.growth, self.observed_growth
         bending = [extrapolated(self.warm, self.direction, growth, step) for growth in growths]
-        return [self.warm, powers, self.warm + self.secant * step[:, None], *bending]
+        return [self.warm, powers, self.warm + self.secant * step[:, None], *bending, self.retreat]
 
     def learn_from(self, source: "Nodes", steps: Steps, axis: Axis, cutoff: Floats) -> None:
         """Record how each was reached, and how well that went."""
@@ -179,7 +183,8 @@ class Nodes(Tangent):
         self.misled = np.isfinite(steps.promised) & ~(np.abs(margin) < steps.promised / 2)
         self.misled |= source.misled & (np.abs(self.value - source.value) < LEVEL * margin)
         wary = steps.cautious | np.isfinite(source.stride)
-        self.stride = np.where(wary, _CAUTIOUS_GROWTH * np.abs(step), np.inf)
+        stride = np.maximum(_CAUTIOUS_GROWTH * np.abs(step), _LEAST_STRIDE)
+        self.stride = np.where(wary, stride, np.inf)
         self.setbacks = steps.setbacks
 
     def with_new(self, new: "Nodes", cutoffs: Floats) -> "Nodes":

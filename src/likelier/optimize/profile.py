@@ -222,7 +222,9 @@ class Profile:
         covered = (one + other) / 2 + tilt / 8 > -self._slack[i]
         covered &= gap <= np.where(linked, _LINKED_COVER, _COVER) * (views.reach + reach_back)
         # Where branches meet, one of them is enough to hold the profile up.
-        covered |= (span < _SHORT_SPAN) & (_LINKED_COVER * gap < np.maximum(views.reach, reach_back))
+        covered |= (span < _SHORT_SPAN) & (
+            _LINKED_COVER * gap < np.maximum(views.reach, reach_back)
+        )
         # Far out, heights are known better than slopes.
         level = np.minimum(nodes.remoteness[i], nodes.remoteness[j]) > REMOTE
         level &= np.abs(one - other) < LEVEL * np.minimum(one, other)

@@ -23,7 +23,7 @@ from likelier.arrays import (
     spread_out,
 )
 from likelier.optimize.constraints import Equals
-from likelier.optimize.continuation import predicted
+from likelier.optimize.continuation import POOR_GUESS, predicted
 from likelier.optimize.maximum import Maximum, Outcome, without_spikes
 from likelier.optimize.multistart import multistart
 from likelier.optimize.newton import Climbs, maximize
@@ -36,6 +36,7 @@ from likelier.optimize.tolerances import (
     LARGEST,
     LARGEST_LOG,
     NOISE_MARGIN,
+    REMOTE,
     SPIKE_HEIGHT,
     TIE,
 )
@@ -221,9 +222,11 @@ class _Follower:
 
     def _launch(self, climbs: Climbs, source: Nodes, at: Floats) -> None:
         path, problems = source.path, self.problems[source.path]
-        guesses = source.guesses(at, self.paths[path])
+        guesses, least = source.guesses(at, self.paths[path]), source.value - POOR_GUESS
+        # Far out, a plateau can be nearly as high as the ridge that a guess has missed.
+        least = np.where(source.remoteness > REMOTE, self.setting.cutoff[path], least)
         equations, smoothed = self.equations(path, at), source.smoothed
-        starts = predicted(self.objective, guesses, source.value, problems, equations, smoothed)
+        starts = predicted(self.objective, guesses, least, problems, equations, smoothed)
         climbs.add(starts, problems, equations, self.heights(path), smoothed)
 
     def admit(self, path: Ints, at: Floats, x: Floats) -> Mask:
