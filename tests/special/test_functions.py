@@ -121,4 +121,6 @@ def test_differences_find_their_own_step(expr, x):
     with np.errstate(all="ignore"):
         found = differences(black_box, at, 2)
     for row, exact in zip(found, due, strict=True):
-        np.testing.assert_allclose(row, exact, rtol=1e-6, atol=1e-8)
+        # Differences of a large value cannot be more exact than its rounding allows.
+        allowed = 1e-6 * np.abs(exact) + 1e-8 + 1e-9 * np.abs(black_box(at))
+        np.testing.assert_array_less(np.abs(row - exact), allowed)

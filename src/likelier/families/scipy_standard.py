@@ -25,7 +25,7 @@ _BLOCK = 8192
 _LAGUERRE = [np.polynomial.laguerre.laggauss(count) for count in (6, 10)]
 _NODES = np.concatenate([nodes for nodes, _ in _LAGUERRE])
 _WEIGHTS = block_diag(*(weights for _, weights in _LAGUERRE))
-_AGREED = 1e-10
+_AGREED = 1e-8
 """A relative difference between those two rules. The error of the finer one is far smaller."""
 _FAR_TAIL, _UNDERFLOW = 3e-4, 1e-290
 
@@ -33,9 +33,10 @@ _FAR_TAIL, _UNDERFLOW = 3e-4, 1e-290
 def _integrated(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
     """The log tail from the density, or NaN where the integral does not settle."""
     sign = 1.0 if upward else -1.0
-    room = np.abs(law.support(*shapes)[upward] - z)
+    ends = law.support(*shapes)
+    room, behind = np.abs(ends[upward] - z), np.abs(ends[not upward] - z)
     # Measure distance in units over which the density changes, so that its bulk is near 1.
-    nudge = np.minimum(1e-6 * np.maximum(np.abs(z), 1), 1e-3 * room)
+    nudge = np.minimum(1e-6 * np.maximum(np.abs(z), 1), 1e-5 * np.minimum(room, behind))
     top, nudged = law.logpdf(np.array([z, z + sign * nudge]), *shapes)
     fall = (top - nudged) / nudge
     unit = np.minimum(1 / np.abs(fall), room)
@@ -47,10 +48,11 @@ def _integrated(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
     lever = np.where(np.isinf(room), np.abs(z), -room)
     decay = 1 / (fall - 1 / lever)
     log_ratio = _NODES[:, None] * decay / lever
-    heights = law.logpdf(z + sign * lever * np.expm1(log_ratio), *shapes) + log_ratio
+    points = z - sign * lever + sign * lever * np.exp(log_ratio)
+    # A tail that reaches past the range of doubles cannot be integrated.
+    heights = np.where(np.isfinite(points), law.logpdf(points, *shapes) + log_ratio, np.nan)
     rough, found = top + np.log(decay * (_WEIGHTS @ np.exp(heights - top + _NODES[:, None])))
-    rest = ~(np.abs(found - rough) < _AGREED * (1 + np.abs(top))) & np.isfinite(top) & (decay > 0)
-    if rest.any():
+    if (rest := (np.abs(found - rough) > _AGREED * (1 + np.abs(top))) & np.isfinite(found)).any():
         end = np.where(room / unit < 1e8, room / unit, math.inf)[rest]
         args = tuple(arg[rest] for arg in (z, unit, *shapes))
         again = tanhsinh(height, 0.0, end, args=args, log=True, maxlevel=6, minlevel=4)
@@ -98,7 +100,7 @@ def _log_tail(law: Any, *args: Floats) -> Floats:
             tail = law.sf if upward else law.cdf
             found[own] = np.log(tail(z[own], *(shape[own] for shape in shapes)))
         if (own := method == upward + 2).any():
-            afresh = in_blocks(functools.partial(add_up, law, upward), 256)
+            afresh = in_blocks(functools.partial(add_up, law, upward), 1024)
             found[own] = afresh(z[own], *(shape[own] for shape in shapes))
             if (failed := own & np.isnan(found)).any():
                 tail = law.logsf if upward else law.logcdf

@@ -28,6 +28,7 @@ _DRAWS, _DRAWS_FOR_EACH_ROW_OF_A_CYCLE, _CYCLE_DRAWS = 500, 30, (1500, 12_000)
 _STRETCHES, _MOST_GAPS, _BEST_OVERALL = 16, 200, 8
 _VARIANTS, _REDRAWS = 24, 24
 """Of the families' guesses, and of single predictors in a model with no nonlinear parameter."""
+_COSTLY_VARIANTS = 10
 _WIDENINGS = np.array([1.0, 3.0])
 _NUDGE = 0.05
 """In units."""
@@ -144,7 +145,8 @@ class Starts:
             for k, own in enumerate(self.coordinates.values()):
                 kept[k :: len(self.coordinates), own] = False
             points = np.where(kept, base, points)
-        variants = range(_VARIANTS if self.model.is_robust else 0)
+        costly = any(family.cost > 1 for family in self.model.families)
+        variants = range((_COSTLY_VARIANTS if costly else _VARIANTS) * self.model.is_robust)
         others = [self._variant(base[:, k % base.shape[1]], groups, k) for k in variants]
         others += [self._variant(base[:, 0], groups, 0, True), *self._at_edge(groups)]
         return np.concatenate([points, *others], axis=1)

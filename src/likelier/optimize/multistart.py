@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask, ranks_within
-from likelier.optimize.constraints import Equals
+from likelier.optimize.constraints import Equals, constrained
 from likelier.optimize.maximum import SPENT, Maximum, Outcome, without_spikes
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective
@@ -18,6 +18,22 @@ _RETREAT = 0.25
 """The share of its e-folds by which a remote point is taken back, to see what they gained."""
 
 
+@np.errstate(all="ignore")
+def screened(
+    objective: Objective,
+    starts: Floats,
+    owner: Ints,
+    problems: Ints,
+    constraints: Sequence[Equals],
+    count: int,
+) -> tuple[Floats, Ints]:
+    """The highest few starts of each owner. A height costs far less than its derivatives."""
+    x = constrained(objective.space, starts, problems[owner], [c[owner] for c in constraints])[0]
+    kept = ranks_within(owner, -objective(x, problems[owner], 0).value) < count
+    return starts[kept], owner[kept]
+
+
+@np.errstate(all="ignore")
 def multistart(
     objective: Objective,
     starts: Floats,

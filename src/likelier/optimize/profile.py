@@ -47,6 +47,8 @@ _BESIDE_LANDMARK, _BESIDE_ZERO, _EXACTNESS = 1e-7, 1e-12, 1e-9
 """In units of the axis: how near a landmark the profile is tried, and how near 0 or an edge. And
 how well the place of an inequality can be known."""
 _FIRST_STRIDE, _UNIMODAL_STRIDE, _FULL_STRIDE = 0.7, 3.0, 1.05
+_GROWTH_IN_A_STEP, _FASTER = float(np.log(MOST_GROWTH / 1.5)), 2.0
+"""Of the logarithm of remoteness. And the e-folds, for each of the quantity's, of a faster runaway."""
 _SHORT_SPAN, _TINY_SPAN = 0.03, 1e-4
 """In strides: nodes this close are joined, if one was reached from the other and if not."""
 _LINKED_COVER, _COVER = 4.0, 0.9
@@ -124,10 +126,16 @@ class Profile:
         return Pieces(path, (views.side * self._end)[pairs], evidence, self.nodes.x[node])
 
     def finite_ends(self) -> tuple[Ints, Floats, Floats]:
-        """Those beyond which another branch could be inside: node, side and value."""
+        """Those beyond which another branch could be inside: node, side and where to look from."""
         views = self._views
-        own = ~self._joined & (self._end < views.edge) & self._wanted
-        return views.node[own], views.side[own], (views.side * self._end)[own]
+        bound = views.side * self._setting.bounds[views.path, views.upward]
+        own = ~self._joined & (self._end < np.minimum(views.edge, bound)) & self._wanted
+        # Up to a doubtful height there is only the same branch to find.
+        doubtful = self._above[views.next] & ~self.inside[views.next]
+        ends = np.where(doubtful, np.maximum(views.there, self._end), self._end)
+        # Arithmetic fails as near to the far side of a limit as to this one.
+        ends = np.where(self._evidence == Evidence.LIMIT_FOUND, 2 * self._end - views.here, ends)
+        return views.node[own], views.side[own], (views.side * ends)[own]
 
     def _read(self, inside: Ints) -> Steps:
         nodes, paths = self.nodes, self._paths
@@ -252,9 +260,13 @@ class Profile:
         end = np.where(position < -_FIRST_STRIDE, inward, outward)
         if self._setting.unimodal:
             end = np.maximum(position + _UNIMODAL_STRIDE, _UNIMODAL_STRIDE * np.abs(position))
-        by_factor = np.maximum(position, 1) + np.log(MOST_GROWTH / 1.5)
+        by_factor = np.maximum(position, 1) + _GROWTH_IN_A_STEP
         end = np.where(self._paths.logged[views.path], np.minimum(end, by_factor), end)
-        end = np.minimum(end, position + self.nodes.stride[views.node])
+        # Nor may a coordinate that runs faster than the quantity multiply its e-folds by more.
+        remoteness, drift = self.nodes.remoteness[views.node], self.nodes.drift[views.node]
+        pace = np.maximum(_GROWTH_IN_A_STEP * remoteness / drift, _FIRST_STRIDE)
+        pace[~((remoteness > REMOTE) & (drift > _FASTER))] = np.inf
+        end = np.minimum(end, position + np.minimum(self.nodes.stride[views.node], pace))
         return views.side * self._axis[views.node].value(views.side * np.minimum(end, 2 * HORIZON))
 
     def _steps(

@@ -25,7 +25,7 @@ from likelier.arrays import (
 from likelier.optimize.constraints import Equals
 from likelier.optimize.continuation import POOR_GUESS, predicted
 from likelier.optimize.maximum import Maximum, Outcome, without_spikes
-from likelier.optimize.multistart import multistart
+from likelier.optimize.multistart import multistart, screened
 from likelier.optimize.newton import Climbs, maximize
 from likelier.optimize.nodes import Nodes, Paths, Steps
 from likelier.optimize.objective import Objective, Quantity, capacity, slices
@@ -369,10 +369,12 @@ class _Challenges:
         step = side * np.minimum(profile.width[path], self._paths.axis[path].rate(value))
         at, heights = value + _BEYOND_END * step, follower.heights(path)
         at = at.clip(*follower.setting.bounds[path].T)
+        where = follower.problems[path], follower.equations(path, at)
+        if self._objective.cost > _CHALLENGE_ROWS:
+            starts, end = screened(self._objective, starts, end, *where, _CHALLENGERS[0])
         found, end = multistart(
-            self._objective, starts, end, follower.problems[path], follower.equations(path, at),
-            rounds=_CHALLENGE_ROUNDS, compared_with=heights,
-        )  # fmt: skip
+            self._objective, starts, end, *where, rounds=_CHALLENGE_ROUNDS, compared_with=heights
+        )
         spent = largest_of(end, found.evaluations / 2, len(path)).clip(0)
         np.add.at(follower.spent, path, spent.astype(np.intp))
         top, cutoff = heights[end].T
