@@ -12,6 +12,8 @@ from likelier.optimize.objective import Objective
 from likelier.optimize.tolerances import REMOTE, SPIKE_GROWTH, TIE
 
 _MOST_EXTENSIONS, _EXTENSION = 3, 60
+_HOPELESS = 1e6, 10.0
+"""After the first round and any other: a way below the cutoff, in its size and the rows."""
 _FAST_RISING = 0.2
 """In the last third of an extension: a gain that no ridge has left to give."""
 _RETREAT = 0.25
@@ -64,6 +66,9 @@ def multistart(
         )
         found.evaluations += spent
         going = (found.outcome == Outcome.UNFINISHED) & (k + 1 < len(rounds))
+        if compared_with is not None:
+            goal = compared_with[owner, 1]
+            going &= found.value > goal - _HOPELESS[min(k, 1)] * (np.abs(goal) + objective.cost)
         heights = np.where(going, found.value, -np.inf)
         order = np.lexsort((-heights, owner))
         going[order[1:]] &= (np.diff(owner[order]) != 0) | ~(-np.diff(heights[order]) < TIE)

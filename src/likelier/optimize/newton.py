@@ -523,6 +523,8 @@ def _adapt(state: _State, ratio: Floats, length: Floats) -> None:
     shrunk = np.where(length > 0, np.minimum(radius, length), radius) / _RADIUS_FACTOR
     # A lengthened step that fails says nothing against the plain one.
     shrunk = np.where(state.boost > 1, radius, shrunk)
-    grown = np.minimum(np.maximum(radius, _RADIUS_FACTOR * length), _MOST_RADIUS)
+    # Straight back to the length that has just failed would fail every other step.
+    factor = np.where(state.wary, _RADIUS_FACTOR / 2, _RADIUS_FACTOR)
+    grown = np.minimum(np.maximum(radius, factor * length), _MOST_RADIUS)
     state.radius = np.where(ratio < _POOR, shrunk, np.where(ratio > _GOOD, grown, radius))
     state.boost = np.where(ratio > _EXCESS, np.minimum(2 * state.boost, _MOST_BOOST), 1)

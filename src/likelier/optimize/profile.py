@@ -107,7 +107,7 @@ class Profile:
         self._position, self._rate = self._axis.position(nodes.at), self._axis.rate(nodes.at)
         own = self.inside
         low, high_end = (largest_of(path[own], s * nodes.at[own], len(paths)) for s in SIDES)
-        self.width = low + high_end
+        self.width, self._outermost = low + high_end, np.array([low, high_end])
         self._above = (self._margin > self._slack) & ~self._spike
         # A height that is too doubtful to extend a set may still join two parts of it.
         self.inside |= self._above & (-nodes.at < low[path]) & (nodes.at < high_end[path])
@@ -134,7 +134,9 @@ class Profile:
         doubtful = self._above[views.next] & ~self.inside[views.next]
         ends = np.where(doubtful, np.maximum(views.there, self._end), self._end)
         # Arithmetic fails as near to the far side of a limit as to this one.
-        ends = np.where(self._evidence == Evidence.LIMIT_FOUND, 2 * self._end - views.here, ends)
+        limit = self._evidence == Evidence.LIMIT_FOUND
+        ends = np.where(limit, 2 * self._end - views.here, ends)
+        own &= ~limit | (views.here == self._outermost[views.upward, views.path])
         return views.node[own], views.side[own], (views.side * ends)[own]
 
     def _read(self, inside: Ints) -> Steps:

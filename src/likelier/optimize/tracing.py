@@ -279,9 +279,15 @@ class _Challenges:
         owner, slope = self._paths.owner[nodes.path], np.abs(nodes.slope)
         rise = np.where(nodes.bend > slope, slope**2 / (2 * nodes.bend), slope / 2)
         uphill = (np.arange(len(nodes)) + np.sign(nodes.slope).astype(np.intp)) % len(nodes)
-        overtaken = profile.inside[uphill] & (nodes.path[uphill] == nodes.path)
-        overtaken &= nodes.value[uphill] > nodes.value
+        beside = profile.inside[uphill] & (nodes.path[uphill] == nodes.path)
+        overtaken = beside & (nodes.value[uphill] > nodes.value)
         excess = nodes.value - NOISE_MARGIN * nodes.noise - self.highest.value[owner]
+        # Far out, a steep slope beside a lower node is more likely to be an error than a peak.
+        overtaken |= (
+            (nodes.remoteness > REMOTE)
+            & beside
+            & (excess < -_SLIGHTLY * self._paths.drop[nodes.path])
+        )
         hopeful = profile.inside & ((excess > _RISE) | (~overtaken & (excess + rise > _PROMISE)))
         # Past the first node that leads up a spike, the higher ones on its path are no news.
         above = (nodes.outcome <= Outcome.UNFINISHED) & (excess > TIE) & self._objective.has_spikes
@@ -389,8 +395,10 @@ class _Challenges:
         # The best may be the old branch, about to fail again. So the next few begin further out.
         rank = ranks_within(end, ~better, -level)
         better &= rank < _BRANCHES
-        at = (at[end] + _SLIGHTLY * rank * step[end])[better]
-        return follower.admit(path[end[better]], at, found.x[better])
+        path, at = path[end], at[end] + _SLIGHTLY * rank * step[end]
+        better &= ~np.isin(path + 1j * at, self._begun)
+        self._begun = np.append(self._begun, (path + 1j * at)[better])
+        return follower.admit(path[better], at[better], found.x[better])
 
 
 def _thinned(marks: Floats, centre: Floats) -> Floats:
