@@ -279,15 +279,12 @@ class _Challenges:
         owner, slope = self._paths.owner[nodes.path], np.abs(nodes.slope)
         rise = np.where(nodes.bend > slope, slope**2 / (2 * nodes.bend), slope / 2)
         uphill = (np.arange(len(nodes)) + np.sign(nodes.slope).astype(np.intp)) % len(nodes)
-        beside = profile.inside[uphill] & (nodes.path[uphill] == nodes.path)
-        overtaken = beside & (nodes.value[uphill] > nodes.value)
+        overtaken = profile.inside[uphill] & (nodes.path[uphill] == nodes.path)
+        overtaken &= nodes.value[uphill] > nodes.value
         excess = nodes.value - NOISE_MARGIN * nodes.noise - self.highest.value[owner]
-        # Far out, a steep slope beside a lower node is more likely to be an error than a peak.
-        overtaken |= (
-            (nodes.remoteness > REMOTE)
-            & beside
-            & (excess < -_SLIGHTLY * self._paths.drop[nodes.path])
-        )
+        # Far out, heights are known better than slopes.
+        below = excess < -_SLIGHTLY * self._paths.drop[nodes.path]
+        overtaken |= below & (nodes.remoteness > REMOTE)
         hopeful = profile.inside & ((excess > _RISE) | (~overtaken & (excess + rise > _PROMISE)))
         # Past the first node that leads up a spike, the higher ones on its path are no news.
         above = (nodes.outcome <= Outcome.UNFINISHED) & (excess > TIE) & self._objective.has_spikes
