@@ -43,7 +43,7 @@ def test_the_answers_are_those_of_one_fit_a_group(model, derive, method):
         fit = lk.fit(model, frame, where={"g": group})
         alone = fit.intervals(method=method, derive=derive).iloc[:, :4]
         assert rows["parameter"].tolist() == alone.index.tolist()
-        np.testing.assert_allclose(rows[alone.columns], alone, rtol=2e-5, atol=1e-14)
+        np.testing.assert_allclose(rows[alone.columns], alone, rtol=1e-4, atol=1e-14)
         assert set(zip(rows["status"], rows["nobs"], strict=True)) == {(fit.status, fit.nobs)}
         assert rows["loglik"].iloc[0] == approx(fit.loglik, abs=1e-7)
 

@@ -40,7 +40,7 @@ def test_a_level_with_no_events_leaves_the_fit_of_the_other_rows(counts, model, 
     assert fit.estimates["m.g[T.c]"] == -INF and math.isnan(fit.se["m.g[T.c]"])
     for name, estimate in peer.params.items():
         assert (fit.estimates[f"m.{name}"], fit.se[f"m.{name}"]) == approx(
-            (estimate, peer.bse[name]), abs=1e-5
+            (estimate, peer.bse[name]), abs=1e-7
         )
 
 
@@ -77,7 +77,7 @@ def test_a_reference_level_with_no_events_leaves_the_contrast_of_the_others(coun
     best = math.log(b / a)
     expected = [oracle.end(loglik, loglik(best), (best, far)) for far in (-3, 3)]
     found = fit.interval("m.g[T.b] - m.g[T.c]")
-    assert (found.estimate, *ends(found)) == approx((best, *expected), abs=1e-5)
+    assert (found.estimate, *ends(found)) == approx((best, *expected), abs=1e-7)
 
 
 def test_separation_that_needs_two_covariates():
@@ -108,9 +108,9 @@ def test_rows_on_the_dividing_line_still_give_the_intercept():
     fit = lk.fit("y ~ Bernoulli; logit(p) ~ u + v", {"u": u, "v": side - u, "y": y})
     peer = sm.Logit(y[:5], sm.add_constant(u[:5])).fit(disp=False)
     assert fit.loglik == approx(peer.llf)
-    assert list(fit.estimates.values()) == approx([peer.params[0], INF, INF], abs=1e-5)
+    assert list(fit.estimates.values()) == approx([peer.params[0], INF, INF], abs=1e-7)
     found = fit.interval("p.u - p.v")
-    assert (found.estimate, found.se) == approx((peer.params[1], peer.bse[1]), abs=1e-5)
+    assert (found.estimate, found.se) == approx((peer.params[1], peer.bse[1]), abs=2e-6)
 
 
 def test_a_zero_part_that_separates():

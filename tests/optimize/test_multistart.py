@@ -1,20 +1,12 @@
 """Many climbs at once, on functions with two peaks."""
 
 import numpy as np
-import pytest
 from optimize.helpers import Formula, climb, equals, firsts, rosenbrock
 from pytest import approx
 
 from likelier.optimize.multistart import climb_out, multistart
 
 ROUNDS = ((2, 6), (8, 3), (60, 0))
-
-
-@pytest.fixture(autouse=True)
-def as_its_callers_run_it():
-    """It subtracts the infinite heights that mark finished climbs."""
-    with np.errstate(invalid="ignore"):
-        yield
 
 
 def two_peaks(x, y, tilt):

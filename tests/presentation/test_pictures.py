@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import optimize, stats
 
 import likelier as lk
-from likelier.render.plots import estimates, fitted
+from likelier.render.plots import forest, overlay
 from likelier.render.plots.survival import turnbull
 
 Y = np.array([2.1, 3.4, 1.9, 5.2, 4.4, 3.0])
@@ -215,12 +215,12 @@ def test_wide_intervals_are_in_view(ax, term):
 
 @pytest.mark.parametrize("far", [1e9, math.inf])
 def test_an_interval_that_leaves_the_picture_says_so(far):
-    points = fitted.Points(X[:3], Y[:3], np.ones(3))
-    ends, labels = np.array([[1, 3], [2, 4], [1, far]]), fitted.Labels("", "", "", band="Ends")
+    points = overlay.Points(X[:3], Y[:3], np.ones(3))
+    ends, labels = np.array([[1, 3], [2, 4], [1, far]]), overlay.Labels("", "", "", band="Ends")
     levels, curves = Figure().subplots(2)
-    fitted.levels(levels, list("abc"), points, np.column_stack([Y[:3], ends]), labels)
+    overlay.levels(levels, list("abc"), points, np.column_stack([Y[:3], ends]), labels)
     band = np.column_stack([X[:3], ends])
-    fitted.curves(curves, [fitted.Series("", points, X[:3], Y[:3], band)], labels)
+    overlay.curves(curves, [overlay.Series("", points, X[:3], Y[:3], band)], labels)
     for ax in (levels, curves):
         assert drawn(ax, "Ends").get_paths()[-1].vertices[:, 1].max() <= ax.get_ylim()[1] < 8
         assert "goes further" in remarks(ax)
@@ -234,7 +234,7 @@ def test_the_legend_is_clear_of_the_intervals(ax):
 
 
 def test_an_unknown_end_leaves_the_other(ax):
-    estimates.forest(ax, ["a"], np.array([[2, 1, math.nan]]), "", "", "", ranked=False)
+    forest.forest(ax, ["a"], np.array([[2, 1, math.nan]]), "", "", "", ranked=False)
     assert outline(ax.collections[0])[:, 0].tolist() == [1, 2]
 
 

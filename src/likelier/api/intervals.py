@@ -113,6 +113,6 @@ def frame_of(found: Sequence[Interval]) -> "pd.DataFrame":
     table = pd.DataFrame(
         numbers, index, _index(("estimate", "se", "lower", "upper")).copy(), copy=False
     )
-    if np.isnan(numbers[:, 2:]).any() or any(interval.pieces[1:] for interval in found):
+    if np.isnan(numbers[:, 2:]).any() or any(i.remark and i.method == "profile" for i in found):
         table["note"] = [interval.note for interval in found]
     return table

@@ -35,7 +35,7 @@ def kind_notes(names: Sequence[str], kinds: Ints, estimates: Floats) -> list[str
     notes = []
     if unknown := [name for name, kind, _ in found if kind == Kind.UNIDENTIFIED]:
         notes.append(
-            f"{unknown[0]} is not identified: the data say nothing about its value."
+            f"{unknown[0]} is not identified: many values fit equally well."
             if len(unknown) == 1
             else f"{listing(unknown, 12)} are not identified: the data cannot tell them apart."
         )

@@ -108,7 +108,7 @@ class _FromScipy(Family):
         choices = [self._choices(sample, name) for name in self.shapes]
         grid = sorted(itertools.product(*(range(len(values)) for values in choices)), key=sum)
         quartiles = [sample.quantile(sample.y, p) for p in (0.25, 0.5, 0.75)]
-        trials, scores = [], []
+        trials, scores = [], list[Floats]()
         for picks in grid[:_MOST_TRIALS]:
             shapes = [values[k] for values, k in zip(choices, picks, strict=True)]
             trials.append([*shapes, *self._placed(sample, shapes, quartiles)])

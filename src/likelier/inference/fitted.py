@@ -163,8 +163,11 @@ def _with_status(solution: Solution) -> Fitted:
     constrained = np.any(structure.binding(solution.maximum[problems], problems), axis=0)
     # Under separation a coefficient may run off either way. That is still a boundary.
     unidentified = np.asarray((kinds == Kind.UNIDENTIFIED).any(axis=1))
-    for k in np.flatnonzero(unidentified & (kinds == Kind.EDGE).any(axis=1)).tolist():
-        unidentified[k] = (cone := solution.cones[problems[k]]) is None or cone.has_lines
+    separates = np.isinf(fitted.estimates) & structure.bounded
+    runs = (kinds == Kind.EDGE) & (separates | solution.has_cone[problems, None])
+    if len(own := np.flatnonzero(unidentified & runs.any(axis=1))):
+        _, bases = redundant_directions(solution, problems[own])
+        unidentified[own] = [basis.shape[1] > 0 for basis in bases]
     verdicts = [
         (np.asarray((kinds == Kind.UNRESOLVED).any(axis=1)), Status.NOT_CONVERGED),
         (unidentified, Status.UNIDENTIFIED),

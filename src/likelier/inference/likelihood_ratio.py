@@ -93,14 +93,24 @@ class HypothesisTest:
             return found
         problems, objective = problems[odd], likelihood.objective
         generic, _ = redundant_directions(solution, problems)
-        unit = objective.space.unit[problems]
+        best = np.where(self.null.found[odd, None], self.null.maximum.x[odd], generic)
         if likelihood.structure.sensitivity(generic[:1], problems[:1]) is None:
-            null = np.where(self.null.found[odd, None], self.null.maximum.x[odd], generic)
-        else:
-            held = [equation.held(len(odd)) for equation in self.equations]
-            null = constrained(objective.space, generic, problems, held)[0]
+            found[odd] = self._flats_at(best, generic, problems)
+            return found
+        held = [equation.held(len(odd)) for equation in self.equations]
+        null = constrained(objective.space, generic, problems, held)[0]
+        found[odd] = self._flats_at(null, generic, problems)
+        # A far null can put that point where the data are saturated or impossible. A direction
+        # that truly means nothing is flat at the null's own maximum too.
+        if len(own := np.flatnonzero((found[odd] > 0) & self.null.found[odd])):
+            there = self._flats_at(best[own], generic[own], problems[own])
+            found[odd[own]] = there.clip(0, found[odd[own]])
+        return found
+
+    def _flats_at(self, null: Floats, generic: Floats, problems: Ints) -> Ints:
+        likelihood = self.solution.likelihood
         slopes, free = self._slopes(null), likelihood.parameters.free
-        counts = []
+        unit, counts = likelihood.objective.space.unit[problems], []
         for matrix in (likelihood.structure.sensitivity, likelihood.information):
             whole, under = matrix(generic, problems), matrix(null, problems)
             if whole is not None and under is not None:
@@ -108,8 +118,7 @@ class HypothesisTest:
                 scale = np.where(size > 0, size**-0.5, unit)
                 scaled = rescaled(whole, scale), rescaled(under, scale), slopes * scale[:, None]
                 counts.append([self._lost(*own, free) for own in zip(*scaled, strict=True)])
-        found[odd] = np.where(np.max(counts, axis=0) > 0, np.max(counts, axis=0), counts[0])
-        return found
+        return np.where(np.max(counts, axis=0) > 0, np.max(counts, axis=0), counts[0])
 
     def _lost(self, whole: Floats, under: Floats, slopes: Floats, free: Mask) -> int:
         """How many more directions are flat under the null than without it."""

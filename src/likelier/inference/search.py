@@ -14,7 +14,7 @@ from likelier.inference.curvature import Curvature, curvature_at
 from likelier.inference.solution import Solution, Status
 from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.recession import Cone
-from likelier.optimize.matrices import dot, longest, times
+from likelier.optimize.matrices import dot, longest, times, transposed_times
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.multistart import climb_out, multistart
 from likelier.optimize.newton import maximize
@@ -86,6 +86,8 @@ class Search:
         self.thorough, self._everyone = np.zeros(self.count, bool), np.arange(self.count)
         self._evaluations = np.zeros(self.count, np.intp)
         self._reference = np.full((self.count, len(likelihood.parameters)), np.nan)
+        self._floor = np.full(self.count, -np.inf)
+        """A height that an ordinary point reaches, so that a lower peak is no maximum."""
         self._found: Maximum
         self._owner, self._favoured = np.zeros(0, np.intp), 0
         if preferred is not None:
@@ -96,6 +98,24 @@ class Search:
         self.climb(self._everyone, Effort.QUICK)
         if len(again := np.flatnonzero(self._disagree() | likelihood.structure.multimodal)):
             self.climb(again, Effort.THOROUGH)
+        self._try_special_case()
+
+    def _try_special_case(self) -> None:
+        """A shape that leads to spikes also has a peak at its lowest value, whatever the data.
+
+        So a peak counts only if it is above the regular family in which that shape is 0.
+        """
+        space, found = self.objective.space, self._found
+        if space.ceiling is None:
+            return
+        shapes = np.isfinite(space.ceiling) & (space.low < 0) & (space.high > 0)
+        spiked = np.bincount(self._owner, found.outcome == Outcome.DEGENERATE, self.count) > 0
+        if len(own := np.flatnonzero(spiked & shapes.any(axis=1))):
+            starts = np.where(shapes[own], 0, self.likelihood.centre(own))
+            held = np.asarray(shapes[own].any(axis=0))
+            special = maximize(self.objective, starts, own, held=held)
+            self._floor[own] = special.assured
+            self.add(maximize(self.objective, special.x, own), own)
 
     def climb(self, problems: Ints, effort: Effort) -> None:
         likelihood = self.likelihood
@@ -154,7 +174,7 @@ class Search:
             return best, np.full(self.count, Status.OK, np.intp)
         height = found.value - NOISE_MARGIN**2 * found.noise
         unbounded = largest_of(owner[spike], height[spike], self.count) > top + 1
-        unbounded &= lost | (not self.objective.has_spikes)
+        unbounded &= lost | (top < self._floor - HIGHER) | (not self.objective.has_spikes)
         feasible = np.bincount(owner, found.outcome != Outcome.INFEASIBLE, self.count) > 0
         verdicts = [
             (unbounded & (not self.likelihood.structure.bounded), Status.UNBOUNDED),
@@ -208,6 +228,12 @@ class Search:
             problems, found = problems[tried], [found[k] for k in tried]
             again = curvature_at(self.objective, best[problems], problems, found)
             shape[problems[again.regular]] = again[again.regular]
+            # A climb along an asymptote stops before its last Newton step in the other directions.
+            own, root = problems[again.regular], again.root[again.regular]
+            step = transposed_times(root, best.gradient[own])
+            best.x[own] += times(root, step)
+            best.value[own] += dot(step, step) / 2
+            best.gradient[own] += times(best.hessian[own], times(root, step))
             for k in np.flatnonzero(again.regular):
                 cones[problems[k]] = found[k]
         return cones
@@ -218,6 +244,7 @@ class Search:
         chosen = (found.outcome == Outcome.DEGENERATE) & (found.value > best.value[owner])
         if chosen.any():
             chosen &= longest(found.gradient * objective.space.logged) < _STATIONARY
+            chosen &= (found.x < objective.space.box(owner)[1]).all(axis=1)
         if chosen.any():
             chosen[chosen] = objective.degenerate(
                 found.x[chosen], found.value[chosen], owner[chosen]

@@ -1,6 +1,8 @@
 """The syntax of models, expressions and hypotheses. It knows no families, functions or columns."""
 
-from likelier.language.nodes import (
+from likelier.language.place import Place
+from likelier.language.statements import parse_equations, parse_expression, parse_model
+from likelier.language.syntax import (
     Binary,
     Call,
     Definition,
@@ -14,8 +16,6 @@ from likelier.language.nodes import (
     Unary,
     children,
 )
-from likelier.language.place import Place
-from likelier.language.statements import parse_equations, parse_expression, parse_model
 
 __all__ = [
     "Binary",

@@ -5,7 +5,9 @@ import re
 from typing import TypeVar
 
 from likelier.errors import ModelError
-from likelier.language.nodes import (
+from likelier.language.place import Place
+from likelier.language.scanner import Scanner, Token
+from likelier.language.syntax import (
     Binary,
     Call,
     Indexed,
@@ -17,8 +19,6 @@ from likelier.language.nodes import (
     Unary,
     children,
 )
-from likelier.language.place import Place
-from likelier.language.scanner import Scanner, Token
 
 MAX_NESTING = 100
 MAX_TERMS = 500

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from likelier.errors import ModelError
 from likelier.language.expressions import COMPARISONS, Parser
-from likelier.language.nodes import Definition, Name, Node, Relation
+from likelier.language.syntax import Definition, Name, Node, Relation
 
 _ARROW = re.compile(r"(?:[\w.]+|`[^`]*`) *<-")
 

@@ -119,6 +119,7 @@ def _tangent(
 def predicted(
     objective: Objective,
     guesses: Sequence[Floats],
+    expected: Floats,
     least: Floats,
     problems: Ints,
     constraints: Sequence[Equals],
@@ -126,7 +127,9 @@ def predicted(
 ) -> Floats:
     """The best of some guesses at each constrained maximum, of which the first must be finite.
 
-    If none is as high as `least`, they are judged again with their linear coordinates solved for.
+    That one is kept if it is as high as `expected`, so that a level branch is not left for a
+    rising one. If none is as high as `least`, they are judged again with their linear coordinates
+    solved for.
     """
     n, space = len(problems), objective.space
     turn, own = np.divmod(np.arange(n * len(guesses)), n)
@@ -150,7 +153,8 @@ def predicted(
         )  # fmt: skip
         x[poor], heights[poor] = solved.x, solved.assured
     # A bolder guess must earn its place, or an idle coordinate would drift to its numerical bound.
-    chosen = x[(heights - TIE * turn).reshape(-1, n).argmax(axis=0) * n + np.arange(n)]
+    heights = np.where((turn == 0) & (heights >= expected[own] - TIE), np.inf, heights - TIE * turn)
+    chosen = x[heights.reshape(-1, n).argmax(axis=0) * n + np.arange(n)]
     return np.where(np.isnan(chosen), guesses[0], chosen)
 
 
@@ -195,7 +199,7 @@ def follow(
         ]
         least = point.value - POOR_GUESS
         starts = predicted(
-            objective, [point.warm, *guesses], least, groups, equations, point.smoothed
+            objective, [point.warm, *guesses], point.value, least, groups, equations, point.smoothed
         )
         found = maximize(objective, starts, groups, equations, smoothed=point.smoothed)
         solved, result[going] = found.converged, found

@@ -9,6 +9,8 @@ from likelier.optimize.tolerances import RESOLVED
 
 _FLAT = 1e-80
 """The least curvature in a unit step, which keeps quotients finite."""
+_FAR_SHARE = 1e6
+"""A coordinate follows another by more than this only if the two are not at a saddle."""
 _MOST_ACROSS_BATCH = 32
 """For larger matrices, one LAPACK call each is quicker than elimination across the batch."""
 
@@ -114,16 +116,23 @@ def _across_batch(
     basis = np.zeros_like(work)
     basis[steps, steps] = free
     for k in range(len(active) - 1):
-        pivot, rest = work[k, k], work[k, k + 1 :]
-        if (lost := ~(np.abs(pivot) > floor[k])).any():
-            # A coordinate with no curvature must not be made to follow the others without limit.
-            pivot = np.where(lost, np.maximum(floor[k], np.abs(rest).max(axis=0)), pivot)
-        shares = rest / pivot
+        shares = _shares(work[k:, k:], floor[k])
         work[k + 1 :, k + 1 :] -= work[k + 1 :, k, None] * shares
         basis[: k + 1, k + 1 :] -= basis[: k + 1, k, None] * shares
     directions, curvatures = np.zeros((size, size, n)), np.zeros((size, n))
     directions[active[:, None], active], curvatures[active] = basis, work[steps, steps]
     return directions.transpose(2, 0, 1), curvatures.T
+
+
+def _shares(work: Floats, floor: Floats) -> Floats:
+    """How the first coordinate follows each other one. Without curvature it follows only so far."""
+    pivot, rest = work[0, 0], work[0, 1:]
+    size, coupling = np.abs(pivot), np.abs(rest).max(axis=0)
+    if (slight := ~(size > np.maximum(floor, coupling / _FAR_SHARE))).any():
+        others = np.abs(np.einsum("iib->ib", work[1:, 1:]))
+        saddle = (rest**2 > _FAR_SHARE * size * others).any(axis=0)
+        pivot = np.where(slight & (saddle | ~(size > floor)), np.maximum(floor, coupling), pivot)
+    return np.asarray(rest / pivot)
 
 
 def _one_by_one(matrices: Floats, held: Mask) -> tuple[Floats, Floats]:

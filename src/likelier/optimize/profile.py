@@ -19,7 +19,7 @@ from functools import cached_property
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask, first_that_holds, largest_of
-from likelier.optimize.limits import MOST_GROWTH, limit_of
+from likelier.optimize.asymptotes import MOST_GROWTH, limit_of
 from likelier.optimize.maximum import Outcome
 from likelier.optimize.nodes import Nodes, Paths, Steps, Views
 from likelier.optimize.sets import SIDES, Evidence, Pieces
@@ -48,7 +48,7 @@ _BESIDE_LANDMARK, _BESIDE_ZERO, _EXACTNESS = 1e-7, 1e-12, 1e-9
 how well the place of an inequality can be known."""
 _FIRST_STRIDE, _UNIMODAL_STRIDE, _FULL_STRIDE = 0.7, 3.0, 1.05
 _GROWTH_IN_A_STEP, _FASTER = float(np.log(MOST_GROWTH / 1.5)), 2.0
-"""Of the logarithm of remoteness. And the e-folds, for each of the quantity's, of a faster runaway."""
+"""Of the logarithm of remoteness. And the drift of a coordinate that outruns the quantity."""
 _SHORT_SPAN, _TINY_SPAN = 0.03, 1e-4
 """In strides: nodes this close are joined, if one was reached from the other and if not."""
 _LINKED_COVER, _COVER = 4.0, 0.9

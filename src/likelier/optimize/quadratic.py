@@ -116,7 +116,7 @@ class Quadratic:
             reach = np.where(others > 0, others, reach)
         newton, unit = np.where(bend > 0, slope / bend, np.inf), np.where(reach > 0, 1 / reach, 0)
         if (convex := bend < 0).any():
-            # Beside a curved ridge the way along it can look convex, until the slope across is gone.
+            # The way along a curved ridge can look convex until the slope across it is gone.
             across = longest(np.where(convex, 0, slope * unit))[:, None]
             doubted = (-bend * unit**2 < _RIDGE_BEND * across) & (slope < -bend * _SHORT * unit)
             escape = np.where(doubted, 0, np.sqrt(_ESCAPE / -bend))

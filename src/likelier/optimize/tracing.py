@@ -226,7 +226,9 @@ class _Follower:
         # Far out, a plateau can be nearly as high as the ridge that a guess has missed.
         least = np.where(source.remoteness > REMOTE, self.setting.cutoff[path], least)
         equations, smoothed = self.equations(path, at), source.smoothed
-        starts = predicted(self.objective, guesses, least, problems, equations, smoothed)
+        starts = predicted(
+            self.objective, guesses, source.value, least, problems, equations, smoothed
+        )
         climbs.add(starts, problems, equations, self.heights(path), smoothed)
 
     def admit(self, path: Ints, at: Floats, x: Floats) -> Mask:

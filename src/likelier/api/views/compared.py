@@ -12,7 +12,7 @@ from likelier.api.result import gallery
 from likelier.api.views.frame import Frame
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
-from likelier.render.plots import estimates
+from likelier.render.plots import forest
 from likelier.render.plots.canvas import Panel
 
 _CRITERIA = ("aic", "aicc", "bic", "delta_aic")
@@ -73,7 +73,7 @@ class Comparison(Frame):
     def _panels(self) -> list[Panel]:
         labels = [str(row["model"]) for row in self._rows]
         delta, weight = np.array([(row["delta_aic"], row["weight"]) for row in self._rows]).T
-        draw = partial(estimates.ranking, labels=labels, delta=delta, weight=weight)
+        draw = partial(forest.ranking, labels=labels, delta=delta, weight=weight)
         caption = "How far each model's AIC is above the lowest, with its Akaike weight."
         return [Panel(draw, caption, (7.0, 1.4 + 0.6 * len(labels)))]
 

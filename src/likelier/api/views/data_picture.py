@@ -13,9 +13,9 @@ from likelier.arrays import Floats, Mask
 from likelier.errors import listing
 from likelier.model.newdata import Needs
 from likelier.render import digits
-from likelier.render.plots import fitted, survival
+from likelier.render.plots import overlay, survival
 from likelier.render.plots.canvas import COLOURS, Panel
-from likelier.render.plots.fitted import Bars, Points, Series
+from likelier.render.plots.overlay import Bars, Points, Series
 
 _MOST_CURVES = len(COLOURS)
 _MOST_LEVELS = 40
@@ -69,7 +69,7 @@ def _curves(scene: Scene, name: str) -> Panel:
     remarks += [f"The {len(shown)} largest groups"] if len(groups) > len(shown) else []
     labels = scene.labels(name, shares, remark=". ".join(remarks))
     caption = f"{scene.response.label} against {name}, with the fitted curve."
-    return Panel(partial(fitted.curves, series=series, labels=labels, logged=logged), caption)
+    return Panel(partial(overlay.curves, series=series, labels=labels, logged=logged), caption)
 
 
 def _by_trials(scene: Scene) -> Panel:
@@ -84,7 +84,7 @@ def _by_trials(scene: Scene) -> Panel:
     labels = scene.labels(f"Number of trials ({listing(scene.trial_columns)})", band="interval")
     caption = "The proportion in each row against its number of trials, with the fitted proportion."
     logged = bool(30 * at[0] < at[1])
-    return Panel(partial(fitted.curves, series=series, labels=labels, logged=logged), caption)
+    return Panel(partial(overlay.curves, series=series, labels=labels, logged=logged), caption)
 
 
 def _levels(scene: Scene) -> Panel:
@@ -95,7 +95,7 @@ def _levels(scene: Scene) -> Panel:
     points = scene.points(codes.astype(float))
     labels = scene.labels(", ".join(scene.factors), band="interval")
     draw = partial(
-        fitted.levels, names=names, points=points[points.size > 0], fitted=found, labels=labels
+        overlay.levels, names=names, points=points[points.size > 0], fitted=found, labels=labels
     )
     return Panel(draw, f"{scene.response.label} by {listing(scene.factors)}, with the fit.")
 
@@ -105,7 +105,7 @@ def _agreement(scene: Scene) -> Panel:
         points = scene.points(scene.centre / scene.trials)
     labels = scene.labels("")
     draw = partial(
-        fitted.agreement, points=points[points.size > 0], labels=replace(labels, x=labels.fitted)
+        overlay.agreement, points=points[points.size > 0], labels=replace(labels, x=labels.fitted)
     )
     return Panel(draw, f"Each observed value of {scene.response.label} against its fitted value.")
 
@@ -136,7 +136,7 @@ def _distribution(scene: Scene) -> Panel:
     labels = scene.labels(scene.response.label, shares=False, remark=" ".join(remarks))
     labels = replace(labels, y=height, fitted="Fitted distribution")
     caption = f"The values of {scene.response.label}, with the fitted distribution."
-    return Panel(partial(fitted.histogram, bars=bars, labels=labels, logged=logged), caption)
+    return Panel(partial(overlay.histogram, bars=bars, labels=labels, logged=logged), caption)
 
 
 def _for_any_row(scene: Scene, expr: Expr, at: Floats) -> Floats:
@@ -207,7 +207,7 @@ def _survival(scene: Scene) -> Panel:
         fitted="Fitted survival" if alike else "Fitted survival, averaged over rows",
         band=labels.band if series[0].band is not None else "",
     )
-    draw = partial(fitted.survival, series=series, censored=censored, labels=labels)
+    draw = partial(overlay.survival, series=series, censored=censored, labels=labels)
     return Panel(draw, f"The {estimator} of survival, with the fitted curve.")
 
 

@@ -13,7 +13,7 @@ from likelier.api.views.frame import Frame
 from likelier.errors import ModelError, listing, suggest
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
-from likelier.render.plots import estimates
+from likelier.render.plots import forest
 from likelier.render.plots.canvas import Panel, check_panels
 
 
@@ -124,7 +124,7 @@ class Groups(Frame):
             numbers = own[["estimate", "lower", "upper"]].to_numpy(float)
             caption = f"{name} in each fitted group, with {named} intervals."
             draw = partial(
-                estimates.forest,
+                forest.forest,
                 labels=labels,
                 numbers=numbers,
                 x=name,
@@ -132,7 +132,7 @@ class Groups(Frame):
                 title=f"Estimates and {named} intervals",
                 ranked=len(labels) > 25,
             )
-            panels.append(Panel(draw, caption, estimates.forest_size(labels)))
+            panels.append(Panel(draw, caption, forest.forest_size(labels)))
         return panels
 
     def _page(self) -> list[Block]:

@@ -22,7 +22,7 @@ from likelier.model.residuals import quantile_residuals
 from likelier.model.response import Response
 from likelier.model.simulation import unweighted
 from likelier.render.document import Block, Notes
-from likelier.render.plots import estimates, fitted
+from likelier.render.plots import forest, overlay
 from likelier.render.plots.canvas import MOST_PANELS, Panel, check_panels
 
 
@@ -106,7 +106,7 @@ def _quantiles(fit: Estimation, response: Response) -> Panel:
     rows = unweighted(fit._named.require_model("residuals").rows)[0]
     x = fit._solution.maximum.x
     residuals = quantile_residuals(response, rows, x, np.random.default_rng(0))
-    draw = partial(fitted.quantiles, residuals=residuals, title=f"Q-Q plot of {response.label}")
+    draw = partial(overlay.quantiles, residuals=residuals, title=f"Q-Q plot of {response.label}")
     caption = "Quantile residuals. If the model is right, most points lie in the band."
     if response.family.discrete or response.family.atom_at_zero or response.censored:
         caption += " Counts and censored values are spread at random within their range."
@@ -118,7 +118,7 @@ def _intervals(summary: Findings, names: Sequence[str]) -> Panel:
     found = [known.get(n) or summary.fit.interval(n, summary.level, summary.method) for n in names]
     title = f"Estimates and {wording.intervals_named(summary.level, summary.method)} intervals"
     draw = partial(
-        estimates.forest,
+        forest.forest,
         labels=names,
         numbers=np.array([(each.estimate, each.lower, each.upper) for each in found]),
         x="Value",
@@ -126,7 +126,7 @@ def _intervals(summary: Findings, names: Sequence[str]) -> Panel:
         title=title,
         ranked=False,
     )
-    return Panel(draw, f"{title}.", estimates.forest_size(names))
+    return Panel(draw, f"{title}.", forest.forest_size(names))
 
 
 def report_panels(summary: Findings) -> tuple[list[Panel], Block]:

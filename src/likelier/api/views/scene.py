@@ -21,7 +21,7 @@ from likelier.model.newdata import Needs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.render import digits
-from likelier.render.plots.fitted import Labels, Points
+from likelier.render.plots.overlay import Labels, Points
 
 if TYPE_CHECKING:
     import pandas as pd
