@@ -54,3 +54,12 @@ def test_a_small_regression_finds_the_better_of_the_edge_and_the_inside(seed):
     for name, estimate in fit.estimates.items():
         lower, upper = ends(fit.interval(name))
         assert lower <= estimate < upper
+
+
+def test_a_peak_at_the_edge_that_a_gumbel_beats_is_no_maximum():
+    y = np.array([10.67, 7.8, 13.72, 7.82])
+    gumbel = stats.gumbel_r.logpdf(y, *stats.gumbel_r.fit(y)).sum()
+    assert gumbel > at_the_edge(y.max() - y) + 0.3
+    with pytest.raises(lk.FitError) as refusal:
+        lk.fit("y ~ GEV", {"y": y})
+    assert refusal.value.status == "unbounded"

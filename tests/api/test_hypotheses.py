@@ -4,7 +4,7 @@ import numpy as np
 import oracle
 import pytest
 from pytest import approx
-from scipy import stats
+from scipy import optimize, stats
 
 import likelier as lk
 
@@ -122,3 +122,18 @@ def test_no_chi_square_holds_where_parameters_vanish_but_the_bootstrap_does():
 def test_mistakes_are_named(coin, hypothesis, options, message):
     with pytest.raises(lk.ModelError, match=message):
         coin.test(hypothesis, **options)
+
+
+def test_a_far_null_of_a_curve_has_one_degree_of_freedom():
+    x, y = np.arange(1, 9), np.array([0, 1, 0, 0, 1, 1, 0, 1])
+
+    def best(loglik, start):
+        return -optimize.minimize(lambda v: -loglik(*v), start, method="Nelder-Mead").fun
+
+    def probit(eta):
+        return stats.norm.logcdf((2 * y - 1) * eta).sum()
+
+    top = best(lambda b, c: probit(b * (x - c)), [0.1, 4])
+    null = best(lambda b: probit(b * (x - 1000) / 1000), [0.1])
+    test = lk.fit("y ~ Bernoulli(Phi(b*(x - c)))", {"x": x, "y": y}).test("c = 1000")
+    assert (test.df, test.pvalue) == approx((1, stats.chi2.sf(2 * (top - null), 1)), rel=1e-5)

@@ -133,3 +133,12 @@ def test_a_zero_part_that_separates():
     assert ends(fit.interval("m")) == approx(expected, rel=1e-6)
     lower = oracle.end(lambda b, m, a: loglik(m, a, b), plain(mean), (0.1, 5), [mean, 0])
     assert ends(fit.interval("z.x")) == approx((lower, INF), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("predictor", "bounds"), [("a + b*x", {}), ("a + b*x", {"b": (0, None)}), ("a + exp(b)*x", {})]
+)
+def test_separation_is_a_boundary_in_any_spelling(predictor, bounds):
+    data = {"x": [-3, -2, -1, 1, 2, 3], "y": [0, 0, 0, 1, 1, 1]}
+    fit = lk.fit(f"y ~ Bernoulli(p=expit({predictor}))", data, bounds=bounds)
+    assert (fit.status, fit.loglik, fit.estimates["b"]) == ("boundary", 0, INF)

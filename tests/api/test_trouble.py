@@ -241,3 +241,19 @@ def test_a_higher_peak_with_a_collapsed_component_is_left_out_and_noted():
 
 def test_a_peak_just_as_high_is_pointed_out():
     assert "another peak, just as high" in lk.fit("y ~ Cauchy(m, 0.1)", {"y": [-3, 3.1]}).notes[0]
+
+
+def test_a_set_goes_on_through_a_limit_to_the_other_sign():
+    """The generalised gamma is lognormal as c goes to 0 from either side."""
+    t = stats.gamma.ppf((np.arange(30) + 0.5) / 30, 4)
+    fit = lk.fit("t ~ scipy.gengamma(loc=0)", {"t": t})
+    found = fit.interval("c")
+    assert found.lower < 0 < found.upper
+
+    def profile(c):
+        # The power t^c is gamma distributed.
+        shape, _, scale = stats.gamma.fit(t**c, floc=0)
+        return (stats.gamma.logpdf(t**c, shape, 0, scale) + np.log(abs(c) * t ** (c - 1))).sum()
+
+    drops = [2 * (fit.loglik - profile(c)) for c in (found.lower, found.upper)]
+    assert drops == approx([stats.chi2.ppf(0.95, 1)] * 2, abs=1e-4)

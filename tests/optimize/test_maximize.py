@@ -178,3 +178,9 @@ def test_declared_noise_does_not_stop_a_climb_from_converging(formula, peak):
     assert formula(*found.x.T) == approx(0, abs=1e-6)
     assert found.x == approx(np.tile(peak, (40, 1)), abs=3e-3)
     assert ((found.assured < 0) & (found.assured > -1e-5)).all()
+
+
+def test_a_saddle_with_no_curvature_along_either_axis_is_left():
+    found = climb(Formula(lambda x, y: x * y - (x**4 + y**4) / 4, 2), [[0, 0], [1e-9, 0]])
+    assert found.converged.all()
+    assert found.value == approx([0.5, 0.5])

@@ -163,11 +163,11 @@ def _with_status(solution: Solution) -> Fitted:
     constrained = np.any(structure.binding(solution.maximum[problems], problems), axis=0)
     # Under separation a coefficient may run off either way. That is still a boundary.
     unidentified = np.asarray((kinds == Kind.UNIDENTIFIED).any(axis=1))
-    separates = np.isinf(fitted.estimates) & structure.bounded
-    runs = (kinds == Kind.EDGE) & (separates | solution.has_cone[problems, None])
-    if len(own := np.flatnonzero(unidentified & runs.any(axis=1))):
-        _, bases = redundant_directions(solution, problems[own])
-        unidentified[own] = [basis.shape[1] > 0 for basis in bases]
+    for k in np.flatnonzero(unidentified & (kinds == Kind.EDGE).any(axis=1)).tolist():
+        if (cone := solution.cones[problems[k]]) is not None:
+            unidentified[k] = cone.has_lines
+        elif structure.bounded and np.isinf(fitted.estimates[k]).any():
+            unidentified[k] = redundant_directions(solution, problems[k : k + 1])[1][0].shape[1] > 0
     verdicts = [
         (np.asarray((kinds == Kind.UNRESOLVED).any(axis=1)), Status.NOT_CONVERGED),
         (unidentified, Status.UNIDENTIFIED),

@@ -26,11 +26,13 @@ from likelier.model.options import Options
 from likelier.model.predictors import Rotation
 from likelier.optimize.objective import Evaluation, Space
 from likelier.optimize.stencil import Stencil
-from likelier.optimize.tolerances import EPSILON
+from likelier.optimize.tolerances import EPSILON, REMOTE
 
 FACTORS = {"loglik": 1.0, "nll": -1.0, "deviance": -0.5, "residuals": math.nan}
 """What each kind of result is multiplied by to give a log-likelihood."""
 _DOMAIN = re.compile("math domain error|expected a .*(input|number)")
+_ACROSS_STAIRS = 5e-3
+"""A step in a logarithm."""
 _ENDLESS = 1e15
 """A log-likelihood this high has no maximum."""
 _DRAWS, _APART = 200, 0.3
@@ -219,7 +221,10 @@ class FunctionObjective:
                 stencil, most = self._stencil(x[k]), self._most(x[k])
                 # A formula can dissolve into rounding error on its way to a limit. A climb must
                 # not mistake that for gain, so such a point gets no derivatives.
-                if not stencil.roughness(self._total, value[k], most) < self._tolerated(value[k]):
+                far = (np.abs(x[k] - self._start) > 2 * REMOTE) & self.space.logged
+                rough = stencil.roughness(self._total, value[k], most)
+                rough += stencil.stairs(self._total, _ACROSS_STAIRS * far)
+                if not rough < self._tolerated(value[k]):
                     gradient[k] = math.nan
                 elif self.user.gradient is None:
                     gradient[k], hessian[k] = stencil.derivatives(self._total, value[k], most)

@@ -19,7 +19,7 @@ from likelier.kernel import Kernel
 from likelier.model.bound import Model
 from likelier.model.coordinates import EDGE_OF_LOG
 from likelier.model.rows import Block, Rows
-from likelier.optimize.matrices import diagonal, lengths, rescaled
+from likelier.optimize.matrices import diagonal, lengths, rank, rescaled
 from likelier.optimize.tolerances import TIE
 
 _FAR = 0.75 * EDGE_OF_LOG
@@ -49,6 +49,11 @@ class Cone:
             found.append(k := int(lengths(rest).argmax()))
             rest = rest - np.outer(rest @ rest[k], rest[k]) / (rest[k] @ rest[k])
         return found
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether some direction loses nothing either way."""
+        return bool(rank(self.limits, TIE) < self.basis.shape[1])
 
     def moves(self, slopes: Floats) -> Mask:
         """Which quantities change in the span of the cone. The others are estimable."""

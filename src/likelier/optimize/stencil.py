@@ -94,6 +94,12 @@ class Stencil:
         values = [here, *(function(self.x + k * step) for k in (1, 2, 3, 4))]
         return float(np.abs(np.diff(values, 3)).max()) / 4
 
+    def stairs(self, function: Callable[[Floats], float], step: Floats) -> float:
+        """The size of any jumps within a few steps. Rounding can be smooth between them."""
+        if not (step.any() and self._fits(3 * step) and self._fits(-3 * step)):
+            return 0.0
+        return float(abs(np.diff([function(self.x + k * step) for k in range(-3, 4)], 6)[0])) / 32
+
     def jacobian(self, function: Callable[[Floats], Floats], here: Floats, steps: Floats) -> Floats:
         """The derivatives of a function with several values, one column for each coordinate."""
         found = np.zeros((len(here), len(steps)))
