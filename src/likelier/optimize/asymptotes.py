@@ -15,7 +15,7 @@ from likelier.optimize.tolerances import NOISE_MARGIN, REMOTE, TIE
 MOST_GROWTH = 8.0
 """A limit is judged from two nodes whose remoteness differs by no more than this factor."""
 _LEAST_GROWTH, _LEAST_REMOTENESS = 1 / 0.9, 0.5
-_UNCHANGED = 0.01
+_UNCHANGED = 0.1
 """As a share of the height above the cutoff. Equal heights need no bound on that factor."""
 _RUNAWAY_ELASTICITY = 0.25
 """A quantity that changes by at least this power of the point's remoteness has no finite limit."""
