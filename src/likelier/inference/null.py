@@ -103,7 +103,9 @@ def _highest(
         others, owner = multistart(
             objective, seeds.x[seed], owner, problems, equations, rounds=_ROUNDS
         )
-        height = np.where(others.converged | (not objective.has_spikes), others.assured, -np.inf)
+        height = np.where(
+            others.converged | (not objective.has_spikes), others.assured_if_held, -np.inf
+        )
         better = height > np.where(found.converged, found.value + TIE, found.assured)[owner]
         if solution.likelihood.structure.periodic and better.any():
             better[better] = solution.keeps_labels(others.x[better], problems[owner[better]])

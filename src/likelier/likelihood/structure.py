@@ -17,7 +17,7 @@ from likelier.model.rows import Block
 from likelier.model.smoothing import log_slack
 from likelier.optimize.matrices import diagonal
 from likelier.optimize.maximum import Maximum
-from likelier.optimize.objective import Objective
+from likelier.optimize.objective import Objective, Quantity
 from likelier.optimize.tolerances import EPSILON
 
 _LINKS = {
@@ -89,11 +89,21 @@ class ModelStructure(Structure):
     def _symmetries(self) -> list[symmetry.Symmetry]:
         model, starts = self._model, self._starts
         found = symmetry.of_formulas(starts.model, starts) if starts.nonlinear else []
+        found = [own for own in found if len(own.coordinates) == 1 or self._is_identified(own.key)]
         if model.has_mixture:
             found += symmetry.of_mixtures(
                 model, starts.generic_points(np.arange(model.rows.n_groups))
             )
         return found
+
+    def _is_identified(self, key: Quantity) -> bool:
+        """Terms that a ridge of equal fits turns into each other have no labels to keep."""
+        group = self._model.rows.counts.argmax(keepdims=True)
+        x, unit = self._starts.generic_points(group), self._starts.unit[group]
+        gram = self.sensitivity(x, group)
+        scale = np.where(diagonal(gram) > 0, diagonal(gram) ** -0.5, unit)
+        (basis,) = recession.null_spaces(gram, scale, ~self._model.coordinates.free[None])
+        return not recession.Cone(basis, scale[0], basis[:0], False).moves(key(x, group, 1)[1])[0]
 
     def labelled(
         self, objective: Objective, x: Floats, problems: Ints, reference: Floats

@@ -13,6 +13,8 @@ from likelier.model.rows import Dense, Design, Sparse
 MAX_DENSE_LEVELS = 24
 _SAMPLE = 2000
 _CHUNK = 8192
+_SPANNED = 1e-13
+"""With no more than this share of its length left, a column is spanned by the others."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Rotation:
         redundant = np.zeros(size, bool)
         for position, k in enumerate(order[: movable.sum()]):
             length = np.sqrt(work[k] @ work[k] / n) if varies[k] else work[k, 0]
-            if abs(length) <= 1e-13 * raw[k]:
+            if abs(length) <= _SPANNED * raw[k]:
                 redundant[k], forward[k, k] = True, matrix[k].std() * varies[k] or raw[k] or 1.0
                 continue
             work[k] /= length
@@ -89,6 +91,7 @@ class Rotation:
                 shares = work[later] @ work[k] / n
                 work[later] -= shares[:, None] * work[k]
                 forward[k, later] += shares
+        redundant |= ~movable & (np.sqrt(np.einsum("ij,ij->i", work, work) / n) <= _SPANNED * raw)
         lead = int(order[0])
         others = forward.copy()
         others[lead, np.arange(size) != lead] = 0

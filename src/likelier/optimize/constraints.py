@@ -206,7 +206,9 @@ class System:
                 targets[going], active[going] = target, active[going] | broken
             missed = np.where(active[going], np.abs(target - here.level), 0)
             steep = np.abs(here.slopes)
-            room = _MET * times(steep, np.minimum(size, np.abs(point)))
+            # Large terms may cancel, so they give no more room than their rounding needs.
+            unit = self.space.unit[self.rows.problem[own]]
+            room = _MET * times(steep, np.minimum(np.minimum(size, unit), np.abs(point)))
             room += 4 * EPSILON * (np.abs(target) + times(steep, np.abs(point)))
             stalled = (missed > room) & (missed > last_missed[going] / 2)
             if stalled.any() or attempt > _QUICK_RESTORING_STEPS:

@@ -26,6 +26,8 @@ POOR_GUESS = 10.0
 """A guess this far below the last maximum is judged with its linear coordinates solved for."""
 _INWARD = np.array([1e-3, 3e-2, 0.5, 1e-5, 1.0, 0.15, 0.8])
 """Shares of the way to the origin, for points that an inequality has made infeasible."""
+_WIDENINGS = (0.1, 0.4, 1.0, 3.0)
+"""In e-folds."""
 
 
 @dataclass
@@ -156,6 +158,15 @@ def predicted(
     heights = np.where((turn == 0) & (heights >= expected[own] - TIE), np.inf, heights - TIE * turn)
     chosen = x[heights.reshape(-1, n).argmax(axis=0) * n + np.arange(n)]
     return np.where(np.isnan(chosen), guesses[0], chosen)
+
+
+def made_feasible(
+    objective: Objective, x: Floats, problems: Ints, constraints: Sequence[Equals]
+) -> Floats:
+    """Points on the constraints. One that an inequality then shuts out has its scales widened."""
+    wider = [x + folds * objective.space.logged for folds in _WIDENINGS]
+    lowest, smoothed = np.full(len(x), -np.finfo(float).max), np.zeros(len(x), bool)
+    return predicted(objective, [x, *wider], lowest, lowest, problems, constraints, smoothed)
 
 
 @np.errstate(all="ignore")

@@ -8,7 +8,13 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask
 from likelier.optimize.matrices import longest
 from likelier.optimize.objective import Evaluation, Objective
-from likelier.optimize.tolerances import HORIZON, NOISE_MARGIN, SPIKE_GROWTH, SWAMPED
+from likelier.optimize.tolerances import (
+    FAR_ABOVE_NOISE,
+    HORIZON,
+    NOISE_MARGIN,
+    SPIKE_GROWTH,
+    SWAMPED,
+)
 
 SPENT, STILL_RISING = 3e-6, 0.01
 """Gains in the last third of a long climb."""
@@ -61,6 +67,11 @@ class Maximum(Evaluation):
         """A height that the objective is sure to reach at a point that is not degenerate."""
         usable = self.outcome < Outcome.DEGENERATE
         return np.where(usable, self.value - NOISE_MARGIN * self.noise, -np.inf)
+
+    @property
+    def assured_if_held(self) -> Floats:
+        """The same under equations, which rounding lets a point miss, to its gain."""
+        return self.assured - FAR_ABOVE_NOISE * self.noise
 
 
 def judged(objective: Objective, found: Maximum, problems: Ints) -> Maximum:

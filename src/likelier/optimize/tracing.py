@@ -23,7 +23,7 @@ from likelier.arrays import (
     spread_out,
 )
 from likelier.optimize.constraints import Equals
-from likelier.optimize.continuation import POOR_GUESS, predicted
+from likelier.optimize.continuation import POOR_GUESS, made_feasible, predicted
 from likelier.optimize.maximum import Maximum, Outcome, without_spikes
 from likelier.optimize.multistart import multistart, screened
 from likelier.optimize.newton import Climbs, maximize
@@ -354,13 +354,20 @@ class _Challenges:
         outermost = np.diff(nodes.path[inside], prepend=-1, append=-1) != 0
         family = self._family[nodes.path]
         spread = spread_out(family[inside], count if self._exploring else _CHALLENGERS[0])
+        # A step that went too far may have kept to a branch that later ones left.
+        outside = np.flatnonzero(~profile.inside & (nodes.outcome == Outcome.CONVERGED))
+        outside = outside[spread_out(nodes.path[outside], _CHALLENGERS[0])]
         inside = inside[spread | outermost[1:] | outermost[:-1]]
         by_seed, seed = pairs_with(self._paths.owner[path], seeds.owner[own])
         by_node, other = pairs_with(self._family[path], family[inside])
-        end = np.append(by_seed, by_node)
-        made = np.append(self._seed_cycle[own[seed]], nodes.cycle[inside[other]])
+        by_path, beyond = pairs_with(path, nodes.path[outside])
+        end, chosen = (
+            np.concatenate([by_seed, by_node, by_path]),
+            np.append(inside[other], outside[beyond]),
+        )
+        made = np.append(self._seed_cycle[own[seed]], nodes.cycle[chosen])
         fresh = made >= nodes.challenged[node[end]]
-        return np.vstack([seeds.x[own[seed]], nodes.warm[inside[other]]])[fresh], end[fresh]
+        return np.vstack([seeds.x[own[seed]], nodes.warm[chosen]])[fresh], end[fresh]
 
     def _beyond_ends(self, profile: Profile, active: Mask) -> Mask:
         """Look just beyond each finite end for a branch that is still inside."""
@@ -375,6 +382,10 @@ class _Challenges:
         at, heights = value + _BEYOND_END * step, follower.heights(path)
         at = at.clip(*follower.setting.bounds[path].T)
         where = follower.problems[path], follower.equations(path, at)
+        if self._objective.has_inequalities:
+            starts = made_feasible(
+                self._objective, starts, where[0][end], [e[end] for e in where[1]]
+            )
         if self._objective.cost > _CHALLENGE_ROWS:
             starts, end = screened(self._objective, starts, end, *where, _CHALLENGERS[0])
         found, end = multistart(
@@ -386,7 +397,7 @@ class _Challenges:
         # One that was stopped far above the top is to be let go.
         above = (found.assured > top + SPIKE_HEIGHT) & ~self._spiked[path[end]]
         counts = found.converged | above | (not self._objective.has_spikes)
-        level = np.where(counts, (found.assured - cutoff) / (top - cutoff), -np.inf)
+        level = np.where(counts, (found.assured_if_held - cutoff) / (top - cutoff), -np.inf)
         better = level > 10 * _BEYOND_END
         better &= (
             ranks_within(end + len(path) * np.round(level.clip(0, 9) / _SLIGHTLY), -level) == 0
