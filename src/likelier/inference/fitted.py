@@ -15,14 +15,14 @@ from likelier.arrays import Floats, Ints, Mask, first_that_holds, ranks_within, 
 from likelier.errors import FitError
 from likelier.inference.confidence import DEFAULT_DROP, solved_ends
 from likelier.inference.estimates import Kind, Request, on_best_scales
-from likelier.inference.redundancy import redundant_directions
+from likelier.inference.redundancy import flat_directions, redundant_directions
 from likelier.inference.search import Search, Start, joined
 from likelier.inference.solution import HigherPeak, Solution, Status
 from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.quantities import Selection
 from likelier.optimize.newton import maximize
 from likelier.optimize.sets import Pieces
-from likelier.optimize.tolerances import LARGEST_LOG, LOOSE_TIE
+from likelier.optimize.tolerances import LARGEST_LOG, LOOSE_TIE, ROUNDING_TIE
 from likelier.optimize.tracing import Points, trace
 
 _AFFORDABLE = 300_000
@@ -57,11 +57,10 @@ class Fitted:
 
     @property
     def nparams(self) -> Ints:
-        """The free parameters, less the directions in which the distribution never changes."""
+        """The free parameters, less the directions in which the likelihood never changes."""
         solution, found = self.solution, np.full(len(self.kinds), len(self.solution.free))
         if len(odd := np.flatnonzero(solution.status[solution.problems] == Status.UNIDENTIFIED)):
-            _, bases = redundant_directions(solution, solution.problems[odd])
-            found[odd] -= [basis.shape[1] for basis in bases]
+            found[odd] -= flat_directions(solution, solution.problems[odd])
         return found
 
 
@@ -105,6 +104,16 @@ def _parameters(solution: Solution, problems: Mask) -> tuple[Selection, Ints, In
     return chosen, owner, solution.key(owner, columns)
 
 
+def _moves_in_cone(solution: Solution, parameters: Selection, owner: Ints) -> Mask:
+    """Such a parameter has no curvature of its own from which to solve for its ends."""
+    found = np.zeros(len(owner), bool)
+    for problem in np.flatnonzero(solution.has_cone).tolist():
+        cone, own = solution.cones[problem], np.flatnonzero(owner == problem)
+        if cone is not None and len(own):
+            found[own] = cone.moves(parameters(solution.maximum.x[owner[own]], own, 1)[1])
+    return found
+
+
 def _checked_by_profiles(search: Search, solution: Solution) -> Solution:
     affordable = solution.objective.cost * len(solution.free) ** 2 < _AFFORDABLE
     easy = solution.single_branch if affordable else solution.curvature.regular
@@ -113,11 +122,12 @@ def _checked_by_profiles(search: Search, solution: Solution) -> Solution:
     logged = np.zeros(search.count * len(solution.free))
     if affordable and easy.any():
         quantities, owner, keys = _parameters(solution, easy)
-        drops = np.full(len(keys), DEFAULT_DROP)
-        sets = solved_ends(solution, quantities, owner, np.arange(len(keys)), drops)
-        doubtful[np.delete(owner, sets.path)] = True
-        sets = sets[~doubtful[owner[sets.path]]]
-        known.append(replace(sets, path=keys[sets.path]))
+        items = np.flatnonzero(~_moves_in_cone(solution, quantities, owner))
+        drops = np.full(len(items), DEFAULT_DROP)
+        sets = solved_ends(solution, quantities, owner[items], items, drops)
+        doubtful[np.delete(owner[items], sets.path)] = True
+        sets = sets[~doubtful[owner[items[sets.path]]]]
+        known.append(replace(sets, path=keys[items[sets.path]]))
         logged[keys] = quantities.sign
     if len(again := np.flatnonzero(doubtful & ~search.thorough)):
         search.climb(again, Effort.THOROUGH)
@@ -165,7 +175,7 @@ def _with_status(solution: Solution) -> Fitted:
     unidentified = np.asarray((kinds == Kind.UNIDENTIFIED).any(axis=1))
     for k in np.flatnonzero(unidentified & (kinds == Kind.EDGE).any(axis=1)).tolist():
         if (cone := solution.cones[problems[k]]) is not None:
-            unidentified[k] = cone.has_lines
+            unidentified[k] = cone.lines > 0
         elif structure.bounded and np.isinf(fitted.estimates[k]).any():
             unidentified[k] = redundant_directions(solution, problems[k : k + 1])[1][0].shape[1] > 0
     verdicts = [
@@ -187,8 +197,18 @@ def _check_plateaus(fitted: Fitted) -> None:
         parameters, problems = solution.likelihood.parameters, solution.problems[wide]
         values = parameters.natural(solution.maximum.x[problems])
         values[:, solution.free] = fitted.estimates[wide]
-        height = solution.objective(parameters.point(values), problems, 0).value
+        height = solution.objective(middle := parameters.point(values), problems, 0).value
+        _centre_thresholds(solution, middle, problems)
         apart = wide[~(height > solution.maximum.value[problems] - LOOSE_TIE)]
         lost = np.zeros(kinds.shape, bool)
         lost[apart] = kinds[apart] == Kind.PLATEAU
         kinds[lost], fitted.parameters.estimates.value[lost.ravel()] = Kind.UNIDENTIFIED, np.nan
+
+
+def _centre_thresholds(solution: Solution, middle: Floats, problems: Ints) -> None:
+    """Predictions are made at the maximum, so its thresholds must be where their estimates are."""
+    if thresholds := list(solution.objective.space.thresholds):
+        peak, x = solution.maximum, solution.maximum.x[problems]
+        x[:, thresholds] = middle[:, thresholds]
+        level = solution.objective(x, problems, 0).value > peak.value[problems] - ROUNDING_TIE
+        peak.x[problems[level]] = peak.warm[problems[level]] = x[level]

@@ -28,10 +28,29 @@ def redundant_directions(solution: Solution, problems: Ints) -> tuple[Floats, li
     if gram is None:
         peak = solution.maximum[problems]
         x, gram, tolerance = peak.x, -peak.hessian, _NULL_BY_DIFFERENCES
+    return x, _null_spaces(solution, problems, gram, tolerance)
+
+
+def _null_spaces(
+    solution: Solution, problems: Ints, gram: Floats, tolerance: float | None
+) -> list[Floats]:
     size = np.abs(diagonal(gram))
-    unit = np.where(size > 0, size**-0.5, space.unit[problems])
-    fixed = np.broadcast_to(~likelihood.parameters.free, x.shape)
-    return x, null_spaces(gram, unit, fixed, tolerance)
+    unit = np.where(size > 0, size**-0.5, solution.objective.space.unit[problems])
+    fixed = np.broadcast_to(~solution.likelihood.parameters.free, unit.shape)
+    return null_spaces(gram, unit, fixed, tolerance)
+
+
+@np.errstate(all="ignore")
+def flat_directions(solution: Solution, problems: Ints) -> Ints:
+    """How many there are: in the formulas, in the family itself, or in the rows that matter."""
+    likelihood, (x, bases) = solution.likelihood, redundant_directions(solution, problems)
+    counts = [[basis.shape[1] for basis in bases]]
+    counts.append([cone.lines if (cone := solution.cones[k]) else 0 for k in problems.tolist()])
+    information = likelihood.information(x, problems)
+    if information is not None and np.isfinite(information).all():
+        bases = _null_spaces(solution, problems, information, None)
+        counts.append([basis.shape[1] for basis in bases])
+    return np.asarray(np.max(counts, axis=0))
 
 
 def is_redundant(solution: Solution, quantities: Quantities, problems: Ints, items: Ints) -> Mask:

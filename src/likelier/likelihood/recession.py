@@ -51,9 +51,9 @@ class Cone:
         return found
 
     @property
-    def has_lines(self) -> bool:
-        """Whether some direction loses nothing either way."""
-        return bool(rank(self.limits, TIE) < self.basis.shape[1])
+    def lines(self) -> int:
+        """How many directions lose nothing either way."""
+        return int(self.basis.shape[1] - rank(self.limits, TIE))
 
     def moves(self, slopes: Floats) -> Mask:
         """Which quantities change in the span of the cone. The others are estimable."""

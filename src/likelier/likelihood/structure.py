@@ -98,7 +98,7 @@ class ModelStructure(Structure):
 
     def _is_identified(self, key: Quantity) -> bool:
         """Terms that a ridge of equal fits turns into each other have no labels to keep."""
-        group = self._model.rows.counts.argmax(keepdims=True)
+        group = np.array([self._model.rows.counts.argmax()])
         x, unit = self._starts.generic_points(group), self._starts.unit[group]
         gram = self.sensitivity(x, group)
         scale = np.where(diagonal(gram) > 0, diagonal(gram) ** -0.5, unit)

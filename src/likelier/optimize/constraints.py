@@ -127,6 +127,8 @@ class _Rows(Batch):
     required: Mask
     sign: Floats
     """That which an inequality keeps, and 0 for an equation."""
+    usual: Floats
+    """Its change over a unit step from the origin."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,8 @@ class System:
         quantities = [e.quantity for e in equations] + [q for q, _ in space.inequalities]
         shape, count = (len(problems), len(quantities)), len(equations)
         items = np.broadcast_to(problems[:, None], shape).copy()
-        rows = _Rows(problems, items, np.zeros(shape), np.zeros(shape, bool), np.zeros(shape))
+        target, sign, usual = np.zeros((3, *shape))
+        rows = _Rows(problems, items, target, np.zeros(shape, bool), sign, usual)
         rows.required[:, :count] = np.logical_not(met)
         for k, equation in enumerate(equations):
             rows.items[:, k], rows.target[:, k] = equation.items, equation.target
@@ -207,14 +210,14 @@ class System:
             missed = np.where(active[going], np.abs(target - here.level), 0)
             steep = np.abs(here.slopes)
             # Large terms may cancel, so they give no more room than their rounding needs.
-            unit = self.space.unit[self.rows.problem[own]]
-            room = _MET * times(steep, np.minimum(np.minimum(size, unit), np.abs(point)))
+            usual = self.rows.usual[own]
+            terms = times(steep, np.minimum(size, np.abs(point)))
+            room = _MET * np.minimum(terms, np.maximum(usual, np.abs(target)))
             room += 4 * EPSILON * (np.abs(target) + times(steep, np.abs(point)))
             stalled = (missed > room) & (missed > last_missed[going] / 2)
             if stalled.any() or attempt > _QUICK_RESTORING_STEPS:
                 # Constants in a quantity can give it more rounding than its slopes show. And one
                 # such as 1/size reaches 0 only in a limit.
-                usual = self._usual_change(own)
                 room = np.where(stalled, _MET * np.minimum(times(steep, size), usual), room)
                 room = np.maximum(room, EPSILON * usual * (target == 0))
             last_missed[going] = np.where(active[going], missed, np.inf)
@@ -232,11 +235,11 @@ class System:
         x[going] = np.nan
         return x
 
-    def _usual_change(self, members: Ints) -> Floats:
-        """Of each row, over a unit step from the origin."""
-        problems = self.rows.problem[members]
-        slopes = self.at(self.space.origin[problems], members).slopes
-        return np.nan_to_num(times(np.abs(slopes), self.space.unit[problems]))
+    def measure_rows(self) -> None:
+        """Set their usual changes, which only restoring needs."""
+        problems = self.rows.problem
+        slopes = self.at(self.space.origin[problems], np.arange(len(problems))).slopes
+        self.rows.usual = np.nan_to_num(times(np.abs(slopes), self.space.unit[problems]))
 
 
 def _restoring_step(
@@ -278,6 +281,7 @@ def constrained(
         low[own, index[own]] = high[own, index[own]] = target[own]
     x, system = np.clip(x, low, high), System.of(space, problems, constraints, pinned)
     if system.is_needed:
+        system.measure_rows()
         scale, _ = space.local_scale(x, problems, np.zeros_like(x))
         where = (low, high), scale, np.where(low < high, 1.0, 0.0), system.rows.required
         x, given = system.restored(x, everyone, *where, reflect=True), x
