@@ -109,7 +109,7 @@ class Solution:
         seeds = self.seeds[self.seeds.value >= self.maximum.value[self.seeds.owner] - depth]
         admits = self.keeps_labels if structure.periodic else None
         region = Region(self.objective, everyone, self.maximum, structure.unimodal, seeds)
-        return replace(region, challenged=depth == np.inf, admits=admits)
+        return replace(region, modes=self.modes, challenged=depth == np.inf, admits=admits)
 
     def paths(
         self, quantities: Quantities, problems: Ints, items: Ints, drop: Floats, wanted: Mask

@@ -184,6 +184,7 @@ def follow(
     constraints: Sequence[Equals],
     axes: Sequence[Axis],
     unimodal: bool,
+    steps: int = _MOST_STEPS,
 ) -> Maximum:
     """The maxima under some equations, on the branch that leads from `origin` to their targets."""
     n, here = len(origin), origin[np.arange(len(origin))]
@@ -191,10 +192,10 @@ def follow(
     begins = np.array([axis.position(equation.level(origin.x)) for axis, equation in pairs])
     spans = np.array([axis.position(equation.target) for axis, equation in pairs]) - begins
     longest = np.ones(n) if unimodal else np.fmin(_LONGEST_STEP / np.abs(spans).max(axis=0), 1)
-    longest = np.maximum(longest, 4 / _MOST_STEPS)
+    longest = np.maximum(longest, min(4 / steps, 0.5))
     done, step, going, result = np.zeros(n), longest.copy(), np.arange(n), origin[np.arange(n)]
-    for attempt in range(_MOST_STEPS):
-        last = (step[going] < _SHORTEST_STEP) | (attempt == _MOST_STEPS - 1)
+    for attempt in range(steps):
+        last = (step[going] < _SHORTEST_STEP) | (attempt == steps - 1)
         aim = np.where(last, 1, np.minimum(done[going] + step[going], 1))
         equations, change = [], []
         for axis, equation, begin, span in zip(axes, constraints, begins, spans, strict=True):

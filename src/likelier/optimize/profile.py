@@ -287,7 +287,9 @@ class Profile:
             margin = self._margin + self._slack
             limit = limit_of(self._paths, self.nodes, views, usable, margin, closed)
             found = np.where(np.isnan(found), limit, found)
-        return found
+        # A finite limit cannot lie where the search was kept from going.
+        bound = views.side * self._setting.bounds[views.path, views.upward]
+        return np.where((found > bound) & (found < views.edge), np.nan, found)
 
     def _extend(self, chosen: Ints) -> Steps:
         """Step outward from the last node of a path."""

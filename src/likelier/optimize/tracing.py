@@ -23,7 +23,8 @@ from likelier.arrays import (
     spread_out,
 )
 from likelier.optimize.constraints import Equals
-from likelier.optimize.continuation import POOR_GUESS, made_feasible, predicted
+from likelier.optimize.continuation import POOR_GUESS, follow, made_feasible, predicted
+from likelier.optimize.matrices import longest
 from likelier.optimize.maximum import Maximum, Outcome, without_spikes
 from likelier.optimize.multistart import multistart, screened
 from likelier.optimize.newton import Climbs, maximize
@@ -48,6 +49,7 @@ _ROUND = 8
 """After this many iterations, the paths whose nodes are ready go on without the others."""
 _RELEASES, _BRANCHES = 4, 4
 """The most in one cycle: nodes let go for each owner, and new branches for each end."""
+_MODES_FOLLOWED, _STEPS_FROM_A_MODE = 2, 5
 _RISE, _PROMISE = TIE / 10, 10 * TIE
 """Above the top: a height that counts, and the promise of one."""
 _CHALLENGE_ROUNDS = ((2, 6), (8, 3), (30, 0))
@@ -77,6 +79,8 @@ class Region:
     seeds: Points
     """Other points, the most telling first."""
     held: Sequence[Equals] = ()
+    modes: Points | None = None
+    """The other local maxima."""
     challenged: bool = True
     """Whether to look for other branches beyond each end."""
     admits: Callable[[Floats, Ints], Mask] | None = field(default=None, repr=False)
@@ -369,10 +373,28 @@ class _Challenges:
         fresh = made >= nodes.challenged[node[end]]
         return np.vstack([seeds.x[own[seed]], nodes.warm[chosen]])[fresh], end[fresh]
 
+    def _from_modes(self, path: Ints, at: Floats) -> tuple[Floats, Ints]:
+        """Each other mode's branch at some values. One leap there would leave the support."""
+        follower, modes = self._follower, self._follower.region.modes
+        if modes is None or not len(modes):
+            return self._seeds.x[:0], path[:0]
+        end, mode = pairs_with(self._paths.owner[path], modes.owner)
+        inside = modes.value[mode] > follower.setting.cutoff[path[end]]
+        inside &= ranks_within(end, -modes.value[mode]) < _MODES_FOLLOWED
+        if not len(end := end[inside]):
+            return self._seeds.x[:0], end
+        own, problems = path[end], follower.problems[path[end]]
+        peaks = maximize(self._objective, modes.x[mode[inside]], problems)
+        equations, axes = follower.equations(own, at[end]), [self._paths.axis[own]]
+        return follow(
+            self._objective, peaks, problems, equations, axes, False, _STEPS_FROM_A_MODE
+        ).warm, end
+
     def _beyond_ends(self, profile: Profile, active: Mask) -> Mask:
         """Look just beyond each finite end for a branch that is still inside."""
         follower, (node, side, value) = self._follower, profile.finite_ends()
         path, (starts, end) = profile.nodes.path[node], self._challengers(profile, node)
+        first = np.flatnonzero(profile.nodes.challenged[node] <= 0)
         follower.nodes.challenged[np.flatnonzero(active[follower.nodes.path])[node]] = (
             follower.cycle
         )
@@ -383,6 +405,8 @@ class _Challenges:
         at = at.clip(*follower.setting.bounds[path].T)
         where = follower.problems[path], follower.equations(path, at)
         if self._objective.has_inequalities:
+            followed, theirs = self._from_modes(path[first], at[first])
+            starts, end = np.vstack([followed, starts]), np.append(first[theirs], end)
             starts = made_feasible(
                 self._objective, starts, where[0][end], [e[end] for e in where[1]]
             )
@@ -399,9 +423,10 @@ class _Challenges:
         counts = found.converged | above | (not self._objective.has_spikes)
         level = np.where(counts, (found.assured_if_held - cutoff) / (top - cutoff), -np.inf)
         better = level > 10 * _BEYOND_END
-        better &= (
-            ranks_within(end + len(path) * np.round(level.clip(0, 9) / _SLIGHTLY), -level) == 0
-        )
+        # One of each height, and another that is far out, where a branch is likely to stay level.
+        remote = longest(self._objective.space.log_sizes(found.x, where[0][end])) > REMOTE
+        kind = 2 * np.round(level.clip(0, 9) / _SLIGHTLY) + remote
+        better &= ranks_within(end + len(path) * kind, ~better, -level) == 0
         # The best may be the old branch, about to fail again. So the next few begin further out.
         rank = ranks_within(end, ~better, -level)
         better &= rank < _BRANCHES
