@@ -107,3 +107,18 @@ def test_an_empty_cell_in_a_table_of_counts(cells):
     best = math.log(total / 3)
     expected = [oracle.end(loglik, loglik(best), (best, far)) for far in (0, 5)]
     assert ends(fit.interval("mean.Intercept")) == approx(expected)
+
+
+def test_a_bound_on_an_aliased_coefficient_cuts_the_ridge():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=20).round(2)
+    y = 1 + x + rng.normal(size=20)
+    data = {"x": x, "w": 2 * x + 1, "y": y}
+    fit = lk.fit("y ~ Normal; mean ~ x + w", data, bounds={"mean.w": (0, 5)})
+    line = stats.linregress(x, y)
+    half = line.stderr * np.sqrt(18 * np.expm1(stats.chi2.ppf(0.95, 1) / 20))
+    assert (fit.status, fit.nparams) == ("unidentified", 3)
+    found = fit.interval("mean.x")
+    assert (found.lower, found.upper) == approx(
+        (line.slope - half - 10, line.slope + half), rel=1e-5
+    )

@@ -7,7 +7,7 @@ import oracle
 import pytest
 from oracle import CUTOFF, ends
 from pytest import approx
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import likelier as lk
 
@@ -124,3 +124,26 @@ def test_a_broken_stick_that_may_be_a_line_has_no_lowest_knot():
     found = lk.fit("y ~ Normal(a + b*max(x - c, 0))", {"x": x, "y": y}).interval("c")
     upper = oracle.end(loglik, top, (knot, 4))
     assert (found.estimate, *ends(found)) == approx((knot, -INF, upper), rel=1e-5)
+
+
+def test_the_rounding_of_a_huge_power_is_not_a_better_richards_curve():
+    t = np.arange(25.0)
+    y = 100 * np.exp(-np.exp(-0.2 * (t - 6))) + np.random.default_rng(2).normal(0, 2, 25)
+
+    def residuals(p):
+        return y - p[0] * np.exp(-np.log1p(p[3] * np.exp(-p[1] * (t - p[2]))) / p[3])
+
+    best = optimize.least_squares(residuals, [100, 0.2, 6, 0.1], bounds=([0, 0, -99, 1e-9], np.inf))
+    fit = lk.fit("y ~ Normal(mean=K/(1 + exp(-r*(t - c)))^(1/v))", {"t": t, "y": y})
+    assert fit.loglik == approx(-12.5 * (np.log(4 * np.pi * best.cost / 25) + 1), abs=1e-4)
+
+
+def test_a_prediction_at_a_step_uses_the_estimated_threshold_and_has_exact_ends():
+    data = {"x": np.arange(1, 9), "y": [1.1, 0.9, 1.2, 0.8, 3.1, 2.9, 3.2, 2.8]}
+    fit = lk.fit("y ~ Normal(mean=a + d*(x > tau))", data)
+    assert fit.estimates["tau"] == approx(4.5)
+    assert fit.predict({"x": [4.2, 4.8]})["estimate"].tolist() == approx([1, 3])
+    data = {"x": [1, 2, 3, 4, 5, 6], "y": [0, 0, 0, 10, 10, 10]}
+    fit = lk.fit("y ~ Binomial(n=10, p=expit(b*(x - c)))", data)
+    upper = -10 * np.expm1(-stats.chi2.ppf(0.95, 1) / 20)
+    assert fit.predict({"x": [3]})["upper"].item() == approx(upper, rel=1e-5)

@@ -90,3 +90,9 @@ def test_units_do_not_change_the_labels(answers, time, amount):
     expected = np.array(terms if usual["j"] < usual["k"] else terms[::-1])
     found = terms_of(lk.fit(MODEL, sample(0) * [time, amount]).intervals())
     np.testing.assert_allclose(found, expected * [amount, *[1 / time] * 3], rtol=1e-5)
+
+
+def test_terms_that_a_ridge_exchanges_have_no_labels():
+    y = np.random.default_rng(0).normal(size=20)
+    fit = lk.fit("y ~ Normal(mean=m, sd=sqrt(a^2 + b^2))", {"y": y})
+    assert [fit.test(f"{name} = 0").statistic for name in "ab"] == [0, 0]

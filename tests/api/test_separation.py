@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from oracle import ends
+from oracle import CUTOFF, ends
 from pytest import approx
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import likelier as lk
 
@@ -142,3 +142,48 @@ def test_separation_is_a_boundary_in_any_spelling(predictor, bounds):
     data = {"x": [-3, -2, -1, 1, 2, 3], "y": [0, 0, 0, 1, 1, 1]}
     fit = lk.fit(f"y ~ Bernoulli(p=expit({predictor}))", data, bounds=bounds)
     assert (fit.status, fit.loglik, fit.estimates["b"]) == ("boundary", 0, INF)
+
+
+def test_a_zero_part_with_no_zeros_in_one_level_leaves_the_other_its_interval():
+    y, g = [0, 2, 5, 0, 4, 0, 7, 0, 3, 5, 1, 2, 8, 1, 1, 4], ["a"] * 8 + ["b"] * 8
+    fit = lk.fit("y ~ Hurdle(Poisson); logit(zero) ~ g", {"y": y, "g": g})
+
+    def binomial(logit, zeros):
+        return stats.binom.logpmf(zeros, 8, special.expit(logit))
+
+    def deviance(logit):
+        return 2 * (binomial(0, 4) - binomial(logit, 4))
+
+    upper = optimize.brentq(lambda logit: deviance(logit) - CUTOFF, 0, 5)
+    assert ends(fit.interval("zero.Intercept")) == approx((-upper, upper), rel=1e-5)
+    assert fit.test("zero.Intercept = 5").statistic == approx(deviance(5), rel=1e-6)
+
+    def contrast(step):
+        best = optimize.minimize_scalar(lambda a: -binomial(a, 4) - binomial(a + step, 0), (-1, 1))
+        return 2 * (binomial(0, 4) + best.fun)
+
+    upper = optimize.brentq(lambda step: contrast(step) - CUTOFF, -8, 0)
+    assert ends(fit.interval("zero.g[T.b]")) == approx((-INF, upper), rel=1e-5)
+
+
+def test_an_inflated_level_with_no_zeros_does_not_loosen_a_held_intercept():
+    y, g = np.array([0, 2, 5, 0, 4, 0, 7, 0, 3, 5, 1, 2, 8, 1, 1, 4]), np.repeat(["a", "b"], 8)
+    fit = lk.fit("y ~ ZeroInflated(Poisson); logit(zero) ~ g", {"y": y, "g": g})
+
+    def profile(logit):
+        zero = special.expit(logit) * (g == "a")
+
+        def loglik(mean):
+            return np.log(zero * (y == 0) + (1 - zero) * stats.poisson.pmf(y, mean)).sum()
+
+        return -optimize.minimize_scalar(lambda mean: -loglik(mean), bounds=(1, 9)).fun
+
+    drops = [2 * (fit.loglik - profile(end)) for end in ends(fit.interval("zero.Intercept"))]
+    assert drops == approx([CUTOFF] * 2, abs=1e-4)
+
+
+def test_a_mean_that_no_row_shows_is_not_counted():
+    y, g = [0, 2, 5, 0, 4, 0, 0, 0, 0, 0], ["a"] * 5 + ["b"] * 5
+    fit = lk.fit("y ~ Hurdle(Poisson); log(mean) ~ g; logit(zero) ~ g", {"y": y, "g": g})
+    assert (fit.status, fit.nparams) == ("unidentified", 3)
+    assert lk.fit("y ~ ZeroInflated(Bernoulli)", {"y": [0, 1, 1, 0, 0]}).nparams == 1

@@ -169,7 +169,7 @@ def _explored(
 def _with_status(solution: Solution) -> Fitted:
     fitted = Fitted(solution, Request.of(solution))
     problems, kinds, structure = solution.problems, fitted.kinds, solution.likelihood.structure
-    _check_plateaus(fitted)
+    _check_estimates(fitted)
     constrained = np.any(structure.binding(solution.maximum[problems], problems), axis=0)
     # Under separation a coefficient may run off either way. That is still a boundary.
     unidentified = np.asarray((kinds == Kind.UNIDENTIFIED).any(axis=1))
@@ -189,20 +189,25 @@ def _with_status(solution: Solution) -> Fitted:
     return Fitted(solution, fitted.parameters[kept])
 
 
-def _check_plateaus(fitted: Fitted) -> None:
-    """The middles of several stretches are estimates only if together they give the maximum."""
-    solution, kinds = fitted.solution, fitted.kinds
-    wide = np.flatnonzero((kinds == Kind.PLATEAU).any(axis=1) & (kinds < Kind.EDGE).all(axis=1))
-    if len(wide):
-        parameters, problems = solution.likelihood.parameters, solution.problems[wide]
+def _check_estimates(fitted: Fitted) -> None:
+    """Values that were read from separate profiles are estimates only if they give the maximum."""
+    solution, kinds, estimates = fitted.solution, fitted.kinds, fitted.parameters.estimates
+    read = np.flatnonzero((kinds != Kind.REGULAR).any(axis=1) & (kinds < Kind.EDGE).all(axis=1))
+    if len(read):
+        parameters, problems = solution.likelihood.parameters, solution.problems[read]
         values = parameters.natural(solution.maximum.x[problems])
-        values[:, solution.free] = fitted.estimates[wide]
+        values[:, solution.free] = fitted.estimates[read]
         height = solution.objective(middle := parameters.point(values), problems, 0).value
         _centre_thresholds(solution, middle, problems)
-        apart = wide[~(height > solution.maximum.value[problems] - LOOSE_TIE)]
-        lost = np.zeros(kinds.shape, bool)
-        lost[apart] = kinds[apart] == Kind.PLATEAU
-        kinds[lost], fitted.parameters.estimates.value[lost.ravel()] = Kind.UNIDENTIFIED, np.nan
+        apart = np.zeros(kinds.shape, bool)
+        apart[read[~(height > solution.maximum.value[problems] - LOOSE_TIE)]] = True
+        # A multiplier can be too small for its profile to tell it from 0.
+        if len(own := np.flatnonzero(apart & (kinds == Kind.SHARP))):
+            sharp = fitted.parameters[own]
+            x = solution.maximum.x[sharp.problems]
+            estimates.value[own] = sharp.quantities.values(x, sharp.items)
+        lost = apart & (kinds == Kind.PLATEAU)
+        kinds[lost], estimates.value[lost.ravel()] = Kind.UNIDENTIFIED, np.nan
 
 
 def _centre_thresholds(solution: Solution, middle: Floats, problems: Ints) -> None:

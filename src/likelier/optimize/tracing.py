@@ -31,8 +31,9 @@ from likelier.optimize.newton import Climbs, maximize
 from likelier.optimize.nodes import Nodes, Paths, Steps
 from likelier.optimize.objective import Objective, Quantity, capacity, slices
 from likelier.optimize.profile import Profile, Setting
-from likelier.optimize.sets import SIDES, Pieces
+from likelier.optimize.sets import SIDES, Evidence, Pieces
 from likelier.optimize.tolerances import (
+    HIGHER,
     HORIZON,
     LARGEST,
     LARGEST_LOG,
@@ -127,7 +128,22 @@ def trace(
             break
         active = challenges.succeed(active)
     profile = follower.profile(np.ones(len(paths), bool))
-    return Trace(profile.pieces.merged(), profile.nodes, profile.inside, challenges.highest)
+    pieces = profile.pieces.merged()
+    pieces = pieces[~_at_foot_of_spike(pieces, profile.nodes[profile.inside], paths)]
+    return Trace(pieces, profile.nodes, profile.inside, challenges.highest)
+
+
+def _at_foot_of_spike(pieces: Pieces, inside: Nodes, paths: Paths) -> Mask:
+    """The separate pieces that hold no peak, but only rise from the cutoff to a spike."""
+    start, found = paths.start[pieces.path], np.zeros(len(pieces), bool)
+    upward = (pieces.ends[:, 0] > start).astype(np.intp)
+    inner, outer = (pieces.evidence[np.arange(len(pieces)), end] for end in (1 - upward, upward))
+    apart = (pieces.ends[:, 0] > start) | (pieces.ends[:, 1] < start)
+    for k in np.flatnonzero(apart & (inner == Evidence.SOLVED) & (outer == Evidence.DEGENERATE)):
+        own = inside[inside.path == pieces.path[k]]
+        heights = own.value[own.at == own.at.clip(*pieces.ends[k])]
+        found[k] = len(heights) and heights[-upward[k]] > heights.max() - HIGHER
+    return found
 
 
 class _Follower:
