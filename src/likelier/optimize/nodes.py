@@ -9,7 +9,7 @@ from likelier.optimize.constraints import Equals
 from likelier.optimize.continuation import Axis, Tangent, extrapolated, tangent
 from likelier.optimize.matrices import diagonal, longest
 from likelier.optimize.maximum import Maximum, Outcome
-from likelier.optimize.objective import Objective
+from likelier.optimize.objective import Objective, Space
 from likelier.optimize.tolerances import LEVEL, REMOTE, TIE
 
 _MATTERS = 1e-3
@@ -79,7 +79,7 @@ class Nodes(Tangent):
     runaway: Floats
     """The direction and its growth, with only the coordinates that are far out or linear moving."""
     retreat: Floats
-    """The point with its large nonlinear coordinates half as many e-folds out."""
+    """A less extreme point, which may fit as well once its linear coordinates are solved for."""
     secant: Floats
     """The direction from the node from which this one was reached. It needs no Hessian."""
     observed_growth: Floats
@@ -117,15 +117,13 @@ class Nodes(Tangent):
         share = np.abs(held.quantity(found.x, held.items, 1)[1]) * scale
         matters = np.abs(bends * scale) * scale > _MATTERS
         matters |= share > _MATTERS * longest(share)[:, None]
-        folds = space.log_sizes(found.x, problems)
-        sizes = np.maximum(np.abs(folds), np.log(space.unit[problems] / scale))
+        sizes = np.abs(space.log_sizes(found.x, problems))
+        sizes = np.maximum(sizes, np.log(space.unit[problems] / scale))
         runaway = slopes[np.arange(n)]
         if len(far := np.flatnonzero(longest(sizes) > _FAR)):
             # On a runaway the moderate coordinates settle, and any drift of theirs is noise.
             settled, rest = (sizes[far] < _FAR) & ~space.linear, [e[far] for e in equations]
             runaway[far] = tangent(objective, found[far], problems[far], rest, change[far], settled)
-        large = (np.abs(folds) > _FAR) & ~space.linear & ~space.logged
-        halfway = space.origin[problems] + space.unit[problems] * np.sinh(folds / 2)
         others = np.arange(found.x.shape[1]) != held.quantity.coordinate(held.items)[:, None]
         near_bound = space.at_numerical_bound(found.x, problems, _NEAR_BOUND)
         # Where the quantity is moderate, a less remote start can show what rounding has hidden.
@@ -148,7 +146,7 @@ class Nodes(Tangent):
             drift=longest(slopes.direction / scale * matters),
             truncated=np.asarray((near_bound & matters & others).any(axis=1)),
             runaway=np.stack([runaway.direction, runaway.growth], axis=1),
-            retreat=np.where(large, halfway, found.warm),
+            retreat=_further_in(space, found.warm, problems),
             secant=slopes.direction.copy(),
             observed_growth=slopes.growth.copy(),
             source=np.full((n, 2), np.nan),
@@ -204,6 +202,21 @@ class Nodes(Tangent):
             rows, sides = np.nonzero(~np.isnan(nodes.source))
             nodes.source[keeper[rows], sides] = nodes.source[rows, sides]
         return nodes[kept]
+
+
+def _further_in(space: Space, x: Floats, problems: Ints) -> Floats:
+    """With large coordinates half as many e-folds out, and each location among its landmarks."""
+    folds = space.log_sizes(x, problems)
+    halfway = space.origin[problems] + space.unit[problems] * np.sinh(folds / 2) * ~space.linear
+    found = np.where((np.abs(folds) > _FAR) & ~space.logged, halfway, x)
+    for k, every in space.landmarks.items():
+        marks, rows = every[problems], np.arange(len(x))
+        if marks.shape[1] > 1:
+            last = np.maximum(np.isfinite(marks).sum(axis=1) - 1, 1)
+            below, above = x[:, k] < marks[:, 0], x[:, k] > marks[rows, last]
+            gap = np.where(below, 1, last)
+            found[below | above, k] = (marks[rows, gap - 1] + marks[rows, gap])[below | above] / 2
+    return found
 
 
 @dataclass
