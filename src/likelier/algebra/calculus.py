@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from likelier.algebra.expr import Expr, walk
-from likelier.algebra.functions import ONE, ZERO, divide, same, tangent, where
+from likelier.algebra.functions import ONE, ZERO, divide, log, same, tangent, where
 
 
 def differentiate(roots: Sequence[Expr], by: Expr) -> list[Expr]:
@@ -27,6 +27,10 @@ def _differentiate(roots: tuple[Expr, ...], by: Expr) -> list[Expr]:
             slopes[node] = ZERO
         elif node.function is None:
             slopes[node] = ONE
+        elif node.function is log and node.args[0].function is divide:
+            # Term by term, since the slope of the ratio itself overflows far sooner.
+            above, below = (slopes.get(part, ZERO) / part for part in node.args[0].args)
+            slopes[node] = above - below
         else:
             slopes[node] = _chain(node, [slopes.get(arg, ZERO) for arg in node.args])
     return [slopes[root] for root in roots]

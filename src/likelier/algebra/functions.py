@@ -56,6 +56,9 @@ def _multiply(a: Expr, b: Expr) -> Expr | None:
             return other
         if factor.equals(-1):
             return -other
+        # The derivative of a square is such a sum.
+        if factor.is_constant and other.function is add and other.args[0] is other.args[1]:
+            return 2 * factor.value * other.args[0]
     return None
 
 

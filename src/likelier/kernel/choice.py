@@ -18,7 +18,7 @@ _CALLS_AHEAD = 2
 """A call is seldom the last of its kind."""
 
 # In seconds.
-_OPERATION, _CALL_FOR_EACH_OUTPUT = 0.6e-9, 1e-5
+_OPERATION, _CALL_FOR_EACH_OUTPUT = 0.6e-9, 1.5e-5
 _LOAD_ROW_LOOP, _COMPILE_ROW_LOOP = 0.005, 0.3
 _START_NUMBA, _COMPILE_DRIVER = 0.4, 1.8
 

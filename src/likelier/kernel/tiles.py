@@ -40,6 +40,9 @@ def tiles(offsets: Ints, groups: Ints) -> Iterator[Tile]:
         return
     first = offsets[groups]
     count = offsets[groups + 1] - first
+    if 0 < (width := int(count.max(initial=0))) * len(groups) <= TILE and count.min() == width:
+        yield Tile(slice(None), len(groups), first, count, width)
+        return
     large = count > TILE // 8
     for group in np.unique(groups[large]):
         problems = np.flatnonzero(groups == group)

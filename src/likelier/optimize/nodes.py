@@ -10,7 +10,7 @@ from likelier.optimize.continuation import Axis, Tangent, extrapolated, tangent
 from likelier.optimize.matrices import diagonal, longest
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.objective import Objective, Space
-from likelier.optimize.tolerances import LEVEL, REMOTE, TIE
+from likelier.optimize.tolerances import HORIZON, LEVEL, REMOTE, TIE
 
 _MATTERS = 1e-3
 """The least curvature, or share of the quantity's slope, of a coordinate that counts as remote."""
@@ -131,6 +131,9 @@ class Nodes(Tangent):
             own.logged, held.target - own.origin, np.log(np.abs(held.target) / own.unit)
         )
         hidden = found.ill_conditioned & (np.abs(size) > REMOTE)
+        # Towards 0 there is no numerical bound, but derivatives soon overflow.
+        shrunk = np.log(space.unit[problems] / scale) * (matters & others)
+        hidden |= shrunk.max(axis=1) > HORIZON
         return cls(
             **vars(slopes),
             path=path,
@@ -144,7 +147,9 @@ class Nodes(Tangent):
             withheld=found.withheld,
             remoteness=longest(sizes * matters),
             drift=longest(slopes.direction / scale * matters),
-            truncated=np.asarray((near_bound & matters & others).any(axis=1)),
+            truncated=np.asarray(
+                ((near_bound | (shrunk > _NEAR_BOUND * HORIZON)) & matters & others).any(axis=1)
+            ),
             runaway=np.stack([runaway.direction, runaway.growth], axis=1),
             retreat=_further_in(space, found.warm, problems),
             secant=slopes.direction.copy(),
