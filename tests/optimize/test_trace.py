@@ -18,8 +18,9 @@ from optimize.helpers import (
 from pytest import approx
 
 from likelier.optimize.nodes import Paths
+from likelier.optimize.region import Points, Region
 from likelier.optimize.sets import Evidence
-from likelier.optimize.tracing import Points, Region, trace
+from likelier.optimize.tracing import trace
 
 INF = math.inf
 SOLVED, JUMP, BOUND, LIMIT = Evidence.SOLVED, Evidence.JUMP, Evidence.BOUND, Evidence.LIMIT_FOUND

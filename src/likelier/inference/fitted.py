@@ -21,9 +21,10 @@ from likelier.inference.solution import HigherPeak, Solution, Status
 from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.quantities import Selection
 from likelier.optimize.newton import maximize
+from likelier.optimize.region import Points
 from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import LARGEST_LOG, LOOSE_TIE, ROUNDING_TIE
-from likelier.optimize.tracing import Points, trace
+from likelier.optimize.tracing import trace
 
 _AFFORDABLE = 300_000
 """Rows times squared parameters: up to this, a fit profiles its parameters to check its maximum."""

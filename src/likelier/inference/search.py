@@ -19,8 +19,8 @@ from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.multistart import climb_out, multistart
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective
+from likelier.optimize.region import Points
 from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, NOISE_MARGIN, ROUNDING_TIE, TIE
-from likelier.optimize.tracing import Points
 
 _ROUNDS = {Effort.QUICK: ((60, 0),), Effort.THOROUGH: ((8, 20), (16, 8), (40, 0))}
 """The iterations of each round of successive halving, and how many climbs then go on."""

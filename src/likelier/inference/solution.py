@@ -17,9 +17,10 @@ from likelier.optimize.maximum import Maximum
 from likelier.optimize.newton import maximize
 from likelier.optimize.nodes import Paths
 from likelier.optimize.objective import Objective, Quantity
+from likelier.optimize.region import Points, Region
 from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, LOOSE_TIE, NOISE_MARGIN, TIE
-from likelier.optimize.tracing import Points, Region, Trace, trace
+from likelier.optimize.tracing import Trace, trace
 
 _SAME_MODE = 1e-2
 """In squared standard errors."""

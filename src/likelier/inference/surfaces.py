@@ -12,8 +12,9 @@ from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.coordinates import PLAIN
 from likelier.optimize.constraints import Equals
 from likelier.optimize.continuation import follow
+from likelier.optimize.region import Region
 from likelier.optimize.sets import SIDES, Evidence
-from likelier.optimize.tracing import Region, trace
+from likelier.optimize.tracing import trace
 
 _SHOWN = 1.5
 """A grid goes this many times as far as the cutoff, on the scale of the signed root."""

@@ -1,0 +1,40 @@
+"""Some maxima, with all else that is known of the objective around them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from likelier.arrays import (
+    Batch,
+    Floats,
+    Ints,
+    Mask,
+)
+from likelier.optimize.constraints import Equals
+from likelier.optimize.maximum import Maximum
+from likelier.optimize.objective import Objective
+
+
+@dataclass
+class Points(Batch):
+    owner: Ints
+    x: Floats
+    value: Floats
+
+
+@dataclass(frozen=True)
+class Region:
+    """Arrays are by owner."""
+
+    objective: Objective
+    problems: Ints
+    maximum: Maximum
+    unimodal: bool
+    seeds: Points
+    """Other points, the most telling first."""
+    held: Sequence[Equals] = ()
+    modes: Points | None = None
+    """The other local maxima."""
+    challenged: bool = True
+    """Whether to look for other branches beyond each end."""
+    admits: Callable[[Floats, Ints], Mask] | None = field(default=None, repr=False)
+    """Given points and their owners, which of them may begin a new branch."""
