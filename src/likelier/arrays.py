@@ -56,9 +56,9 @@ def pairs_with(left: Ints, right: Ints) -> tuple[Ints, Ints]:
 
 
 def largest_of(owner: Ints, values: Floats, count: int) -> Floats:
-    """The largest value of each of `count` owners, or minus infinity if it has none."""
+    """The largest value of each of `count` owners, or minus infinity. NaN is passed over."""
     found = np.full(count, -np.inf)
-    np.maximum.at(found, owner, values)
+    np.fmax.at(found, owner, values)
     return found
 
 

@@ -184,3 +184,9 @@ def test_a_saddle_with_no_curvature_along_either_axis_is_left():
     found = climb(Formula(lambda x, y: x * y - (x**4 + y**4) / 4, 2), [[0, 0], [1e-9, 0]])
     assert found.converged.all()
     assert found.value == approx([0.5, 0.5])
+
+
+def test_a_climb_whose_derivatives_overflow_assures_no_height():
+    found = climb(Formula(lambda x, y: -(x**2) - y**2, 2), [[1, 1], [1, 1]])
+    found.value[1], found.noise[1], found.outcome[1] = -np.inf, np.nan, Outcome.OUT_OF_RANGE
+    assert found.assured.tolist() == approx([0, -np.inf], abs=1e-9)

@@ -65,13 +65,13 @@ class Maximum(Evaluation):
     @property
     def assured(self) -> Floats:
         """A height that the objective is sure to reach at a point that is not degenerate."""
-        usable = self.outcome < Outcome.DEGENERATE
+        usable = (self.outcome < Outcome.DEGENERATE) & np.isfinite(self.value + self.noise)
         return np.where(usable, self.value - NOISE_MARGIN * self.noise, -np.inf)
 
     @property
     def assured_if_held(self) -> Floats:
         """The same under equations, which rounding lets a point miss, to its gain."""
-        return self.assured - FAR_ABOVE_NOISE * self.noise
+        return np.fmin(self.assured - FAR_ABOVE_NOISE * self.noise, self.assured)
 
 
 def judged(objective: Objective, found: Maximum, problems: Ints) -> Maximum:

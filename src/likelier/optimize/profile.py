@@ -287,9 +287,11 @@ class Profile:
             margin = self._margin + self._slack
             limit = limit_of(self._paths, self.nodes, views, usable, margin, closed)
             found = np.where(np.isnan(found), limit, found)
-        # A finite limit cannot lie where the search was kept from going.
+        # No limit lies beyond a ceiling, from which only the search, and not arithmetic, is kept.
         bound = views.side * self._setting.bounds[views.path, views.upward]
-        return np.where((found > bound) & (found < views.edge), np.nan, found)
+        ceiling = np.abs(self._axis[views.node].position(views.side * bound)) < REMOTE
+        ceiling &= ~self._paths.logged[views.path]
+        return np.where((found > bound) & (ceiling | (found < views.edge)), np.nan, found)
 
     def _extend(self, chosen: Ints) -> Steps:
         """Step outward from the last node of a path."""
