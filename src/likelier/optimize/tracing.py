@@ -70,12 +70,13 @@ def trace(
         active = challenges.succeed(active)
     profile = follower.profile(np.ones(len(paths), bool))
     pieces = profile.pieces.merged()
-    pieces = pieces[~_at_foot_of_spike(pieces, profile.nodes[profile.inside], paths)]
+    if (ceiling := region.objective.space.ceiling) is not None and np.isfinite(ceiling).any():
+        pieces = pieces[~_at_foot_of_spike(pieces, profile.nodes[profile.inside], paths)]
     return Trace(pieces, profile.nodes, profile.inside, challenges.highest)
 
 
 def _at_foot_of_spike(pieces: Pieces, inside: Nodes, paths: Paths) -> Mask:
-    """The separate pieces that hold no peak, but only rise from the cutoff to a spike."""
+    """The separate pieces that hold no peak, but only rise from the cutoff to a proved spike."""
     start, found = paths.start[pieces.path], np.zeros(len(pieces), bool)
     upward = (pieces.ends[:, 0] > start).astype(np.intp)
     inner, outer = (pieces.evidence[np.arange(len(pieces)), end] for end in (1 - upward, upward))
