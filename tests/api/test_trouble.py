@@ -7,7 +7,7 @@ import oracle
 import pytest
 from oracle import CUTOFF, ends
 from pytest import approx
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import likelier as lk
 
@@ -257,3 +257,15 @@ def test_a_set_goes_on_through_a_limit_to_the_other_sign():
 
     drops = [2 * (fit.loglik - profile(c)) for c in (found.lower, found.upper)]
     assert drops == approx([stats.chi2.ppf(0.95, 1)] * 2, abs=1e-4)
+
+
+def test_a_narrow_component_within_a_wide_one_is_found():
+    wide = stats.norm.ppf((np.arange(40) + 0.5) / 40) * 2
+    y = np.append(wide, 0.9 + 0.3 * stats.norm.ppf((np.arange(9) + 0.5) / 9))
+
+    def loglik(p):
+        parts = stats.norm.pdf(y[:, None], p[:2], np.exp(p[2:4]))
+        return np.log(parts @ [special.expit(p[4]), special.expit(-p[4])]).sum()
+
+    best = optimize.minimize(lambda p: -loglik(p), [0, 0.9, 0.7, -1.2, 1.5])
+    assert lk.fit("y ~ Mixture(Normal, Normal)", {"y": y}).loglik == approx(-best.fun, abs=1e-5)

@@ -18,6 +18,8 @@ from likelier.special.logspace import Tails, from_smaller_tail, log_mix
 
 _LEAK = 1e-3
 """Every component sees every row a little, so that none starts collapsed or empty."""
+FIRST_WINDOW, WINDOWS = 24, 16
+"""The variants of a start in which a narrow component slides along the sample."""
 _PLANNED_SPLITS = (("value", 1.0), ("distance", 0.5), ("value", 2.5), ("value", 0.4))
 """What to rank rows by, and a power that skews the sizes of the parts."""
 
@@ -31,6 +33,11 @@ def _partition(sample: Sample, parts: int) -> Ints:
         rank = np.abs(2 * rank - 1) if key == "distance" else rank
         labels = np.searchsorted((np.arange(1, parts) / parts) ** power, rank)
         return parts - 1 - labels if backwards else labels
+    if sample.variant >= FIRST_WINDOW:
+        # The last component starts narrow, on a few neighbouring rows.
+        centre = (sample.variant - FIRST_WINDOW + 0.5) / WINDOWS
+        inside = np.abs(rank - centre) <= np.maximum(1.5 / sample.count, 0.75 / WINDOWS)
+        return np.where(inside, parts - 1, (rank * (parts - 1)).astype(np.intp))
     # Cut the ranks at random, into few runs or many, and deal the runs out.
     rng = np.random.default_rng(sample.variant)
     runs = parts * (1, 1, 2, 8)[sample.variant % 4]

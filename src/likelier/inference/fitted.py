@@ -81,7 +81,7 @@ def solve(
         try:
             return replace(_with_status(solution), start=start)
         except HigherPeak as peak:
-            search.add(maximize(search.objective, peak.x, peak.problems), peak.problems)
+            search.add_labelled(maximize(search.objective, peak.x, peak.problems), peak.problems)
     raise FitError(_ENDLESS_PEAKS)
 
 
@@ -153,7 +153,7 @@ def _explored(
     paths = solution.paths(quantities, owner, np.arange(len(keys)), drops, both)
     found = trace(solution.region(), quantities, paths, exploring=True)
     if len(risen := np.flatnonzero(found.highest.assured > solution.maximum.assured)):
-        search.add(found.highest[risen], risen)
+        search.add_labelled(found.highest[risen], risen)
         solution = search.solution()
     nodes = found.nodes[found.inside]
     points = Points(owner[nodes.path], nodes.x, nodes.value)

@@ -151,6 +151,14 @@ class Search:
         self._owner = np.append(self._owner, owner)
         self._best, self._status = self._highest()
 
+    def add_labelled(self, found: Maximum, owner: Ints) -> None:
+        """A climb that kept its labels may have stopped only where they would change places."""
+        if self.objective.space.inequalities:
+            free = maximize(self.likelihood.objective, found.x, owner)
+            higher = free.converged & (free.assured > found.assured + TIE)
+            found[higher] = free[higher]
+        self.add(found, owner)
+
     def _labelled(self, x: Floats, owner: Ints) -> tuple[Objective, Floats]:
         likelihood = self.likelihood
         return likelihood.structure.labelled(likelihood.objective, x, owner, self._reference)

@@ -12,6 +12,7 @@ import numpy as np
 
 from likelier.algebra import Role, Symbol, differentiate, fn, symbol, symbols_of
 from likelier.arrays import Floats, Ints, Mask
+from likelier.families.mixture import FIRST_WINDOW, WINDOWS
 from likelier.kernel import Kernel
 from likelier.likelihood.draws import MODERATE, draw, units
 from likelier.likelihood.magnitudes import Magnitudes, magnitudes
@@ -146,7 +147,8 @@ class Starts:
                 kept[k :: len(self.coordinates), own] = False
             points = np.where(kept, base, points)
         costly = any(family.cost > 1 for family in self.model.families)
-        variants = range((_COSTLY_VARIANTS if costly else _VARIANTS) * self.model.is_robust)
+        count = FIRST_WINDOW + WINDOWS if self.model.has_mixture else _VARIANTS
+        variants = range((_COSTLY_VARIANTS if costly else count) * self.model.is_robust)
         others = [self._variant(base[:, k % base.shape[1]], groups, k) for k in variants]
         others += [self._variant(base[:, 0], groups, 0, True), *self._at_edge(groups)]
         return np.concatenate([points, *others], axis=1)
