@@ -138,7 +138,10 @@ def _checked_by_profiles(search: Search, solution: Solution) -> Solution:
         quantities, owner, keys = _parameters(solution, doubtful)
         solution = _explored(search, solution, quantities, owner, keys)
         assert solution.explored is not None
-        known.append(solution.explored.pieces)
+        # Sets hold only for the top that they were measured from, which the search may not keep.
+        same = np.abs(solution.explored.highest.value - solution.maximum.value) < LOOSE_TIE
+        pieces = solution.explored.pieces
+        known.append(pieces[same[pieces.path // len(solution.free)]])
         logged[keys] = quantities.sign
     solution.single_branch &= ~doubtful
     solution.known, solution.logged = Pieces.join(known) if known else None, logged
