@@ -76,6 +76,8 @@ class Family:
     """The argument, if any, at whose lowest value alone the density is positive at an edge."""
     cost: ClassVar[int] = 1
     """Roughly how many times longer its derivatives take than those of a closed form."""
+    variants: ClassVar[int] = 24
+    """How many different starts are worth asking for, if it can have several peaks."""
     kind: ClassVar[str] = "Added"
     in_r: ClassVar[str] = ""
     in_scipy: ClassVar[str] = ""
@@ -129,6 +131,10 @@ class Family:
     def constraints(self) -> list[Expr]:
         """What must be at least 0 for the arguments to go together, beyond their ranges."""
         return [slack for part in self.parts for slack in part.constraints()]
+
+    def special_cases(self) -> list[tuple[Expr, float]]:
+        """Arguments, each with a value at which the family is a simpler one."""
+        return []
 
     def spikes_above(self, rows: Floats) -> list[tuple[Expr, Floats]]:
         """Arguments above whose given values the likelihood grows without limit.

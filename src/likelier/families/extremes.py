@@ -76,6 +76,9 @@ class GEV(LocationScale):
     in_scipy = "genextreme(c=-shape, loc, scale)"
     edge_shape = "shape"
 
+    def special_cases(self) -> list[tuple[Expr, float]]:
+        return [(self["shape"], 0), (self["shape"], _SHAPE.low)]
+
     def spikes_above(self, rows: Floats) -> list[tuple[Expr, Floats]]:
         # As the scale shrinks, a row at the mode gains its log, and each other loses 1/shape of it.
         return (
@@ -137,6 +140,9 @@ class GPD(Family):
     includes_ends = True
     in_r = "evd::dgpd(loc = 0, scale, shape)"
     in_scipy = "genpareto(c=shape, scale=scale)"
+
+    def special_cases(self) -> list[tuple[Expr, float]]:
+        return [(self["shape"], 0), (self["shape"], _SHAPE.low)]
 
     def z(self, y: Expr) -> Expr:
         return y / self["scale"]

@@ -18,8 +18,10 @@ from likelier.special.logspace import Tails, from_smaller_tail, log_mix
 
 _LEAK = 1e-3
 """Every component sees every row a little, so that none starts collapsed or empty."""
-FIRST_WINDOW, WINDOWS = 24, 16
-"""The variants of a start in which a narrow component slides along the sample."""
+_WINDOWS = 16
+"""Further variants of a start, in which a narrow component slides along the sample."""
+_VANISHED = 1e-10
+"""A weight whose component changes no log-likelihood, and whose logit is still finite."""
 _PLANNED_SPLITS = (("value", 1.0), ("distance", 0.5), ("value", 2.5), ("value", 0.4))
 """What to rank rows by, and a power that skews the sizes of the parts."""
 
@@ -33,10 +35,10 @@ def _partition(sample: Sample, parts: int) -> Ints:
         rank = np.abs(2 * rank - 1) if key == "distance" else rank
         labels = np.searchsorted((np.arange(1, parts) / parts) ** power, rank)
         return parts - 1 - labels if backwards else labels
-    if sample.variant >= FIRST_WINDOW:
+    if sample.variant >= Family.variants:
         # The last component starts narrow, on a few neighbouring rows.
-        centre = (sample.variant - FIRST_WINDOW + 0.5) / WINDOWS
-        inside = np.abs(rank - centre) <= np.maximum(1.5 / sample.count, 0.75 / WINDOWS)
+        centre = (sample.variant - Family.variants + 0.5) / _WINDOWS
+        inside = np.abs(rank - centre) <= np.maximum(1.5 / sample.count, 0.75 / _WINDOWS)
         return np.where(inside, parts - 1, (rank * (parts - 1)).astype(np.intp))
     # Cut the ranks at random, into few runs or many, and deal the runs out.
     rng = np.random.default_rng(sample.variant)
@@ -50,6 +52,7 @@ class Mixture(Family):
     kind = "Wrappers"
     forms = ({"weight": UNIT},)
     wraps = range(2, 100)
+    variants = Family.variants + _WINDOWS
     in_r = "mixtools, flexmix"
     in_scipy = "Mixture([d1, d2], weights=[weight, 1 - weight])"
 
@@ -72,6 +75,10 @@ class Mixture(Family):
 
     def constraints(self) -> list[Expr]:
         return super().constraints() + (self.weights[-1:] if len(self.parts) > 2 else [])
+
+    def special_cases(self) -> list[tuple[Expr, float]]:
+        lost = [(weight, _VANISHED) for weight in self.weights[:-1]]
+        return lost + [(self.weights[0], 1 - _VANISHED)] * (len(self.parts) == 2)
 
     def support(self) -> tuple[Expr, Expr]:
         lows, highs = zip(*(part.support() for part in self.parts), strict=True)

@@ -14,6 +14,7 @@ from likelier.inference.curvature import Curvature, curvature_at
 from likelier.inference.solution import Solution, Status
 from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.recession import Cone
+from likelier.optimize.continuation import made_feasible
 from likelier.optimize.matrices import dot, longest, times, transposed_times
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.multistart import climb_out, multistart
@@ -33,6 +34,7 @@ _STATIONARY = 1e-3
 _FIRST_FINISHED = 3
 _RELABELLED_ITERATIONS = 60, 2
 """For a climb that had converged, and for one that had not."""
+_RELEASE_ITERATIONS = 60
 _BEST_TIE = TIE / 10
 
 
@@ -98,24 +100,6 @@ class Search:
         self.climb(self._everyone, Effort.QUICK)
         if len(again := np.flatnonzero(self._disagree() | likelihood.structure.multimodal)):
             self.climb(again, Effort.THOROUGH)
-        self._try_special_case()
-
-    def _try_special_case(self) -> None:
-        """A shape that leads to spikes also has a peak at its lowest value, whatever the data.
-
-        So a peak counts only if it is above the regular family in which that shape is 0.
-        """
-        space, found = self.objective.space, self._found
-        if space.ceiling is None:
-            return
-        shapes = np.isfinite(space.ceiling) & (space.low < 0) & (space.high > 0)
-        spiked = np.bincount(self._owner, found.outcome == Outcome.DEGENERATE, self.count) > 0
-        if len(own := np.flatnonzero(spiked & shapes.any(axis=1))):
-            starts = np.where(shapes[own], 0, self.likelihood.centre(own))
-            held = np.asarray(shapes[own].any(axis=0))
-            special = maximize(self.objective, starts, own, held=held)
-            self._floor[own] = special.assured
-            self.add(maximize(self.objective, special.x, own), own)
 
     def climb(self, problems: Ints, effort: Effort) -> None:
         likelihood = self.likelihood
@@ -127,6 +111,22 @@ class Search:
             owner = np.append(owner, problems[lacking])
         rounds = _ROUNDS[effort]
         self.add(*multistart(likelihood.objective, starts, owner, self._everyone, rounds=rounds))
+        if effort is Effort.THOROUGH:
+            self._from_special_cases(problems)
+
+    def _from_special_cases(self, problems: Ints) -> None:
+        """Maximise each, and then let it go. No peak below any of them is the maximum."""
+        objective = self.likelihood.objective
+        if not (cases := self.likelihood.structure.special_cases(problems)):
+            return
+        owner = np.tile(problems, len(cases))
+        held = np.repeat([case.held for case in cases], len(problems), axis=0)
+        starts = made_feasible(objective, np.vstack([case.starts for case in cases]), owner, [])
+        special = maximize(objective, starts, owner, held=held)
+        heights = np.where(special.converged, special.assured, -np.inf)
+        self._floor = np.maximum(self._floor, largest_of(owner, heights, self.count))
+        free = maximize(objective, special.x, owner, iterations=_RELEASE_ITERATIONS)
+        self.add(free, owner)
 
     def add(self, found: Maximum, owner: Ints) -> None:
         """Relabel some climbs by convention, and finish any that could be the highest."""

@@ -33,6 +33,16 @@ class Contributions:
     """How many times it occurs."""
 
 
+@dataclass(frozen=True)
+class SpecialCase:
+    """A simpler model within a likelihood, which has a maximum whatever the data."""
+
+    starts: Floats
+    """One for each problem."""
+    held: Mask
+    """The coordinates that keep their starting values in it."""
+
+
 class Structure:
     """What the form of a likelihood proves about it. This base class proves nothing."""
 
@@ -48,6 +58,10 @@ class Structure:
     def cones(self, x: Floats, problems: Ints) -> list[Cone | None]:
         """At each maximum, every direction that loses nothing, or None if that cannot be shown."""
         return [None] * len(x)
+
+    def special_cases(self, problems: Ints) -> list[SpecialCase]:
+        """Those whose maxima a free climb may miss, as where a mixture has lost a component."""
+        return []
 
     def sensitivity(self, x: Floats, problems: Ints) -> Floats | None:
         """Gram matrices of the Jacobian of the distribution's arguments, if they are known."""

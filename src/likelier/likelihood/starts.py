@@ -10,15 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Role, Symbol, differentiate, fn, symbol, symbols_of
+from likelier.algebra import Symbol, differentiate, fn, symbol, symbols_of
 from likelier.arrays import Floats, Ints, Mask
-from likelier.families.mixture import FIRST_WINDOW, WINDOWS
 from likelier.kernel import Kernel
 from likelier.likelihood.draws import MODERATE, draw, units
 from likelier.likelihood.magnitudes import Magnitudes, magnitudes
 from likelier.likelihood.targets import residuals, targets
 from likelier.model.bound import Model
-from likelier.model.coordinates import LOG
 from likelier.model.rows import Block
 from likelier.optimize.matrices import conjugate, diagonal
 from likelier.optimize.objective import slices
@@ -27,10 +25,10 @@ _QUICK_ROWS, _QUICK_DRAWS, _QUICK_STARTS = 6000, (2 * MODERATE, 400), 3
 """On few rows, hundreds of draws cost less than the Newton steps that they save."""
 _DRAWS, _DRAWS_FOR_EACH_ROW_OF_A_CYCLE, _CYCLE_DRAWS = 500, 30, (1500, 12_000)
 _STRETCHES, _MOST_GAPS, _BEST_OVERALL = 16, 200, 8
-_VARIANTS, _REDRAWS = 24, 24
-"""Of the families' guesses, and of single predictors in a model with no nonlinear parameter."""
+_REDRAWS = 24
+"""Of single predictors, in a model with no nonlinear parameter."""
 _COSTLY_VARIANTS = 10
-_WIDENINGS = np.array([1.0, 3.0])
+"""The most of the families' guesses to try, if any family is slow."""
 _NUDGE = 0.05
 """In units."""
 _RIDGE = 1e-12
@@ -147,23 +145,11 @@ class Starts:
                 kept[k :: len(self.coordinates), own] = False
             points = np.where(kept, base, points)
         costly = any(family.cost > 1 for family in self.model.families)
-        count = FIRST_WINDOW + WINDOWS if self.model.has_mixture else _VARIANTS
+        count = max(family.variants for family in self.model.families)
         variants = range((_COSTLY_VARIANTS if costly else count) * self.model.is_robust)
         others = [self._variant(base[:, k % base.shape[1]], groups, k) for k in variants]
-        others += [self._variant(base[:, 0], groups, 0, True), *self._at_edge(groups)]
+        others.append(self._variant(base[:, 0], groups, 0, True))
         return np.concatenate([points, *others], axis=1)
-
-    def _at_edge(self, groups: Ints) -> list[Floats]:
-        """Wide points with a shape at its lowest, where there is always a peak of some height."""
-        found, coordinates = [], self.model.coordinates
-        for shape in (f[f.edge_shape] for f in self.model.families if f.edge_shape):
-            if shape.name.role is Role.COORDINATE:
-                x = self.centre[groups, None] + _WIDENINGS[:, None] * (
-                    coordinates.scales.kind == LOG
-                )
-                x[:, :, shape.name.position] = coordinates.box[0][shape.name.position]
-                found.append(x)
-        return found
 
     def recombined(self, parents: Floats, groups: Ints, generation: int) -> Floats:
         """Good points with some of their nonlinear parameters drawn again."""

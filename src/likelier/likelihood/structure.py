@@ -8,7 +8,7 @@ from likelier.algebra import Expr, Role, differentiate, extent, fn, symbol, walk
 from likelier.arrays import Floats, Ints, Mask
 from likelier.kernel import Kernel
 from likelier.likelihood import recession, symmetry
-from likelier.likelihood.protocol import Structure
+from likelier.likelihood.protocol import SpecialCase, Structure
 from likelier.likelihood.starts import Starts
 from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN
@@ -129,6 +129,18 @@ class ModelStructure(Structure):
             None if cone.moves(np.eye(len(bounded))[bounded]).any() else cone
             for cone in recession.cones(own, x, units, starts.unit[problems])
         ]
+
+    def special_cases(self, problems: Ints) -> list[SpecialCase]:
+        found, coordinates = [], self._model.coordinates
+        for family in self._model.families:
+            for argument, value in family.special_cases():
+                held = np.zeros(len(coordinates), bool)
+                held[self._model.rows.coordinates_in(argument)] = self._model.is_bare(argument)
+                if (held & coordinates.free).any():
+                    there = coordinates.scales.inner(np.full(len(held), value))
+                    x = np.where(held, there, self._starts.centre[problems])
+                    found.append(SpecialCase(np.clip(x, *coordinates.box), held))
+        return found
 
     @cached_property
     def _arguments(self) -> list[Kernel]:

@@ -41,7 +41,10 @@ _MODES_FOLLOWED, _STEPS_FROM_A_MODE = 2, 5
 """To each end, where a support can shut a start out."""
 _RISE, _PROMISE = TIE / 10, 10 * TIE
 """Above the top: a height that counts, and the promise of one."""
-_CHALLENGE_ROUNDS = ((2, 6), (8, 3), (30, 0))
+_PATIENCE = 2
+"""The cycle from which the ends of a path are challenged, whatever happens on other paths."""
+_CHALLENGE_ROUNDS = {False: ((2, 6), (8, 3), (30, 0)), True: ((4, 16), (8, 8), (28, 0))}
+"""By whether the first steps say little, as where they lead to a spike or to equal terms."""
 _CHALLENGE_ROWS, _CHALLENGERS = 2000, (4, 24)
 """Starts are taken from the seeds and from the nodes: as many of each as make this many rows."""
 _BEYOND_END, _SLIGHTLY = 2e-5, 0.01
@@ -72,7 +75,9 @@ class Challenges:
         if (changed := self._release(profile)).any():
             profile = follower.profile(active)
         changed |= self._begin_pieces(profile)
-        if follower.region.challenged and (calm := active & ~self._related(changed)).any():
+        # Ends may still move while a related path gains pieces. But some paths gain one each cycle.
+        moving = self._related(changed) if follower.cycle < _PATIENCE else changed
+        if follower.region.challenged and (calm := active & ~moving).any():
             changed |= self._beyond_ends(follower.profile(calm) if changed.any() else profile, calm)
         return self._related(changed & (follower.spent < BUDGET))
 
@@ -209,8 +214,10 @@ class Challenges:
             )
         if self._objective.cost > _CHALLENGE_ROWS:
             starts, end = screened(self._objective, starts, end, *where, _CHALLENGERS[0])
+        misleading = self._objective.has_spikes or bool(self._objective.space.inequalities)
+        rounds = _CHALLENGE_ROUNDS[misleading]
         found, end = multistart(
-            self._objective, starts, end, *where, rounds=_CHALLENGE_ROUNDS, compared_with=heights
+            self._objective, starts, end, *where, rounds=rounds, compared_with=heights
         )
         spent = largest_of(end, found.evaluations / 2, len(path)).clip(0)
         np.add.at(follower.spent, path, spent.astype(np.intp))
@@ -221,11 +228,12 @@ class Challenges:
         level = np.where(counts, (found.assured_if_held - cutoff) / (top - cutoff), -np.inf)
         better = level > 10 * _BEYOND_END
         # One of each height, and another that is far out, where a branch is likely to stay level.
-        remote = longest(self._objective.space.log_sizes(found.x, where[0][end])) > REMOTE
-        kind = 2 * np.round(level.clip(0, 9) / _SLIGHTLY) + remote
-        better &= ranks_within(end + len(path) * kind, ~better, -level) == 0
+        remoteness = longest(self._objective.space.log_sizes(found.x, where[0][end]))
+        rising = ~found.converged & self._objective.has_spikes
+        kind = np.where(rising, 0, 1 + 2 * np.round(level / _SLIGHTLY) + (remoteness > REMOTE))
+        better &= ranks_within(end + len(path) * kind, ~better, remoteness) == 0
         # The best may be the old branch, about to fail again. So the next few begin further out.
-        rank = ranks_within(end, ~better, -level)
+        rank = ranks_within(end, ~better, rising, -level)
         better &= rank < _BRANCHES
         path, at = path[end], at[end] + _SLIGHTLY * rank * step[end]
         better &= ~np.isin(path + 1j * at, self._begun)

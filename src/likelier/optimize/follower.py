@@ -154,7 +154,11 @@ class Follower:
                 iterations=self._iterations, compared_with=self.heights(path),
             )  # fmt: skip
             new, cutoff = self._solved(path, at, found), self.setting.cutoff
-            new = new[(new.outcome <= Outcome.UNFINISHED) & (new.value > cutoff[path])]
+            inside = (new.outcome <= Outcome.UNFINISHED) & (new.value > cutoff[path])
+            # A climb may stop at any height on the side of a spike. Above the top it is let go.
+            if self.objective.has_spikes:
+                inside &= (new.outcome == Outcome.CONVERGED) | (new.value > self.setting.top[path])
+            new = new[inside]
             self.nodes, path = self.nodes.with_new(new, cutoff), new.path
         return np.bincount(path, minlength=len(self.paths)) > 0
 

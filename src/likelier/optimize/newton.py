@@ -82,7 +82,8 @@ def maximize(
         climbs = Climbs(objective, iterations)
         heights = None if compared_with is None else compared_with[own]
         rough = None if smoothed is None else smoothed[own]
-        climbs.add(starts[own], problems[own], [c[own] for c in constraints], heights, rough, held)
+        equations, still = [c[own] for c in constraints], np.broadcast_to(held, starts.shape)[own]
+        climbs.add(starts[own], problems[own], equations, heights, rough, still)
         while climbs.running:
             climbs.advance()
         members, found = climbs.collect()

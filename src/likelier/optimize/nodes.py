@@ -130,7 +130,8 @@ class Nodes(Tangent):
         size = np.where(
             own.logged, held.target - own.origin, np.log(np.abs(held.target) / own.unit)
         )
-        hidden = found.ill_conditioned & (np.abs(size) > REMOTE)
+        remoteness = longest(sizes * matters)
+        hidden = found.ill_conditioned & ((np.abs(size) > REMOTE) | (remoteness > 2 * REMOTE))
         # Towards 0 there is no numerical bound, but derivatives soon overflow.
         shrunk = np.log(space.unit[problems] / scale) * (matters & others)
         hidden |= shrunk.max(axis=1) > HORIZON
@@ -145,7 +146,7 @@ class Nodes(Tangent):
             warm=found.warm,
             smoothed=found.smoothed,
             withheld=found.withheld,
-            remoteness=longest(sizes * matters),
+            remoteness=remoteness,
             drift=longest(slopes.direction / scale * matters),
             truncated=np.asarray(
                 ((near_bound | (shrunk > _NEAR_BOUND * HORIZON)) & matters & others).any(axis=1)

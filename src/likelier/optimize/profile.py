@@ -43,6 +43,8 @@ _MOST_WITHHELD = 0.25
 """By the numerical bounds, as a share of the drop."""
 _RESOLUTION, _COARSE_RESOLUTION = 1e-7, 1e-3
 """As shares of a set's width: how closely a jump is bracketed, and where spikes begin."""
+_PAST_SPIKE = 0.05
+"""Likewise: how far beyond where they begin to look for another branch."""
 _BESIDE_LANDMARK, _BESIDE_ZERO, _EXACTNESS = 1e-7, 1e-12, 1e-9
 """In units of the axis: how near a landmark the profile is tried, and how near 0 or an edge. And
 how well the place of an inequality can be known."""
@@ -136,6 +138,9 @@ class Profile:
         # Arithmetic fails as near to the far side of a limit as to this one.
         limit = self._evidence == Evidence.LIMIT_FOUND
         ends = np.where(limit, 2 * self._end - views.here, ends)
+        # Next to a spike, every climb leads up it.
+        span = np.minimum(self.width[views.path], self._rate[views.node])
+        ends = ends + _PAST_SPIKE * span * (self._spike[views.next] & ~limit)
         own &= ~limit | (views.here == self._outermost[views.upward, views.path])
         return views.node[own], views.side[own], (views.side * ends)[own]
 
