@@ -6,11 +6,11 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from likelier.algebra import REAL, Expr, Operand, Range, as_expr, constant, fn
+from likelier.algebra import REAL, Expr, Operand, Range, Symbol, as_expr, constant, fn
 from likelier.arrays import Floats
 from likelier.families import numeric
 from likelier.families.sample import Guess, Sample, inside, typical
@@ -47,6 +47,15 @@ def is_whole(x: Expr) -> Expr:
 
 def is_open(end: Expr) -> bool:
     return end.is_constant and math.isinf(end.value)
+
+
+class Reduction(NamedTuple):
+    """A value of an argument at which a family is a simpler one."""
+
+    argument: Expr
+    value: float
+    idle: frozenset[Symbol] = frozenset()
+    """The parameters that then have no effect."""
 
 
 class Family:
@@ -132,8 +141,7 @@ class Family:
         """What must be at least 0 for the arguments to go together, beyond their ranges."""
         return [slack for part in self.parts for slack in part.constraints()]
 
-    def special_cases(self) -> list[tuple[Expr, float]]:
-        """Arguments, each with a value at which the family is a simpler one."""
+    def special_cases(self) -> list[Reduction]:
         return []
 
     def spikes_above(self, rows: Floats) -> list[tuple[Expr, Floats]]:

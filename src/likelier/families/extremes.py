@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.algebra import POSITIVE, REAL, Expr, Range, fn
 from likelier.arrays import Floats
-from likelier.families.base import INF, Family, Moments, Rule, Starts
+from likelier.families.base import INF, Family, Moments, Reduction, Rule, Starts
 from likelier.families.real import LocationScale
 from likelier.families.sample import Sample
 from likelier.special.gamma import log_gamma_bend
@@ -76,8 +76,8 @@ class GEV(LocationScale):
     in_scipy = "genextreme(c=-shape, loc, scale)"
     edge_shape = "shape"
 
-    def special_cases(self) -> list[tuple[Expr, float]]:
-        return [(self["shape"], 0), (self["shape"], _SHAPE.low)]
+    def special_cases(self) -> list[Reduction]:
+        return [Reduction(self["shape"], value) for value in (0, _SHAPE.low)]
 
     def spikes_above(self, rows: Floats) -> list[tuple[Expr, Floats]]:
         # As the scale shrinks, a row at the mode gains its log, and each other loses 1/shape of it.
@@ -141,8 +141,8 @@ class GPD(Family):
     in_r = "evd::dgpd(loc = 0, scale, shape)"
     in_scipy = "genpareto(c=shape, scale=scale)"
 
-    def special_cases(self) -> list[tuple[Expr, float]]:
-        return [(self["shape"], 0), (self["shape"], _SHAPE.low)]
+    def special_cases(self) -> list[Reduction]:
+        return [Reduction(self["shape"], value) for value in (0, _SHAPE.low)]
 
     def z(self, y: Expr) -> Expr:
         return y / self["scale"]

@@ -7,11 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from likelier.algebra import UNIT, Expr, Range, fn
+from likelier.algebra import UNIT, Expr, Range, fn, symbols_of
 from likelier.arrays import Floats, Ints
 from likelier.errors import ModelError
 from likelier.families import numeric
-from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts, all_hold
+from likelier.families.base import (
+    INF,
+    Evaluator,
+    Family,
+    Moments,
+    Reduction,
+    Rule,
+    Starts,
+    all_hold,
+)
 from likelier.families.limits import greater, lesser
 from likelier.families.sample import Sample
 from likelier.special.logspace import Tails, from_smaller_tail, log_mix
@@ -76,9 +85,16 @@ class Mixture(Family):
     def constraints(self) -> list[Expr]:
         return super().constraints() + (self.weights[-1:] if len(self.parts) > 2 else [])
 
-    def special_cases(self) -> list[tuple[Expr, float]]:
-        lost = [(weight, _VANISHED) for weight in self.weights[:-1]]
-        return lost + [(self.weights[0], 1 - _VANISHED)] * (len(self.parts) == 2)
+    def special_cases(self) -> list[Reduction]:
+        """Each component lost in turn. Of three or more, the last has no weight of its own."""
+        used = [symbols_of([e for _, e, _ in part.ranges()]) for part in self.parts]
+        own = [mine.difference(*used[:k], *used[k + 1 :]) for k, mine in enumerate(used)]
+        found = [
+            Reduction(w, _VANISHED, idle) for w, idle in zip(self.weights[:-1], own, strict=False)
+        ]
+        if len(self.parts) == 2:
+            found.append(Reduction(self.weights[0], 1 - _VANISHED, own[1]))
+        return found
 
     def support(self) -> tuple[Expr, Expr]:
         lows, highs = zip(*(part.support() for part in self.parts), strict=True)

@@ -32,9 +32,8 @@ _SAME_PLACE = 1e-3
 _STATIONARY = 1e-3
 """The slope, for each e-fold of a scale, below which a degenerate point is a peak."""
 _FIRST_FINISHED = 3
-_RELABELLED_ITERATIONS = 60, 2
-"""For a climb that had converged, and for one that had not."""
-_RELEASE_ITERATIONS = 60
+_ITERATIONS, _REFRESHING_ITERATIONS = 60, 2
+"""For a maximum that is let go or relabelled, and for an unfinished climb that is relabelled."""
 _BEST_TIE = TIE / 10
 
 
@@ -125,28 +124,31 @@ class Search:
         special = maximize(objective, starts, owner, held=held)
         heights = np.where(special.converged, special.assured, -np.inf)
         self._floor = np.maximum(self._floor, largest_of(owner, heights, self.count))
-        free = maximize(objective, special.x, owner, iterations=_RELEASE_ITERATIONS)
-        self.add(free, owner)
+        # One that is level, as where a component is lost, is a limit of fits and is kept as it is.
+        slopes = longest(special.gradient * objective.space.unit[owner])
+        if len(own := np.flatnonzero(~(special.converged & (slopes < TIE)))):
+            special[own] = maximize(objective, special.x[own], owner[own], iterations=_ITERATIONS)
+        self.add(special, owner)
 
     def add(self, found: Maximum, owner: Ints) -> None:
-        """Relabel some climbs by convention, and finish any that could be the highest."""
+        """Finish any of some climbs that could be the highest, and relabel them by convention."""
         self._evaluations += np.bincount(owner, found.evaluations, self.count).astype(np.intp)
-        self.objective, x = self._labelled(found.x, owner)
-        x = self.likelihood.parameters.wound(x)
-        moved = (x != found.x).any(axis=1) & (found.outcome < Outcome.DEGENERATE)
-        kinds = moved & found.converged, moved & ~found.converged
-        for own, iterations in zip(kinds, _RELABELLED_ITERATIONS, strict=True):
-            if own.any():
-                found[own] = maximize(self.objective, x[own], owner[own], iterations=iterations)
         # The highest few go first. If they turn out to be spikes, the rest may still be the top.
-        untried = found.doubtful
-        for most in (_FIRST_FINISHED, len(found))[: 1 + self.objective.has_spikes]:
+        untried, free = found.doubtful, self.likelihood.objective
+        for most in (_FIRST_FINISHED, len(found))[: 1 + free.has_spikes]:
             if not untried.any():
                 break
             top = largest_of(owner[found.converged], found.value[found.converged], self.count)
             slow = untried & (found.value > top[owner] - TIE)
             if len(own := np.flatnonzero(slow & (ranks_within(owner, ~slow, -found.value) < most))):
-                found[own], untried[own] = climb_out(self.objective, found[own], owner[own]), False
+                found[own], untried[own] = climb_out(free, found[own], owner[own]), False
+        self.objective, x = self._labelled(found.x, owner)
+        x = self.likelihood.parameters.wound(x)
+        moved = (x != found.x).any(axis=1) & (found.outcome < Outcome.DEGENERATE)
+        kinds = moved & found.converged, moved & ~found.converged
+        for own, iterations in zip(kinds, (_ITERATIONS, _REFRESHING_ITERATIONS), strict=True):
+            if own.any():
+                found[own] = maximize(self.objective, x[own], owner[own], iterations=iterations)
         self._found = Maximum.join([self._found, found]) if len(self._owner) else found
         self._owner = np.append(self._owner, owner)
         self._best, self._status = self._highest()
@@ -155,7 +157,7 @@ class Search:
         """A climb that kept its labels may have stopped only where they would change places."""
         if self.objective.space.inequalities:
             free = maximize(self.likelihood.objective, found.x, owner)
-            higher = free.converged & (free.assured > found.assured + TIE)
+            higher = free.value - NOISE_MARGIN * free.noise > found.assured + TIE
             found[higher] = free[higher]
         self.add(found, owner)
 
@@ -213,7 +215,7 @@ class Search:
         none = Points(self._everyone, best.x, best.value)[:0]
         solution = Solution(
             self.likelihood, objective, best, status, shape, cones,
-            modes=none, left_out=none, seeds=none, single_branch=single,
+            modes=none, left_out=none, seeds=none, floor=self._floor, single_branch=single,
         )  # fmt: skip
         if not self.likelihood.structure.unimodal:
             solution.left_out = self._collapsed(best)
@@ -259,6 +261,13 @@ class Search:
             )
         return Points(owner, found.x, found.value)[chosen]
 
+    def _at_ties(self, best: Maximum) -> list[Points]:
+        """Where two parts tie in their order, a set goes on with their labels exchanged."""
+        own = np.flatnonzero(self.thorough & (self._status == Status.OK))
+        starts = self.likelihood.structure.exchanged(best.x[own], own) if len(own) else []
+        climbs = (maximize(self.objective, x, own, iterations=_ITERATIONS) for x in starts)
+        return [Points(own, found.x, found.value)[found.assured > -np.inf] for found in climbs]
+
     def _add_modes(self, solution: Solution) -> None:
         """Record the other local maxima, and the points from which to challenge profiles."""
         found, owner, best = self._found, self._owner, solution.maximum
@@ -279,5 +288,5 @@ class Search:
         centres = self._labelled(self.likelihood.centre(self._everyone), self._everyone)[1]
         moderate = Points(self._everyone, centres, np.full(self.count, -np.inf))
         alike = points[repeated & other & (depth < DEFAULT_DROP)]
-        solution.seeds = Points.join([moderate, points[~repeated], alike])
+        solution.seeds = Points.join([moderate, points[~repeated], *self._at_ties(best), alike])
         solution.single_branch[points.owner[other & ~repeated & (depth < _NEAR_THE_CUTOFF)]] = False

@@ -68,6 +68,8 @@ class Solution:
     """Higher points that are degenerate, though not so narrow as to be plain spikes."""
     seeds: Points
     """Points from which to look for other branches of a profile."""
+    floor: Floats
+    """The highest maximum of a special case, if any was climbed."""
     single_branch: Mask
     """Whether nothing suggests that a profile has a second branch."""
     explored: Trace | None = None
@@ -110,7 +112,7 @@ class Solution:
         seeds = self.seeds[self.seeds.value >= self.maximum.value[self.seeds.owner] - depth]
         admits = self.keeps_labels if structure.periodic else None
         region = Region(self.objective, everyone, self.maximum, structure.unimodal, seeds)
-        return replace(region, modes=self.modes, challenged=depth == np.inf, admits=admits)
+        return replace(region, floor=self.floor, challenged=depth == np.inf, admits=admits)
 
     def paths(
         self, quantities: Quantities, problems: Ints, items: Ints, drop: Floats, wanted: Mask

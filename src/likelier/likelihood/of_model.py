@@ -43,7 +43,7 @@ class ModelObjective:
         self.has_spikes = self._spikes.possible
         self.cost = float(model.rows.counts.max() * max(f.cost for f in model.families))
         space = _space(model, starts, unimodal)
-        self.space = replace(space, ceiling=self._spikes.limits)
+        self.space = replace(space, ceiling=self._spikes.limits, cusps=_cusps(model))
 
     @cached_property
     def _smooth(self) -> tuple[Kernel, Floats]:
@@ -102,6 +102,16 @@ def _space(model: Model, starts: Starts, unimodal: bool) -> Space:
     cancelling = [int(k) for name in _cancelling(starts) for k in starts.coordinates[name]]
     space = Space(low, high, starts.unit, origin, ~plain, curved, linear, landmarks, thresholds)
     return replace(space, cancelling=cancelling)
+
+
+def _cusps(model: Model) -> Mask:
+    """The shapes that can reach the value at which a density is positive at its edge."""
+    found = np.zeros(len(model.coordinates), bool)
+    for family in (r.family for r in model.responses if r.family.edge_shape and not r.censored):
+        if model.is_bare(shape := family[family.edge_shape]):
+            own = model.rows.coordinates_in(shape)
+            found[own] = model.coordinates.box[0][own] == family.form[family.edge_shape].low
+    return found
 
 
 def _cancelling(starts: Starts) -> list[Symbol]:

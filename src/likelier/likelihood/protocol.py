@@ -76,6 +76,10 @@ class Structure:
         """
         return objective, x
 
+    def exchanged(self, x: Floats, problems: Ints) -> list[Floats]:
+        """The points with the labels of two parts exchanged, for each pair that allows it."""
+        return []
+
     def binding(self, maximum: Maximum, problems: Ints) -> tuple[Mask, Mask]:
         """Which maxima are against an edge of the support, and against any other inequality."""
         return np.zeros(len(problems), bool), np.zeros(len(problems), bool)

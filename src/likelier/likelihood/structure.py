@@ -112,6 +112,9 @@ class ModelStructure(Structure):
             return objective, x
         return symmetry.labelled(self._symmetries, objective, x, problems, reference)
 
+    def exchanged(self, x: Floats, problems: Ints) -> list[Floats]:
+        return [own.apply(x, problems) for own in self._symmetries if len(own.coordinates) > 1]
+
     def cones(self, x: Floats, problems: Ints) -> list[recession.Cone | None]:
         model, starts = self._model, self._starts
         if starts.nonlinear or model.has_mixture or model.has_inequalities or model.corners:
@@ -131,15 +134,15 @@ class ModelStructure(Structure):
         ]
 
     def special_cases(self, problems: Ints) -> list[SpecialCase]:
-        found, coordinates = [], self._model.coordinates
-        for family in self._model.families:
-            for argument, value in family.special_cases():
-                held = np.zeros(len(coordinates), bool)
-                held[self._model.rows.coordinates_in(argument)] = self._model.is_bare(argument)
-                if (held & coordinates.free).any():
-                    there = coordinates.scales.inner(np.full(len(held), value))
-                    x = np.where(held, there, self._starts.centre[problems])
-                    found.append(SpecialCase(np.clip(x, *coordinates.box), held))
+        found, model, coordinates = [], self._model, self._model.coordinates
+        for argument, value, idle in (c for f in model.families for c in f.special_cases()):
+            own = model.rows.coordinates_in(argument)
+            if model.is_bare(_link_of(argument, model.responses[0])[1]) and coordinates.free[own].all():
+                x, held = self._starts.centre[problems], np.zeros(len(coordinates), bool)
+                x[:, own] = coordinates.scales[own].inner(np.full(len(own), value))
+                for expr in (argument, *map(symbol, idle)):
+                    held[model.rows.coordinates_in(expr)] = True
+                found.append(SpecialCase(np.clip(x, *coordinates.box), held))
         return found
 
     @cached_property

@@ -5,6 +5,7 @@ known point inside the region, whose value no piece holds, starts a new piece. A
 finite end, climbs from many other points look for a branch that is still inside.
 """
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from likelier.arrays import (
     ranks_within,
     spread_out,
 )
-from likelier.optimize.continuation import follow, made_feasible
+from likelier.optimize.continuation import made_feasible
 from likelier.optimize.follower import BUDGET, Follower
 from likelier.optimize.matrices import longest
 from likelier.optimize.maximum import Outcome, without_spikes
@@ -28,6 +29,7 @@ from likelier.optimize.profile import Profile
 from likelier.optimize.region import Points
 from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import (
+    HIGHER,
     NOISE_MARGIN,
     REMOTE,
     SPIKE_HEIGHT,
@@ -37,8 +39,6 @@ from likelier.optimize.tolerances import (
 _RELEASE_ITERATIONS = 80
 _RELEASES, _BRANCHES = 4, 4
 """The most in one cycle: nodes let go for each owner, and new branches for each end."""
-_MODES_FOLLOWED, _STEPS_FROM_A_MODE = 2, 5
-"""To each end, where a support can shut a start out."""
 _RISE, _PROMISE = TIE / 10, 10 * TIE
 """Above the top: a height that counts, and the promise of one."""
 _PATIENCE = 2
@@ -52,8 +52,6 @@ _BEYOND_END, _SLIGHTLY = 2e-5, 0.01
 
 
 class Challenges:
-    """Each method says which paths it changed."""
-
     def __init__(self, follower: Follower, exploring: bool) -> None:
         self._follower, self._exploring = follower, exploring
         self._objective, self._paths, region = follower.objective, follower.paths, follower.region
@@ -61,6 +59,7 @@ class Challenges:
         self._family = self._paths.owner if exploring else np.arange(len(self._paths))
         """Paths of one family share their nodes."""
         self._seeds, self._seed_cycle = region.seeds, np.zeros(len(region.seeds), np.intp)
+        self._changed = np.zeros(len(self._paths), bool)
         self._spiked = np.zeros(len(self._paths), bool)
         """Whether a node of the path, let go, has climbed a spike."""
         self._released, self._begun = np.zeros((2, 0), complex)
@@ -70,20 +69,20 @@ class Challenges:
         return np.isin(self._family, self._family[paths])
 
     def succeed(self, active: Mask) -> Mask:
-        follower = self._follower
-        profile = follower.profile(active)
-        if (changed := self._release(profile)).any():
-            profile = follower.profile(active)
-        changed |= self._begin_pieces(profile)
+        """Challenge some paths, and say which have to be traced further."""
+        follower, changed = self._follower, self._changed
+        changed[:], profile = False, follower.profile(active)
+        self._release(profile)
+        self._begin_pieces(follower.profile(active) if changed.any() else profile)
         # Ends may still move while a related path gains pieces. But some paths gain one each cycle.
         moving = self._related(changed) if follower.cycle < _PATIENCE else changed
         if follower.region.challenged and (calm := active & ~moving).any():
-            changed |= self._beyond_ends(follower.profile(calm) if changed.any() else profile, calm)
+            self._beyond_ends(follower.profile(calm) if changed.any() else profile, calm)
         return self._related(changed & (follower.spent < BUDGET))
 
-    def _release(self, profile: Profile) -> Mask:
+    def _release(self, profile: Profile) -> None:
         """Let go of the nodes that promise to rise above the top."""
-        nodes, region, changed = profile.nodes, self._follower.region, np.zeros_like(self._spiked)
+        nodes = profile.nodes
         owner, slope = self._paths.owner[nodes.path], np.abs(nodes.slope)
         rise = np.where(nodes.bend > slope, slope**2 / (2 * nodes.bend), slope / 2)
         uphill = (np.arange(len(nodes)) + np.sign(nodes.slope).astype(np.intp)) % len(nodes)
@@ -100,26 +99,50 @@ class Challenges:
         hopeful &= ~np.isin(keys := nodes.path + 1j * nodes.value, self._released)
         hopeful &= ranks_within(self._family[nodes.path], ~hopeful, -excess) < _RELEASES
         if not hopeful.any():
-            return changed
-        self._released, owner = np.append(self._released, keys[hopeful]), owner[hopeful]
-        found = maximize(
-            self._objective, nodes.warm[hopeful], region.problems[owner],
-            [equation[owner] for equation in region.held], iterations=_RELEASE_ITERATIONS,
-        )  # fmt: skip
-        height = without_spikes(self._objective, found).assured
-        self._spiked[nodes.path[hopeful][height == -np.inf]] = True
+            return
+        self._released = np.append(self._released, keys[hopeful])
+        self._spiked[nodes.path[hopeful][~self._let_go(owner[hopeful], nodes.warm[hopeful])]] = True
+
+    def _let_go(self, owner: Ints, x: Floats) -> Mask:
+        """Climb freely, and record any higher peak. Says which points do not lead up a spike."""
+        objective, region = self._objective, self._follower.region
+        where = region.problems[owner], [equation[owner] for equation in region.held]
+        found = maximize(objective, x, *where, iterations=_RELEASE_ITERATIONS)
+        height = without_spikes(objective, found).assured
+        # A climb may have stopped only where two parts would change labels.
+        if objective.has_spikes and objective.space.inequalities:
+            free = copy.copy(objective)
+            free.space = replace(objective.space, inequalities=())
+            x = np.where(height[:, None] > -np.inf, found.x, np.nan)
+            further = maximize(free, x, *where, iterations=_RELEASE_ITERATIONS)
+            height[without_spikes(free, further).outcome == Outcome.DEGENERATE] = -np.inf
         best = (ranks_within(owner, -height) == 0) & (height > self.highest.assured[owner] + _RISE)
         self.highest[owner[best]] = found[best]
         if self._exploring:
             top, risen = self._follower.setting.top, self.highest.value[self._paths.owner]
-            changed, top[:] = risen > top + TIE, risen
+            self._changed |= risen > top + TIE
+            top[:] = risen
             self._seeds = Points.join([Points(owner, found.x, found.value)[best], self._seeds])
             self._seed_cycle = np.append(0 * owner[best] + self._follower.cycle, self._seed_cycle)
-        return changed
+        return np.asarray(height > -np.inf)
 
-    def _begin_pieces(self, profile: Profile) -> Mask:
+    def _admit(self, path: Ints, at: Floats, points: Points) -> None:
+        """Begin new branches. One that owes its height to a spike is left out with the spike."""
+        owner, kept = self._paths.owner[path], np.ones(len(path), bool)
+        if (floor := self._follower.region.floor) is not None and self._objective.has_spikes:
+            kept = points.value < floor[owner] + HIGHER
+            if not kept.all():
+                kept[~kept] = self._let_go(owner[~kept], points.x[~kept])
+        self._changed |= self._follower.admit(path[kept], at[kept], points.x[kept])
+
+    def _begin_pieces(self, profile: Profile) -> None:
         """Put a node at known points of the region that no piece holds."""
-        follower, paths, nodes, pieces = self._follower, self._paths, profile.nodes, profile.pieces
+        follower, paths, nodes, pieces = (
+            self._follower,
+            self._paths,
+            profile.nodes,
+            profile.pieces.merged(),
+        )
         inside = Points(paths.owner[nodes.path], nodes.x, nodes.value)[
             profile.inside & self._exploring
         ]
@@ -139,7 +162,7 @@ class Challenges:
         ranks = [ranks_within(path, ~missed, key) for key in (-known.value, at, -at)]
         chosen = missed & (np.min(ranks, axis=0) == 0)
         self._begun = np.append(self._begun, (path + 1j * at)[chosen])
-        return follower.admit(path[chosen], at[chosen], known.x[chosen])
+        self._admit(path[chosen], at[chosen], known[chosen])
 
     def _past_poles(self, pieces: Pieces) -> Points:
         """A ratio that goes to infinity may come back from the other side, just further on."""
@@ -175,40 +198,20 @@ class Challenges:
         fresh = made >= nodes.challenged[node[end]]
         return np.vstack([seeds.x[own[seed]], nodes.warm[chosen]])[fresh], end[fresh]
 
-    def _from_modes(self, path: Ints, at: Floats) -> tuple[Floats, Ints]:
-        """Each other mode's branch at some values. One leap there would leave the support."""
-        follower, modes = self._follower, self._follower.region.modes
-        if modes is None or not len(modes):
-            return self._seeds.x[:0], path[:0]
-        end, mode = pairs_with(self._paths.owner[path], modes.owner)
-        inside = modes.value[mode] > follower.setting.cutoff[path[end]]
-        inside &= ranks_within(end, -modes.value[mode]) < _MODES_FOLLOWED
-        if not len(end := end[inside]):
-            return self._seeds.x[:0], end
-        own, problems = path[end], follower.problems[path[end]]
-        peaks = maximize(self._objective, modes.x[mode[inside]], problems)
-        equations, axes = follower.equations(own, at[end]), [self._paths.axis[own]]
-        return follow(
-            self._objective, peaks, problems, equations, axes, False, _STEPS_FROM_A_MODE
-        ).warm, end
-
-    def _beyond_ends(self, profile: Profile, active: Mask) -> Mask:
+    def _beyond_ends(self, profile: Profile, active: Mask) -> None:
         """Look just beyond each finite end for a branch that is still inside."""
         follower, (node, side, value) = self._follower, profile.finite_ends()
         path, (starts, end) = profile.nodes.path[node], self._challengers(profile, node)
-        first = np.flatnonzero(profile.nodes.challenged[node] <= 0)
         follower.nodes.challenged[np.flatnonzero(active[follower.nodes.path])[node]] = (
             follower.cycle
         )
         if not len(starts):
-            return np.zeros_like(active)
+            return
         step = side * np.minimum(profile.width[path], self._paths.axis[path].rate(value))
         at, heights = value + _BEYOND_END * step, follower.heights(path)
         at = at.clip(*follower.setting.bounds[path].T)
         where = follower.problems[path], follower.equations(path, at)
         if self._objective.has_inequalities:
-            followed, theirs = self._from_modes(path[first], at[first])
-            starts, end = np.vstack([followed, starts]), np.append(first[theirs], end)
             starts = made_feasible(
                 self._objective, starts, where[0][end], [e[end] for e in where[1]]
             )
@@ -238,4 +241,4 @@ class Challenges:
         path, at = path[end], at[end] + _SLIGHTLY * rank * step[end]
         better &= ~np.isin(path + 1j * at, self._begun)
         self._begun = np.append(self._begun, (path + 1j * at)[better])
-        return follower.admit(path[better], at[better], found.x[better])
+        self._admit(path[better], at[better], Points(path, found.x, found.value)[better])

@@ -51,7 +51,8 @@ class Follower:
         peak, index = region.maximum, quantity.coordinate(paths.item)
         self.setting = Setting(
             paths, peak.value[paths.owner], self._landmarks(index), self._bounds(index),
-            peak.withheld[paths.owner], region.unimodal, self.objective.has_spikes,
+            self._ceiling(index), peak.withheld[paths.owner], region.unimodal,
+            self.objective.has_spikes,
         )  # fmt: skip
         parts = [] if nodes is None else [replace(nodes, cycle=0 * nodes.cycle - 1)]
         new = np.setdiff1d(np.arange(len(paths)), [] if nodes is None else nodes.path)
@@ -68,6 +69,11 @@ class Follower:
         far = np.where(self.paths.logged, LARGEST_LOG + 1, far)[:, None] * SIDES
         box = np.array(self.objective.space.box(self.problems))[:, np.arange(len(index)), index].T
         return np.where((index >= 0)[:, None], box, far)
+
+    def _ceiling(self, index: Ints) -> Floats:
+        if (ceiling := self.objective.space.ceiling) is None:
+            return np.full(len(index), np.inf)
+        return np.where(index >= 0, ceiling[self.problems, index], np.inf)
 
     def _landmarks(self, index: Ints) -> Floats:
         marks = np.zeros((len(index), 0))
@@ -154,11 +160,7 @@ class Follower:
                 iterations=self._iterations, compared_with=self.heights(path),
             )  # fmt: skip
             new, cutoff = self._solved(path, at, found), self.setting.cutoff
-            inside = (new.outcome <= Outcome.UNFINISHED) & (new.value > cutoff[path])
-            # A climb may stop at any height on the side of a spike. Above the top it is let go.
-            if self.objective.has_spikes:
-                inside &= (new.outcome == Outcome.CONVERGED) | (new.value > self.setting.top[path])
-            new = new[inside]
+            new = new[(new.outcome <= Outcome.UNFINISHED) & (new.value > cutoff[path])]
             self.nodes, path = self.nodes.with_new(new, cutoff), new.path
         return np.bincount(path, minlength=len(self.paths)) > 0
 

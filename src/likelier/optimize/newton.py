@@ -179,7 +179,7 @@ class Climbs:
         smoothed = np.full(n, self._objective.has_kinks) | (False if smoothed is None else smoothed)
         smoothing = FIRST_SMOOTHING * smoothed
         first = self._evaluate(x, problems, smoothing)
-        low, high = np.where(held, x, box)
+        low, high = np.where(held | (self._space.cusps & (x <= box[0])), x, box)
         state = _State(
             **vars(first),
             x=x,

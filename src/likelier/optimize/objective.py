@@ -66,6 +66,9 @@ class Space:
     with them, however small their derivative is."""
     ceiling: Floats | None = None
     """Where a search stops short of `high`, since beyond it there are only spikes."""
+    cusps: Mask | bool = False
+    """The coordinates at whose `low` the objective always has a peak, which smoothing would hide.
+    A climb that starts there stays there."""
 
     def box(self, problems: Ints) -> tuple[Floats, Floats]:
         """The bounds, with numerical ones in place of those that are infinite."""

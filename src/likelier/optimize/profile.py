@@ -70,6 +70,8 @@ class Setting:
     landmarks: Floats
     bounds: Floats
     """The least and greatest value that can be tried."""
+    ceiling: Floats
+    """Where the spikes begin, if that is known of the quantity. Otherwise infinite."""
     withheld: Floats
     """From the top, by the numerical bounds."""
     unimodal: bool
@@ -375,6 +377,11 @@ class Profile:
             ~self._outside[j] & ~self.inside[j],
         )
 
+        # A quantity that itself leads to the spikes is not ruled out anywhere on the way there.
+        ceiling = self._setting.ceiling[views.path]
+        ascends = spike & (views.side > 0) & (ceiling < views.edge)
+        there, closed = np.where(ascends, ceiling, there), closed | ascends
+
         # A climb that only ran out of iterations has not met a limit of arithmetic.
         slow = (nodes.outcome[j] == Outcome.UNFINISHED) & self._exact[j] & ~nodes.truncated[j]
         slow &= np.abs(self._position[i]) < 2 * REMOTE
@@ -393,6 +400,7 @@ class Profile:
             self._evidence[chosen[over]] = first_that_holds(verdicts, Evidence.NOT_FOUND)[over]
             room = there - here + resolution + _EXACTNESS * unit * blocked
             on_mark = (astride | (np.abs(mark - here) <= room)) & ~(limit >= views.edge)
+            on_mark &= ~ascends
             end = np.where(np.isnan(limit), np.where(spike, there, here), limit)
             self._end[chosen[over]] = np.where(on_mark, mark, end)[over]
         return closed, over

@@ -20,10 +20,7 @@ from likelier.optimize.maximum import Maximum
 from likelier.optimize.nodes import Nodes, Paths
 from likelier.optimize.objective import Quantity
 from likelier.optimize.region import Region
-from likelier.optimize.sets import Evidence, Pieces
-from likelier.optimize.tolerances import (
-    HIGHER,
-)
+from likelier.optimize.sets import Pieces
 
 _MOST_CYCLES = 8
 """Of continuation and challenge."""
@@ -69,20 +66,4 @@ def trace(
             break
         active = challenges.succeed(active)
     profile = follower.profile(np.ones(len(paths), bool))
-    pieces = profile.pieces.merged()
-    if (ceiling := region.objective.space.ceiling) is not None and np.isfinite(ceiling).any():
-        pieces = pieces[~_at_foot_of_spike(pieces, profile.nodes[profile.inside], paths)]
-    return Trace(pieces, profile.nodes, profile.inside, challenges.highest)
-
-
-def _at_foot_of_spike(pieces: Pieces, inside: Nodes, paths: Paths) -> Mask:
-    """The separate pieces that hold no peak, but only rise from the cutoff to a proved spike."""
-    start, found = paths.start[pieces.path], np.zeros(len(pieces), bool)
-    upward = (pieces.ends[:, 0] > start).astype(np.intp)
-    inner, outer = (pieces.evidence[np.arange(len(pieces)), end] for end in (1 - upward, upward))
-    apart = (pieces.ends[:, 0] > start) | (pieces.ends[:, 1] < start)
-    for k in np.flatnonzero(apart & (inner == Evidence.SOLVED) & (outer == Evidence.DEGENERATE)):
-        own = inside[inside.path == pieces.path[k]]
-        heights = own.value[own.at == own.at.clip(*pieces.ends[k])]
-        found[k] = len(heights) and heights[-upward[k]] > heights.max() - HIGHER
-    return found
+    return Trace(profile.pieces.merged(), profile.nodes, profile.inside, challenges.highest)
