@@ -26,7 +26,16 @@ INF = math.inf
 SOLVED, JUMP, BOUND, LIMIT = Evidence.SOLVED, Evidence.JUMP, Evidence.BOUND, Evidence.LIMIT_FOUND
 
 
-def traced(objective, start, drops=(2,), formula=None, unimodal=False, seeds=(), nodes=None):
+def traced(
+    objective,
+    start,
+    drops=(2,),
+    formula=None,
+    unimodal=False,
+    seeds=(),
+    nodes=None,
+    plateaus=(-INF, -INF),
+):
     """A path for each drop, of a formula or else of the first coordinate."""
     space, peak, n = objective.space, climb(objective, [start]), len(drops)
     quantity = Coordinates() if formula is None else Derived(formula)
@@ -42,6 +51,7 @@ def traced(objective, start, drops=(2,), formula=None, unimodal=False, seeds=(),
         logged=np.full(n, space.logged[0]),
         edges=np.tile(edges, (n, 1)),
         wanted=np.ones((n, 2), bool),
+        plateaus=np.tile(plateaus, (n, 1)),
     )
     x = np.reshape(seeds, (-1, len(start))).astype(float)
     points = Points(firsts(len(x)), x, objective(x, firsts(len(x)), 0).value)

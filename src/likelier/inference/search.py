@@ -11,7 +11,7 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask, first_that_holds, largest_of, ranks_within
 from likelier.inference.confidence import DEFAULT_DROP
 from likelier.inference.curvature import Curvature, curvature_at
-from likelier.inference.solution import Solution, Status
+from likelier.inference.solution import Solution, SpecialMaxima, Status
 from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.recession import Cone
 from likelier.optimize.continuation import made_feasible
@@ -32,8 +32,8 @@ _SAME_PLACE = 1e-3
 _STATIONARY = 1e-3
 """The slope, for each e-fold of a scale, below which a degenerate point is a peak."""
 _FIRST_FINISHED = 3
-_ITERATIONS, _REFRESHING_ITERATIONS = 60, 2
-"""For a maximum that is let go or relabelled, and for an unfinished climb that is relabelled."""
+_ITERATIONS = 60
+"""For a maximum that is let go or relabelled."""
 _BEST_TIE = TIE / 10
 
 
@@ -87,8 +87,7 @@ class Search:
         self.thorough, self._everyone = np.zeros(self.count, bool), np.arange(self.count)
         self._evaluations = np.zeros(self.count, np.intp)
         self._reference = np.full((self.count, len(likelihood.parameters)), np.nan)
-        self._floor = np.full(self.count, -np.inf)
-        """A height that an ordinary point reaches, so that a lower peak is no maximum."""
+        self._special = SpecialMaxima.none(len(likelihood.parameters))
         self._found: Maximum
         self._owner, self._favoured = np.zeros(0, np.intp), 0
         if preferred is not None:
@@ -122,8 +121,9 @@ class Search:
         held = np.repeat([case.held for case in cases], len(problems), axis=0)
         starts = made_feasible(objective, np.vstack([case.starts for case in cases]), owner, [])
         special = maximize(objective, starts, owner, held=held)
-        heights = np.where(special.converged, special.assured, -np.inf)
-        self._floor = np.maximum(self._floor, largest_of(owner, heights, self.count))
+        idle = np.repeat([case.idle for case in cases], len(problems), axis=0)
+        found = SpecialMaxima(owner, special.x, special.assured, idle)[special.converged]
+        self._special = SpecialMaxima.join([self._special, found])
         # One that is level, as where a component is lost, is a limit of fits and is kept as it is.
         slopes = longest(special.gradient * objective.space.unit[owner])
         if len(own := np.flatnonzero(~(special.converged & (slopes < TIE)))):
@@ -146,7 +146,7 @@ class Search:
         x = self.likelihood.parameters.wound(x)
         moved = (x != found.x).any(axis=1) & (found.outcome < Outcome.DEGENERATE)
         kinds = moved & found.converged, moved & ~found.converged
-        for own, iterations in zip(kinds, (_ITERATIONS, _REFRESHING_ITERATIONS), strict=True):
+        for own, iterations in zip(kinds, (_ITERATIONS, 0), strict=True):
             if own.any():
                 found[own] = maximize(self.objective, x[own], owner[own], iterations=iterations)
         self._found = Maximum.join([self._found, found]) if len(self._owner) else found
@@ -157,7 +157,7 @@ class Search:
         """A climb that kept its labels may have stopped only where they would change places."""
         if self.objective.space.inequalities:
             free = maximize(self.likelihood.objective, found.x, owner)
-            higher = free.value - NOISE_MARGIN * free.noise > found.assured + TIE
+            higher = (free.assured > found.assured + TIE) | (free.outcome == Outcome.DEGENERATE)
             found[higher] = free[higher]
         self.add(found, owner)
 
@@ -184,7 +184,8 @@ class Search:
             return best, np.full(self.count, Status.OK, np.intp)
         height = found.value - NOISE_MARGIN**2 * found.noise
         unbounded = largest_of(owner[spike], height[spike], self.count) > top + 1
-        unbounded &= lost | (top < self._floor - HIGHER) | (not self.objective.has_spikes)
+        floor = self._special.highest(self.count)
+        unbounded &= lost | (top < floor - HIGHER) | (not self.objective.has_spikes)
         feasible = np.bincount(owner, found.outcome != Outcome.INFEASIBLE, self.count) > 0
         verdicts = [
             (unbounded & (not self.likelihood.structure.bounded), Status.UNBOUNDED),
@@ -215,7 +216,7 @@ class Search:
         none = Points(self._everyone, best.x, best.value)[:0]
         solution = Solution(
             self.likelihood, objective, best, status, shape, cones,
-            modes=none, left_out=none, seeds=none, floor=self._floor, single_branch=single,
+            modes=none, left_out=none, seeds=none, special=self._special, single_branch=single,
         )  # fmt: skip
         if not self.likelihood.structure.unimodal:
             solution.left_out = self._collapsed(best)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
+from likelier.arrays import Floats, Ints, Mask, largest_of, pairs_with
 from likelier.inference.curvature import Curvature
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities, parameters_of
@@ -16,7 +16,7 @@ from likelier.optimize.matrices import dot, times
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.newton import maximize
 from likelier.optimize.nodes import Paths
-from likelier.optimize.objective import Objective, Quantity
+from likelier.optimize.objective import Objective, Quantity, Space
 from likelier.optimize.region import Points, Region
 from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, LOOSE_TIE, NOISE_MARGIN, TIE
@@ -51,6 +51,36 @@ class HigherPeak(Exception):
 
 
 @dataclass
+class SpecialMaxima(Points):
+    """The maxima of the special cases that were climbed. None owes its height to a spike."""
+
+    idle: Mask
+    """The coordinates that can each take any value there at no loss."""
+
+    @classmethod
+    def none(cls, size: int) -> "SpecialMaxima":
+        return cls(
+            np.zeros(0, np.intp), np.zeros((0, size)), np.zeros(0), np.zeros((0, size), bool)
+        )
+
+    def highest(self, count: int) -> Floats:
+        return largest_of(self.owner, self.value, count)
+
+    def plateaus(self, space: Space, problems: Ints, index: Ints, start: Floats) -> Floats:
+        """For some coordinates, a height that holds from `start` to each edge of its range."""
+        path, case = pairs_with(problems, self.owner)
+        idle = (index[path] >= 0) & self.idle[case, index[path]]
+        path, case = path[idle], case[idle]
+        rows, own, kept = np.arange(len(path)), problems[path], []
+        for values in (start[path], *(edge[rows, index[path]] for edge in space.box(own))):
+            x = self.x[case]
+            x[rows, index[path]] = values
+            kept.append(space.keeps_inequalities(x, own))
+        heights = (np.where(kept[0] & side, self.value[case], -np.inf) for side in kept[1:])
+        return np.column_stack([largest_of(path, each, len(problems)) for each in heights])
+
+
+@dataclass
 class Solution:
     """Arrays are by problem. Where there is no maximum, they mean nothing."""
 
@@ -68,8 +98,7 @@ class Solution:
     """Higher points that are degenerate, though not so narrow as to be plain spikes."""
     seeds: Points
     """Points from which to look for other branches of a profile."""
-    floor: Floats
-    """The highest maximum of a special case, if any was climbed."""
+    special: SpecialMaxima
     single_branch: Mask
     """Whether nothing suggests that a profile has a second branch."""
     explored: Trace | None = None
@@ -112,7 +141,12 @@ class Solution:
         seeds = self.seeds[self.seeds.value >= self.maximum.value[self.seeds.owner] - depth]
         admits = self.keeps_labels if structure.periodic else None
         region = Region(self.objective, everyone, self.maximum, structure.unimodal, seeds)
-        return replace(region, floor=self.floor, challenged=depth == np.inf, admits=admits)
+        return replace(
+            region,
+            floor=self.special.highest(len(everyone)),
+            challenged=depth == np.inf,
+            admits=admits,
+        )
 
     def paths(
         self, quantities: Quantities, problems: Ints, items: Ints, drop: Floats, wanted: Mask
@@ -134,9 +168,11 @@ class Solution:
             origin[bare] = space.origin[where]
             box = np.column_stack([space.low[where], space.high[where]])
             edges[bare] = np.where((scales.kind[bare] == PLAIN)[:, None], box, edges[bare])
-        return Paths(
-            problems, items, start, drop, origin, size, scales.kind != PLAIN, edges, wanted
+        logged, plateaus = (
+            scales.kind != PLAIN,
+            self.special.plateaus(space, problems, index, start),
         )
+        return Paths(problems, items, start, drop, origin, size, logged, edges, wanted, plateaus)
 
     def traced(
         self, quantities: Quantities, paths: Paths, earlier: Trace | None, depth: float = np.inf

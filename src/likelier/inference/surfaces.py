@@ -112,6 +112,7 @@ def _given(ridge: Null, held: Equals, second: Request, rows: Ints, drop: Floats)
     solution, origin, zeros = second.solution, ridge.maximum[rows], np.zeros(len(rows), np.intp)
     paths = second[zeros].paths(drop)
     paths.owner, paths.wanted[:] = np.arange(len(rows)), True
+    paths.plateaus[:] = -np.inf
     paths.start = second.quantities.values(origin.x, paths.item)
     region = Region(solution.objective, zeros, origin, True, solution.seeds[:0], [held[rows]])
     pieces = trace(region, second.quantities, paths).pieces

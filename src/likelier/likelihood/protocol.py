@@ -41,6 +41,8 @@ class SpecialCase:
     """One for each problem."""
     held: Mask
     """The coordinates that keep their starting values in it."""
+    idle: Mask
+    """Those that can each take any value and leave its maximum as high."""
 
 
 class Structure:

@@ -1,15 +1,17 @@
 """What the form of a model proves about its likelihood. Each fact is worked out once."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, differentiate, extent, fn, symbol, walk
+from likelier.algebra import Expr, Role, extent, fn, symbol, walk
 from likelier.arrays import Floats, Ints, Mask
 from likelier.kernel import Kernel
 from likelier.likelihood import recession, symmetry
 from likelier.likelihood.protocol import SpecialCase, Structure
 from likelier.likelihood.starts import Starts
+from likelier.likelihood.targets import is_linear
 from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN
 from likelier.model.response import Response
@@ -44,12 +46,6 @@ def _link_of(argument: Expr, response: Response) -> tuple[str, Expr]:
     return next((link, inner) for link, inner in found if inner is not None)
 
 
-def _is_linear(expr: Expr) -> bool:
-    names = [name for name in expr.symbols if name.role.is_estimated]
-    slopes = [differentiate([expr], symbol(name))[0] for name in names]
-    return not any(slope.is_estimated or slope is fn.ZERO for slope in slopes)
-
-
 def is_unimodal(model: Model) -> bool:
     """Each family has at most one linear predictor, on a link on which it is log-concave."""
     used: list[str] = []
@@ -62,7 +58,7 @@ def is_unimodal(model: Model) -> bool:
             used += [name for name in inner.symbols if name.role.is_estimated]
             if inner.is_estimated and inner.name.role is not Role.COORDINATE:
                 predictors += 1
-                if link not in family.single_peak.get(name, ()) or not _is_linear(inner):
+                if link not in family.single_peak.get(name, ()) or not is_linear(inner):
                     return False
         if predictors > 1:
             return False
@@ -87,14 +83,17 @@ class ModelStructure(Structure):
 
     @cached_property
     def _symmetries(self) -> list[symmetry.Symmetry]:
-        model, starts = self._model, self._starts
+        starts = self._starts
         found = symmetry.of_formulas(starts.model, starts) if starts.nonlinear else []
         found = [own for own in found if len(own.coordinates) == 1 or self._is_identified(own.key)]
-        if model.has_mixture:
-            found += symmetry.of_mixtures(
-                model, starts.generic_points(np.arange(model.rows.n_groups))
-            )
-        return found
+        return found + self._exchangeable_components
+
+    @cached_property
+    def _exchangeable_components(self) -> list[symmetry.Symmetry]:
+        if not self._model.has_mixture:
+            return []
+        groups = np.arange(self._model.rows.n_groups)
+        return symmetry.of_mixtures(self._model, self._starts.generic_points(groups))
 
     def _is_identified(self, key: Quantity) -> bool:
         """Terms that a ridge of equal fits turns into each other have no labels to keep."""
@@ -135,14 +134,26 @@ class ModelStructure(Structure):
 
     def special_cases(self, problems: Ints) -> list[SpecialCase]:
         found, model, coordinates = [], self._model, self._model.coordinates
-        for argument, value, idle in (c for f in model.families for c in f.special_cases()):
-            own = model.rows.coordinates_in(argument)
-            if model.is_bare(_link_of(argument, model.responses[0])[1]) and coordinates.free[own].all():
-                x, held = self._starts.centre[problems], np.zeros(len(coordinates), bool)
-                x[:, own] = coordinates.scales[own].inner(np.full(len(own), value))
-                for expr in (argument, *map(symbol, idle)):
-                    held[model.rows.coordinates_in(expr)] = True
-                found.append(SpecialCase(np.clip(x, *coordinates.box), held))
+        for family in model.families:
+            for argument, value, lost in family.special_cases():
+                logit = fn.inside(argument, fn.expit)
+                own = self._mask([argument])
+                if (
+                    model.is_bare(argument if logit is None else logit)
+                    and coordinates.free[own].all()
+                ):
+                    x, idle = self._starts.centre[problems], self._mask(map(symbol, lost))
+                    x[:, own] = value if logit is None else np.log(value / (1 - value))
+                    # Two components that can be equal give one distribution at any weight.
+                    twins = any(idle[s.coordinates].any() for s in self._exchangeable_components)
+                    free = idle | (own & twins & (len(family.parts) == 2))
+                    found.append(SpecialCase(np.clip(x, *coordinates.box), own | idle, free))
+        return found
+
+    def _mask(self, exprs: Iterable[Expr]) -> Mask:
+        found = np.zeros(len(self._model.coordinates), bool)
+        for expr in exprs:
+            found[self._model.rows.coordinates_in(expr)] = True
         return found
 
     @cached_property

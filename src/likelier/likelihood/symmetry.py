@@ -32,6 +32,7 @@ from likelier.families import Family
 from likelier.families.mixture import Mixture
 from likelier.likelihood.quantities import LinearQuantities, Quantities, SumOverRows
 from likelier.likelihood.starts import Starts
+from likelier.likelihood.targets import is_linear
 from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN
 from likelier.model.encoding import LevelEncoder
@@ -256,7 +257,10 @@ def of_mixtures(model: Model, generic: Floats) -> list[Symmetry]:
                 gap = _location(mixture.parts[j]) - _location(mixture.parts[i])
                 if gap is fn.ZERO:
                     gap = mixture.parts[j].quantile(0.9) - mixture.parts[i].quantile(0.9)
-                key = SumOverRows(gap, model.rows)
+                key: Quantities = SumOverRows(gap, model.rows)
+                if is_linear(gap):
+                    slopes = key(generic, np.arange(len(generic)), 1)[1]
+                    key = LinearQuantities(slopes, key.scales)
                 found.append(Symmetry(key, model.rows.coordinates_in(gap), exchange))
     return found
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.algebra import REAL, Expr, Role, fn, symbol
+from likelier.algebra import REAL, Expr, Role, differentiate, fn, symbol
 from likelier.arrays import Floats
 from likelier.families import Guess, Sample
 from likelier.model.bound import Model
@@ -39,6 +39,12 @@ class Target:
     size: Floats
     """In each group, a change in the core that matters."""
     rowwise: bool
+
+
+def is_linear(expr: Expr) -> bool:
+    names = [name for name in expr.symbols if name.role.is_estimated]
+    slopes = [differentiate([expr], symbol(name))[0] for name in names]
+    return not any(slope.is_estimated or slope is fn.ZERO for slope in slopes)
 
 
 def group_mean(rows: Rows, values: Floats, weight: Floats | None = None) -> Floats:

@@ -133,6 +133,7 @@ class Challenges:
             kept = points.value < floor[owner] + HIGHER
             if not kept.all():
                 kept[~kept] = self._let_go(owner[~kept], points.x[~kept])
+            self._spiked[path[~kept & (points.value > self.highest.value[owner])]] = True
         self._changed |= self._follower.admit(path[kept], at[kept], points.x[kept])
 
     def _begin_pieces(self, profile: Profile) -> None:
@@ -154,6 +155,7 @@ class Challenges:
         known = known[within & ((known.value < top + TIE) | (not self._objective.has_spikes))]
         path, at = known.owner, follower.quantity(known.x, paths.item[known.owner], 0)[0]
         missed = (at > follower.setting.bounds[path, 0]) & (at < follower.setting.bounds[path, 1])
+        missed &= ~follower.setting.open[path, (at > paths.start[path]).astype(np.intp)]
         point, piece = pairs_with(path, pieces.path)
         room = _BEYOND_END * np.minimum(profile.width[path], paths.axis[path].rate(at))[point]
         missed[point[np.abs(at[point] - at[point].clip(*pieces.ends[piece].T)) <= room]] = False

@@ -334,14 +334,17 @@ class Climbs:
         return converged, stalled, rough
 
     def _up_a_spike(self, state: _State) -> Mask | bool:
-        """Where spikes can exist, there is no need to see how far above the top a climb goes."""
-        if not (self._objective.has_spikes and state.heights.shape[1]):
+        """Where spikes can exist, there is no need to see how far up one a climb goes."""
+        if not self._objective.has_spikes:
             return False
-        ceiling = state.heights[:, 0] + SPIKE_HEIGHT + TIE + 2 * NOISE_MARGIN * state.noise
-        above = state.value > ceiling - _FAR_MORE * state.smoothing
+        arrived = self._space.at_ceiling(state.x, state.problem)
+        if not state.heights.shape[1]:
+            return arrived
+        limit = state.heights[:, 0] + SPIKE_HEIGHT + TIE + 2 * NOISE_MARGIN * state.noise
+        above = state.value > limit - _FAR_MORE * state.smoothing
         if len(rough := np.flatnonzero(above & (state.smoothing > 0))):
-            above[rough] = self._exact(state, rough) > ceiling[rough]
-        return above
+            above[rough] = self._exact(state, rough) > limit[rough]
+        return above | arrived
 
     def _next_stage(self, state: _State, step: _Step, among: Mask) -> bool:
         """Change the smoothing, or cross a landmark, wherever that is due. Says if any was."""

@@ -39,6 +39,8 @@ class Paths(Batch):
     """The lower and upper end of its range."""
     wanted: Mask
     """Whether each side of the start is to be traced."""
+    plateaus: Floats
+    """A height that the profile is proved to keep all the way to each edge, or minus infinity."""
 
     @property
     def axis(self) -> Axis:

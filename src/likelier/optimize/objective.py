@@ -85,6 +85,15 @@ class Space:
         near = bound * np.where(self.logged, share, np.exp((share - 1) * HORIZON))
         return np.asarray((np.abs(x) >= near) & numerical & (low < high))
 
+    def at_ceiling(self, x: Floats, problems: Ints) -> Mask | bool:
+        return self.ceiling is not None and np.asarray((x >= self.ceiling[problems]).any(axis=1))
+
+    def keeps_inequalities(self, x: Floats, problems: Ints) -> Mask:
+        kept = np.ones(len(x), bool)
+        for quantity, sign in self.inequalities if len(x) else ():
+            kept &= sign[problems] * quantity(x, problems, 0)[0] >= 0
+        return kept
+
     def margin(self, x: Floats, problems: Ints) -> Floats:
         """How near to a landmark a threshold can be, and still be surely on one side of it."""
         return 4 * EPSILON * (np.abs(x) + self.unit[problems])

@@ -41,7 +41,7 @@ _MOST_NOISE = 1e-3
 """A noisier height is no evidence, unless every height of the path is about as noisy."""
 _MOST_WITHHELD = 0.25
 """By the numerical bounds, as a share of the drop."""
-_RESOLUTION, _COARSE_RESOLUTION = 1e-7, 1e-3
+_RESOLUTION, _COARSE_RESOLUTION = 1e-7, 3e-3
 """As shares of a set's width: how closely a jump is bracketed, and where spikes begin."""
 _PAST_SPIKE = 0.05
 """Likewise: how far beyond where they begin to look for another branch."""
@@ -80,6 +80,15 @@ class Setting:
     @property
     def cutoff(self) -> Floats:
         return self.top - self.paths.drop
+
+    @property
+    def open(self) -> Mask:
+        """The sides on which each set is proved to reach its edge."""
+        return self.paths.plateaus > self.cutoff[:, None]
+
+    @property
+    def wanted(self) -> Mask:
+        return self.paths.wanted & ~self.open
 
 
 def _stride(position: Floats) -> Floats:
@@ -158,7 +167,7 @@ class Profile:
         )
         edge, reach = side * paths.edges[path, upward], self._reach(node, side)
         self._views = views = Views(node, beside, path, side, here, there, edge, reach)
-        self._wanted = paths.wanted[path, upward] | (here < side * paths.start[path])
+        self._wanted = self._setting.wanted[path, upward] | (here < side * paths.start[path])
         local = np.minimum(self._rate[node], np.where(paths.logged[path], np.inf, abs(here)))
         self._resolution = _RESOLUTION * np.minimum(local, self.width[path])
         self._resolution += 8 * EPSILON * (abs(here) + _BESIDE_ZERO * paths.unit[path])

@@ -20,7 +20,7 @@ from likelier.optimize.maximum import Maximum
 from likelier.optimize.nodes import Nodes, Paths
 from likelier.optimize.objective import Quantity
 from likelier.optimize.region import Region
-from likelier.optimize.sets import Pieces
+from likelier.optimize.sets import Evidence, Pieces
 
 _MOST_CYCLES = 8
 """Of continuation and challenge."""
@@ -66,4 +66,15 @@ def trace(
             break
         active = challenges.succeed(active)
     profile = follower.profile(np.ones(len(paths), bool))
-    return Trace(profile.pieces.merged(), profile.nodes, profile.inside, challenges.highest)
+    pieces = Pieces.join([profile.pieces, _proved(follower)]).merged()
+    return Trace(pieces, profile.nodes, profile.inside, challenges.highest)
+
+
+def _proved(follower: Follower) -> Pieces:
+    """The stretches from the start to each open edge."""
+    own = np.flatnonzero(follower.setting.open.any(axis=1))
+    paths, is_open = follower.paths[own], follower.setting.open[own]
+    x = follower.region.maximum.x[paths.owner]
+    ends = np.where(is_open, paths.edges, paths.start[:, None])
+    evidence = np.where(np.isinf(ends), Evidence.PROVED_INFINITE, Evidence.BOUND)
+    return Pieces(own, ends, evidence, np.stack([x, x], axis=1))
