@@ -122,7 +122,7 @@ class Search:
         starts = made_feasible(objective, np.vstack([case.starts for case in cases]), owner, [])
         special = maximize(objective, starts, owner, held=held)
         idle = np.repeat([case.idle for case in cases], len(problems), axis=0)
-        found = SpecialMaxima(owner, special.x, special.assured, idle)[special.converged]
+        found = SpecialMaxima(owner, special.x, special.assured, held, idle)[special.converged]
         self._special = SpecialMaxima.join([self._special, found])
         # One that is level, as where a component is lost, is a limit of fits and is kept as it is.
         slopes = longest(special.gradient * objective.space.unit[owner])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -54,17 +54,24 @@ class HigherPeak(Exception):
 class SpecialMaxima(Points):
     """The maxima of the special cases that were climbed. None owes its height to a spike."""
 
+    held: Mask
     idle: Mask
     """The coordinates that can each take any value there at no loss."""
 
     @classmethod
     def none(cls, size: int) -> "SpecialMaxima":
-        return cls(
-            np.zeros(0, np.intp), np.zeros((0, size)), np.zeros(0), np.zeros((0, size), bool)
-        )
+        x, marks = np.zeros((0, size)), np.zeros((0, size), bool)
+        return cls(np.zeros(0, np.intp), x, np.zeros(0), marks, marks)
 
     def highest(self, count: int) -> Floats:
         return largest_of(self.owner, self.value, count)
+
+    def heights_within(self, objective: Objective, x: Floats, problems: Ints) -> Floats:
+        """How high each point is once it is put into the special case that suits it best."""
+        point, case = pairs_with(problems, self.owner)
+        within = np.where(self.held[case], self.x[case], x[point])
+        values = objective(within, problems[point], 0).value if len(point) else np.zeros(0)
+        return largest_of(point, values, len(x))
 
     def plateaus(self, space: Space, problems: Ints, index: Ints, start: Floats) -> Floats:
         """For some coordinates, a height that holds from `start` to each edge of its range."""
@@ -140,10 +147,11 @@ class Solution:
         structure, everyone = self.likelihood.structure, np.arange(len(self.status))
         seeds = self.seeds[self.seeds.value >= self.maximum.value[self.seeds.owner] - depth]
         admits = self.keeps_labels if structure.periodic else None
+        ordinary = partial(self.special.heights_within, self.objective)
         region = Region(self.objective, everyone, self.maximum, structure.unimodal, seeds)
         return replace(
             region,
-            floor=self.special.highest(len(everyone)),
+            ordinary=ordinary,
             challenged=depth == np.inf,
             admits=admits,
         )

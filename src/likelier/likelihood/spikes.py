@@ -94,7 +94,11 @@ class Spikes:
         for mixture in self._mixtures:
             rows = _some_rows(self._subsample.rows, groups)
             counts = [nobs * _mean(rows, v) for v in rows.values(mixture.weights, x)]
-            for part, count in zip(mixture.parts, counts, strict=True):
+            for k, part in enumerate(mixture.parts):
+                count = counts[k].copy()
+                # With its weight held near 0, a component can still be narrow enough to hold a row.
+                if len(slight := np.flatnonzero(count <= _SOME_ROWS)):
+                    count[slight] = self._rows_held(mixture, k, x[slight], groups[slight])
                 if not len(few := np.flatnonzero((count > _SOME_ROWS) & (count < _FEW_ROWS))):
                     continue
                 own, middle = rows.of_groups(few), part.quantile(0.5)
@@ -106,6 +110,17 @@ class Spikes:
                         within = (tail > _LOG_BULK) & (its_count[few] > _SOME_ROWS)
                         found[few] |= (ratio < _NARROW) & within
         return found
+
+    def _rows_held(self, mixture: Mixture, k: int, x: Floats, groups: Ints) -> Floats:
+        """The sum of the posterior probabilities of a component, where responses are exact."""
+        total, rows = np.zeros(len(groups)), self._subsample.rows.of_groups(groups)
+        for response in self._model.responses:
+            if response.family is mixture and not response.censored:
+                y = response.low
+                log_share = mixture.parts[k].logpdf(y) - mixture.logpdf(y)
+                (shares,) = rows.values([mixture.weights[k] * fn.exp(log_share)], x)
+                total += np.bincount(rows.group, np.nan_to_num(shares) * rows.weights, len(groups))
+        return total
 
 
 def _some_rows(rows: Rows, groups: Ints) -> Rows:

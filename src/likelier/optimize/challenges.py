@@ -29,7 +29,6 @@ from likelier.optimize.profile import Profile
 from likelier.optimize.region import Points
 from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import (
-    HIGHER,
     NOISE_MARGIN,
     REMOTE,
     SPIKE_HEIGHT,
@@ -129,8 +128,8 @@ class Challenges:
     def _admit(self, path: Ints, at: Floats, points: Points) -> None:
         """Begin new branches. One that owes its height to a spike is left out with the spike."""
         owner, kept = self._paths.owner[path], np.ones(len(path), bool)
-        if (floor := self._follower.region.floor) is not None and self._objective.has_spikes:
-            kept = points.value < floor[owner] + HIGHER
+        if (ordinary := self._follower.region.ordinary) and self._objective.has_spikes:
+            kept = ordinary(points.x, owner) > self._follower.setting.cutoff[path]
             if not kept.all():
                 kept[~kept] = self._let_go(owner[~kept], points.x[~kept])
             self._spiked[path[~kept & (points.value > self.highest.value[owner])]] = True

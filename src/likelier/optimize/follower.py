@@ -120,7 +120,7 @@ class Follower:
             profile, ready = self.profile(taken & (self.spent < BUDGET)), ready & ~taken
             if len(steps := profile.steps):
                 source = profile.nodes[steps.node]
-                self._launch(climbs, source, steps.at)
+                self._launch(climbs, source, steps)
                 sources, asked = Nodes.join([sources, source]), Steps.join([asked, steps])
                 np.add.at(waiting, source.path, 1)
             turn = 0
@@ -138,8 +138,8 @@ class Follower:
         nodes = Nodes.join([*settled, self.nodes])
         self.nodes = nodes[np.argsort(nodes.path, kind="stable")]
 
-    def _launch(self, climbs: Climbs, source: Nodes, at: Floats) -> None:
-        path, problems = source.path, self.problems[source.path]
+    def _launch(self, climbs: Climbs, source: Nodes, steps: Steps) -> None:
+        path, problems, at = source.path, self.problems[source.path], steps.at
         guesses, least = source.guesses(at, self.paths[path]), source.value - POOR_GUESS
         # Far out, a plateau can be nearly as high as the ridge that a guess has missed.
         least = np.where(source.remoteness > REMOTE, self.setting.cutoff[path], least)
@@ -147,7 +147,10 @@ class Follower:
         starts = predicted(
             self.objective, guesses, source.value, least, problems, equations, smoothed
         )
-        climbs.add(starts, problems, equations, self.heights(path), smoothed)
+        # A climb is the more exact, the nearer it ends to a height that it is compared with.
+        heights = self.heights(path)
+        heights[steps.exact, 1] = source.value[steps.exact]
+        climbs.add(starts, problems, equations, heights, smoothed)
 
     def admit(self, path: Ints, at: Floats, x: Floats) -> Mask:
         """Add nodes that begin new branches, and say which paths gained one."""

@@ -57,6 +57,8 @@ class Steps(Batch):
     promised: Floats
     """If it aims at the cutoff, how far from that the nearest height is so far. Else infinite."""
     cautious: Mask
+    exact: Mask
+    """Whether its place matters, and not only its height, as on the border of a spike."""
 
 
 @dataclass

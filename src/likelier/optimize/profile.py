@@ -294,7 +294,8 @@ class Profile:
         failed = self._linked(views) & ~self.inside[views.next]
         setbacks = np.where(failed, self.nodes.setbacks[views.next] + 1, 0)
         promised = np.where(aimed, miss, np.inf)
-        return Steps(views.node, views.side * to, setbacks, promised, np.full(len(to), cautious))
+        wary, exact = np.full(len(to), cautious), self._spike[views.next]
+        return Steps(views.node, views.side * to, setbacks, promised, wary, exact)
 
     def _limit(self, views: Views, closed: Mask | bool = True) -> Floats:
         """From nodes that no numerical bound has lowered, if they show one."""

@@ -32,8 +32,8 @@ class Region:
     seeds: Points
     """Other points, the most telling first."""
     held: Sequence[Equals] = ()
-    floor: Floats | None = None
-    """A height that is reached far from any spike."""
+    ordinary: Callable[[Floats, Ints], Floats] | None = field(default=None, repr=False)
+    """Given points and their owners, a height that each keeps without the help of any spike."""
     challenged: bool = True
     """Whether to look for other branches beyond each end."""
     admits: Callable[[Floats, Ints], Mask] | None = field(default=None, repr=False)
