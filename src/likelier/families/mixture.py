@@ -27,8 +27,8 @@ from likelier.special.logspace import Tails, from_smaller_tail, log_mix
 
 _LEAK = 1e-3
 """Every component sees every row a little, so that none starts collapsed or empty."""
-_WINDOWS = 16
-"""Further variants of a start, in which a narrow component slides along the sample."""
+_PLACES, _WINDOWS = 24, (2, 4)
+"""In further variants a narrow component slides along the sample, on at least so many rows."""
 _VANISHED = 1e-10
 """A weight whose component changes no log-likelihood, and whose logit is still finite."""
 _PLANNED_SPLITS = (("value", 1.0), ("distance", 0.5), ("value", 2.5), ("value", 0.4))
@@ -46,8 +46,9 @@ def _partition(sample: Sample, parts: int) -> Ints:
         return parts - 1 - labels if backwards else labels
     if sample.variant >= Family.variants:
         # The last component starts narrow, on a few neighbouring rows.
-        centre = (sample.variant - Family.variants + 0.5) / _WINDOWS
-        inside = np.abs(rank - centre) <= np.maximum(1.5 / sample.count, 0.75 / _WINDOWS)
+        size, place = divmod(sample.variant - Family.variants, _PLACES)
+        width = _WINDOWS[size] * np.maximum(1 / sample.count, 0.5 / _PLACES)
+        inside = np.abs(rank - (place + 0.5) / _PLACES) <= width / 2
         return np.where(inside, parts - 1, (rank * (parts - 1)).astype(np.intp))
     # Cut the ranks at random, into few runs or many, and deal the runs out.
     rng = np.random.default_rng(sample.variant)
@@ -61,7 +62,7 @@ class Mixture(Family):
     kind = "Wrappers"
     forms = ({"weight": UNIT},)
     wraps = range(2, 100)
-    variants = Family.variants + _WINDOWS
+    variants = Family.variants + _PLACES * len(_WINDOWS)
     in_r = "mixtools, flexmix"
     in_scipy = "Mixture([d1, d2], weights=[weight, 1 - weight])"
 

@@ -5,7 +5,6 @@ known point inside the region, whose value no piece holds, starts a new piece. A
 finite end, climbs from many other points look for a branch that is still inside.
 """
 
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -19,12 +18,12 @@ from likelier.arrays import (
     ranks_within,
     spread_out,
 )
+from likelier.optimize.basins import let_go
 from likelier.optimize.continuation import made_feasible
 from likelier.optimize.follower import BUDGET, Follower
 from likelier.optimize.matrices import longest
-from likelier.optimize.maximum import Outcome, without_spikes
+from likelier.optimize.maximum import Outcome
 from likelier.optimize.multistart import multistart, screened
-from likelier.optimize.newton import maximize
 from likelier.optimize.profile import Profile
 from likelier.optimize.region import Points
 from likelier.optimize.sets import Pieces
@@ -35,7 +34,6 @@ from likelier.optimize.tolerances import (
     TIE,
 )
 
-_RELEASE_ITERATIONS = 80
 _RELEASES, _BRANCHES = 4, 4
 """The most in one cycle: nodes let go for each owner, and new branches for each end."""
 _RISE, _PROMISE = TIE / 10, 10 * TIE
@@ -104,17 +102,10 @@ class Challenges:
 
     def _let_go(self, owner: Ints, x: Floats) -> Mask:
         """Climb freely, and record any higher peak. Says which points do not lead up a spike."""
-        objective, region = self._objective, self._follower.region
-        where = region.problems[owner], [equation[owner] for equation in region.held]
-        found = maximize(objective, x, *where, iterations=_RELEASE_ITERATIONS)
-        height = without_spikes(objective, found).assured
-        # A climb may have stopped only where two parts would change labels.
-        if objective.has_spikes and objective.space.inequalities:
-            free = copy.copy(objective)
-            free.space = replace(objective.space, inequalities=())
-            x = np.where(height[:, None] > -np.inf, found.x, np.nan)
-            further = maximize(free, x, *where, iterations=_RELEASE_ITERATIONS)
-            height[without_spikes(free, further).outcome == Outcome.DEGENERATE] = -np.inf
+        region = self._follower.region
+        held = [equation[owner] for equation in region.held]
+        found = let_go(self._objective, x, region.problems[owner], held)
+        height = found.assured
         best = (ranks_within(owner, -height) == 0) & (height > self.highest.assured[owner] + _RISE)
         self.highest[owner[best]] = found[best]
         if self._exploring:

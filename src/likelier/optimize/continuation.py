@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.optimize.basins import kept_if_proper
 from likelier.optimize.constraints import Equals, System, constrained
 from likelier.optimize.matrices import diagonal, dot, times
 from likelier.optimize.maximum import Maximum
@@ -25,7 +26,7 @@ _LONGEST_STEP = 1.5
 POOR_GUESS = 10.0
 """A guess this far below the last maximum is judged with its linear coordinates solved for."""
 _INWARD = np.array([1e-3, 3e-2, 0.5, 1e-5, 1.0, 0.15, 0.8])
-"""Shares of the way to the origin, for points that an inequality has made infeasible."""
+"""Shares of the way to the origin, one for each guess that an inequality has made infeasible."""
 _WIDENINGS = (0.1, 0.4, 1.0, 3.0)
 """In e-folds."""
 
@@ -145,7 +146,10 @@ def predicted(
     x, heights = tried(np.where(np.isfinite(x), x, last), own)
     best = heights.reshape(-1, n).max(axis=0)[own]
     if objective.has_inequalities and (lost := best == -np.inf).any():
-        inward = last + (space.origin[problems[own]] - last) * _INWARD[turn, None]
+        inward = (
+            last
+            + (space.origin[problems[own]] - last) * np.resize(_INWARD, len(guesses))[turn, None]
+        )
         x[lost], heights[lost] = tried(inward[lost], own[lost])
     poor = (best < least[own]) & (heights > -np.inf)
     if space.linear.any() and poor.any():
@@ -214,6 +218,7 @@ def follow(
             objective, [point.warm, *guesses], point.value, least, groups, equations, point.smoothed
         )
         found = maximize(objective, starts, groups, equations, smoothed=point.smoothed)
+        found = kept_if_proper(objective, found, groups, origin.value[going])
         solved, result[going] = found.converged, found
         taken = aim - done[going]
         step[going] = np.minimum(taken * np.where(solved, 2, 0.25), longest[going])

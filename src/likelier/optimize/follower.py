@@ -13,6 +13,7 @@ from likelier.arrays import (
     Ints,
     Mask,
 )
+from likelier.optimize.basins import kept_if_proper
 from likelier.optimize.constraints import Equals
 from likelier.optimize.continuation import POOR_GUESS, predicted
 from likelier.optimize.maximum import Maximum, Outcome, without_spikes
@@ -103,6 +104,7 @@ class Follower:
 
     def _solved(self, path: Ints, at: Floats, found: Maximum) -> Nodes:
         np.add.at(self.spent, path, found.evaluations + 2)
+        found = kept_if_proper(self.objective, found, self.problems[path], self.setting.top[path])
         return self._as_nodes(path, at, without_spikes(self.objective, found))
 
     def extend(self, ready: Mask) -> None:

@@ -85,8 +85,9 @@ class Space:
         near = bound * np.where(self.logged, share, np.exp((share - 1) * HORIZON))
         return np.asarray((np.abs(x) >= near) & numerical & (low < high))
 
-    def at_ceiling(self, x: Floats, problems: Ints) -> Mask | bool:
-        return self.ceiling is not None and np.asarray((x >= self.ceiling[problems]).any(axis=1))
+    def at_ceiling(self, x: Floats, problems: Ints) -> Mask:
+        ceiling = np.inf if self.ceiling is None else self.ceiling[problems]
+        return np.asarray((x >= ceiling).any(axis=1))
 
     def keeps_inequalities(self, x: Floats, problems: Ints) -> Mask:
         kept = np.ones(len(x), bool)
