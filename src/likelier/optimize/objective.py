@@ -161,7 +161,8 @@ class Space:
 
 def moved(x: Floats, step: Floats, lever: Floats) -> Floats:
     """Take a step that has the given first-order size, by factors where the lever is finite."""
-    by_factor = np.isfinite(lever)
+    # A coordinate that is held must not be rounded off its bound.
+    by_factor = np.isfinite(lever) & (step != 0)
     if not by_factor.any():
         return x + step
     return np.where(by_factor, (x - lever) + lever * np.exp(step / lever), x + step)
