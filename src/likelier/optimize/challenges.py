@@ -40,8 +40,7 @@ _RISE, _PROMISE = TIE / 10, 10 * TIE
 """Above the top: a height that counts, and the promise of one."""
 _PATIENCE = 2
 """The cycle from which the ends of a path are challenged, whatever happens on other paths."""
-_CHALLENGE_ROUNDS = {False: ((2, 6), (8, 3), (30, 0)), True: ((4, 16), (8, 8), (28, 0))}
-"""By whether the first steps say little, as where they lead to a spike or to equal terms."""
+_CHALLENGE_ROUNDS = ((4, 16), (8, 8), (28, 0))
 _CHALLENGE_ROWS, _CHALLENGERS = 2000, (4, 24)
 """Starts are taken from the seeds and from the nodes: as many of each as make this many rows."""
 _BEYOND_END, _SLIGHTLY = 2e-5, 0.01
@@ -209,10 +208,8 @@ class Challenges:
             )
         if self._objective.cost > _CHALLENGE_ROWS:
             starts, end = screened(self._objective, starts, end, *where, _CHALLENGERS[0])
-        misleading = self._objective.has_spikes or bool(self._objective.space.inequalities)
-        rounds = _CHALLENGE_ROUNDS[misleading]
         found, end = multistart(
-            self._objective, starts, end, *where, rounds=rounds, compared_with=heights
+            self._objective, starts, end, *where, rounds=_CHALLENGE_ROUNDS, compared_with=heights
         )
         spent = largest_of(end, found.evaluations / 2, len(path)).clip(0)
         np.add.at(follower.spent, path, spent.astype(np.intp))

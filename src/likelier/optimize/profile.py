@@ -308,7 +308,10 @@ class Profile:
         bound = views.side * self._setting.bounds[views.path, views.upward]
         ceiling = np.abs(self._axis[views.node].position(views.side * bound)) < REMOTE
         ceiling &= ~self._paths.logged[views.path]
-        return np.where((found > bound) & (ceiling | (found < views.edge)), np.nan, found)
+        beyond_bound = (found > bound) & (ceiling | (found < views.edge))
+        # Nor does any lie short of a point that is above the cutoff, however it was cut short.
+        short = self._above[views.next] & self._exact[views.next] & (found < views.there)
+        return np.where(beyond_bound | (short & (views.next != views.node)), np.nan, found)
 
     def _extend(self, chosen: Ints) -> Steps:
         """Step outward from the last node of a path."""
