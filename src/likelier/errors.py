@@ -44,6 +44,11 @@ def name_rows(rows: Sequence[int]) -> str:
     return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows)}"
 
 
+def later_rows(rows: Sequence[int]) -> str:
+    """A sentence, with its leading space, on the rows after the first. Empty if there are none."""
+    return f" See also {name_rows(rows[1:])}." if len(rows) > 1 else ""
+
+
 def near_names(word: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
     """The known names that `word` may be a slip for, best first."""
     folded = {name.casefold(): name for name in known}

@@ -14,7 +14,7 @@ from likelier.data.spelling import is_number
 from likelier.data.summaries import summary_rows
 from likelier.data.table import Cautions, Table
 from likelier.data.words import FileColumn
-from likelier.errors import DataError, name_rows
+from likelier.errors import DataError, later_rows
 
 Grid = NDArray[np.object_]
 
@@ -87,10 +87,9 @@ def _check_widths(body: Grid, positions: Ints, widths: Ints, needed: int, source
             if width > needed
             else "A missing cell still needs its delimiter, and notes belong above the header."
         )
-        more = f" See also {name_rows(rows[1:])}." if len(rows) > 1 else ""
         raise DataError(
             f"The header of {source} has {needed} cell{'s' * (needed > 1)}, "
-            f"but row {rows[0]} has {width}. {advice}{more}",
+            f"but row {rows[0]} has {width}. {advice}{later_rows(rows)}",
             rows,
         )
 

@@ -12,7 +12,7 @@ from likelier.arrays import Floats, Ints, Mask
 from likelier.data.columns import Column, Fault, Labels, LazyColumn, Rows
 from likelier.data.spelling import Kind, is_number
 from likelier.data.to_pandas import exported
-from likelier.errors import DataError, listing, name_rows, suggest
+from likelier.errors import DataError, later_rows, listing, name_rows, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -228,10 +228,9 @@ class Table:
                 "is not a number. The column holds labels: "
                 f"for 1 or 0, write ({_as_written(name)} == {word!r})."
             )
-        more = f" See also {name_rows(rows[1:])}." if len(rows) > 1 else ""
         return DataError(
             f"Column {self.require(name)!r} has {word!r} in row {rows[0]}, "
-            f"which {why}{advice}{more}",
+            f"which {why}{advice}{later_rows(rows)}",
             rows,
         )
 

@@ -31,8 +31,9 @@ from likelier.optimize.tolerances import EPSILON, REMOTE
 FACTORS = {"loglik": 1.0, "nll": -1.0, "deviance": -0.5, "residuals": math.nan}
 """What each kind of result is multiplied by to give a log-likelihood."""
 _DOMAIN = re.compile("math domain error|expected a .*(input|number)")
-_ACROSS_STAIRS = 5e-3
-"""A step in a logarithm."""
+_WITHIN_STAIRS, _ACROSS_STAIRS = 1e-7, 5e-3
+"""Rounding can be smooth between jumps, so it is measured over this share of the longest step, and
+over this step in a logarithm that is far out."""
 _ENDLESS = 1e15
 """A log-likelihood this high has no maximum."""
 _DRAWS, _APART = 200, 0.3
@@ -222,8 +223,8 @@ class FunctionObjective:
                 # A formula can dissolve into rounding error on its way to a limit. A climb must
                 # not mistake that for gain, so such a point gets no derivatives.
                 far = (np.abs(x[k] - self._start) > 2 * REMOTE) & self.space.logged
-                rough = stencil.roughness(self._total, value[k], most)
-                rough += stencil.stairs(self._total, _ACROSS_STAIRS * far)
+                spans = _WITHIN_STAIRS * most, _ACROSS_STAIRS * far
+                rough = sum(stencil.roughness(self._total, value[k], span) for span in spans)
                 if not rough < self._tolerated(value[k]):
                     gradient[k] = math.nan
                 elif self.user.gradient is None:

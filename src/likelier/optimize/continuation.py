@@ -14,9 +14,10 @@ from likelier.optimize.basins import kept_if_proper
 from likelier.optimize.constraints import Equals, System, constrained
 from likelier.optimize.matrices import diagonal, dot, times
 from likelier.optimize.maximum import Maximum
-from likelier.optimize.newton import FIRST_SMOOTHING, maximize
+from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Evaluation, Objective, slices
 from likelier.optimize.quadratic import Quadratic, elimination_order
+from likelier.optimize.stages import FIRST_SMOOTHING
 from likelier.optimize.tolerances import RESOLVED, TIE
 
 _MOST_STEPS, _SHORTEST_STEP = 60, 1e-4

@@ -4,21 +4,24 @@ Bounds and equations are met exactly at every point. A step that gains less than
 corrected before it is judged, by solving again for the linear coordinates (variable projection) or
 for all but the coordinate that moved most. That follows a curved ridge.
 
-Kinks are smoothed, and an inequality that keeps blocking the way gets a logarithmic barrier. Both
-are then shrunk towards 0. A threshold that meets a kink is confined between two landmarks, where
-the objective is smooth.
-
 A climb has converged when the model promises no gain above the tolerance in a unit step, and no
 direction is convex. It stops unfinished when its iterations or its trust radius run out.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.optimize.constraints import Equals, System, constrained
+from likelier.optimize.iterates import (
+    FAR_MORE,
+    SLIGHT_GAIN,
+    Iterates,
+    Step,
+    evaluate,
+    precision_needed,
+)
 from likelier.optimize.matrices import diagonal, longest, times
 from likelier.optimize.maximum import Maximum, Outcome, judged
 from likelier.optimize.objective import Evaluation, Objective, moved, slices
@@ -30,28 +33,21 @@ from likelier.optimize.quadratic import (
     elimination_order,
     pressing,
 )
+from likelier.optimize.stages import FIRST_SMOOTHING, next_stage, stage_tolerance
 from likelier.optimize.tolerances import LEVEL, NOISE_MARGIN, REMOTE, SPIKE_HEIGHT, SWAMPED, TIE
 
-FIRST_SMOOTHING, _SMOOTHING_FACTOR, _LAST_SMOOTHING = 1e-2, 0.02, 2e-9
-_CENTRED = 1e-5
-"""The gain left, as a share of the smoothing, at which the next stage's first step will be good."""
 _BACKTRACKING = 0.5 ** np.arange(1, 13), np.linspace(0.7, 1.95, 12)
 """Shares of a step that met a kink or an inequality, and then factors of the best of them."""
-_BLOCKED_STEPS = 3
-"""After this many infeasible steps in a row, a climb takes up the barrier."""
 _FIRST_RADIUS, _LEAST_RADIUS, _MOST_RADIUS, _RADIUS_FACTOR = 2.0, 1e-11, 64.0, 4.0
 _POOR, _GOOD, _EXCESS = 0.2, 0.6, 1.1
 """Shares of the promised gain. On an asymptote, every Newton step gains more than it promised."""
 _MOST_BOOST = 8.0
-_MOST_SHRINKAGE = 0.99
 _ASYMPTOTE_GAIN = 3e-9
 """A long step that promises less is on an asymptote, where going on would only lose digits."""
-_RELATIVE_TOLERANCE, _ROUGH_TOLERANCES = 1e-3, (TIE / 20, 1e-2)
-"""A height need be known only to this share of its distance from the top and the cutoff."""
-_SLIGHT_GAIN, _MOST_SLIGHT_STEPS, _STALLED_GAIN = 1e-8, 6, 1e-5
+_MOST_SLIGHT_STEPS, _STALLED_GAIN = 6, 1e-5
 """A climb stalls after several slight steps. It has converged if little more was promised."""
-_MEASURABLE, _FAR_MORE = 10 * NOISE_MARGIN, 1e3
-"""Multiples of the noise."""
+_MEASURABLE = 10 * NOISE_MARGIN
+"""A multiple of the noise."""
 _LAST_STEP = 1e-3
 """In unit steps: a final Newton step shorter than this is taken unseen."""
 _HIDDEN_CURVATURE = 10.0
@@ -91,66 +87,6 @@ def maximize(
     return Maximum.join(parts)
 
 
-@dataclass
-class _State(Evaluation):
-    x: Floats
-    member: Ints
-    problem: Ints
-    low: Floats
-    high: Floats
-    heights: Floats
-    """The top and the cutoff, or nothing."""
-    smoothing: Floats
-    warm: Floats
-    earlier: Floats
-    """The value two thirds of the way through its iterations."""
-    radius: Floats
-    boost: Floats
-    iteration: Ints
-    slight: Ints
-    """Steps in a row with a slight gain."""
-    blocked: Ints
-    """Steps in a row that were infeasible."""
-    wary: Mask
-    """Whether a step has failed, so that even linear coordinates keep within the radius."""
-    coupled: Mask
-    """Whether a correction is to move more than the linear coordinates."""
-    shrunk: Mask
-    """Whether the smoothing has just been."""
-    sharp_enough: Mask
-    confined: Mask
-    """Whether its thresholds are kept between their landmarks."""
-    crossed: Mask
-    """Whether it has gone over a landmark, and gained nothing since."""
-
-    def take_on(self, which: Ints, other: Evaluation) -> None:
-        self.value[which], self.gradient[which] = other.value, other.gradient
-        self.hessian[which], self.noise[which] = other.hessian, other.noise
-
-
-@dataclass
-class _Step(Move):
-    scale: Floats
-    lever: Floats
-    unlogged: Mask
-    """The logarithms whose steps are straight in the numbers themselves."""
-    active: Mask
-    """The rows of the system that it keeps."""
-    low: Floats
-    high: Floats
-    converged: Mask
-    stalled: Mask
-    rough: Mask
-    """Whether less smoothing is still to come."""
-
-    def end(self, x: Floats, share: Floats | float = 1.0) -> Floats:
-        bounded = share * self.bounded * self.scale
-        if self.unlogged.any():
-            straight = np.log1p(np.maximum(bounded, -_MOST_SHRINKAGE))
-            bounded = np.where(self.unlogged, straight, bounded)
-        return moved(x, bounded, self.lever) + share * self.solved * self.scale
-
-
 class Climbs:
     """Climbs that advance together, numbered as they are added. More can join at any time."""
 
@@ -158,7 +94,7 @@ class Climbs:
         self._objective, self._space, self._iterations = objective, objective.space, iterations
         self._order, self._count = elimination_order(self._space), 0
         self._ended: list[tuple[Ints, Ints, Maximum]] = []
-        self._state: _State
+        self._state: Iterates
         self._system: System
 
     @property
@@ -178,9 +114,9 @@ class Climbs:
         x, box, system = constrained(self._space, starts, problems, constraints)
         smoothed = np.full(n, self._objective.has_kinks) | (False if smoothed is None else smoothed)
         smoothing = FIRST_SMOOTHING * smoothed
-        first = self._evaluate(x, problems, smoothing)
+        first = evaluate(self._objective, x, problems, smoothing)
         low, high = np.where(held | (self._space.cusps & (x <= box[0])), x, box)
-        state = _State(
+        state = Iterates(
             **vars(first),
             x=x,
             member=self._count + np.arange(n),
@@ -208,7 +144,7 @@ class Climbs:
             outcome = np.where(np.isnan(failed.value), Outcome.OUT_OF_RANGE, Outcome.INFEASIBLE)
             failed.value[:] = -np.inf
             self._end(failed, outcome, np.zeros(len(failed), bool), np.full(len(failed), np.nan))
-        self._state = _State.join([self._state, state]) if self._count else state
+        self._state = Iterates.join([self._state, state]) if self._count else state
         self._system = self._system.followed_by(system) if self._count else system
         self._count += n
 
@@ -219,9 +155,9 @@ class Climbs:
             state.iteration == 2 * self._iterations // 3, state.value, state.earlier
         )
         step, last = self._propose(state), state.iteration == self._iterations
-        while self._next_stage(state, step, ~last):
+        while next_stage(self._objective, state, step, ~last):
             step = self._propose(state)
-        swamped = (state.noise > SWAMPED) & (step.available < _FAR_MORE * state.noise)
+        swamped = (state.noise > SWAMPED) & (step.available < FAR_MORE * state.noise)
         done = step.converged | step.stalled | swamped | last | self._up_a_spike(state)
         if done.any():
             self._finish(state[done], step[done])
@@ -241,7 +177,7 @@ class Climbs:
             self._objective, Maximum.join(found), np.concatenate(problems)
         )
 
-    def _end(self, state: _State, outcome: Ints, ill_conditioned: Mask, rise: Floats) -> None:
+    def _end(self, state: Iterates, outcome: Ints, ill_conditioned: Mask, rise: Floats) -> None:
         found = Maximum(
             state.value, state.gradient, state.hessian, state.noise, state.x, outcome,
             state.smoothing > 0, state.warm, state.iteration + 1, ill_conditioned,
@@ -249,7 +185,7 @@ class Climbs:
         )  # fmt: skip
         self._ended.append((state.member, state.problem, found))
 
-    def _finish(self, state: _State, step: _Step) -> None:
+    def _finish(self, state: Iterates, step: Step) -> None:
         move, rise = step.bounded + step.solved, state.value - state.earlier
         short = step.converged & ~step.stalled & (longest(move) < _LAST_STEP)
         short &= state.smoothing == 0
@@ -267,18 +203,7 @@ class Climbs:
             state, outcome, hidden, np.where(state.iteration == self._iterations, rise, np.nan)
         )
 
-    def _evaluate(self, x: Floats, problems: Ints, smoothing: Floats) -> Evaluation:
-        """The value is NaN where it exists but its derivatives overflow."""
-        found = self._objective(x, problems, 2, smoothing if smoothing.any() else None)
-        total = np.einsum("bi->b", found.gradient) + np.einsum("bij->b", found.hessian)
-        found.value[~np.isfinite(total + found.value) & (found.value > -np.inf)] = np.nan
-        found.noise += self._space.rounding(x, problems, found.hessian)
-        return found
-
-    def _exact(self, state: _State, which: Ints) -> Floats:
-        return self._objective(state.x[which], state.problem[which], 0).value
-
-    def _propose(self, state: _State) -> _Step:
+    def _propose(self, state: Iterates) -> Step:
         space, system, x = self._space, self._system, state.x
         low, high = state.low, state.high
         if state.confined.any():
@@ -312,28 +237,21 @@ class Climbs:
                 break
             held, active = held | outward, leaving
         converged, stalled, rough = self._progress(state, move)
-        return _Step(
+        return Step(
             **vars(move), scale=scale, lever=lever, unlogged=unlogged, active=active,
             low=low, high=high, converged=converged, stalled=stalled, rough=rough,
         )  # fmt: skip
 
-    def _progress(self, state: _State, move: Move) -> tuple[Mask, Mask, Mask]:
+    def _progress(self, state: Iterates, move: Move) -> tuple[Mask, Mask, Mask]:
         """Which climbs have converged, which have stalled, and which are due less smoothing."""
         tolerance = np.maximum(state.noise / 16, _ASYMPTOTE_GAIN * (move.length > LONG_STEP))
-        smoothed = rough = state.smoothing > 0
-        if state.heights.shape[1]:
-            tolerance = np.maximum(tolerance, _enough(state.heights, state.value) * ~smoothed)
-        if smoothed.any():
-            least = np.maximum(_LAST_SMOOTHING, _FAR_MORE * state.noise**2)
-            rough = (state.smoothing > least) & ~state.sharp_enough
-            centred = np.maximum(_CENTRED * state.smoothing, state.noise)
-            tolerance = np.where(rough, centred, np.maximum(tolerance, state.smoothing / 10))
+        tolerance, rough = stage_tolerance(state, tolerance)
         stalled = (state.slight >= _MOST_SLIGHT_STEPS) | (state.radius < _LEAST_RADIUS)
         converged = (move.available <= tolerance) & ~move.convex
         converged |= stalled & (move.available < _STALLED_GAIN + 100 * tolerance)
         return converged, stalled, rough
 
-    def _up_a_spike(self, state: _State) -> Mask | bool:
+    def _up_a_spike(self, state: Iterates) -> Mask | bool:
         """Where spikes can exist, there is no need to see how far up one a climb goes."""
         if not self._objective.has_spikes:
             return False
@@ -341,81 +259,30 @@ class Climbs:
         if not state.heights.shape[1]:
             return arrived
         limit = state.heights[:, 0] + SPIKE_HEIGHT + TIE + 2 * NOISE_MARGIN * state.noise
-        above = state.value > limit - _FAR_MORE * state.smoothing
+        above = state.value > limit - FAR_MORE * state.smoothing
         if len(rough := np.flatnonzero(above & (state.smoothing > 0))):
-            above[rough] = self._exact(state, rough) > limit[rough]
+            above[rough] = state.exact_values(self._objective, rough) > limit[rough]
         return above | arrived
 
-    def _next_stage(self, state: _State, step: _Step, among: Mask) -> bool:
-        """Change the smoothing, or cross a landmark, wherever that is due. Says if any was."""
-        changed = np.zeros(len(among), bool)
-        if state.smoothing.any() or (state.blocked >= _BLOCKED_STEPS).any():
-            changed = self._next_smoothing(state, step, among)
-        if state.confined.any():
-            changed |= self._cross_landmarks(state, step, step.converged & among & ~changed)
-        return bool(changed.any())
-
-    def _restart(self, state: _State, which: Ints, keep_hessian: Mask | bool = False) -> None:
-        found = self._evaluate(state.x[which], state.problem[which], state.smoothing[which])
-        found.hessian[keep_hessian] = state.hessian[which][keep_hessian]
-        usable = np.isfinite(found.value)
-        state.take_on(which[usable], found[usable])
-        state.radius[which] = np.maximum(state.radius[which], 1)
-        state.slight[which], state.wary[which], state.boost[which] = 0, False, 1
-
-    def _next_smoothing(self, state: _State, step: _Step, among: Mask) -> Mask:
-        smoothing, converged = state.smoothing, step.converged & among
-        begin = (state.blocked >= _BLOCKED_STEPS) & (smoothing == 0) & among & ~converged
-        first = converged & (smoothing == FIRST_SMOOTHING)
-        state.warm[first] = state.x[first]
-        # A barrier that was not holding the point back is not missed when it shrinks.
-        lifted = state.shrunk & (step.available < smoothing) & (not self._objective.has_kinks)
-        state.blocked[lifted], shrink = 0, converged & step.rough & ~lifted
-        if state.heights.shape[1] and len(due := np.flatnonzero(shrink)):
-            enough = _enough(state.heights[due], self._exact(state, due))
-            state.sharp_enough[due] = smoothing[due] <= 2 * enough
-            shrink &= ~state.sharp_enough
-            step.rough &= ~state.sharp_enough
-        state.shrunk = shrink
-        if len(changed := np.flatnonzero(begin | shrink | lifted)):
-            smoothing *= np.where(shrink, _SMOOTHING_FACTOR, ~lifted)
-            smoothing[begin] = FIRST_SMOOTHING
-            # The old Hessian with the new gradient steps along the path of the smoothed maxima.
-            self._restart(state, changed, shrink[changed])
-        return np.asarray(begin | shrink | lifted)
-
-    def _cross_landmarks(self, state: _State, step: _Step, converged: Mask) -> Mask:
-        """A threshold that presses on a landmark tries the far side, once."""
-        way = 1.0 * ((state.x >= step.high) & (step.high < state.high) & (state.gradient > 0))
-        way -= (state.x <= step.low) & (step.low > state.low) & (state.gradient < 0)
-        crossing = converged & ~state.crossed & way.any(axis=1)
-        if len(which := np.flatnonzero(crossing)):
-            x, problems = state.x[which], state.problem[which]
-            x = x + 4 * self._space.margin(x, problems) * way[which]
-            loss = state.value[which] - self._objective(x, problems, 0).value
-            level = loss < _SLIGHT_GAIN + NOISE_MARGIN * state.noise[which]
-            crossing[which[~level]], which = False, which[level]
-            state.x[which], state.confined[which], state.crossed[which] = x[level], False, True
-            self._restart(state, which)
-        return np.asarray(crossing)
-
-    def _try(self, state: _State, step: _Step) -> None:
+    def _try(self, state: Iterates, step: Step) -> None:
         """Take each step if it is no loss, and set the radius by how well its gain was foreseen."""
         trial, share = _within_bounds(state.x, step)
         trial = self._restored(trial, state, step, slice(None))
-        found = self._evaluate(trial, state.problem, state.smoothing)
+        found = evaluate(self._objective, trial, state.problem, state.smoothing)
         measurable = step.promised * share > _MEASURABLE * state.noise
         blocked = (found.value == -np.inf) & self._objective.has_inequalities
         cut = measurable & (blocked | (state.smoothing > 0) & ~(found.value > state.value))
         if len(own := np.flatnonzero(cut)):
             trial[own], share[own] = self._backtracked(state, step, own, share[own])
-            found[own] = self._evaluate(trial[own], state.problem[own], state.smoothing[own])
+            found[own] = evaluate(
+                self._objective, trial[own], state.problem[own], state.smoothing[own]
+            )
         promised = step.promised * share
         goal = state.value + _GOOD * promised
         poor = measurable & ~cut & (found.value < goal) & (found.value > -np.inf)
         if self._space.curved.any() and len(own := np.flatnonzero(poor)):
             x = self._corrected(state, step, own, trial[own], found[own])
-            again = self._evaluate(x, state.problem[own], state.smoothing[own])
+            again = evaluate(self._objective, x, state.problem[own], state.smoothing[own])
             better = again.value > found.value[own]
             trial[own[better]], found[own[better]] = x[better], again[better]
             state.coupled[own] ^= ~(again.value > goal[own])
@@ -428,7 +295,7 @@ class Climbs:
         _adapt(state, np.where(taken, ratio, 0), length)
         state.wary = ~taken | (state.wary & (2 * _RADIUS_FACTOR * length >= state.radius))
         state.boost[cut] = 1
-        slight = np.where(taken, gained, promised) < _SLIGHT_GAIN + noise
+        slight = np.where(taken, gained, promised) < SLIGHT_GAIN + noise
         idle = slight | _idles_inside(state, np.where(taken, gained, 0))
         state.slight = np.where(idle, state.slight + 1, state.slight * ~taken)
         state.blocked = np.where(blocked, state.blocked + 1, state.blocked * ~taken)
@@ -447,7 +314,7 @@ class Climbs:
         state.gradient, state.hessian = found.gradient, found.hessian
         state.iteration += 1
 
-    def _restored(self, x: Floats, state: _State, step: _Step, which: Ints | slice) -> Floats:
+    def _restored(self, x: Floats, state: Iterates, step: Step, which: Ints | slice) -> Floats:
         if not self._system.is_needed:
             return x
         scale, box = step.scale[which], (step.low[which], step.high[which])
@@ -455,7 +322,7 @@ class Climbs:
         return self._system.restored(x, state.member[which], box, scale, weight, step.active[which])
 
     def _corrected(
-        self, state: _State, step: _Step, which: Ints, x: Floats, found: Evaluation
+        self, state: Iterates, step: Step, which: Ints, x: Floats, found: Evaluation
     ) -> Floats:
         """One Newton step from a trial point, back to the ridge that it left."""
         space, low, high = self._space, step.low[which], step.high[which]
@@ -475,7 +342,7 @@ class Climbs:
         return self._restored(np.clip(x, low, high), state, step, which)
 
     def _backtracked(
-        self, state: _State, step: _Step, which: Ints, best: Floats
+        self, state: Iterates, step: Step, which: Ints, best: Floats
     ) -> tuple[Floats, Floats]:
         """The highest of some points within a share of each step, and its own share."""
         rows = np.arange(len(which))
@@ -490,24 +357,18 @@ class Climbs:
         return points.reshape(*shares.shape, -1)[rows, chosen], best
 
 
-def _enough(heights: Floats, values: Floats) -> Floats:
-    """How well some values need be known."""
-    distance = np.minimum(np.abs(heights[:, 0] - values), np.abs(heights[:, 1] - values))
-    return np.clip(_RELATIVE_TOLERANCE * distance, *_ROUGH_TOLERANCES)
-
-
-def _idles_inside(state: _State, gained: Floats) -> Mask | bool:
+def _idles_inside(state: Iterates, gained: Floats) -> Mask | bool:
     """Between the cutoff and the top, and clear of both, only a large gain would be news."""
     if not state.heights.shape[1]:
         return False
     top, cutoff = state.heights.T
     clear = np.minimum(top - state.value, state.value - cutoff) > LEVEL * (top - cutoff)
     return np.asarray(
-        clear & (gained < _enough(state.heights, state.value)) & (state.smoothing == 0)
+        clear & (gained < precision_needed(state.heights, state.value)) & (state.smoothing == 0)
     )
 
 
-def _within_bounds(x: Floats, step: _Step) -> tuple[Floats, Floats]:
+def _within_bounds(x: Floats, step: Step) -> tuple[Floats, Floats]:
     """Each step's end, stopped at the first bound that it meets, and the share taken."""
     trial, low, high = step.end(x), step.low, step.high
     if not (beyond := (trial < low) | (trial > high)).any():
@@ -521,7 +382,7 @@ def _within_bounds(x: Floats, step: _Step) -> tuple[Floats, Floats]:
     return np.clip(trial, low, high), share
 
 
-def _adapt(state: _State, ratio: Floats, length: Floats) -> None:
+def _adapt(state: Iterates, ratio: Floats, length: Floats) -> None:
     """Set the radius and the boost from the share of its promise that a step gained."""
     radius = state.radius
     shrunk = np.where(length > 0, np.minimum(radius, length), radius) / _RADIUS_FACTOR

@@ -248,3 +248,7 @@ class Views(Batch):
     @property
     def upward(self) -> Ints:
         return (self.side > 0).astype(np.intp)
+
+    def linked(self, nodes: Nodes) -> Mask:
+        """Whether the next node has been solved from this one."""
+        return np.asarray(nodes.source[self.next, 1 - self.upward] == nodes.at[self.node])

@@ -19,10 +19,11 @@ from functools import cached_property
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask, first_that_holds, largest_of
-from likelier.optimize.asymptotes import MOST_GROWTH, limit_of
+from likelier.optimize.asymptotes import limit_of
 from likelier.optimize.maximum import Outcome
 from likelier.optimize.nodes import Nodes, Paths, Steps, Views
 from likelier.optimize.sets import SIDES, Evidence, Pieces
+from likelier.optimize.spacing import BESIDE_ZERO, SHORT_SPAN, Spacing, stride
 from likelier.optimize.tolerances import (
     EPSILON,
     HORIZON,
@@ -45,20 +46,12 @@ _RESOLUTION, _COARSE_RESOLUTION = 1e-7, 3e-3
 """As shares of a set's width: how closely a jump is bracketed, and where spikes begin."""
 _PAST_SPIKE = 0.05
 """Likewise: how far beyond where they begin to look for another branch."""
-_BESIDE_LANDMARK, _BESIDE_ZERO, _EXACTNESS = 1e-7, 1e-12, 1e-9
-"""In units of the axis: how near a landmark the profile is tried, and how near 0 or an edge. And
-how well the place of an inequality can be known."""
-_FIRST_STRIDE, _UNIMODAL_STRIDE, _FULL_STRIDE = 0.7, 3.0, 1.05
-_GROWTH_IN_A_STEP, _FASTER = float(np.log(MOST_GROWTH / 1.5)), 2.0
-"""Of the logarithm of remoteness. And the drift of a coordinate that outruns the quantity."""
-_SHORT_SPAN, _TINY_SPAN = 0.03, 1e-4
-"""In strides: nodes this close are joined, if one was reached from the other and if not."""
+_EXACTNESS = 1e-9
+"""In units of the axis: how well the place of an inequality can be known."""
+_FULL_STRIDE, _TINY_SPAN = 1.05, 1e-4
+"""In strides: the widest gap between joined nodes, and one that is joined however it was made."""
 _LINKED_COVER, _COVER = 4.0, 0.9
 """Multiples of the distance within which the local models of such nodes stay inside."""
-_SPLIT = 0.47
-"""Where a bracket is cut. The very middle is too often a value of the data."""
-_WIDE_RATIO = 8.0
-"""A bracket whose ends differ this many times in their distance from a landmark is cut in logs."""
 
 
 @dataclass(frozen=True)
@@ -91,11 +84,6 @@ class Setting:
         return self.paths.wanted & ~self.open
 
 
-def _stride(position: Floats) -> Floats:
-    """The longest step on an axis. Far out, one stride covers many powers of ten."""
-    return _FIRST_STRIDE + position**2 / 8
-
-
 class Profile:
     """Nodes, sorted by path and then by value, read against each path's top and drop."""
 
@@ -116,8 +104,8 @@ class Profile:
         self.inside = high & self._exact
         self._outside = self._usable & (nodes.outcome == Outcome.CONVERGED) & ~high
         self._outside &= self._exact | (self._margin < -_CLEARLY * NOISE_MARGIN * noise)
-        self._axis = paths.axis[path]
-        self._position, self._rate = self._axis.position(nodes.at), self._axis.rate(nodes.at)
+        self._spacing = spacing = Spacing(paths, nodes, setting.landmarks, setting.unimodal)
+        self._axis, self._position, self._rate = spacing.axis, spacing.position, spacing.rate
         own = self.inside
         low, high_end = (largest_of(path[own], s * nodes.at[own], len(paths)) for s in SIDES)
         self.width, self._outermost = low + high_end, np.array([low, high_end])
@@ -170,7 +158,7 @@ class Profile:
         self._wanted = self._setting.wanted[path, upward] | (here < side * paths.start[path])
         local = np.minimum(self._rate[node], np.where(paths.logged[path], np.inf, abs(here)))
         self._resolution = _RESOLUTION * np.minimum(local, self.width[path])
-        self._resolution += 8 * EPSILON * (abs(here) + _BESIDE_ZERO * paths.unit[path])
+        self._resolution += 8 * EPSILON * (abs(here) + BESIDE_ZERO * paths.unit[path])
 
         # The view back from the next node, where that is inside too.
         place = np.searchsorted(inside, beside).clip(0, max(len(inside) - 1, 0))
@@ -185,7 +173,7 @@ class Profile:
         self._joined &= self._joined[back]
 
         on_edge = ~crossing & ~facing & np.isfinite(edge)
-        on_edge &= edge - here <= 2 * self._beside(edge, path, True)
+        on_edge &= edge - here <= 2 * self._spacing.beside(edge, path, True)
         solved = here + np.clip(reach, -2 * slack / fall, 2 * slack / fall)
         self._end = np.where(crossing, solved, np.where(on_edge, edge, here))
         self._evidence = np.where(on_edge, Evidence.BOUND, Evidence.NOT_FOUND)
@@ -221,40 +209,24 @@ class Profile:
         power[(fall <= 0) | ~(fallen > 0)] = np.nan
         return np.fmin(parabola, power) * self._rate[node]
 
-    def _beside(self, mark: Floats, path: Ints, exact: Mask | bool) -> Floats:
-        share = np.where(exact, _BESIDE_ZERO, _BESIDE_LANDMARK)
-        return np.asarray(share * self._paths.unit[path] + 16 * EPSILON * np.abs(mark))
-
-    def _marks(self, views: Views) -> Floats:
-        """Each view's landmarks, in the order in which it meets them."""
-        marks = views.side[:, None] * self._setting.landmarks[views.path]
-        return np.sort(np.where(np.isfinite(marks), marks, np.inf), axis=1)
-
-    def _linked(self, views: Views) -> Mask:
-        """Whether the next node has been solved from this one."""
-        source = self.nodes.source[views.next, 1 - views.upward]
-        return np.asarray(source == self.nodes.at[views.node])
-
     def _covered(self, views: Views, reach_back: Floats) -> Mask:
         """Whether the profile can be taken to stay inside between two inside nodes."""
         if self._setting.unimodal:
             return np.ones(len(views), bool)
         nodes, i, j, gap = self.nodes, views.node, views.next, views.there - views.here
         near, far, one, other = *self._position[[i, j]], *self._margin[[i, j]]
-        span = np.abs(far - near) / _stride(np.minimum(abs(near), abs(far)) * (near * far > 0))
-        linked = self._linked(views) | (nodes.source[i, views.upward] == nodes.at[j])
+        span = np.abs(far - near) / stride(np.minimum(abs(near), abs(far)) * (near * far > 0))
+        linked = views.linked(self.nodes) | (nodes.source[i, views.upward] == nodes.at[j])
         # By the cubic through both heights and slopes.
         tilt = views.side * (nodes.slope[i] - nodes.slope[j]) * np.abs(far - near)
         covered = (one + other) / 2 + tilt / 8 > -self._slack[i]
         covered &= gap <= np.where(linked, _LINKED_COVER, _COVER) * (views.reach + reach_back)
         # Where branches meet, one of them is enough to hold the profile up.
-        covered |= (span < _SHORT_SPAN) & (
-            _LINKED_COVER * gap < np.maximum(views.reach, reach_back)
-        )
+        covered |= (span < SHORT_SPAN) & (_LINKED_COVER * gap < np.maximum(views.reach, reach_back))
         # Far out, heights are known better than slopes.
         level = np.minimum(nodes.remoteness[i], nodes.remoteness[j]) > REMOTE
         level &= np.abs(one - other) < LEVEL * np.minimum(one, other)
-        covered |= level | (span < np.where(linked, _SHORT_SPAN, _TINY_SPAN))
+        covered |= level | (span < np.where(linked, SHORT_SPAN, _TINY_SPAN))
         nearer, further = np.sort(np.abs([near, far]), axis=0)
         running = level & (nearer > REMOTE) & (near * far > 0)
         covered &= (span < _FULL_STRIDE) | running | (linked & (further > HORIZON - 1))
@@ -266,32 +238,14 @@ class Profile:
         quiet, noisy = np.sort(nodes.noise[[i, j]], axis=0)
         at_top = self._paths.drop[views.path] - np.maximum(one, other) < TIE
         rising = np.minimum(np.abs(one - other), noisy) > TIE / _CLEARLY
-        covered &= ~(at_top & rising & (noisy > _CLEARLY * quiet) & (span > 2 * _SHORT_SPAN))
+        covered &= ~(at_top & rising & (noisy > _CLEARLY * quiet) & (span > 2 * SHORT_SPAN))
         return np.asarray(covered | (gap <= self._resolution))
-
-    def _farthest(self, views: Views) -> Floats:
-        """Where the longest step from each node would end."""
-        position = views.side * self._position[views.node]
-        # A stride towards the origin ends where a stride back would begin.
-        inward = 4 * (1 - np.sqrt(1 - (position + _FIRST_STRIDE) / 2))
-        outward = position + _stride(np.maximum(position, 0))
-        end = np.where(position < -_FIRST_STRIDE, inward, outward)
-        if self._setting.unimodal:
-            end = np.maximum(position + _UNIMODAL_STRIDE, _UNIMODAL_STRIDE * np.abs(position))
-        by_factor = np.maximum(position, 1) + _GROWTH_IN_A_STEP
-        end = np.where(self._paths.logged[views.path], np.minimum(end, by_factor), end)
-        # Nor may a coordinate that runs faster than the quantity multiply its e-folds by more.
-        remoteness, drift = self.nodes.remoteness[views.node], self.nodes.drift[views.node]
-        pace = np.maximum(_GROWTH_IN_A_STEP * remoteness / drift, _FIRST_STRIDE)
-        pace[~((remoteness > REMOTE) & (drift > _FASTER))] = np.inf
-        end = np.minimum(end, position + np.minimum(self.nodes.stride[views.node], pace))
-        return views.side * self._axis[views.node].value(views.side * np.minimum(end, 2 * HORIZON))
 
     def _steps(
         self, views: Views, to: Floats, aimed: Mask | bool = False, cautious: bool = False
     ) -> Steps:
         miss = np.fmin(np.abs(self._margin[views.node]), np.abs(self._margin[views.next]))
-        failed = self._linked(views) & ~self.inside[views.next]
+        failed = views.linked(self.nodes) & ~self.inside[views.next]
         setbacks = np.where(failed, self.nodes.setbacks[views.next] + 1, 0)
         promised = np.where(aimed, miss, np.inf)
         wary, exact = np.full(len(to), cautious), self._spike[views.next]
@@ -306,8 +260,7 @@ class Profile:
             found = np.where(np.isnan(found), limit, found)
         # No limit lies beyond a ceiling, from which only the search, and not arithmetic, is kept.
         bound = views.side * self._setting.bounds[views.path, views.upward]
-        ceiling = np.abs(self._axis[views.node].position(views.side * bound)) < REMOTE
-        ceiling &= ~self._paths.logged[views.path]
+        ceiling = (views.side > 0) & np.isfinite(self._setting.ceiling[views.path])
         beyond_bound = (found > bound) & (ceiling | (found < views.edge))
         # Nor does any lie short of a point that is above the cutoff, however it was cut short.
         short = self._above[views.next] & self._exact[views.next] & (found < views.there)
@@ -317,7 +270,7 @@ class Profile:
         """Step outward from the last node of a path."""
         views, nodes = self._views[chosen], self.nodes
         bound = views.side * self._setting.bounds[views.path, views.upward]
-        short_of_edge = views.edge - self._beside(views.edge, views.path, True)
+        short_of_edge = views.edge - self._spacing.beside(views.edge, views.path, True)
         stop = np.where(bound < views.edge, bound, short_of_edge)
         # A local model that misled last time must not hold the next step back.
         axis, position = self._axis[views.node], self._position[views.node]
@@ -325,7 +278,7 @@ class Profile:
         bolder = views.side * axis.value(position + 2 * (position - source)) - views.here
         reach = np.fmax(views.reach, np.where(nodes.misled[views.node], bolder, 0))
         aim = views.here + np.maximum(reach, self._resolution[chosen])
-        to = np.minimum(np.minimum(aim, self._farthest(views)), stop)
+        to = np.minimum(np.minimum(aim, self._spacing.farthest(views)), stop)
         if len(stopped := np.flatnonzero(views.here >= stop)):
             limit = self._limit(views[stopped])
             found = chosen[stopped[~np.isnan(limit)]]
@@ -335,23 +288,16 @@ class Profile:
     def _fill(self, chosen: Ints) -> Steps:
         """Step towards an inside node that may belong to another piece."""
         views = self._views[chosen]
-        near, far = self._position[views.node], self._position[views.next]
-        split = views.side * self._axis[views.node].value(near + _SPLIT * (far - near))
-        if self._setting.landmarks.shape[1] > 1:
-            marks = self._marks(views)
-            first = np.count_nonzero(marks <= views.here[:, None], axis=1)
-            count = np.count_nonzero(marks < views.there[:, None], axis=1) - first
-            middle = np.clip(first + count // 2, 1, marks.shape[1] - 1)[:, None] - [1, 0]
-            split = np.where(count > 1, np.take_along_axis(marks, middle, 1).mean(axis=1), split)
+        split = self._spacing.midway(views)
         aim = views.here + np.maximum(views.reach, (split - views.here) / 16)
-        to = np.minimum(np.minimum(aim, split), self._farthest(views))
+        to = np.minimum(np.minimum(aim, split), self._spacing.farthest(views))
         return self._steps(views, to, to == aim)
 
     def _narrow(self, chosen: Ints) -> Steps:
         """Close in on an end that lies between an inside node and one that is not."""
         views, nodes = self._views[chosen], self.nodes
         i, j, here, there = views.node, views.next, views.here, views.there
-        linked, (mark, beside) = self._linked(views), self._nearest_mark(views)
+        linked, (mark, beside) = views.linked(self.nodes), self._spacing.nearest_mark(views)
         closed, over = self._conclude(chosen, linked, mark, beside)
         # Newton's step from whichever end is nearer to the cutoff, unless it has just misled.
         back = there + self._reach(j, views.side)
@@ -360,7 +306,7 @@ class Profile:
         newton = np.where(from_outside, back, here + views.reach)
         aimed = (newton > here) & (newton < there) & ~nodes.misled[np.where(from_outside, j, i)]
         aimed &= ~(linked & nodes.misled[j] & ~from_outside)
-        to = np.where(aimed, newton, self._split(views, mark, beside))
+        to = np.where(aimed, newton, self._spacing.split(views, mark, beside))
         # A node that was reached from far away may only seem to be outside.
         surprising = ~self._outside[j] | (views.reach > 2 * (there - here))
         doubted = ~over & ~linked & (closed | surprising | ~aimed)
@@ -381,7 +327,7 @@ class Profile:
         )
         coarser = np.where(spike | continuous, _COARSE_RESOLUTION / _RESOLUTION, 1)
         # A node that is above the cutoff, though it is no evidence, has no end just before it.
-        coarser[self._above[j]] = _SHORT_SPAN / _RESOLUTION
+        coarser[self._above[j]] = SHORT_SPAN / _RESOLUTION
         floor = _EXACTNESS * np.minimum(unit, self.width[views.path] + _RESOLUTION * unit)
         resolution = self._resolution[chosen] * coarser + floor * infeasible
         astride = (np.maximum(mark - here, there - mark) <= 1.5 * beside) & (mark >= here - beside)
@@ -417,27 +363,3 @@ class Profile:
             end = np.where(np.isnan(limit), np.where(spike, there, here), limit)
             self._end[chosen[over]] = np.where(on_mark, mark, end)[over]
         return closed, over
-
-    def _nearest_mark(self, views: Views) -> tuple[Floats, Floats]:
-        """The 0, edge or landmark that matters most to each bracket, and how near it to go."""
-        exact = [np.where(self._paths.logged[views.path], np.inf, 0.0), views.edge]
-        marks = np.column_stack([*exact, self._marks(views)])
-        middle = views.here + (views.there - views.here) / 2
-        nearest = np.abs(marks - middle[:, None]).argmin(axis=1)
-        mark = marks[np.arange(len(marks)), nearest]
-        mark[np.isinf(mark)] = np.nan
-        return mark, self._beside(mark, views.path, nearest < len(exact))
-
-    def _split(self, views: Views, mark: Floats, beside: Floats) -> Floats:
-        """Where to cut a bracket: beside a landmark in it, in logs near one, or in the middle."""
-        here, there = views.here, views.there
-        near, far = self._position[views.node], self._position[views.next]
-        share = _SPLIT ** np.maximum(self.nodes.setbacks[views.next] * self._linked(views), 1)
-        on_axis = views.side * self._axis[views.node].value(near + share * (far - near))
-        to = np.where(np.abs(far - near) < _SHORT_SPAN, here + share * (there - here), on_axis)
-        ratio = (mark - there) / (mark - here)
-        wide = (ratio > 0) & (np.abs(np.log(ratio)) > np.log(_WIDE_RATIO))
-        to = np.where(wide, mark - (mark - here) * ratio**share, to)
-        for probe in (mark + beside, mark - beside):
-            to = np.where((probe > here + beside / 2) & (probe < there - beside / 2), probe, to)
-        return to

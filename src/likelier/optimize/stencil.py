@@ -27,6 +27,10 @@ class Stencil:
     low: Floats
     high: Floats
 
+    @property
+    def _inward(self) -> Floats:
+        return np.where(self.high - self.x < self.x - self.low, -1.0, 1.0)
+
     def _fits(self, step: Floats) -> bool:
         return bool(((self.x + step >= self.low) & (self.x + step <= self.high)).all())
 
@@ -38,8 +42,7 @@ class Stencil:
 
     def steps(self, function: Callable[[Floats], float], here: float, most: Floats) -> Floats:
         """A step in each coordinate that suits its curvature, pointing away from any near bound."""
-        inward = np.where(self.high - self.x < self.x - self.low, -1.0, 1.0)
-        found = np.minimum(most, (self.high - self.low) / 10) * inward
+        found = np.minimum(most, (self.high - self.low) / 10) * self._inward
         for k in np.flatnonzero(found):
             for _ in range(40):
                 bend = abs(self.along(function, here, found * (np.arange(len(found)) == k))[1])
@@ -87,18 +90,13 @@ class Stencil:
             hessian[i, j] = hessian[j, i] = 2 * both - (bends[i] + bends[j]) / 2
         return gradient, hessian
 
-    def roughness(self, function: Callable[[Floats], float], here: float, most: Floats) -> float:
-        """The rounding error, from how the function bends over steps too small to bend."""
-        inward = np.where(self.high - self.x < self.x - self.low, -1.0, 1.0)
-        step = 1e-7 * np.minimum(most, self.high - self.low) * inward
-        values = [here, *(function(self.x + k * step) for k in (1, 2, 3, 4))]
-        return float(np.abs(np.diff(values, 3)).max()) / 4
-
-    def stairs(self, function: Callable[[Floats], float], step: Floats) -> float:
-        """The size of any jumps within a few steps. Rounding can be smooth between them."""
-        if not (step.any() and self._fits(3 * step) and self._fits(-3 * step)):
+    def roughness(self, function: Callable[[Floats], float], here: float, lengths: Floats) -> float:
+        """The rounding error, from sixth differences over steps too short for a smooth change."""
+        if not lengths.any():
             return 0.0
-        return float(abs(np.diff([function(self.x + k * step) for k in range(-3, 4)], 6)[0])) / 32
+        step = np.minimum(lengths, (self.high - self.low) / 14) * self._inward
+        values = [here, *(function(self.x + k * step) for k in range(1, 8))]
+        return float(np.abs(np.diff(values, 6)).max()) / 32
 
     def jacobian(self, function: Callable[[Floats], Floats], here: Floats, steps: Floats) -> Floats:
         """The derivatives of a function with several values, one column for each coordinate."""
