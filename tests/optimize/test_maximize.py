@@ -190,3 +190,18 @@ def test_a_climb_whose_derivatives_overflow_assures_no_height():
     found = climb(Formula(lambda x, y: -(x**2) - y**2, 2), [[1, 1], [1, 1]])
     found.value[1], found.noise[1], found.outcome[1] = -np.inf, np.nan, Outcome.OUT_OF_RANGE
     assert found.assured.tolist() == approx([0, -np.inf], abs=1e-9)
+
+
+def test_a_coordinate_that_is_held_far_from_its_origin_does_not_stop_the_others():
+    objective = Formula(lambda x, y: -((y - x) ** 2), 2, curved=True)
+    objective.space.origin[:, 0] = 7.3
+    held = np.linspace(0.4, 0.9, 60)
+    found = climb(objective, np.full((60, 2), 2.0), equals(None, *held), iterations=5)
+    assert found.converged.all()
+    assert found.x == approx(np.column_stack([held, held]))
+
+
+def test_a_climb_that_starts_on_a_cusp_stays_there_and_any_other_leaves_the_bound():
+    objective = Formula(gaussian, 2, low=[-3, -np.inf], cusps=np.array([True, False]))
+    found = climb(objective, [[-3, 0], [-2.999, 0]])
+    assert found.x == approx(np.array([[-3, -2.8], [1, -2]]))

@@ -163,9 +163,9 @@ def test_a_fall_that_has_not_ended_where_the_numbers_do_is_no_limit():
 
 
 def test_spikes_end_a_set_and_say_so():
-    objective = Formula(gaussian, 2)
+    objective = Formula(lambda x, y: gaussian(x, y) + np.exp(4 * (x - 3)) / 5, 2)
     objective.has_spikes, objective.degenerate = True, lambda x, value, problems: x[:, 0] > 3
-    check(traced(objective, [0, 0]), [-3, 3], [SOLVED, Evidence.DEGENERATE], rel=2e-3)
+    check(traced(objective, [0, 0]), [-3, 3], [SOLVED, Evidence.DEGENERATE], rel=4e-3)
 
 
 def two_wells(x, y):
@@ -213,3 +213,8 @@ def test_declared_noise_costs_only_its_own_digits(noise):
 def test_declared_noise_does_not_hide_a_limit():
     objective = Formula(lambda x, y: -((1 - np.exp(-x)) ** 2) - y**2, 2, noise=1e-6)
     check(traced(objective, [0.3, 1], [4]), [-math.log(3), INF], [SOLVED, LIMIT], rel=1e-5)
+
+
+def test_a_plateau_is_a_proof_for_each_drop_that_it_lies_within():
+    found = traced(Formula(gaussian, 2), [0, 0], [0.5, 2], plateaus=(-INF, -1))
+    check(found, [[-1, 3], [-3, INF]], [SOLVED, SOLVED, SOLVED, Evidence.PROVED_INFINITE])

@@ -20,7 +20,7 @@ class Evidence(IntEnum):
     BOUND = 2
     """The profile is above the cutoff as far as a bound or an inequality lets the quantity go."""
     PROVED_INFINITE = 3
-    """A null or recession direction takes the quantity there at no loss."""
+    """A null or recession direction, or a special case in which it is idle, takes it there."""
     LIMIT_FOUND = 4
     """The profile converges, on the way there, to a height above the cutoff."""
     DEGENERATE = 5

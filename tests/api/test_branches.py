@@ -1,0 +1,107 @@
+"""Intervals whose ends lie on another branch than the estimate's, or beside a spike."""
+
+import math
+
+import numpy as np
+import oracle
+import pytest
+from oracle import CUTOFF, ends
+from pytest import approx
+from scipy import optimize, stats
+
+import likelier as lk
+
+INF = math.inf
+TWO_NORMALS = "y ~ Mixture(Normal, Normal)"
+
+
+def mixture_loglik(y, mean1, sd1, mean2, sd2, weight):
+    first, second = stats.norm.pdf(y, mean1, sd1), stats.norm.pdf(y, mean2, sd2)
+    return np.log(weight * first + (1 - weight) * second).sum()
+
+
+@pytest.mark.parametrize("unit", [1, 1e-3, 1e4])
+def test_a_component_that_can_be_lost_can_have_any_spread_and_any_weight(unit):
+    y = np.array([3.1, 3.9, 4.4, 4.8, 5.0, 5.5, 5.9, 6.3, 7.4, 7.9, 8.3, 9.2]) * unit
+    fit = lk.fit(TWO_NORMALS, {"y": y})
+    assert 2 * (fit.loglik - oracle.normal_loglik(y - y.mean())) < CUTOFF
+    assert ends(fit.interval("sd1")) == ends(fit.interval("sd2")) == (0, INF)
+    assert ends(fit.interval("weight")) == (0, 1)
+    assert (fit.interval("mean1").lower, fit.interval("mean2").upper) == (-INF, INF)
+    # A higher level has the same proof, and one that rules a single component out has none.
+    assert ends(fit.interval("sd1", level=0.99)) == (0, INF)
+    assert 0 < fit.interval("weight", level=0.1).lower < fit.interval("weight", level=0.1).upper < 1
+
+
+def test_a_narrow_cluster_is_not_called_collapsed_because_its_neighbour_is_held_wide():
+    wide, narrow = np.array([-1.3, -0.9, 0.0, 0.2, 0.6, 0.8]), np.array([3.3, 3.4, 3.5, 3.55])
+    y = np.append(wide, narrow)
+    fit = lk.fit(TWO_NORMALS, {"y": y})
+    start = [wide.mean(), narrow.mean(), math.log(narrow.std()), 0.6]
+
+    def loglik(sd1, mean1, mean2, log_sd2, weight):
+        return mixture_loglik(y, mean1, sd1, mean2, math.exp(log_sd2), weight)
+
+    for level in (0.95, 0.99):
+        cutoff = stats.chi2.ppf(level, 1)
+        upper = oracle.end(loglik, fit.loglik, (1, 2.5), start, cutoff)
+        assert fit.interval("sd1", level=level).upper == approx(upper, rel=1e-4)
+        assert fit.test(f"sd1 = {upper}").statistic == approx(cutoff, rel=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1, 100, 1e-3])
+def test_components_with_nearly_one_mean_can_change_places(unit):
+    y = np.array([-2.7, -0.6, -0.4, -0.3, -0.2, 0.2, 0.4, 0.45, 0.55, 3.5])
+    fit = lk.fit(TWO_NORMALS, {"y": y * unit})
+    assert fit.estimates["sd1"] < fit.estimates["sd2"]
+
+    def loglik(sd1, mean, log_sd2, weight):
+        return mixture_loglik(y, mean, sd1, mean, math.exp(log_sd2), weight)
+
+    top = fit.loglik + len(y) * math.log(unit)
+    upper = oracle.end(loglik, top, (3, 30), [0, -0.9, 0.22])
+    assert fit.interval("sd1").upper == approx(upper * unit, rel=1e-3)
+
+
+def gev_at_lowest_shape(y, design):
+    """The density is then exponential below the end, so the fit is a linear programme."""
+    found = optimize.linprog(design.sum(axis=0), -design, -y, bounds=(None, None))
+    return -len(y) * (1 + math.log((found.fun - y.sum()) / len(y)))
+
+
+@pytest.mark.parametrize("seed", [8, 13, 21])
+def test_a_gev_interval_holds_all_that_its_lowest_shape_allows(seed):
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, 14))
+    y = 0.5 * x + stats.genextreme(0.3).rvs(14, random_state=rng)
+    fit = lk.fit("y ~ GEV; loc ~ x + z", {"x": x, "z": z, "y": y})
+    others, slopes = np.column_stack([np.ones(14), z]), np.linspace(-1.5, 2.5, 201)
+    deviances = [2 * (fit.loglik - gev_at_lowest_shape(y - b * x, others)) for b in slopes]
+    allowed, interval = slopes[np.less(deviances, CUTOFF)], fit.interval("loc.x")
+    assert min(deviances) > -1e-6
+    assert interval.lower <= allowed.min() and allowed.max() <= interval.upper
+    assert fit.interval("shape").lower == -1
+
+
+def test_a_gev_shape_that_is_never_ruled_out_ends_where_the_spikes_begin():
+    y = np.array([0.1, 0.2, 0.25, 0.5, 0.7, 1.1, 1.9, 3.2, 6.5])
+    interval = lk.fit("y ~ GEV", {"y": y}).interval("shape")
+    assert interval.upper == approx(0.9 * (len(y) - 1)) and "spikes" in interval.note
+
+
+def test_an_end_that_lies_past_the_range_of_doubles_is_not_given_as_a_nearer_one():
+    """One term fits the last row alone, but only at a rate that overflows."""
+    rng = np.random.default_rng(4)
+    x = np.append(np.linspace(0.02, 0.99, 24), 0.993)
+    y = 0.9 * np.exp(-1.5 * x) + 1.5 * np.exp(-30 * x) + rng.normal(0, 0.17, 25)
+    y[-1] += 0.27
+    fit = lk.fit("y ~ Normal(a*exp(-k*x) + b*exp(-m*x), s)", {"x": x, "y": y})
+
+    def deviance(m):
+        term = np.exp(-m * x[:-1])
+        residuals = np.append(y[:-1] - term * (term @ y[:-1]) / (term @ term), 0)
+        return 2 * (fit.loglik - oracle.normal_loglik(residuals))
+
+    rates = np.linspace(0.2, 6, 300)
+    allowed = rates[[deviance(m) < CUTOFF for m in rates]]
+    assert not fit.interval("m").lower > allowed.min()
