@@ -7,7 +7,7 @@ import oracle
 import pytest
 from oracle import CUTOFF, ends
 from pytest import approx
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import likelier as lk
 
@@ -105,3 +105,53 @@ def test_an_end_that_lies_past_the_range_of_doubles_is_not_given_as_a_nearer_one
     rates = np.linspace(0.2, 6, 300)
     allowed = rates[[deviance(m) < CUTOFF for m in rates]]
     assert not fit.interval("m").lower > allowed.min()
+
+
+ONE_NORMAL = stats.norm.ppf((np.arange(40) + 0.5) / 40, 5) + 0.1 * np.sin(np.arange(40))
+COMMON_SPREAD = "y ~ Mixture(Normal(m1, s), Normal(m2, s))"
+
+
+def test_a_bound_on_the_weight_keeps_a_component_from_being_lost():
+    fit = lk.fit(COMMON_SPREAD, {"y": ONE_NORMAL}, bounds={"weight": (0.1, 0.9)})
+
+    def loglik(m1, m2, s):
+        return mixture_loglik(ONE_NORMAL, m1, s, m2, s, 0.1)
+
+    lower = oracle.end(loglik, fit.loglik, (0, 4), [5, 1])
+    assert fit.interval("m1").lower == approx(lower, rel=1e-4)
+
+
+def test_a_lost_component_leaves_its_mean_to_another_response():
+    z = ONE_NORMAL[::2] - 0.8
+    data = {"y": ONE_NORMAL, "z": np.repeat(z, 2)}
+    fit = lk.fit(f"{COMMON_SPREAD}; z ~ Normal(m1, s)", data)
+
+    def loglik(m1, m2, s, logit):
+        mixed = mixture_loglik(ONE_NORMAL, m1, s, m2, s, special.expit(logit))
+        return mixed + stats.norm.logpdf(data["z"], m1, s).sum()
+
+    lower = oracle.end(loglik, fit.loglik, (0, z.mean()), [5, 1, -5])
+    assert fit.interval("m1").lower == approx(lower, rel=1e-4)
+
+
+def test_a_lost_component_still_needs_a_positive_spread():
+    fit = lk.fit("y ~ Mixture(Normal(m, s), Normal(m, k*s))", {"y": ONE_NORMAL})
+    assert ends(fit.interval("k")) == (0, INF)
+
+
+def test_the_side_of_a_spike_is_no_piece_of_a_set_that_ends_before_it():
+    y = np.array([11.13, 12.74, 11.56, 11.1, 10.31, 11.96, 10.4])
+    fit = lk.fit("y ~ GEV", {"y": y})
+
+    def loglik(shape, loc, scale):
+        return stats.genextreme.logpdf(y, -shape, loc, scale)
+
+    upper = oracle.end(loglik, fit.loglik, (0.5, 2), [10.5, 0.9], stats.chi2.ppf(0.9, 1))
+    assert fit.interval("shape", level=0.9).upper == approx(upper, rel=1e-4)
+
+
+def test_a_weight_that_steps_from_0_to_1_has_an_infinite_slope():
+    x = np.linspace(0, 2, 40)
+    y = np.random.default_rng(0).permutation(ONE_NORMAL) + 8 * (x > 0.7)
+    fit = lk.fit(f"{COMMON_SPREAD}; logit(weight) ~ x", {"x": x, "y": y})
+    assert (fit.status, fit.estimates["weight.x"]) == ("boundary", -INF)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from likelier.algebra import REAL, Expr, Operand, Range, Symbol, as_expr, constant, fn
+from likelier.algebra import REAL, Expr, Operand, Range, as_expr, constant, fn
 from likelier.arrays import Floats
 from likelier.families import numeric
 from likelier.families.sample import Guess, Sample, inside, typical
@@ -54,8 +54,8 @@ class Reduction(NamedTuple):
 
     argument: Expr
     value: float
-    idle: frozenset[Symbol] = frozenset()
-    """The parameters that then have no effect."""
+    lost: Family | None = None
+    """An inner distribution that then has no effect."""
 
 
 class Family:
@@ -141,7 +141,8 @@ class Family:
         """What must be at least 0 for the arguments to go together, beyond their ranges."""
         return [slack for part in self.parts for slack in part.constraints()]
 
-    def special_cases(self) -> list[Reduction]:
+    def reductions(self) -> list[Reduction]:
+        """Those whose maxima a free climb may miss."""
         return []
 
     def spikes_above(self, rows: Floats) -> list[tuple[Expr, Floats]]:

@@ -76,7 +76,7 @@ class GEV(LocationScale):
     in_scipy = "genextreme(c=-shape, loc, scale)"
     edge_shape = "shape"
 
-    def special_cases(self) -> list[Reduction]:
+    def reductions(self) -> list[Reduction]:
         return [Reduction(self["shape"], value) for value in (0, _SHAPE.low)]
 
     def spikes_above(self, rows: Floats) -> list[tuple[Expr, Floats]]:
@@ -141,7 +141,7 @@ class GPD(Family):
     in_r = "evd::dgpd(loc = 0, scale, shape)"
     in_scipy = "genpareto(c=shape, scale=scale)"
 
-    def special_cases(self) -> list[Reduction]:
+    def reductions(self) -> list[Reduction]:
         return [Reduction(self["shape"], value) for value in (0, _SHAPE.low)]
 
     def z(self, y: Expr) -> Expr:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from likelier.algebra import UNIT, Expr, Range, fn, symbols_of
+from likelier.algebra import UNIT, Expr, Range, fn
 from likelier.arrays import Floats, Ints
 from likelier.errors import ModelError
 from likelier.families import numeric
@@ -86,15 +86,11 @@ class Mixture(Family):
     def constraints(self) -> list[Expr]:
         return super().constraints() + (self.weights[-1:] if len(self.parts) > 2 else [])
 
-    def special_cases(self) -> list[Reduction]:
+    def reductions(self) -> list[Reduction]:
         """Each component lost in turn. Of three or more, the last has no weight of its own."""
-        used = [symbols_of([e for _, e, _ in part.ranges()]) for part in self.parts]
-        own = [mine.difference(*used[:k], *used[k + 1 :]) for k, mine in enumerate(used)]
-        found = [
-            Reduction(w, _VANISHED, idle) for w, idle in zip(self.weights[:-1], own, strict=False)
-        ]
+        found = [Reduction(self.weights[k], _VANISHED, p) for k, p in enumerate(self.parts[:-1])]
         if len(self.parts) == 2:
-            found.append(Reduction(self.weights[0], 1 - _VANISHED, own[1]))
+            found.append(Reduction(self.weights[0], 1 - _VANISHED, self.parts[1]))
         return found
 
     def support(self) -> tuple[Expr, Expr]:

@@ -1,12 +1,14 @@
 """What the form of a model proves about its likelihood. Each fact is worked out once."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, extent, fn, symbol, walk
+from likelier.algebra import Expr, Role, extent, fn, walk
 from likelier.arrays import Floats, Ints, Mask
+from likelier.families import Family
 from likelier.kernel import Kernel
 from likelier.likelihood import recession, symmetry
 from likelier.likelihood.protocol import SpecialCase, Structure
@@ -133,22 +135,29 @@ class ModelStructure(Structure):
         ]
 
     def special_cases(self, problems: Ints) -> list[SpecialCase]:
-        found, model, coordinates = [], self._model, self._model.coordinates
+        found, model = [], self._model
+        low, high = model.coordinates.box
         for family in model.families:
-            for argument, value, lost in family.special_cases():
-                logit = fn.inside(argument, fn.expit)
+            for argument, value, lost in family.reductions():
+                if (logit := fn.inside(argument, fn.expit)) is not None:
+                    argument, value = logit, np.log(value / (1 - value))
                 own = self._mask([argument])
-                if (
-                    model.is_bare(argument if logit is None else logit)
-                    and coordinates.free[own].all()
-                ):
-                    x, idle = self._starts.centre[problems], self._mask(map(symbol, lost))
-                    x[:, own] = value if logit is None else np.log(value / (1 - value))
+                allowed = (low <= value) & (value <= high) & model.coordinates.free
+                if model.is_bare(argument) and allowed[own].all():
+                    unused = self._only_in(lost) if lost else np.zeros_like(own)
                     # Two components that can be equal give one distribution at any weight.
-                    twins = any(idle[s.coordinates].any() for s in self._exchangeable_components)
-                    free = idle | (own & twins & (len(family.parts) == 2))
-                    found.append(SpecialCase(np.clip(x, *coordinates.box), own | idle, free))
+                    twins = any(unused[s.coordinates].any() for s in self._exchangeable_components)
+                    idle = unused | (own & twins & (len(family.parts) == 2))
+                    # Even with no weight, a component's arguments must stay in their ranges.
+                    idle &= not model.has_inequalities
+                    starts = np.where(own, value, self._starts.centre[problems])
+                    found.append(SpecialCase(starts, own | unused, idle))
         return found
+
+    def _only_in(self, part: Family) -> Mask:
+        """The coordinates that nothing in the model uses but one inner distribution."""
+        own = Counter(expr for _, expr, _ in part.ranges())
+        return self._mask(own) & ~self._mask(Counter(self._model.arguments) - own)
 
     def _mask(self, exprs: Iterable[Expr]) -> Mask:
         found = np.zeros(len(self._model.coordinates), bool)

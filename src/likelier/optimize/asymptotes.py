@@ -66,4 +66,6 @@ def limit_of(
     is_top = (own.drop - margin[i] < TIE) & (change > 10 * TIE + noise)
     longest = np.where(is_top, _SHORT_STEP_AT_TOP, _SHORT_STEP * np.maximum(progress[:, 0], 1))
     stopped = closed | (runs & (beyond[:, 0] - progress[:, 0] < longest))
+    # On its way in from far out, a quantity is not running away.
+    stopped &= ~runs | (progress[latest] > 0)
     return np.where(known.any(axis=1) & (last > REMOTE) & converges & stopped, limit, np.nan)

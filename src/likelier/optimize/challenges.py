@@ -24,9 +24,10 @@ from likelier.optimize.follower import BUDGET, Follower
 from likelier.optimize.matrices import longest
 from likelier.optimize.maximum import Outcome
 from likelier.optimize.multistart import multistart, screened
+from likelier.optimize.nodes import Nodes
 from likelier.optimize.profile import Profile
 from likelier.optimize.region import Points
-from likelier.optimize.sets import Pieces
+from likelier.optimize.sets import Evidence, Pieces
 from likelier.optimize.tolerances import (
     NOISE_MARGIN,
     REMOTE,
@@ -115,15 +116,31 @@ class Challenges:
             self._seed_cycle = np.append(0 * owner[best] + self._follower.cycle, self._seed_cycle)
         return np.asarray(height > -np.inf)
 
-    def _admit(self, path: Ints, at: Floats, points: Points) -> None:
-        """Begin new branches. One that owes its height to a spike is left out with the spike."""
-        owner, kept = self._paths.owner[path], np.ones(len(path), bool)
+    def _are_proper(self, path: Ints, x: Floats) -> Mask:
+        """Which points of some paths do not owe their heights to a spike."""
+        owner, proper = self._paths.owner[path], np.ones(len(path), bool)
         if (ordinary := self._follower.region.ordinary) and self._objective.has_spikes:
-            kept = ordinary(points.x, owner) > self._follower.setting.cutoff[path]
-            if not kept.all():
-                kept[~kept] = self._let_go(owner[~kept], points.x[~kept])
-            self._spiked[path[~kept & (points.value > self.highest.value[owner])]] = True
+            proper = ordinary(x, owner) > self._follower.setting.cutoff[path]
+            if not proper.all():
+                proper[~proper] = self._let_go(owner[~proper], x[~proper])
+        return proper
+
+    def _admit(self, path: Ints, at: Floats, points: Points) -> None:
+        """Begin new branches. The side of a spike is left out with the spike."""
+        kept = self._are_proper(path, points.x)
+        self._spiked[path[~kept & (points.value > self._follower.setting.top[path])]] = True
         self._changed |= self._follower.admit(path[kept], at[kept], points.x[kept])
+
+    def proper_pieces(self, pieces: Pieces, inside: Nodes) -> Pieces:
+        """Without any separate piece that is only the side of a spike."""
+        start = self._paths.start[pieces.path]
+        apart = (start < pieces.ends[:, 0]) | (start > pieces.ends[:, 1])
+        doubted = apart & (pieces.evidence == Evidence.DEGENERATE).any(axis=1)
+        piece, node = pairs_with(np.where(doubted, pieces.path, -1), inside.path)
+        within = inside.at[node] == inside.at[node].clip(*pieces.ends[piece].T)
+        piece, node = piece[within], node[within]
+        doubted[piece[self._are_proper(inside.path[node], inside.warm[node])]] = False
+        return pieces[~doubted]
 
     def _begin_pieces(self, profile: Profile) -> None:
         """Put a node at known points of the region that no piece holds."""

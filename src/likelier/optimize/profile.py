@@ -258,7 +258,7 @@ class Profile:
             margin = self._margin + self._slack
             limit = limit_of(self._paths, self.nodes, views, usable, margin, closed)
             found = np.where(np.isnan(found), limit, found)
-        # No limit lies beyond a ceiling, from which only the search, and not arithmetic, is kept.
+        # A profile that is stopped by a ceiling has not shown where it would go.
         bound = views.side * self._setting.bounds[views.path, views.upward]
         ceiling = (views.side > 0) & np.isfinite(self._setting.ceiling[views.path])
         beyond_bound = (found > bound) & (ceiling | (found < views.edge))
@@ -331,10 +331,10 @@ class Profile:
         floor = _EXACTNESS * np.minimum(unit, self.width[views.path] + _RESOLUTION * unit)
         resolution = self._resolution[chosen] * coarser + floor * infeasible
         astride = (np.maximum(mark - here, there - mark) <= 1.5 * beside) & (mark >= here - beside)
-        closed, blocked = (
-            (there - here <= resolution) | astride,
-            ~self._outside[j] & ~self.inside[j],
-        )
+        closed = (there - here <= resolution) | astride
+        # Where the quantity itself is vast, a sudden fall shows only that the ridge was lost.
+        lost = closed & ~continuous & (np.abs(self._position[i]) > 2 * REMOTE)
+        blocked = (lost | ~self._outside[j]) & ~self.inside[j]
 
         # A quantity that itself leads to the spikes is not ruled out anywhere on the way there.
         ceiling = self._setting.ceiling[views.path]

@@ -67,6 +67,7 @@ def trace(
         active = challenges.succeed(active)
     profile = follower.profile(np.ones(len(paths), bool))
     pieces = Pieces.join([profile.pieces, _proved(follower)]).merged()
+    pieces = challenges.proper_pieces(pieces, profile.nodes[profile.inside])
     return Trace(pieces, profile.nodes, profile.inside, challenges.highest)
 
 
