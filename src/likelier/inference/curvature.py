@@ -64,9 +64,7 @@ def _curvature(objective: Objective, at: Maximum, problems: Ints, held: Mask) ->
     root = basis.root
     flat = ~basis.resolved | (basis.curvatures < 0) | ~(np.abs(root).max(axis=1, initial=0) < _VAST)
     regular = at.converged & basis.definite & ~on_threshold.any(axis=1)
-    for quantity, sign in space.inequalities:
-        level, slope, _ = quantity(at.x, problems, 1)
-        regular &= sign[problems] * level > TIE * longest(slope * scale)
+    regular &= ~space.on_inequality(at.x, problems, scale)
     softer = np.full(root.shape, np.nan)
     if len(own := np.flatnonzero(regular & at.smoothed & ~(flat & ~held).any(axis=1))):
         hessian = objective(at.x[own], problems[own], 2, np.full(len(own), _SOFTER)).hessian

@@ -262,12 +262,21 @@ class Search:
             )
         return Points(owner, found.x, found.value)[chosen]
 
+    def _as_seeds(self, x: Floats, owner: Ints) -> Points:
+        return Points(owner, self._labelled(x, owner)[1], np.full(len(owner), -np.inf))
+
     def _at_ties(self, best: Maximum) -> list[Points]:
         """Where two parts tie in their order, a set goes on with their labels exchanged."""
         own = np.flatnonzero(self.thorough & (self._status == Status.OK))
         starts = self.likelihood.structure.exchanged(best.x[own], own) if len(own) else []
         climbs = (maximize(self.objective, x, own, iterations=_ITERATIONS) for x in starts)
-        return [Points(own, found.x, found.value)[found.assured > -np.inf] for found in climbs]
+        ties = [Points(own, found.x, found.value)[found.assured > -np.inf] for found in climbs]
+        # The first starts include parts that differ only in their spread.
+        if ties:
+            x, owner = self.likelihood.starts(own, Effort.QUICK)
+            mirrors = self.likelihood.structure.exchanged(x, owner)
+            ties += [Points(owner, each, np.full(len(owner), -np.inf)) for each in (x, *mirrors)]
+        return ties
 
     def _add_modes(self, solution: Solution) -> None:
         """Record the other local maxima, and the points from which to challenge profiles."""
@@ -286,8 +295,7 @@ class Search:
             known = points.x[k - 1], best.x[points.owner[k]]
             repeated[k] = any(solution.same_fit(points.x[k], x, points.owner[k]) for x in known)
         solution.modes = points[other & converged & ~repeated]
-        centres = self._labelled(self.likelihood.centre(self._everyone), self._everyone)[1]
-        moderate = Points(self._everyone, centres, np.full(self.count, -np.inf))
+        moderate = self._as_seeds(self.likelihood.centre(self._everyone), self._everyone)
         alike = points[repeated & other & (depth < DEFAULT_DROP)]
         solution.seeds = Points.join([moderate, points[~repeated], *self._at_ties(best), alike])
         solution.single_branch[points.owner[other & ~repeated & (depth < _NEAR_THE_CUTOFF)]] = False

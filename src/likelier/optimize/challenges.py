@@ -121,6 +121,9 @@ class Challenges:
         owner, proper = self._paths.owner[path], np.ones(len(path), bool)
         if (ordinary := self._follower.region.ordinary) and self._objective.has_spikes:
             proper = ordinary(x, owner) > self._follower.setting.cutoff[path]
+            # Parts that tie in their order are one more special case.
+            space, problems = self._objective.space, self._follower.problems[path]
+            proper |= space.on_inequality(x, problems, space.unit[problems])
             if not proper.all():
                 proper[~proper] = self._let_go(owner[~proper], x[~proper])
         return proper

@@ -8,7 +8,7 @@ import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
 from likelier.optimize.matrices import diagonal, dot, longest
-from likelier.optimize.tolerances import EPSILON, HESSIAN_ENTRIES, HORIZON, LARGEST
+from likelier.optimize.tolerances import EPSILON, HESSIAN_ENTRIES, HORIZON, LARGEST, TIE
 
 _LARGE = 3.0
 """In units: a coordinate this far from its origin, or this near to 0, moves by factors."""
@@ -88,6 +88,14 @@ class Space:
     def at_ceiling(self, x: Floats, problems: Ints) -> Mask:
         ceiling = np.inf if self.ceiling is None else self.ceiling[problems]
         return np.asarray((x >= ceiling).any(axis=1))
+
+    def on_inequality(self, x: Floats, problems: Ints, scale: Floats) -> Mask:
+        """Which points are within a sliver of a unit step, `scale`, from one."""
+        found = np.zeros(len(x), bool)
+        for quantity, sign in self.inequalities if len(x) else ():
+            level, slope, _ = quantity(x, problems, 1)
+            found |= sign[problems] * level <= TIE * longest(slope * scale)
+        return found
 
     def keeps_inequalities(self, x: Floats, problems: Ints) -> Mask:
         kept = np.ones(len(x), bool)

@@ -90,6 +90,9 @@ class Profile:
     def __init__(self, setting: Setting, nodes: Nodes) -> None:
         self._setting, self._paths, self.nodes = setting, setting.paths, nodes
         paths, path = setting.paths, nodes.path
+        self._spacing = spacing = Spacing(paths, nodes, setting.landmarks, setting.unimodal)
+        self._axis, self._position, self._rate = spacing.axis, spacing.position, spacing.rate
+        self._vast = np.abs(self._position) > 2 * REMOTE
         drop, noise = paths.drop[path], NOISE_MARGIN * nodes.noise
         self._margin = nodes.value - setting.cutoff[path]
         self._slack = _AT_CUTOFF * drop + TIE / 4 + noise
@@ -97,6 +100,12 @@ class Profile:
         sunk = self._margin + noise < -SPIKE_HEIGHT
         self._spike = above | ((nodes.outcome == Outcome.DEGENERATE) & ~sunk)
         lowered = nodes.withheld > _MOST_WITHHELD * drop + _NEARLY * setting.withheld[path]
+        # Where the quantity itself is vast, they may be all that brings the profile to the cutoff.
+        lowered |= (
+            self._vast
+            & (self._margin <= self._slack)
+            & (nodes.withheld > self._slack - self._margin)
+        )
         self._usable = (nodes.outcome <= Outcome.UNFINISHED) & ~above & ~lowered
         high = self._usable & (self._margin >= -self._slack)
         quietest = -largest_of(path[high], -nodes.noise[high], len(paths))
@@ -104,8 +113,6 @@ class Profile:
         self.inside = high & self._exact
         self._outside = self._usable & (nodes.outcome == Outcome.CONVERGED) & ~high
         self._outside &= self._exact | (self._margin < -_CLEARLY * NOISE_MARGIN * noise)
-        self._spacing = spacing = Spacing(paths, nodes, setting.landmarks, setting.unimodal)
-        self._axis, self._position, self._rate = spacing.axis, spacing.position, spacing.rate
         own = self.inside
         low, high_end = (largest_of(path[own], s * nodes.at[own], len(paths)) for s in SIDES)
         self.width, self._outermost = low + high_end, np.array([low, high_end])
@@ -333,7 +340,7 @@ class Profile:
         astride = (np.maximum(mark - here, there - mark) <= 1.5 * beside) & (mark >= here - beside)
         closed = (there - here <= resolution) | astride
         # Where the quantity itself is vast, a sudden fall shows only that the ridge was lost.
-        lost = closed & ~continuous & (np.abs(self._position[i]) > 2 * REMOTE)
+        lost = closed & ~continuous & self._vast[i]
         blocked = (lost | ~self._outside[j]) & ~self.inside[j]
 
         # A quantity that itself leads to the spikes is not ruled out anywhere on the way there.
@@ -343,7 +350,7 @@ class Profile:
 
         # A climb that only ran out of iterations has not met a limit of arithmetic.
         slow = (nodes.outcome[j] == Outcome.UNFINISHED) & self._exact[j] & ~nodes.truncated[j]
-        slow &= np.abs(self._position[i]) < 2 * REMOTE
+        slow &= ~self._vast[i]
         limit = np.full(len(views), np.nan)
         if len(stopped := np.flatnonzero(blocked & linked & (closed | ~slow))):
             limit[stopped] = self._limit(views[stopped], closed[stopped])
