@@ -147,7 +147,8 @@ class Solution:
         structure, everyone = self.likelihood.structure, np.arange(len(self.status))
         seeds = self.seeds[self.seeds.value >= self.maximum.value[self.seeds.owner] - depth]
         admits = self.keeps_labels if structure.periodic else None
-        ordinary = partial(self.special.heights_within, self.objective)
+        within = partial(self.special.heights_within, self.objective)
+        ordinary = within if len(self.special) else None
         region = Region(self.objective, everyone, self.maximum, structure.unimodal, seeds)
         return replace(
             region,

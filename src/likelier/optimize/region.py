@@ -33,7 +33,8 @@ class Region:
     """Other points, the most telling first."""
     held: Sequence[Equals] = ()
     ordinary: Callable[[Floats, Ints], Floats] | None = field(default=None, repr=False)
-    """Given points and their owners, a height that each keeps without the help of any spike."""
+    """Given points and their owners, a height that each keeps without the help of any spike.
+    Without it, no branch is left out for being on the side of one."""
     challenged: bool = True
     """Whether to look for other branches beyond each end."""
     admits: Callable[[Floats, Ints], Mask] | None = field(default=None, repr=False)
