@@ -155,3 +155,48 @@ def test_a_weight_that_steps_from_0_to_1_has_an_infinite_slope():
     y = np.random.default_rng(0).permutation(ONE_NORMAL) + 8 * (x > 0.7)
     fit = lk.fit(f"{COMMON_SPREAD}; logit(weight) ~ x", {"x": x, "y": y})
     assert (fit.status, fit.estimates["weight.x"]) == ("boundary", -INF)
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+def test_a_poisson_fit_can_have_an_end_on_a_separate_overdispersed_branch(name):
+    x = np.array([-0.12, -0.13, 0.66, 1.21, -0.49, -1.9, 1.03, -0.04, -0.22, -0.57, -1.08, 2.89])
+    effort = np.array([12, 14, 10, 16, 12, 4, 9, 15, 7, 8, 16, 7])
+    y = np.array([6, 9, 18, 111, 6, 0, 63, 6, 6, 2, 2, 1277])
+    model = "y ~ NegativeBinomial(mean=effort*exp(a + b*x), size=k)"
+    fit = lk.fit(model, {"y": y, "x": x, "effort": effort})
+    assert fit.estimates["k"] == INF
+
+    def loglik(held, other, log_size):
+        a, b = (held, other) if name == "a" else (other, held)
+        size = math.exp(log_size)
+        return stats.nbinom.logpmf(y, size, size / (size + effort * np.exp(a + b * x))).sum()
+
+    bracket, other = {"a": ((-0.13, 0), 1.85), "b": ((1.96, 2.1), -0.4)}[name]
+    upper = oracle.end(loglik, fit.loglik, bracket, [other, 3.5], CUTOFF)
+    assert fit.interval(name).upper == approx(upper, rel=1e-4)
+
+
+def test_a_beta_binomial_takes_its_binomial_limit_over_a_lower_finite_peak():
+    x = np.array([1.09, -1.08, -0.61, 1.38, 0.37, -1.45, 0.64])
+    n, y = np.array([5, 4, 5, 3, 6, 54, 10]), np.array([2, 0, 3, 0, 5, 30, 2])
+    fit = lk.fit("y ~ BetaBinomial(n=n, p=expit(a + b*x))", {"y": y, "x": x, "n": n})
+    binomial = optimize.minimize(
+        lambda z: -stats.binom.logpmf(y, n, special.expit(z[0] + z[1] * x)).sum(), [0, 0]
+    )
+    assert fit.estimates["theta"] == INF
+    assert fit.loglik == approx(-binomial.fun, abs=1e-6)
+
+
+def test_a_set_holds_the_last_fits_of_a_branch_that_folds_beside_a_spike():
+    y = 200 + np.array([
+        4.8448, -0.5541, 0.7541, 4.8647, 2.5651, 2.5393, 0.4397, 4.3189, 3.6199, 1.0208,
+        1.9083, 4.586, 3.3829, 1.8299, 5.4093, 0.6648, -0.1468, 2.5642, 0.4733,
+    ])  # fmt: skip
+    fit, weight = lk.fit(TWO_NORMALS, {"y": y}), 0.1359
+    peak = optimize.minimize(
+        lambda z: -mixture_loglik(y, *z, weight), [200.385, 0.445, 202.795, 1.721], method="SLSQP"
+    )
+    assert peak.x[1] > peak.x[3] / 5
+    assert 2 * (fit.loglik + peak.fun) < CUTOFF
+    lower, upper = ends(fit.interval("weight"))
+    assert 0 < weight - lower < 0.005 * (upper - lower)

@@ -37,11 +37,7 @@ class Beta(Family):
     kind = "Bounded"
     forms = ({"a": POSITIVE, "b": POSITIVE}, {"mean": UNIT, "precision": POSITIVE})
     responses = UNIT
-    single_peak: ClassVar = {
-        "a": ("identity", "log"),
-        "b": ("identity", "log"),
-        "mean": ("logit", "probit", "cloglog"),
-    }
+    single_peak: ClassVar = {"a": ("identity",), "b": ("identity",)}
     in_r = "dbeta(shape1 = a, shape2 = b)"
     in_scipy = "beta(a, b)"
 

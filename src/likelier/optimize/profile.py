@@ -367,6 +367,8 @@ class Profile:
             room = there - here + resolution + _EXACTNESS * unit * blocked
             on_mark = (astride | (np.abs(mark - here) <= room)) & ~(limit >= views.edge)
             on_mark &= ~ascends
-            end = np.where(np.isnan(limit), np.where(spike, there, here), limit)
+            # A branch's basin shrinks to nothing where it ends, so climbs lose it a little early.
+            border = np.minimum(there + resolution / 2 * ~ascends, views.edge)
+            end = np.where(np.isnan(limit), np.where(spike, border, here), limit)
             self._end[chosen[over]] = np.where(on_mark, mark, end)[over]
         return closed, over
