@@ -200,3 +200,20 @@ def test_a_set_holds_the_last_fits_of_a_branch_that_folds_beside_a_spike():
     assert 2 * (fit.loglik + peak.fun) < CUTOFF
     lower, upper = ends(fit.interval("weight"))
     assert 0 < weight - lower < 0.005 * (upper - lower)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6, 1e6])
+def test_a_second_peak_on_the_edge_of_a_range_is_a_piece_of_the_set(unit):
+    x = 20 + np.array([
+        -14, 79, -126, -113, -19, 50, 25, 22, -30, 48, 104, -87, -213, 26, 22, -39, -89, -144,
+        -106, 60,
+    ]) / 1000  # fmt: skip
+    h = np.array([0, 1, 0, 0, 0, 0, 1, 0, 1, 0, 1, 0, 0, 1, 1, 1, 1, 0, 1, 1])
+    y = np.array([
+        -1.285, -0.921, -0.638, 1.975, 0.365, 0.368, 0.466, -0.298, 0.71, 0.657, 0.099, 0.669,
+        -0.029, 0.095, -1.019, -0.592, 0.236, -0.7, -0.883, 0.2,
+    ])  # fmt: skip
+    fit = lk.fit("y ~ GEV; loc ~ x + h", {"y": y * unit, "x": x * unit, "h": h})
+    at_edge = gev_at_lowest_shape(y, np.column_stack([np.ones(20), x, h])) - 20 * math.log(unit)
+    assert 2 * (fit.loglik - at_edge) < CUTOFF < fit.test("shape = -0.7").statistic
+    assert fit.interval("shape").lower == -1

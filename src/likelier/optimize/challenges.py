@@ -164,6 +164,8 @@ class Challenges:
         known = known[within & ((known.value < top + TIE) | (not self._objective.has_spikes))]
         path, at = known.owner, follower.quantity(known.x, paths.item[known.owner], 0)[0]
         missed = (at > follower.setting.bounds[path, 0]) & (at < follower.setting.bounds[path, 1])
+        # A point on a numerical bound shows nothing, but one on an edge of the range is real.
+        missed |= (at[:, None] == paths.edges[path]).any(axis=1) & np.isfinite(at)
         missed &= ~follower.setting.open[path, (at > paths.start[path]).astype(np.intp)]
         point, piece = pairs_with(path, pieces.path)
         room = _BEYOND_END * np.minimum(profile.width[path], paths.axis[path].rate(at))[point]
