@@ -76,8 +76,9 @@ class Family:
     wraps: ClassVar[range] = range(1)
     """The numbers of inner distributions that it accepts."""
     single_peak: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Arguments, with links, on which a linear predictor leaves one peak in the likelihood, even
-    when the other arguments are estimated too."""
+    """Arguments, with links, on which a linear predictor leaves one peak in the likelihood."""
+    vanishing_dispersion: ClassVar[str] = ""
+    """The argument, if any, that can peak both at its infinite limit and short of it."""
     responses: ClassVar[Range] = REAL
     """The support, where it does not depend on the arguments."""
     includes_ends: ClassVar[bool] = False

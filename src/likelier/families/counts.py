@@ -116,6 +116,8 @@ class BetaBinomial(_Trials):
     """A binomial whose probability is drawn from Beta(p*theta, (1 - p)*theta)."""
 
     forms = ({"n": POSITIVE, "p": UNIT, "theta": POSITIVE},)
+    single_peak: ClassVar = {"p": ("identity",)}
+    vanishing_dispersion = "theta"
     in_r = "emdbook::dbetabinom(size = n, prob = p, theta = theta)"
     in_scipy = "betabinom(n, a=p*theta, b=(1 - p)*theta)"
 
@@ -174,6 +176,8 @@ class NegativeBinomial(_Count):
     """Counts with variance mean + mean^2/size. An infinite size gives the Poisson."""
 
     forms = ({"mean": POSITIVE, "size": POSITIVE},)
+    single_peak: ClassVar = {"mean": ("log",)}
+    vanishing_dispersion = "size"
     in_r = "dnbinom(mu = mean, size = size)"
     in_scipy = "nbinom(n=size, p=size/(size + mean))"
 

@@ -56,6 +56,8 @@ def is_unimodal(model: Model) -> bool:
         if not family.single_peak or model.has_jumps:
             return False
         for name, argument in family.arguments.items():
+            if name == family.vanishing_dispersion and argument.is_estimated:
+                return False
             link, inner = _link_of(argument, response)
             used += [name for name in inner.symbols if name.role.is_estimated]
             if inner.is_estimated and inner.name.role is not Role.COORDINATE:
