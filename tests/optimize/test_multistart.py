@@ -40,6 +40,18 @@ def test_copies_of_one_start_do_not_crowd_out_a_lower_start_on_the_higher_peak()
     assert sorted(found.x[found.converged, 0]) == approx([-1, 1])
 
 
+def test_a_slow_climb_on_a_cusp_does_not_compete_with_those_off_it():
+    objective = Formula(
+        lambda x, y: two_peaks(x, y, 0.3) - (y - x) ** 4,
+        2,
+        low=[-1, -np.inf],
+        cusps=np.array([True, False]),
+    )
+    starts, rounds = np.array([[1.5, 1.5], [-1, 30]]), ((1, 1), (60, 0))
+    found, _ = multistart(objective, starts, firsts(2), firsts(1), rounds=rounds)
+    assert sorted(found.x[found.converged, 1]) == approx([-1, 1])
+
+
 def test_each_owner_keeps_its_own_equation():
     objective = Formula(lambda x, y: -((y**2 - x) ** 2) - 0.1 * (y**2 - x) ** 4, 2)
     starts, owner = np.array([[0.0, 1], [0, -7], [0, -1], [0, 7]]), np.array([0, 0, 1, 1])
