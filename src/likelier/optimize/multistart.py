@@ -73,8 +73,7 @@ def multistart(
         order = np.lexsort((-heights, owner))
         going[order[1:]] &= (np.diff(owner[order]) != 0) | ~(-np.diff(heights[order]) < TIE)
         # Climbs that keep to a cusp are slower than the others, and cannot end where they do.
-        space = objective.space
-        on_cusp = (space.cusps & (found.x <= space.low[problems[owner]])).any(axis=1)
+        on_cusp = objective.space.on_cusp(found.x, problems[owner]).any(axis=1)
         going &= ranks_within(2 * owner + on_cusp, ~going, -heights) < kept
         finished.append(found[~going])
         owners.append(owner[~going])

@@ -115,7 +115,7 @@ class Climbs:
         smoothed = np.full(n, self._objective.has_kinks) | (False if smoothed is None else smoothed)
         smoothing = FIRST_SMOOTHING * smoothed
         first = evaluate(self._objective, x, problems, smoothing)
-        low, high = np.where(held | (self._space.cusps & (x <= box[0])), x, box)
+        low, high = np.where(held | self._space.on_cusp(x, problems), x, box)
         state = Iterates(
             **vars(first),
             x=x,

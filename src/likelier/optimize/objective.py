@@ -89,6 +89,10 @@ class Space:
         ceiling = np.inf if self.ceiling is None else self.ceiling[problems]
         return np.asarray((x >= ceiling).any(axis=1))
 
+    def on_cusp(self, x: Floats, problems: Ints) -> Mask:
+        """Which coordinates are at the `low` of a cusp."""
+        return np.asarray(self.cusps & (x <= self.low[problems]))
+
     def on_inequality(self, x: Floats, problems: Ints, scale: Floats) -> Mask:
         """Which points are within a sliver of a unit step, `scale`, from one."""
         found = np.zeros(len(x), bool)
