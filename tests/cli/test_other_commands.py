@@ -1,11 +1,13 @@
 import csv
 import io
 import math
+import re
 
 import pytest
 from scipy import stats
 
 import likelier as lk
+from likelier.families import catalogue
 
 
 def test_compare(run):
@@ -40,6 +42,21 @@ def test_power_and_sample_size(run):
     assert run(f"{study} --n 20").json["power"] == pytest.approx(expected, rel=1e-5)
     one_sided = (stats.norm.isf(0.05) + stats.norm.ppf(0.9)) ** 2 / 0.25
     assert run(f"{study} --power 0.9 --alternative greater").json["n"] == math.ceil(one_sided)
+
+
+@pytest.mark.parametrize("entry", [e for e in catalogue() if e.scipy], ids=lambda e: e.name)
+def test_the_scipy_call_of_each_family_runs_and_is_that_family(entry):
+    values = dict.fromkeys(re.findall(r"\w+", entry.arguments.split(" | ")[0]), 1.7)
+    values |= {"n": 6, "p": 0.3, "weight": 0.3, "loc": 0.2, "low": 0.1, "shape": 0.6, "b": 2.5}
+    parts = {"d": "Normal(0, 1)", "d1": "Normal(0, 1)", "d2": "Normal(2, 1)"}
+    names = [name for name in entry.arguments.split(" | ")[0].split(", ") if name != "..."]
+    given = ", ".join(parts.get(name) or f"{name}={values[name]}" for name in names)
+    ours = lk.distribution(f"{entry.name}({given})")
+    inner = {"d": stats.norm if entry.name == "Shifted" else stats.Normal()}
+    inner |= {"d1": stats.Normal(), "d2": stats.Normal(mu=2)}
+    theirs = eval(entry.scipy, vars(stats) | {"exp": math.exp} | values | inner)
+    y = ours.quantile([0.2, 0.9])
+    assert ours.pdf(y) == pytest.approx((theirs.pmf if ours.discrete else theirs.pdf)(y))
 
 
 def test_families(run):

@@ -31,6 +31,13 @@ def test_output_that_is_not_utf_8(data, form, label):
     assert label in subprocess.run(command, capture_output=True, env=environment, check=True).stdout
 
 
+@pytest.mark.parametrize("backend", ["module://matplotlib_inline.backend_inline", "inline"])
+def test_a_picture_needs_no_backend(data, tmp_path, backend):
+    command = [*LIKELIER, "fit", data, "größe ~ Poisson", "--plot", str(tmp_path / "fit.png")]
+    subprocess.run(command, env={**os.environ, "MPLBACKEND": backend}, check=True)
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_a_closed_pipe_is_quiet(data):
     options = ["--axis", "mean=1:9:0.0001", "--format", "csv"]
     command = [*LIKELIER, "grid", data, "größe ~ Poisson", *options]

@@ -38,6 +38,8 @@ _EXAMPLE = re.compile(
     re.MULTILINE,
 )
 _NUMBER = re.compile(r"(-?\d+\.\d+(?:e[-+]?\d+)?)")
+_SEARCH_ERROR = Decimal("1e-5")
+"""Relative. Where a search stops, within its tolerance, depends on how the processor rounds."""
 
 
 @dataclass(frozen=True)
@@ -105,12 +107,12 @@ def _picture(link):
 
 
 def agree(shown, printed):
-    """Whether two outputs differ only in spacing and in the last digit of some decimals."""
+    """Whether two outputs differ only in spacing, and in digits that a processor can change."""
     ours, theirs = (_NUMBER.split(re.sub("--+", "--", text)) for text in (shown, printed))
     if [words.split() for words in ours[::2]] != [words.split() for words in theirs[::2]]:
         return False
     pairs = zip(map(Decimal, ours[1::2]), map(Decimal, theirs[1::2]), strict=True)
-    return all(abs(a - b) <= _last_place(a, b) for a, b in pairs)
+    return all(abs(a - b) <= max(_last_place(a, b), _SEARCH_ERROR * abs(a)) for a, b in pairs)
 
 
 def _last_place(*numbers):

@@ -40,6 +40,11 @@ def test_only_spacing_and_the_last_decimal_may_differ(printed, same):
     assert agree("p 0.1234 of 60, 6.53e-13", printed) == same
 
 
+def test_digits_past_the_tolerance_of_a_search_may_differ():
+    assert agree("495.180327", "495.180325")
+    assert not agree("495.180327", "495.190327")
+
+
 def test_each_picture_is_used_and_is_small():
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     for picture in (ROOT / "docs" / "img").iterdir():

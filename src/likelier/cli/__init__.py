@@ -41,6 +41,9 @@ def _run(argv: Sequence[str]) -> int:
     # Help and mistaken options are answered before the numerical libraries load.
     from likelier.cli import commands
 
+    # Pictures go to files. Matplotlib would refuse to load over a backend that it lacks, as
+    # Jupyter's is in any environment but the notebook's own.
+    os.environ.pop("MPLBACKEND", None)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _say("Warning", str(message))
         getattr(commands, options.command)(options)

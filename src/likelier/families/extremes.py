@@ -73,7 +73,7 @@ class GEV(LocationScale):
 
     forms = ({"loc": REAL, "scale": POSITIVE, "shape": _SHAPE},)
     in_r = "evd::dgev(loc, scale, shape)"
-    in_scipy = "genextreme(c=-shape, loc, scale)"
+    in_scipy = "genextreme(c=-shape, loc=loc, scale=scale)"
     edge_shape = "shape"
 
     def reductions(self) -> list[Reduction]:
