@@ -158,3 +158,22 @@ def test_a_ratio_of_two_estimates_at_opposite_edges_is_infinite():
     found = fit.interval("logit(p[b]) - logit(p[a])")
     lower = 2 * special.logit(math.exp(-CUTOFF / 40))
     assert (found.estimate, *ends(found)) == approx((INF, lower, INF))
+
+
+@pytest.mark.parametrize("offset", [0, 1e-12])
+@pytest.mark.parametrize(
+    ("quantity", "estimate", "expected"),
+    [
+        ("(a - b)^2", 0, (0, 2 * CUTOFF)),
+        ("abs(a)", 0, (0, CUTOFF**0.5)),
+        ("1 + a^2", 1, (1, 1 + CUTOFF)),
+        ("a*b", 0, (-CUTOFF / 2, CUTOFF / 2)),
+        ("a^3", 0, (-(CUTOFF**1.5), CUTOFF**1.5)),
+    ],
+)
+def test_a_quantity_with_no_slope_at_the_estimate(quantity, estimate, expected, offset):
+    data = {"y": [offset - 1, offset + 1], "z": [-1, 1]}
+    fit = lk.fit("y ~ Normal(a, sqrt(2)); z ~ Normal(b, sqrt(2))", data)
+    found = fit.interval(quantity)
+    assert (found.estimate, *ends(found)) == approx((estimate, *expected), rel=1e-6, abs=1e-9)
+    assert fit.test(f"{quantity} = {expected[1]}").pvalue == approx(0.05)

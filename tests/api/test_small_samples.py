@@ -96,11 +96,42 @@ def test_the_bootstrap_recovers_the_exact_normal_intervals():
     )
 
 
-def test_the_bootstrap_of_no_successes_is_the_clopper_pearson_interval():
-    found = lk.fit("y ~ Binomial(10, p)", {"y": [0]}).interval(
-        "p", method="bootstrap", simulations=9999
-    )
-    assert ends(found) == approx((0, 1 - 0.025**0.1), abs=0.015)
+def ordered_by_likelihood_ratio(pmf, observed, values, level):
+    """Neyman's construction, summed exactly. `pmf` is by count and then by parameter value."""
+    ratio = pmf / pmf.max(axis=1, keepdims=True)
+    accepted = values[(pmf * (ratio <= ratio[observed])).sum(axis=0) > 1 - level]
+    return accepted.min(), accepted.max()
+
+
+@pytest.mark.parametrize("count", [0, 2, 6])
+@pytest.mark.parametrize("signal", ["s", "s^2", "exp(s)"])
+def test_the_bootstrap_of_a_signal_on_a_background_is_that_of_feldman_and_cousins(signal, count):
+    values = np.arange(0, 40, 0.005)
+    pmf = stats.poisson.pmf(np.arange(40)[:, None], values + 3)
+    bounds = {"s": (0, None)} if signal == "s" else None
+    fit = lk.fit(f"n ~ Poisson(mean={signal} + 3)", {"n": [count]}, bounds=bounds)
+    found = fit.interval(signal, 0.9, "bootstrap", simulations=9999)
+    assert ends(found) == approx(ordered_by_likelihood_ratio(pmf, count, values, 0.9), abs=0.1)
+
+
+def test_the_bootstrap_test_agrees_with_its_interval_beside_a_boundary():
+    fit = lk.fit("n ~ Poisson(mean=s + 3)", {"n": [0]}, bounds={"s": (0, None)})
+    # At s = 0.5, the counts with a likelihood ratio no higher than that of 0 are 6 or more.
+    exact = stats.poisson.pmf(0, 3.5) + stats.poisson.sf(5, 3.5)
+    assert fit.test("s = 0.5", method="bootstrap").pvalue == approx(exact, abs=0.025)
+
+
+def test_the_bootstrap_of_no_successes_orders_by_likelihood_ratio():
+    values = np.linspace(0, 1, 2001)
+    pmf = stats.binom.pmf(np.arange(11)[:, None], 10, values)
+    fit = lk.fit("y ~ Binomial(10, p)", {"y": [0]})
+    found = fit.interval("p", method="bootstrap", simulations=9999)
+    assert ends(found) == approx(ordered_by_likelihood_ratio(pmf, 0, values, 0.95), abs=0.015)
+
+
+def test_the_bootstrap_of_an_edge_of_the_support_is_exact():
+    found = lk.fit("y ~ Uniform(0, b)", {"y": Y}).interval("b", method="bootstrap")
+    assert ends(found) == approx((Y.max(), Y.max() / 0.05**0.2), rel=0.04)
 
 
 def test_the_bootstrap_depends_on_its_seed_alone():

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from likelier.arrays import Floats
+from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import ModelError
 from likelier.inference.calibration import calibrated
 from likelier.inference.confidence import Intervals
@@ -18,6 +18,7 @@ from likelier.inference.null import maximum_under
 from likelier.inference.search import maximised
 from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import Likelihood
+from likelier.likelihood.quantities import Quantities
 from likelier.optimize.constraints import Equals
 
 SIMULATIONS = 1999
@@ -25,6 +26,8 @@ MAX_SIMULATIONS = 1_000_000
 MOST_FAILURES = 0.1
 """If a larger share of the simulated data sets have no maximum, the rest are no fair sample."""
 _ROWS_AT_ONCE = 500_000
+_NO_GAP = 1e-8
+"""Between an estimate and an edge, as a share of the way from there to the true value."""
 
 
 @dataclass(frozen=True)
@@ -56,22 +59,59 @@ def generator(seed: Any) -> np.random.Generator:
         raise ModelError(f"seed must be a whole number, 0 or more, not {seed!r}.") from None
 
 
+@dataclass(frozen=True)
+class Simulated:
+    roots: Floats
+    """The root of the deviance in each data set, signed by the first equation, or NaN."""
+    reach_boundary: bool
+    """Whether any of them has its maximum on a boundary."""
+
+    def tail(self, side: float, observed: float) -> float:
+        """Half the two-sided p-value of a signed root, as evidence for one side.
+
+        The two tails are usually given equal shares. A boundary cuts one of them short, and equal
+        shares would then reject values that fit as well as any can. There the data sets are ordered
+        by their likelihood ratios (Feldman and Cousins, 1998).
+        """
+        if self.reach_boundary:
+            return upper_tail(np.abs(self.roots), abs(observed)) / 2
+        return upper_tail(side * self.roots, side * observed)
+
+
 def simulated_roots(
     likelihood: Likelihood, problem: int, x: Floats, null: Sequence[Equals], simulation: Simulation
-) -> Floats:
-    """The root of the deviance in each data set, signed by the first equation, or NaN."""
-
-    def roots(solution: Solution) -> Floats:
+) -> Simulated:
+    def roots(solution: Solution) -> Simulated:
         found, problems = np.full(len(solution.status), np.nan), solution.problems
-        if len(problems):
-            equations = [equation[0 * problems] for equation in null]
-            under = maximum_under(solution, problems, equations)
-            gap = equations[0].level(under.unrestricted) - equations[0].target
-            found[problems] = np.copysign(np.sqrt(under.deviance), gap)
-        return found
+        if not len(problems):
+            return Simulated(found, False)
+        equations = [equation[0 * problems] for equation in null]
+        under = maximum_under(solution, problems, equations)
+        level = equations[0].level(under.unrestricted)
+        found[problems] = np.copysign(np.sqrt(under.deviance), level - equations[0].target)
+        stopped = _on_boundary(solution, problems) | _at_edge(equations[0], level)
+        return Simulated(found, bool(stopped.any()))
 
     batches = simulation.batches(likelihood, problem, x)
-    return np.concatenate([with_higher_peaks(partial(maximised, b, x), roots) for b in batches])
+    parts = [with_higher_peaks(partial(maximised, batch, x), roots) for batch in batches]
+    return Simulated(np.concatenate([p.roots for p in parts]), any(p.reach_boundary for p in parts))
+
+
+def _on_boundary(solution: Solution, problems: Ints) -> Mask:
+    """Whether each maximum is at a bound, against an inequality, or on its way to a limit."""
+    shape, peak = solution.curvature[problems], solution.maximum[problems]
+    limit = solution.has_cone[problems] | ~(shape.regular | peak.smoothed)
+    support, inequality = solution.likelihood.structure.binding(peak, problems)
+    return np.asarray(limit | support | inequality | shape.on_bound[:, solution.free].any(axis=1))
+
+
+@np.errstate(invalid="ignore")
+def _at_edge(null: Equals, level: Floats) -> Mask:
+    """A quantity such as s^2 can be at the edge of its range where its parameters are not."""
+    scales = cast(Quantities, null.quantity).scales[null.items]
+    edges = np.array([scales.low, scales.high])
+    gap, reach = (np.abs(scales.natural(value) - edges) for value in (level, null.target))
+    return np.asarray((gap < _NO_GAP * reach).any(axis=0))
 
 
 def upper_tail(simulated: Floats, observed: float) -> float:
@@ -93,10 +133,8 @@ def bootstrap(simulation: Simulation, request: Request, level: float) -> Interva
         ends = Equals(own.quantities, own.items, own.quantities.values(x, own.items))
         likelihood, scores = own.solution.likelihood, np.full(len(x), np.nan)
         for k, side in enumerate(np.sign(root)):
-            roots = simulated_roots(
-                likelihood, own.problems[k], x[k], [ends[k : k + 1]], simulation
-            )
-            if not np.isnan(tail := upper_tail(side * roots, side * root[k])):
+            null = simulated_roots(likelihood, own.problems[k], x[k], [ends[k : k + 1]], simulation)
+            if not np.isnan(tail := null.tail(side, root[k])):
                 scores[k] = -side * NormalDist().inv_cdf(min(tail, 1 - 0.5 / simulation.count))
         return scores
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints
 from likelier.inference.confidence import Intervals, finish, sets_at
-from likelier.inference.estimates import Kind, Request
+from likelier.inference.estimates import Request
 from likelier.inference.reference import critical_root
 from likelier.optimize.sets import SIDES, Evidence
 
@@ -17,6 +17,7 @@ Adjust = Callable[[Request, Floats, Floats], Floats]
 NEAR_PEAK = 0.05
 """Closer to the peak than this, rounding spoils an adjustment, and it hardly changes."""
 _MOST_STEPS = 25
+_AT_EDGE = (Evidence.BOUND, Evidence.LIMIT_FOUND)
 
 
 @dataclass
@@ -43,23 +44,14 @@ def ends_at(request: Request, root: Floats) -> End:
 
 def calibrated(request: Request, level: float, adjust: Adjust, tolerance: float) -> Intervals:
     """Move each end of the profile interval to where the adjusted root is the normal quantile."""
-    df = request.df
-    sets = sets_at(request, critical_root(level, df) ** 2 / 2)
+    sets = sets_at(request, critical_root(level, request.df) ** 2 / 2)
     counts = np.bincount(sets.path, minlength=len(request))
     sets = sets[counts[sets.path] == 1]
-    piece, side = np.nonzero(sets.evidence == Evidence.SOLVED)
-    owner = sets.path[piece]
-    # An estimate at the edge of the support can miss on one side only.
-    one_sided = (request.estimates.kind[owner] == Kind.SUPPORT) & (
-        sets.evidence[piece, 1 - side] != Evidence.SOLVED
-    )
-    goal = -SIDES[side] * np.where(
-        one_sided, critical_root(2 * level - 1, 1), critical_root(level, 1)
-    )
-    if len(owner):
-        ends = _solve(
-            request[owner], -SIDES[side] * critical_root(level, df[owner]), goal, adjust, tolerance
-        )
+    piece, side = np.nonzero(np.isin(sets.evidence, [Evidence.SOLVED, *_AT_EDGE]))
+    if len(piece):
+        ends = End(sets.ends[piece, side], sets.evidence[piece, side], sets.x[piece, side])
+        goal = -SIDES[side] * critical_root(level, 1)
+        ends = _solve(request[sets.path[piece]], ends, goal, adjust, tolerance)
         sets.ends[piece, side], sets.evidence[piece, side] = ends.value, ends.evidence
     found = finish(request, sets)
     note = "The confidence set is in pieces, which only the profile method can find."
@@ -68,15 +60,23 @@ def calibrated(request: Request, level: float, adjust: Adjust, tolerance: float)
     )
 
 
-def _solve(request: Request, root: Floats, goal: Floats, adjust: Adjust, tolerance: float) -> End:
-    """The secant method, kept inside a bracket once there is one."""
-    n = len(request)
-    ends = ends_at(request, root)
+def _solve(request: Request, ends: End, goal: Floats, adjust: Adjust, tolerance: float) -> End:
+    """The secant method in the signed root, kept inside a bracket once there is one.
+
+    An end at the edge of its range stays there, unless the adjusted root rejects that edge.
+    """
+    n, solution = len(request), request.solution
     below, above = np.full(n, -np.inf), np.full(n, np.inf)
-    last_root, last_miss = np.full((2, n), np.nan)
+    root, last_root, last_miss = np.full((3, n), np.nan)
     going: Ints = np.arange(n)
     for _ in range(_MOST_STEPS):
-        going = going[ends.evidence[going] == Evidence.SOLVED]
+        going = going[np.isin(ends.evidence[going], [Evidence.SOLVED, *_AT_EDGE])]
+        at_edge = np.isin(ends.evidence[going], _AT_EDGE)
+        if len(own := going[at_edge | np.isnan(root[going])]):
+            height = solution.objective(ends.x[own], request.problems[own], 0).value
+            drop = np.maximum(solution.maximum.value[request.problems[own]] - height, 0)
+            root[own] = np.copysign(np.sqrt(2 * drop), goal[own])
+        going = going[~at_edge | (np.abs(root[going]) >= NEAR_PEAK)]
         if not len(going):
             return ends
         here, x = root[going], ends.x[going]
@@ -92,9 +92,11 @@ def _solve(request: Request, root: Floats, goal: Floats, adjust: Adjust, toleran
             inside = (here - step >= below[going]) & (here - step <= above[going])
             root[going] = np.where(inside, here - step, (below + above)[going] / 2)
         last_root[going], last_miss[going] = here, miss
-        failed = going[np.isnan(miss)]
+        stays = np.isin(ends.evidence[going], _AT_EDGE) & ~(miss * goal[going] > 0)
+        failed = going[np.isnan(miss) & ~stays]
         ends.evidence[failed], ends.value[failed] = Evidence.NOT_FOUND, np.nan
-        going, miss = going[~np.isnan(miss)], miss[~np.isnan(miss)]
+        moves = ~(stays | np.isnan(miss))
+        going, miss = going[moves], miss[moves]
         if len(going):
             ends[going] = ends_at(request[going], root[going])
         going = going[(np.abs(miss) > tolerance) & (above[going] - below[going] > tolerance)]

@@ -105,9 +105,14 @@ class Request:
         keys: Ints | None = None,
     ) -> "Request":
         found, unsettled = _from_gradients(solution, quantities, problems, items)
+        stationary = np.zeros(len(items), bool)
+        if keys is None:
+            solution, stationary = solution.off_stationary(quantities, problems, items)
+        at_peak = found.value[stationary]
         request = cls(solution, quantities, problems, items, found, keys)
-        if len(rest := np.flatnonzero(unsettled)):
+        if len(rest := np.flatnonzero(unsettled | stationary)):
             found[rest] = _from_profiles(request[rest])
+        found.value[stationary] = at_peak
         found.se[found.kind != Kind.REGULAR] = np.nan
         return request
 

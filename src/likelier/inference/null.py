@@ -74,6 +74,8 @@ def axes_of(solution: Solution, problems: Ints, equations: Sequence[Equals]) -> 
 
 @np.errstate(all="ignore")
 def maximum_under(solution: Solution, problems: Ints, equations: Sequence[Equals]) -> Null:
+    for equation in equations:
+        solution = solution.off_stationary(equation.quantity, problems, equation.items)[0]
     found = _highest(solution, solution.objective, problems, equations)
     # A null can contradict the labels of the estimates, as the other sign of a mirrored one does.
     free = solution.likelihood.objective

@@ -92,7 +92,7 @@ class Study:
 
     def simulated_roots(self, n: int, simulation: Simulation) -> Floats:
         null = [equation.held(1) for equation in self.equations]
-        roots = simulated_roots(self.design.replicated(n), 0, self.truth, null, simulation)
+        roots = simulated_roots(self.design.replicated(n), 0, self.truth, null, simulation).roots
         return roots * self.equations[0].sign
 
     def share_rejected(self, roots: Floats) -> float:

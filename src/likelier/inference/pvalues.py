@@ -114,12 +114,13 @@ def _calibrate(
         return found
     solution, null = test.solution, [equation.held(1) for equation in test.equations]
     x = test.null.maximum.x[k]
-    roots = simulated_roots(solution.likelihood, solution.problems[k], x, null, simulation)
-    roots *= test.equations[0].sign
+    simulated = simulated_roots(solution.likelihood, solution.problems[k], x, null, simulation)
+    sign = test.equations[0].sign
+    roots = sign * simulated.roots
     if side:
         pvalue = upper_tail(side * roots, side * found.root)
     elif found.reference == Reference.of(1):
-        pvalue = min(2 * min(upper_tail(s * roots, s * found.root) for s in (-1, 1)), 1.0)
+        pvalue = min(2 * min(simulated.tail(s, sign * found.root) for s in (-1, 1)), 1.0)
     else:
         pvalue = upper_tail(np.abs(roots), math.sqrt(found.statistic))
     return replace(found, pvalue=pvalue, reference=None, note=failure_note(roots), simulated=roots)

@@ -12,7 +12,8 @@ from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities, parameters_of
 from likelier.likelihood.recession import Cone
 from likelier.model.coordinates import PLAIN
-from likelier.optimize.matrices import dot, times
+from likelier.optimize.endpoints import spread_of
+from likelier.optimize.matrices import dot, lengths, times
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.newton import maximize
 from likelier.optimize.nodes import Paths
@@ -24,6 +25,8 @@ from likelier.optimize.tracing import Trace, trace
 
 _SAME_MODE = 1e-2
 """In squared standard errors."""
+_ASIDE = 1e-5
+"""In standard errors."""
 _SAME_FIT = 1e-4
 """In each unit's log-likelihood."""
 
@@ -198,6 +201,27 @@ class Solution:
             return False
         bend = quantities(self.maximum.x[problems], items)[2]
         return bend is None or not bend.any()
+
+    @np.errstate(all="ignore")
+    def off_stationary(
+        self, quantities: Quantity, problems: Ints, items: Ints
+    ) -> tuple["Solution", Mask]:
+        """Which quantities have no slope at the peak, as (a - b)^2 has if the estimates are equal.
+
+        No path can set out from there, so the solution that is returned has those peaks moved by a
+        step that loses only rounding error.
+        """
+        x, root = self.maximum.x, self.curvature.root
+        aside = x + _ASIDE * root @ np.cos(np.arange(x.shape[1])) / np.sqrt(max(x.shape[1], 1))
+        here, there = (
+            spread_of(root, problems, quantities(at[problems], items, 1)[1]) for at in (x, aside)
+        )
+        flat = ~(lengths(there - here) <= lengths(there) / 2) & np.isfinite(lengths(there))
+        flat &= self.curvature.regular[problems]
+        if not flat.any():
+            return self, flat
+        moved = np.where(np.isin(np.arange(len(x)), problems[flat])[:, None], aside, x)
+        return replace(self, maximum=replace(self.maximum, x=moved)), flat
 
     def check_top(self, found: Maximum, problems: Ints) -> None:
         top = self.maximum.value + HIGHER + NOISE_MARGIN * self.maximum.noise
