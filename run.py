@@ -22,7 +22,7 @@ def is_usable(python: Path) -> bool:
 
 
 def create(home: Path, python: Path) -> None:
-    """venv keeps an interpreter that is already there, so remove that, and nothing of the user's."""
+    """venv would keep an interpreter that is already there, so remove that and nothing else."""
     if (home / "pyvenv.cfg").exists():
         for stale in [*python.parent.glob("python*"), *home.glob("installed*.txt")]:
             stale.unlink()

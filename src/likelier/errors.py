@@ -1,6 +1,7 @@
 """The errors a user can meet, and the phrases their messages share."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 
@@ -56,8 +57,30 @@ def near_names(word: str, known: Iterable[str], cutoff: float = 0.6) -> list[str
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence, with its leading space, that offers near names or else the choices."""
+    """A sentence, with its leading space, that offers the user's near names, or else them all."""
     names = list(known)
     if near := near_names(word, names):
         return f" Did you mean {listing([repr(name) for name in near], last='or')}?"
     return f" The choices are {listing([repr(name) for name in names], 12)}." if names else ""
+
+
+def misspelt(word: str, vocabulary: Iterable[str]) -> list[str]:
+    """The terms that `word` is a typing slip for.
+
+    In a vocabulary, a term that is merely similar means something else: a prefix, a suffix or a
+    digit turns Binomial into NBinomial, and Weibull into Weibull3.
+    """
+
+    def outline(text: str) -> tuple[str, list[str]]:
+        return text[:1].casefold(), re.findall(r"\d", text)
+
+    alike = [t for t in vocabulary if outline(t) == outline(word) and abs(len(t) - len(word)) < 2]
+    return near_names(word, alike, 0.75 if len(word) > 4 else 0.85)[:1]
+
+
+def choices(word: str, vocabulary: Iterable[str]) -> str:
+    """As `suggest`, for likelier's own terms."""
+    terms = list(vocabulary)
+    if slips := misspelt(word, terms):
+        return f" Did you mean {slips[0]!r}?"
+    return f" The choices are {listing([repr(term) for term in terms], 40)}."

@@ -23,6 +23,12 @@ from likelier.model.options import Options
 from likelier.optimize.named import optimizer_name, propose
 from likelier.optimize.newton import maximize
 
+_TO_MINIMISE = (
+    "If it is a negative log-likelihood, pass returns='nll', and if it is twice that or a "
+    "chi-square, returns='deviance'. For a plain sum of squares, return the residuals and pass "
+    "returns='residuals'."
+)
+
 
 def fit(
     model: str,
@@ -105,7 +111,7 @@ def _check_sign(user: UserFunction, status: str) -> None:
     shape = curvature_at(flipped.objective, peak, ONLY_PROBLEM)
     if shape.regular[0] and not shape.on_bound.any():
         found, advice = (
-            ("minimum", "If it is a negative log-likelihood, pass returns='nll'.")
+            ("minimum", _TO_MINIMISE)
             if returns == "loglik"
             else ("maximum", "If it is a log-likelihood, pass returns='loglik'.")
         )

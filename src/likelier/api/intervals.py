@@ -10,7 +10,7 @@ import numpy as np
 from likelier.api import wording
 from likelier.api.notes import kind_notes
 from likelier.api.result import Result
-from likelier.errors import ModelError, suggest
+from likelier.errors import ModelError, choices
 from likelier.inference.bootstrap import Simulation, bootstrap
 from likelier.inference.confidence import Intervals, Method, profile, wald
 from likelier.inference.estimates import Request
@@ -73,7 +73,7 @@ def interval_table(intervals: Sequence[Interval], first: str = "Parameter") -> l
 
 def choice(value: Any, options: Sequence[str], what: str) -> str:
     if (found := str(value).lower()) not in options:
-        raise ModelError(f"There is no {what} {value!r}.{suggest(found, options)}")
+        raise ModelError(f"There is no {what} {value!r}.{choices(found, options)}")
     return found
 
 

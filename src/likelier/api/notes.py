@@ -117,7 +117,7 @@ def failure(model: Model | None, solution: Solution, problem: int) -> LikelierEr
         return FitError(
             f"At the maximum, {coordinates.names[np.abs(tilt).argmax()]} is beyond the range of "
             "numbers, 1e-300 to 1e300. Measure the predictor from a point within the data, as in "
-            "exp(b*(year - 2000))."
+            "exp(b*(year - 2000)). The multiplier is then the value at that point."
         )
     if status == Status.INVALID_DATA and model is not None:
         own = model.on(model.rows.of_groups(group))

@@ -10,7 +10,7 @@ from scipy import stats
 
 from likelier.algebra import POSITIVE, REAL, Expr, Range, fn
 from likelier.arrays import Floats
-from likelier.errors import ModelError, near_names, suggest
+from likelier.errors import ModelError, misspelt
 from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts, is_open, is_whole
 from likelier.families.bounded import margin
 from likelier.families.sample import Sample
@@ -18,7 +18,7 @@ from likelier.families.scipy_standard import compute, landmarks, standard
 from likelier.special.logspace import Tails, from_one_tail
 
 _UNUSABLE = {
-    "vonmises": "has no proper distribution function. Use VonMises or scipy.vonmises_line",
+    "vonmises": "has no proper distribution function. Use VonMises, with loc and kappa by name",
     "poisson_binom": "takes a list of probabilities, which an argument cannot hold",
 }
 _ANY_SIZE = ("nbinom",)
@@ -199,7 +199,7 @@ def scipy_family(name: str) -> type[Family]:
     kinds = (stats.rv_continuous, stats.rv_discrete)
     laws: dict[str, Any] = {k: law for k, law in vars(stats).items() if isinstance(law, kinds)}
     if name not in laws:
-        hint = suggest(f"scipy.{name}", [f"scipy.{near}" for near in near_names(name, laws)])
+        hint = "".join(f" Did you mean 'scipy.{slip}'?" for slip in misspelt(name, laws))
         raise ModelError(f"scipy.stats has no distribution {name!r} of one variable.{hint}")
     if name in _UNUSABLE:
         raise ModelError(f"scipy.{name} {_UNUSABLE[name]}.")

@@ -162,7 +162,7 @@ class Shifted(Wrapper):
         if self.atom_at_zero:
             raise ModelError(
                 "Shifted would move the zeros of a continuous distribution. "
-                "Put Shifted inside instead, as in Hurdle(Shifted(Gamma))."
+                "To shift only the other values, put it inside, as in Hurdle(Shifted(Gamma))."
             )
         if self.discrete and is_whole(self.shift) is fn.FALSE:
             raise ModelError(

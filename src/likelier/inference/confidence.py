@@ -174,7 +174,8 @@ def _why(end: str, evidence: int, reached: float, out_of_range: bool) -> str:
     if out_of_range:
         return (
             f"The {end} end is beyond the range of numbers, 1e-300 to 1e300, and is rounded. "
-            "Measure the predictor from a point within the data, as in exp(b*(year - 2000))."
+            "Measure the predictor from a point within the data, as in exp(b*(year - 2000)). "
+            "The multiplier is then the value at that point."
         )
     if evidence == Evidence.DEGENERATE:
         return (

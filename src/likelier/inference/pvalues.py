@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.arrays import Floats
 from likelier.choices import ALTERNATIVES
-from likelier.errors import ModelError, suggest
+from likelier.errors import ModelError, choices
 from likelier.inference.bootstrap import Simulation, simulated_roots, upper_tail
 from likelier.inference.equations import Equation
 from likelier.inference.likelihood_ratio import HypothesisTest
@@ -41,7 +41,7 @@ class Decision:
 def side_of(alternative: str, equations: list[Equation]) -> float:
     name = str(alternative).replace(".", "-").replace("_", "-")
     if name not in ALTERNATIVES:
-        raise ModelError(f"There is no alternative {alternative!r}.{suggest(name, ALTERNATIVES)}")
+        raise ModelError(f"There is no alternative {alternative!r}.{choices(name, ALTERNATIVES)}")
     side = ALTERNATIVES[name]
     if side and len(equations) > 1:
         raise ModelError("A one-sided alternative needs a single equation.")

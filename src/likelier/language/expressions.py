@@ -65,7 +65,10 @@ class Parser(Scanner):
             while waiting and _PRECEDENCE[waiting[-1][2]] >= precedence:
                 start, left, earlier = waiting.pop()
                 if op in COMPARISONS and earlier in COMPARISONS:
-                    raise at.error("Comparisons cannot be chained. Write (a < x)*(x < b).")
+                    raise at.error(
+                        "Comparisons cannot be chained. "
+                        f"Write ((a {earlier} x)*(x {op} b)) for a {earlier} x {op} b."
+                    )
                 node = self._measured(Binary(earlier, left, node, self.since(start)))
             if op not in allowed:
                 return node

@@ -41,11 +41,11 @@ _ADVICE = {
     "{}": "Use round brackets here.",
     "$": "Write the column's name alone, without its table; odd names go in backticks.",
     "|": (
-        "'|' has no meaning here, and there are no random effects. For one parameter per level "
-        "write a[group], and for 'or' write max()."
+        "'|' has no meaning here, and there are no random effects. Clustered standard errors "
+        "allow for groups, in a model that has none. For 'or', write max()."
     ),
-    "&": "'&' has no meaning here. For 'and', multiply the comparisons: (a > 0)*(b > 0).",
-    "!": "'!' has no meaning here. For 'not equal', write !=.",
+    "&": "'&' has no meaning here. For 'and', multiply the comparisons, as in (a > 0)*(b > 0).",
+    "!": "'!' has no meaning here. For 'not equal' write !=, and for 'not x' write (x == 0).",
     "\u00b2\u00b3": "Write a power as x^2, or put the name in backticks if this is part of it.",
 }
 

@@ -49,7 +49,8 @@ def parse_equations(text: str) -> tuple[tuple[Node, Node], ...]:
         if inequality := parser.accept(*COMPARISONS):
             raise inequality.at.error(
                 "The null hypothesis is always an equation: write '=' here, and give the side "
-                'with `alternative` ("less", "greater" or "two-sided").'
+                'with `alternative`. That is the side that the data are to show: "greater" to show '
+                'that the left is the greater, "less" for the reverse, or "two-sided".'
             )
         if not parser.accept(",", ";", "\n", "end"):
             raise parser.unexpected("'=', or ',' between equations")
@@ -80,7 +81,8 @@ def _statement(parser: Parser) -> Relation | Definition:
         if not isinstance(left, Name):
             raise left.at.error(
                 "Only a plain name can be defined with '='. "
-                "A sub-model is written with '~', as in log(mu) ~ x."
+                "Solve for it, so that log(mu) = a + b*x becomes mu = exp(a + b*x). A sub-model, "
+                "whose coefficients are left unwritten, is written with '~', as in log(mu) ~ x."
             )
         return Definition(left, parser.expression(), parser.since(start))
 

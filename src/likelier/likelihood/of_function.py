@@ -12,7 +12,7 @@ import numpy as np
 
 from likelier.algebra import REAL
 from likelier.arrays import Floats, Ints, Mask
-from likelier.errors import ModelError, listing, suggest
+from likelier.errors import ModelError, choices, listing, suggest
 from likelier.likelihood.protocol import (
     CanonicalParameter,
     Contributions,
@@ -50,7 +50,7 @@ class UserFunction:
     def __post_init__(self) -> None:
         if self.returns not in FACTORS:
             raise ModelError(
-                f"returns cannot be {self.returns!r}.{suggest(str(self.returns), FACTORS)}"
+                f"returns cannot be {self.returns!r}.{choices(str(self.returns), FACTORS)}"
             )
         if not callable(self.function):
             raise ModelError("fit_function needs a Python function. For model text, use fit.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from likelier.data import Table
-from likelier.errors import ModelError, listing, near_names, suggest
+from likelier.errors import listing, near_names
 from likelier.families import Family, family_names, find_family
 from likelier.language import (
     Call,
@@ -19,10 +19,9 @@ from likelier.language import (
     children,
     parse_model,
 )
+from likelier.model.advice import CENSORING, unknown_family
 from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
 from likelier.model.terms import TERM_FUNCTIONS
-
-CENSORING = {"Surv": "Surv(time, event)", "Interval": "Interval(low, high)"}
 
 
 @dataclass
@@ -106,21 +105,10 @@ def _is_observation(relation: Relation, table: Table) -> bool:
     return _family_of(right) is not None
 
 
-def _unknown_family(node: Node) -> ModelError:
-    if not isinstance(node, Name | Call):
-        return node.at.error("A distribution goes here, such as Normal(mean=mu, sd=sigma).")
-    message = f"There is no family {node.name!r}.{suggest(node.name, family_names())}"
-    if not near_names(node.name, family_names(), 0.75):
-        message += (
-            " A distribution of scipy.stats is written with its prefix, as in scipy.skewnorm."
-        )
-    return node.at.error(message)
-
-
 def _read_law(node: Node, modelled: set[str]) -> Law:
     family = _family_of(node)
     if family is None:
-        raise _unknown_family(node)
+        raise unknown_family(node)
     args, keywords = (node.args, node.keywords) if isinstance(node, Call) else ((), ())
     n_parts = family.wraps.start
     while n_parts < len(args) and n_parts + 1 in family.wraps and _is_law(args[n_parts]):
@@ -190,13 +178,14 @@ def _read_sub_model(relation: Relation, found: Statements, table: Table) -> SubM
     if isinstance(left, Call) and len(left.args) == 1 and isinstance(left.args[0], Name):
         left, link = left.args[0], left.name
     if not isinstance(left, Name):
-        raise _unknown_family(right)
+        raise unknown_family(right)
     if left.name not in found.omitted and (left.name in table.names or not found.observations):
         if isinstance(right, Name | Call) and not table.find(right.name):
-            raise _unknown_family(right)
+            raise unknown_family(right)
+        response = relation.left.at.source
         raise right.at.error(
-            f"{left.name} needs a distribution. For a linear model, write "
-            f"{left.name} ~ Normal(mean=mu); mu ~ {right.at.source}"
+            f"{response} needs a distribution. For a linear model, write "
+            f"{response} ~ Normal; mean ~ {right.at.source}"
         )
     if link not in INVERSE_LINKS:
         links = listing(list(INVERSE_LINKS)[1:])

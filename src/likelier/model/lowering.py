@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 from likelier.algebra import Expr, constant, fn
-from likelier.errors import suggest
 from likelier.language import Binary, Call, Indexed, Name, Node, Number, Text, Unary
+from likelier.model.advice import unknown_function
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "Inf": math.inf}
 
@@ -39,17 +39,6 @@ FUNCTIONS: dict[str, tuple[Callable[..., Expr], int]] = {
     "where": (lambda test, a, b: fn.where(_truth(test), a, b), 3),
 }
 """The functions of the model language, each with its number of arguments."""
-
-_R_SPELLINGS = {
-    "plogis": "expit",
-    "invlogit": "expit",
-    "qlogis": "logit",
-    "pnorm": "Phi",
-    "ifelse": "where",
-    "pmin": "min",
-    "pmax": "max",
-    "ln": "log",
-}
 
 INVERSE_LINKS: dict[str, Callable[[Expr], Expr]] = {
     "identity": lambda x: x,
@@ -127,10 +116,10 @@ def _lower_binary(node: Binary, scope: Scope) -> Expr:
 
 def _lower_call(node: Call, scope: Scope) -> Expr:
     if node.name not in FUNCTIONS:
-        ours = _R_SPELLINGS.get(node.name)
-        hint = f" Write {ours}()." if ours else suggest(node.name, FUNCTIONS)
-        raise node.at.error(f"There is no function {node.name!r}.{hint}")
+        raise unknown_function(node, FUNCTIONS)
     function, arity = FUNCTIONS[node.name]
+    if node.name == "log" and len(node.args) + len(node.keywords) == 2:
+        raise node.at.error("log() is the natural logarithm. For a base b, write (log(x)/log(b)).")
     if node.keywords:
         raise node.keywords[0][0].at.error(f"The arguments of {node.name}() have no names.")
     args = [lower(arg, scope) for arg in node.args]

@@ -17,6 +17,7 @@ _WIDER = {
     "Binomial": "BetaBinomial",
 }
 """For each family whose mean sets its variance, one that lets the variance be larger."""
+_SAME_MEAN = {"Geometric": " Its first argument is the mean, which is (1 - p)/p."}
 
 
 def response_residuals(response: Response, rows: Rows, x: Floats) -> Floats:
@@ -82,6 +83,6 @@ def overdispersion(model: Model, x: Floats, nparams: Ints) -> dict[int, str]:
             notes[group] = (
                 f"{response.label} is over-dispersed: the Pearson dispersion is {shown}, where "
                 f"{name} expects about 1. The intervals are too narrow and the p-values too small. "
-                f"Try {_WIDER[name]} in place of {name}."
+                f"Try {_WIDER[name]} in place of {name}.{_SAME_MEAN.get(name, '')}"
             )
     return notes

@@ -9,7 +9,8 @@ from likelier.data import Table
 from likelier.errors import ModelError, suggest
 from likelier.families import Family
 from likelier.language import Call, Definition, Indexed, Name, Node, Place, Text
-from likelier.model.laws import CENSORING, Law, Statements, SubModel, read_statements
+from likelier.model.advice import CENSORING, misused_censoring
+from likelier.model.laws import Law, Statements, SubModel, read_statements
 from likelier.model.lowering import CONSTANTS, INVERSE_LINKS, lower
 from likelier.model.terms import Factor, Term, TermReader
 
@@ -129,7 +130,7 @@ class _Names:
         if isinstance(left, Call) and left.name in CENSORING:
             censoring, parts = left.name, left.args
             if len(left.args) != 2 or left.keywords:
-                raise left.at.error(f"Write {CENSORING[censoring]}.")
+                raise misused_censoring(left, law.at.source)
         response = () if planned else tuple(self.data(node) for node in parts)
         if response and all(part.is_constant for part in response):
             raise left.at.error("The left side of '~' must name a column of the data.")

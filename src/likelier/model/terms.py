@@ -1,17 +1,19 @@
 """The right side of a linear sub-model, read as terms."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from likelier.algebra import Expr, fn
-from likelier.errors import suggest
 from likelier.language import Binary, Call, Name, Node, Number, Unary
+from likelier.model.advice import unknown_function
 from likelier.model.lowering import FUNCTIONS
 
 MAX_TERMS = 2000
 MAX_SPLINE_DF = 100
 TERM_FUNCTIONS = ("factor", "spline", "offset", "I", *FUNCTIONS)
+_PLAIN = re.compile(r"[^\W\d][\w.]*(\(.*\))?")
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,11 @@ class TermReader:
             column = self.factor(node, False)
             return Factor(node.name, column) if column else Numeric(node.name, self.data(node))
         if not isinstance(node, Call):
+            if terms := self._as_in_r(node):
+                raise node.at.error(
+                    f"In R this means the terms ({' + '.join(map(_spelled, terms))}), so write "
+                    "those. Only if you mean arithmetic on the columns, put it inside I()."
+                )
             raise _arithmetic(node)
         label = node.at.source
         if node.name == "factor":
@@ -108,9 +115,23 @@ class TermReader:
         if node.name == "offset":
             raise node.at.error("An offset is added to a sub-model, as in x + offset(log(t)).")
         if node.name != "I" and node.name not in FUNCTIONS:
-            hint = suggest(node.name, TERM_FUNCTIONS)
-            raise node.at.error(f"There is no function {node.name!r}.{hint}")
+            raise unknown_function(node, TERM_FUNCTIONS)
         return Numeric(label, self.data(_only_argument(node) if node.name == "I" else node))
+
+    def _as_in_r(self, node: Node) -> list[Term]:
+        """The terms of a/b or (a + b)^2. None for what can only be arithmetic."""
+        if not isinstance(node, Binary) or not _joins_terms(node.left):
+            return []
+        left = found = self._product(node.left)
+        if node.op == "/" and _joins_terms(node.right):
+            outer = sum(left, ())
+            found = left + [outer + inner for inner in self._product(node.right)]
+        elif node.op == "^" and left[1:] and isinstance(node.right, Number):
+            for _ in range(1, min(int(node.right.value), len(left))):
+                found = _distinct([a + b for a in found[:MAX_TERMS] for b in left])
+        else:
+            return []
+        return sorted(_distinct(found), key=len)
 
     def _spline(self, node: Call) -> Spline:
         args = [*node.args, *(value for key, value in node.keywords if key.name == "df")]
@@ -123,6 +144,23 @@ class TermReader:
         return Spline(node.at.source, self.data(args[0]), int(df))
 
 
+def _joins_terms(node: Node) -> bool:
+    if isinstance(node, Binary):
+        return node.op in "+*:/" and _joins_terms(node.left) and _joins_terms(node.right)
+    return isinstance(node, Name | Call)
+
+
+def _distinct(terms: list[Term]) -> list[Term]:
+    found: dict[frozenset[Variable], Term] = {}
+    for term in terms:
+        found.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
+    return list(found.values())
+
+
+def _spelled(term: Term) -> str:
+    return ":".join(v.label if _PLAIN.fullmatch(v.label) else f"`{v.label}`" for v in term)
+
+
 def _only_argument(node: Call) -> Node:
     if len(node.args) != 1 or node.keywords:
         raise node.at.error(f"{node.name}() takes one argument.")
@@ -132,5 +170,5 @@ def _only_argument(node: Call) -> Node:
 def _arithmetic(node: Node) -> Exception:
     return node.at.error(
         f"In a sub-model, arithmetic goes inside I(): write I({node.at.source}). "
-        "For a formula with parameters of its own, write '=' in place of '~'."
+        "A formula with parameters of its own is a definition, as in mu = exp(a + b/x)."
     )

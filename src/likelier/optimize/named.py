@@ -9,7 +9,7 @@ import numpy as np
 
 from likelier.arrays import Floats
 from likelier.choices import OPTIMIZERS
-from likelier.errors import ModelError, suggest
+from likelier.errors import ModelError, choices
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective
 
@@ -125,7 +125,7 @@ _METHODS: dict[str, Callable[[_Cost], tuple[Any, str]]] = {
 def optimizer_name(name: Any) -> str:
     found = str(name).lower().replace("_", "-")
     if found not in OPTIMIZERS:
-        raise ModelError(f"There is no optimizer {name!r}.{suggest(found, OPTIMIZERS)}")
+        raise ModelError(f"There is no optimizer {name!r}.{choices(found, OPTIMIZERS)}")
     return found
 
 
