@@ -8,7 +8,7 @@ from likelier.version import __version__ as __version__
 
 # Each name loads on first use, so that a command pays only for what it needs.
 _MODULES = {
-    "api.covariance": ("Robust",),
+    "api.robust": ("Robust",),
     "api.comparison": ("compare",),
     "api.distribution": ("Distribution", "distribution"),
     "api.fit": ("Fit",),
@@ -30,7 +30,6 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if TYPE_CHECKING:
     from likelier.api.comparison import compare
-    from likelier.api.covariance import Robust
     from likelier.api.distribution import Distribution, distribution
     from likelier.api.estimation import Optimization
     from likelier.api.fit import Fit
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
     from likelier.api.planning import Power, SampleSize, power, sample_size
     from likelier.api.profiles import Profile, Region
     from likelier.api.publishing import plot, report
+    from likelier.api.robust import Robust
     from likelier.api.views.summary import Summary
     from likelier.data import load
     from likelier.families import Family, check_family, register

@@ -18,7 +18,7 @@ Y = np.array([4.1, 5.9, 3.2, 7.7, 5.0, 6.4, 2.9])
 
 def test_a_normal_sample_has_its_closed_forms():
     fit, n = lk.fit("y ~ Normal", {"y": Y}), len(Y)
-    assert fit.status == "ok" and fit.notes == ()
+    assert fit.status == "ok" and fit.summary(method="rstar").notes == ()
     assert dict(fit.estimates) == approx({"mean": Y.mean(), "sd": Y.std()})
     assert dict(fit.se) == approx({"mean": Y.std() / n**0.5, "sd": Y.std() / (2 * n) ** 0.5})
     assert fit.loglik == approx(oracle.normal_loglik(Y - Y.mean()))

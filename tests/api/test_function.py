@@ -127,3 +127,13 @@ def test_residuals_on_timestamps():
     x = 1.7e9 + np.arange(7.0)
     fit = lk.fit_function(lambda a, b: Y - a - b * x, {"a": 0, "b": 0}, "residuals")
     assert fit.estimates["b"] == approx(stats.linregress(x, Y).slope, abs=1e-4)
+
+
+def test_the_variance_of_residuals_is_shown():
+    y = np.array([1.0, 4, 2, 8, 5])
+    fit = lk.fit_function(lambda m: (y - m) / 0.5, {"m": 1}, returns="residuals")
+    assert fit.to_dict()["residual_variance"] == approx(4 * y.var())
+    assert "Residual variance 24 " in " ".join(str(fit).split())
+    assert "estimated as 24 " in fit.notes[0]
+    known = lk.fit_function(lambda m: ((y - m) / 0.5) ** 2, {"m": 1}, returns="deviance")
+    assert known.se["m"] == approx(0.5 / 5**0.5)

@@ -121,3 +121,37 @@ def test_simulated_survival_is_censored_as_the_data_were():
     made = fit.simulate(seed=1)
     assert set(made["t"][made["d"] == 0]) == {1} and made["t"].max() == 1
     assert made["d"].mean() == approx(-math.expm1(-fit.estimates["rate"]), abs=0.03)
+
+
+@pytest.mark.parametrize("family", ["ZeroInflated(Poisson)", "Truncated(Poisson, high=5)"])
+def test_a_name_means_the_same_alone_and_in_an_expression(family):
+    y = [0, 0, 0, 0, 3, 4, 5, 2, 4]
+    fit = lk.fit(f"y ~ {family}", {"y": y})
+    alone, product = (fit.predict(what=text) for text in ("mean", "mean*1"))
+    assert alone.to_numpy() == approx(product.to_numpy())
+    assert alone["upper"][0] == approx(fit.interval("mean").upper)
+    assert fit.predict()["estimate"][0] == approx(np.mean(y))
+    assert alone.attrs["description"] != fit.predict().attrs["description"]
+
+
+@pytest.mark.parametrize("text", ["mean", "mean*1"])
+def test_mean_is_that_of_the_response_if_the_model_has_no_such_name(text):
+    assert lk.fit("y ~ Gamma", {"y": [1, 2, 6]}).predict(what=text)["estimate"][0] == approx(3)
+
+
+@pytest.mark.parametrize("response", ["log10(t)", "Surv(log10(t), d)"])
+@pytest.mark.parametrize("options", [{}, {"quantile": 0.5}, {"what": "mean"}])
+def test_a_prediction_on_a_transformed_scale_says_so(response, options):
+    fit = lk.fit(f"{response} ~ Normal", {"t": [10, 100, 1000], "d": [1, 1, 1]})
+    found = fit.predict(**options)
+    assert (found["estimate"][0], found["note"][0]) == (approx(2), "This is for log10(t).")
+    assert "log10(t)" in found.attrs["description"]
+
+
+def test_simulated_censoring_allows_for_late_entry():
+    rng = np.random.default_rng(0)
+    entry = rng.uniform(0, 20, 4000)
+    life, seen = entry + rng.exponential(size=(2, 4000))
+    data = {"t": np.minimum(life, seen), "d": life < seen, "entry": entry}
+    fit = lk.fit("Surv(t, d) ~ Truncated(Exponential, low=entry)", data)
+    assert fit.simulate(seed=1)["d"].mean() == approx(0.5, abs=0.025)

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from oracle import ends
 from pytest import approx
 from scipy import optimize, stats
@@ -138,3 +139,35 @@ def test_the_bootstrap_depends_on_its_seed_alone():
     fit = lk.fit("y ~ Exponential", {"y": Y})
     found = [fit.interval("rate", method="bootstrap", seed=seed).upper for seed in (1, 1, 2)]
     assert found[0] == found[1] != found[2]
+
+
+def test_few_rows_for_each_parameter_get_a_note_with_the_shortfall():
+    x = np.linspace(-1, 1, 20)
+    data = {"x": x, "y": np.random.default_rng(0).normal(x), "g": "a"}
+    model = "y ~ Normal; mean ~ x + I(x^2) + I(x^3)"
+    fit = lk.fit(model, data)
+    found, exact = fit.interval("mean.x"), sm.OLS(data["y"], np.vander(x, 4)).fit().conf_int()[2]
+    (note,) = fit.notes
+    assert f"roughly {1 - (found.upper - found.lower) / np.ptp(exact):.0%}" in note
+    assert "rstar" in note
+    shown = found.note, fit.test("mean.x = 0").note, lk.fit_groups(model, data, "g")["note"][0]
+    assert shown == (note,) * 3 and fit.summary().notes == (note,)
+    assert not fit.summary(method="rstar").notes and not fit.interval("sd", method="rstar").note
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "advice"),
+    [
+        ("y ~ Normal; mean ~ x", 200, None),
+        ("y ~ Normal(sd=1); mean ~ x", 8, None),
+        ("k ~ Poisson; log(mean) ~ x", 8, None),
+        ("k ~ Binomial(n=50); logit(p) ~ x", 8, None),
+        ("odd ~ Bernoulli; logit(p) ~ x + y", 16, "'rstar'"),
+        ("y ~ Laplace; loc ~ x", 8, "'bootstrap'"),
+    ],
+)
+def test_the_note_comes_only_where_it_matters(model, rows, advice):
+    rng, x = np.random.default_rng(0), np.arange(rows)
+    data = {"x": x, "y": rng.normal(size=rows), "k": rng.poisson(9, rows), "odd": x % 2}
+    notes = [note for note in lk.fit(model, data).notes if "large-sample" in note]
+    assert [advice in note for note in notes] == [True] * bool(advice)

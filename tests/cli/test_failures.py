@@ -122,4 +122,4 @@ def test_the_reworded_phrases_are_the_library_s_own():
 def test_users_text_stays_as_typed(run, label):
     assert label in run(f'{BINOMIAL} --where "site={label}"').err
     Path("odd.csv").write_text(f"y,g\n0,{label}\n1,b\n0,b\n")
-    assert "--" not in run("fit odd.csv 'y ~ Bernoulli(p=p[g])'").out.partition("Note:")[2]
+    assert f"p[{label}] = 0" in run("fit odd.csv 'y ~ Bernoulli(p=p[g])'").out.partition("Note:")[2]

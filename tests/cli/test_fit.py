@@ -101,7 +101,7 @@ def test_predictions(run):
     (row,) = csv.DictReader(io.StringIO(run(f"{LINE} --predict new.csv --format csv").out))
     assert float(row["estimate"]) == pytest.approx(INTERCEPT + 10 * SLOPE)
     assert (
-        "The 0.9 quantile for each row."
+        "The 0.9 quantile of y for each row."
         in run(f"{LINE} --predict new.csv --quantile 0.9 --interval none").out
     )
 

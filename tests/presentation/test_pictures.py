@@ -6,11 +6,10 @@ import math
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from scipy import optimize, stats
+from scipy import stats
 
 import likelier as lk
 from likelier.render.plots import forest, overlay
-from likelier.render.plots.survival import turnbull
 
 Y = np.array([2.1, 3.4, 1.9, 5.2, 4.4, 3.0])
 X = np.arange(6.0)
@@ -122,6 +121,53 @@ def test_proportions_by_level(ax):
     assert drawn(ax, "Fitted proportion").get_ydata() == pytest.approx([0.25, 0])
 
 
+def test_local_means_allow_for_over_dispersion(ax):
+    # The few rows with very many trials lie low, and would drag means that are pooled by trials.
+    rng, x = np.random.default_rng(0), np.repeat(np.arange(8.0), 60)
+    n = np.tile([100_000, *[20] * 59], 8)
+    k = rng.binomial(n, np.where(n > 20, 0.02, rng.beta(1, 1, len(x))))
+    fit = lk.fit("k ~ BetaBinomial(n=n); logit(p) ~ x", {"k": k, "n": n, "x": x})
+    worth = n / (n + fit.estimates["theta"])
+    expected = np.average((k / n).reshape(8, -1), axis=1, weights=worth.reshape(8, -1))
+    assert drawn(fit.plot(ax), "Local means").get_ydata() == pytest.approx(expected)
+    assert expected.mean() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("errors", [[0.5, 1, 2, 1, 0.7, 3], [0.5, 2] * 3, [2] * 6])
+@pytest.mark.parametrize("family", ["Normal(a + b*x, ey)", "scipy.norm(a + b*x, ey)"])
+def test_known_errors_are_error_bars(ax, family, errors):
+    lk.fit(f"y ~ {family}", {"x": X, "y": Y, "ey": errors}).plot(ax)
+    (bars,) = ax.containers[0].lines[2]
+    ends = np.array(bars.get_segments())
+    assert ends[:, :, 1] == pytest.approx(np.c_[Y - errors, Y + errors])
+    assert (ax.get_xlabel(), ends[:, 0, 0].tolist()) == ("x", X.tolist())
+    line = np.poly1d(np.polyfit(X, Y, 1, w=1 / np.array(errors)))
+    x, y = ax.lines[0].get_data()
+    assert y == pytest.approx(line(x), rel=1e-5)
+
+
+def test_measurements_of_one_thing_are_drawn_by_row(ax):
+    lk.fit("y ~ Normal(m, ey)", {"y": Y, "ey": X + 1}).plot(ax)
+    assert (ax.get_xlabel(), len(ax.containers)) == ("Row", 1)
+    assert ax.lines[0].get_ydata() == pytest.approx(np.average(Y, weights=(X + 1) ** -2))
+
+
+def test_a_column_that_moves_the_mean_is_no_error(ax):
+    lk.fit("y ~ Normal(a*x, s*x)", {"x": X + 1, "y": Y}).plot(ax)
+    assert (ax.get_xlabel(), ax.containers) == ("x", [])
+
+
+def test_a_zero_dose_leaves_the_axis_logarithmic(ax):
+    dose = np.append(0, np.logspace(-9, -4, 11)).repeat(2)
+    y = 100 * dose / (dose + 1e-7) + np.tile([-2, 2], 12)
+    lk.fit("y ~ Normal(top*dose/(dose + half))", {"dose": dose, "y": y}).plot(ax)
+    x, curve = ax.lines[0].get_data()
+    assert (x[0], curve) == (0, pytest.approx(100 * x / (x + 1e-7), abs=1e-4))
+    assert np.diff(curve).max() < 2
+    places = ax.transData.transform([(v, 0) for v in (0, 1e-9, 1e-8, 1e-5, 1e-4)])[:, 0]
+    assert np.diff(places)[[0, 3]] == pytest.approx(np.diff(places)[1])
+
+
 def test_several_predictors(ax):
     fit = lk.fit("y ~ Normal; mean ~ x + z", {"x": X, "z": X**2, "y": Y})
     curve = np.polyfit(X, Y, 2)
@@ -137,31 +183,6 @@ def test_several_responses_need_several_axes(ax):
     assert fit.plot(ax, response="x").get_xlabel() == "x"
     with pytest.raises(lk.ModelError, match="2 panels"):
         fit.plot(ax)
-
-
-def test_weighted_survival(ax):
-    time, event, weight = np.array([[1, 2, 2, 4, 7], [1, 0, 1, 1, 0], [2, 1, 3, 1, 2]])
-    data = {"t": time, "e": event, "w": weight}
-    lk.fit("Surv(t, e) ~ Exponential", data, weights="w").plot(ax)
-    sample = stats.CensoredData.right_censored(time.repeat(weight), event.repeat(weight) == 0)
-    t, steps = drawn(ax, "Kaplan-Meier").get_data()
-    assert steps[::2] == pytest.approx(stats.ecdf(sample).sf.evaluate(t[::2]))
-    total = time @ weight
-
-    def excess(rate):
-        return 6 * math.log(6 / total / rate) - 6 + rate * total - CUTOFF
-
-    t, band = outline(drawn(ax, "95% profile")).T
-    assert band[t == 7].max() == pytest.approx(
-        math.exp(-7 * optimize.brentq(excess, 0.01, 6 / total))
-    )
-
-
-def test_turnbull_for_current_status_data():
-    # One in 4 had failed by time 1, and 3 in 5 by time 2.
-    low, high = np.array([[-math.inf, 1, -math.inf, 2], [1, math.inf, 2, math.inf]])
-    x, y = turnbull(low, high, np.array([1.0, 3, 3, 2]))
-    assert np.interp([1, 2], x, y) == pytest.approx([0.75, 0.4], abs=1e-4)
 
 
 def test_quantile_residuals(fit, ax):

@@ -21,7 +21,8 @@ RESIDUALS = ("response", "pearson", "quantile")
 
 def residuals(named: NamedLikelihood, x: Floats, kind: str, label: str | None, seed: Any) -> Floats:
     model = named.require_model("residuals")
-    arguments = choose_response(model, label), model.rows, x[None]
+    response = choose_response(model, label)
+    arguments = response, response.observed(model.rows), x[None]
     if (kind := choice(kind, RESIDUALS, "kind of residual")) == "quantile":
         return quantile_residuals(*arguments, generator(seed))
     return (response_residuals if kind == "response" else pearson_residuals)(*arguments)

@@ -91,7 +91,7 @@ def _difference(first: Fit, second: Fit) -> str:
         )
     if a is None or b is None:
         return ""
-    if len(a.responses) != len(b.responses):
+    if [r.once for r in a.responses] != [r.once for r in b.responses]:
         return "they have different responses."
     if (one := _measures(a)) != (other := _measures(b)):
         return f"one gives {one} and the other {other}."

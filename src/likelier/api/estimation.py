@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import checking, covariance, notes
+from likelier.api import checking, notes, small_samples, wording
 from likelier.api.hypotheses import Test, run_test
 from likelier.api.intervals import Interval, choice, described, frame_of, interval_method
 from likelier.api.likelihood import Likelihood
@@ -58,6 +58,10 @@ class Estimation:
         return self._fitted.solution
 
     @property
+    def _is_robust(self) -> bool:
+        return self._solution.sandwich is not None
+
+    @property
     def _source(self) -> str:
         return "" if self._named.model is None else self._named.model.table.source
 
@@ -95,8 +99,7 @@ class Estimation:
     def vcov(self) -> "pd.DataFrame":
         import pandas as pd
 
-        matrix = covariance.covariance(self._parameters)
-        return pd.DataFrame(matrix, list(self.se), list(self.se))
+        return pd.DataFrame(self._parameters.covariance(), list(self.se), list(self.se))
 
     @property
     def loglik(self) -> float:
@@ -140,14 +143,30 @@ class Estimation:
         found += notes.constraint_note(solution.status[0], kinds)
         found += notes.mode_notes(solution, names)
         if model is not None:
-            found += notes.slip_notes(model, names, kinds)
-            found += overdispersion(model, solution.maximum.x, fitted.nparams).values()
+            found += notes.slip_notes(model, names, kinds) + notes.repetition_notes(model)
+            if not self._is_robust:
+                found += overdispersion(model, solution.maximum.x, fitted.nparams).values()
+        if (variance := self._residual_variance) is not None:
+            found.append(notes.residual_note(variance))
         if (short := self.loglik - self.optimizer.loglik) > 1e-3:
             found.append(
                 f"{self.optimizer.method} stopped {short:.3g} below the maximum of the "
                 "log-likelihood. The results are those at the maximum."
             )
         return tuple(found)
+
+    @cached_property
+    def _residual_variance(self) -> float | None:
+        return self._named.residual_variance(self.loglik)
+
+    @cached_property
+    def _few_rows(self) -> str:
+        named = self._named
+        return small_samples.few_rows(named.model, self._fitted, named.hidden_parameters)[0]
+
+    def _caution(self, method: str) -> str:
+        """What to add to a result whose method rests on a large sample."""
+        return self._few_rows if method in small_samples.UNCORRECTED else ""
 
     @cached_property
     def _usual(self) -> Intervals:
@@ -158,7 +177,8 @@ class Estimation:
     def notes(self) -> tuple[str, ...]:
         """What is unusual about this fit and its 95% profile intervals."""
         names = self._named.parameters
-        return (*self._fit_notes, *(f"{names[k]}: {note}" for k, note in self._usual.notes.items()))
+        on_ends = (f"{names[k]}: {note}" for k, note in self._usual.notes.items())
+        return tuple(filter(None, (*self._fit_notes, self._few_rows, *on_ends)))
 
     @contextmanager
     def _same_peak(self) -> Iterator[None]:
@@ -210,7 +230,8 @@ class Estimation:
 
         `method` is "profile", "wald", "rstar" or "bootstrap", which uses the last two options.
         """
-        return self._intervals([quantity], level, method, Simulation.of(simulations, seed))[0]
+        (found,) = self._intervals([quantity], level, method, Simulation.of(simulations, seed))
+        return replace(found, note=wording.sentences(found.note, self._caution(found.method)))
 
     def intervals(
         self,
@@ -245,7 +266,12 @@ class Estimation:
         `alternative` says whether the left side is "less" or "greater" than the right. `method` is
         "lr" for the likelihood ratio, "wald", "score", "rstar" or "bootstrap".
         """
-        simulation = Simulation.of(simulations, seed)
+        found = self._test(hypothesis, alternative, alpha, method, Simulation.of(simulations, seed))
+        return replace(found, note=wording.sentences(found.note, self._caution(found.method)))
+
+    def _test(
+        self, hypothesis: str, alternative: str, alpha: float, method: str, simulation: Simulation
+    ) -> Test:
         with self._same_peak():
             return run_test(
                 self._named, self._solution, hypothesis, alternative, alpha, method, simulation
@@ -271,7 +297,7 @@ class Estimation:
     def predict(
         self,
         new_data: Any = None,
-        what: str = "mean",
+        what: str | None = None,
         *,
         quantile: float | None = None,
         survival: float | None = None,
@@ -284,17 +310,16 @@ class Estimation:
     ) -> "pd.DataFrame":
         """The predictors of each row, then estimate, se, lower and upper.
 
-        It predicts the mean, or the name or expression `what`, or a `quantile` of the response, or
-        the probability of `survival` beyond a time. `interval` is "confidence" for that quantity,
-        "prediction" for a new response, or None. With no `new_data`, the fitted rows are used.
+        It predicts the mean of the response, or one of: the name or expression `what`, a `quantile`
+        of the response, and the probability of `survival` beyond a time. `interval` is "confidence"
+        for that quantity, "prediction" for a new response, or None. With no `new_data`, the fitted
+        rows are used.
         """
         wanted = Wanted(what, quantile, survival, interval, level, method, response)
         with self._same_peak():
-            found = predict(
+            return predict(
                 self._named, self._solution, new_data, wanted, Simulation.of(simulations, seed)
             )
-        found.attrs = {"level": level, "description": wanted.description}
-        return found
 
     def residuals(
         self, kind: str = "response", *, response: str | None = None, seed: int | None = 0
@@ -305,7 +330,3 @@ class Estimation:
     def simulate(self, seed: int | None = None) -> "pd.DataFrame":
         """The model's columns with new responses from the fit. A weighted row is repeated."""
         return checking.simulate(self._named, self._solution.maximum.x[0], seed)
-
-    def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> covariance.Robust:
-        """Sandwich standard errors, which allow for dependence within each value of `cluster`."""
-        return covariance.robust(self._named, self._parameters, self.estimates, cluster, level)

@@ -14,8 +14,10 @@ from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
 from likelier.api.publishing import destination, report
 from likelier.api.result import Result
+from likelier.api.robust import Robust
 from likelier.api.views.summary import Summary
 from likelier.choices import INTERVAL_METHODS
+from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.fitted import solve
@@ -59,24 +61,41 @@ class Fit(Estimation, Result):
 
         `derive` holds expressions, and `tests` hypotheses or finished tests. Tests use `method`
         unless `test_method` is given. `predictions` is a table from `predict`.
+
+        With `robust` or `cluster`, all that it shows is from the sandwich: finished tests and
+        predictions are made again.
         """
-        simulation = Simulation.of(simulations, seed)
-        how = alternative, alpha, test_method or method
-        done = [
-            t if isinstance(t, Test) else self.test(t, *how, simulations=simulations, seed=seed)
-            for t in ([tests] if isinstance(tests, str | Test) else tests)
-        ]
-        derived = [derive] if isinstance(derive, str) else derive
+        level, method = probability(level, "level"), choice(method, INTERVAL_METHODS, "method")
+        simulation, sandwich = Simulation.of(simulations, seed), None
+        if robust or cluster is not None:
+            _check_robust_methods(method, test_method)
+            sandwich, method, test_method = self.robust(cluster, level), "wald", None
+            predictions = None if predictions is None else sandwich._predicted_again(predictions)
+        source = sandwich._fit if sandwich else self
+
+        def done(test: str | Test) -> Test:
+            if not isinstance(test, Test):
+                return source._test(test, alternative, alpha, test_method or method, simulation)
+            if sandwich is None:
+                return test
+            return source._test(test.hypothesis, test.alternative, test.alpha, method, simulation)
+
         return Summary(
             self,
-            probability(level, "level"),
-            choice(method, INTERVAL_METHODS, "method"),
-            self._intervals(None, level, method, simulation),
-            self._intervals(derived, level, method, simulation),
-            tuple(done),
-            self.robust(cluster, level) if robust or cluster is not None else None,
+            level,
+            method,
+            source._intervals(None, level, method, simulation),
+            source._intervals(
+                [derive] if isinstance(derive, str) else derive, level, method, simulation
+            ),
+            tuple(map(done, [tests] if isinstance(tests, str | Test) else tests)),
+            sandwich,
             predictions,
         )
+
+    def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> Robust:
+        """Sandwich standard errors, which allow for dependence within each value of `cluster`."""
+        return Robust._of(self, cluster, level)
 
     def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
         """Draw the fit. It returns the axes, or an array of them if there are several panels.
@@ -116,6 +135,13 @@ class Fit(Estimation, Result):
 
     def _content(self) -> Record:
         return self.summary()._content()
+
+
+def _check_robust_methods(method: str, test_method: str | None) -> None:
+    """The default method gives way to the sandwich. One that was asked for is not ignored."""
+    for asked in ("wald" if method == "profile" else method, test_method or "wald"):
+        if str(asked).lower() != "wald":
+            raise ModelError(f"Robust intervals and tests are Wald's, so they cannot use {asked}.")
 
 
 def _restore(named: NamedLikelihood, start: Start | None, optimizer: Optimization) -> Fit:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from likelier.api import notes
+from likelier.api import notes, small_samples
 from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
 from likelier.api.progress import progress_bar
@@ -170,7 +170,7 @@ class _Fitter:
             "loglik": solution.loglik[solution.problems],
             "nobs": model.nobs[solution.problems].astype(np.int64),
             "status": STATUS_WORDS[solution.status[solution.problems]],
-            "note": _remarks(model, fitted) + self._baselines(model),
+            "note": _remarks(model, fitted, self._job.method) + self._baselines(model),
         }
         if self._job.test is not None:
             tests = self._tests(namespace, solution, self._job.test)
@@ -264,7 +264,7 @@ class _Fitter:
         return columns | {"group": group, "parameter": np.resize(names, len(group))}
 
 
-def _remarks(model: Model, fitted: Fitted) -> Any:
+def _remarks(model: Model, fitted: Fitted, method: str) -> Any:
     """For each group with a maximum, the notes that are not about any one parameter."""
     solution, groups = fitted.solution, fitted.solution.problems
     found = _words("", len(groups))
@@ -274,4 +274,6 @@ def _remarks(model: Model, fitted: Fitted) -> Any:
     kinds = fitted.kinds
     for k in np.flatnonzero(solution.status[groups] == Status.BOUNDARY).tolist():
         found[k] = " ".join([*notes.constraint_note(Status.BOUNDARY, kinds[k]), found[k]])
+    if method in small_samples.UNCORRECTED:
+        found = found + " " + np.array(small_samples.few_rows(model, fitted), dtype=object)
     return found

@@ -47,6 +47,8 @@ class Test(Result):
     note: str
     simulated: Floats | None = field(default=None, repr=False)
     """For the bootstrap, the signed root in each simulated data set."""
+    robust: bool = False
+    """Whether it is from the sandwich. The likelihood ratio then means nothing, and is NaN."""
 
     @property
     def reject(self) -> bool | None:
@@ -102,12 +104,10 @@ def describe_test(test: Test) -> list[Block]:
         ("Alternative", wording.SIDES.get(test.alternative, "")),
         ("Statistic", f"{digits.decimals(test.statistic, 3)} ({reference})"),
         ("p-value", digits.pvalue(test.pvalue, test.statistic)),
-        ("Likelihood ratio", digits.from_log(test.log_ratio)),
+        ("Likelihood ratio", "" if test.robust else digits.from_log(test.log_ratio)),
     ]
     return [
-        Heading(
-            f"{wording.sentence_case(wording.TEST_METHODS[test.method])} test of {test.hypothesis}"
-        ),
+        Heading(wording.test_title(test.hypothesis, test.method, test.robust)),
         Facts(facts),
         Paragraph(conclusion(test)),
         Notes([test.note] if test.note else []),
@@ -131,6 +131,7 @@ def run_test(
     test = HypothesisTest(solution, read_hypothesis(hypothesis, named.namespace))
     side = side_of(alternative, test.equations)
     (found,) = decide(test, side, method, simulation)
+    robust = solution.sandwich is not None
     return Test(
         hypothesis=hypothesis,
         alternative=next(name for name, value in ALTERNATIVES.items() if value == side),
@@ -140,9 +141,10 @@ def run_test(
         signed_root=found.root,
         df=found.df,
         pvalue=found.pvalue,
-        null_loglik=float(test.null.loglik[0]),
-        log_ratio=float(test.deviance[0] / 2),
+        null_loglik=math.nan if robust else float(test.null.loglik[0]),
+        log_ratio=math.nan if robust else float(test.deviance[0] / 2),
         reference=found.reference,
         note=found.note,
         simulated=found.simulated,
+        robust=robust,
     )

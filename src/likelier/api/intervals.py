@@ -39,9 +39,11 @@ class Interval(Result):
     note: str = ""
     remark: str = ""
     """The part of `note` that is about the ends, and not about the estimate."""
+    robust: bool = False
+    """Whether `se` and the ends are from the sandwich."""
 
     def _blocks(self) -> list[Block]:
-        named = wording.intervals_named(self.level, self.method)
+        named = wording.intervals_named(self.level, self.method, self.robust)
         return [
             Heading(f"Estimate, with its {named} interval"),
             *interval_table([self], "Quantity"),
@@ -86,14 +88,16 @@ def described(
     names: Sequence[str], request: Request, found: Intervals, level: float, method: str
 ) -> tuple[Interval, ...]:
     estimates, se, kinds = request.estimate, request.se, request.estimates.kind
-    intervals = []
+    intervals, robust = [], request.solution.sandwich is not None
     for k, (name, (lower, upper)) in enumerate(zip(names, found.ends.tolist(), strict=True)):
         own = np.array([k])
         remark = found.notes.get(k, "")
         note = " ".join([*kind_notes([name], kinds[own], estimates[own]), remark])
         pieces = tuple(found.pieces.get(k, [(lower, upper)]))
         numbers = float(estimates[k]), float(se[k]), lower, upper
-        intervals.append(Interval(name, *numbers, pieces, level, method, note.strip(), remark))
+        intervals.append(
+            Interval(name, *numbers, pieces, level, method, note.strip(), remark, robust)
+        )
     return tuple(intervals)
 
 

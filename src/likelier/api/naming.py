@@ -37,6 +37,12 @@ class NamedLikelihood(ABC):
     @abstractmethod
     def namespace(self) -> Namespace: ...
 
+    def residual_variance(self, loglik: float) -> float | None:
+        """The variance that was profiled out of a log-likelihood, if one was."""
+        if not self.hidden_parameters:
+            return None
+        return math.exp(-2 * loglik / self.nobs - 1) / (2 * math.pi)
+
     def require_rows(self) -> None:
         if math.isnan(self.nobs):
             raise ModelError("This needs one value a row, and the function returns only a total.")

@@ -101,6 +101,27 @@ def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
     return notes
 
 
+def repetition_notes(model: Model) -> list[str]:
+    """A measurement that was copied down a column looks like many that agree exactly."""
+    notes, rows = [], model.rows
+    for response in model.by_row if len(model.by_row) > 1 and model.nobs[0] > 2 else ():
+        y = rows.columns[response.low.name]
+        if not (response.family.discrete or response.censored or np.ptp(y)):
+            notes.append(
+                f"{response.label} is the same in every row, and was counted for each of them. If "
+                f"it is one measurement, write its value in its place: {y[0]:.15g} ~ ..."
+            )
+    return notes
+
+
+def residual_note(variance: float) -> str:
+    return (
+        f"The residuals' variance was estimated as {variance:.4g} (sd {math.sqrt(variance):.4g}), "
+        "and every error is scaled to that. If they are already divided by known errors, return "
+        "their squares and pass returns='deviance'."
+    )
+
+
 def failure(model: Model | None, solution: Solution, problem: int) -> LikelierError:
     """The error for a problem in which the search found no maximum."""
     status, group, likelihood = solution.status[problem], np.array([problem]), solution.likelihood

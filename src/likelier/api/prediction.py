@@ -25,6 +25,7 @@ from likelier.model.options import number
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.render import digits
+from likelier.render.export import plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +38,7 @@ MAX_BAND_WORK = 500_000_000
 class Wanted:
     """What to predict, and with what kind of interval."""
 
-    what: str
+    what: str | None
     quantile: float | None
     survival: float | None
     interval: str | None
@@ -45,31 +46,41 @@ class Wanted:
     method: str
     response: str | None
 
-    @property
-    def description(self) -> str:
-        what = "The mean" if self.what == "mean" else self.what
-        if self.quantile is not None:
-            what = f"The {self.quantile} quantile"
-        if self.survival is not None:
-            what = f"The probability of a value above {self.survival}"
-        what += f" of {self.response} for each row" if self.response else " for each row"
-        if not self.interval:
-            return f"{what}."
-        if self.interval.lower() == "prediction":
-            return f"{what}, with {digits.percent(self.level)} intervals for a new observation."
-        return f"{what}, with {wording.intervals_named(self.level, self.method.lower())} intervals."
-
     def expression(self, named: NamedLikelihood, model: Model, response: Response) -> Expr:
         family = response.family
-        if (self.what != "mean") + (self.quantile is not None) + (self.survival is not None) > 1:
+        if sum(option is not None for option in (self.what, self.quantile, self.survival)) > 1:
             raise ModelError("Give only one of `what`, `quantile` and `survival`.")
         if self.quantile is not None:
             return family.quantile(probability(self.quantile, "quantile"))
         if self.survival is not None:
             return fn.exp(family.log_upper(constant(number(self.survival, "survival"))))
-        if self.what == "mean":
+        if self.what is None:
             return family.expectation()
         return named.namespace.for_rows(model.layout, family).quantity(self.what)
+
+    def description(self, expr: Expr, response: Response, subject: str, robust: bool) -> str:
+        what = f"The mean of {subject}"
+        if self.quantile is not None:
+            what = f"The {self.quantile} quantile of {subject}"
+        elif self.survival is not None:
+            what = f"The probability that {subject} is above {self.survival}"
+        elif self.what is not None and expr is not response.family.expectation():
+            what = f"{self.what}, as in the model of {subject},"
+        if not self.interval:
+            return f"{what} for each row."
+        called = wording.intervals_named(self.level, self.method.lower(), robust) + " intervals"
+        if self.interval.lower() == "prediction":
+            called = f"{digits.percent(self.level)} intervals for a new observation"
+        return f"{what} for each row, with {called}."
+
+
+def asked_in(predictions: "pd.DataFrame") -> tuple["pd.DataFrame | None", Wanted]:
+    """The rows and the options behind a table from `predict`."""
+    about = predictions.attrs
+    if "options" not in about or not set(about["predictors"]) <= set(predictions.columns):
+        raise ModelError("predictions must be a table from predict, with its predictors.")
+    rows = predictions[list(about["predictors"])].rename(columns=about["predictors"])
+    return rows if len(rows.columns) else None, Wanted(**about["options"])
 
 
 def predict(
@@ -82,6 +93,12 @@ def predict(
     model = named.require_model("predict")
     response = choose_response(model, wanted.response)
     kind = wanted.interval and choice(wanted.interval, ("confidence", "prediction"), "interval")
+    robust = solution.sandwich is not None
+    if robust and kind == "prediction":
+        raise ModelError(
+            "An interval for a new response rests on the model's own variance, so it cannot be "
+            "robust. Ask for a confidence interval."
+        )
     expr = wanted.expression(named, model, response)
     needs = Needs.of(model, [expr, *(response.arguments if kind == "prediction" else ())])
     if new_data is not None:
@@ -101,10 +118,21 @@ def predict(
         if name in frame:
             frame = frame.rename(columns={name: f"{name} (data)"})
         frame[name] = shown[:, k]
-    if notes or not new.complete.all():
+    predictors = dict(zip(frame.columns, needs.columns, strict=False))
+    observation = model.observation(response)
+    scale = f"This is for {observation.subject}." if observation.transformed else ""
+    if notes or scale or not new.complete.all():
         words = np.full(len(table), "A predictor is missing.", dtype=object)
-        words[new.complete] = [notes.get(place, "") for place in new.places.tolist()]
+        words[new.complete] = [
+            wording.sentences(scale, notes.get(k, "")) for k in new.places.tolist()
+        ]
         frame["note"] = words
+    frame.attrs = {
+        "level": wanted.level,
+        "description": wanted.description(expr, response, observation.subject, robust),
+        "predictors": predictors,
+        "options": plain(vars(wanted)),
+    }
     if hasattr(getattr(new_data, "index", None), "nlevels"):
         frame.index = new_data.index
     return frame

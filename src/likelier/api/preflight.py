@@ -24,6 +24,7 @@ def preflight(
     cluster: str | None = None,
     picture: Mapping[str, Any] | None = None,
     prediction: tuple[Table, Wanted] | None = None,
+    robust: bool = False,
     always: bool = False,
 ) -> None:
     """`setting` holds the options of `fit`. The model itself is checked only if `always`."""
@@ -43,4 +44,4 @@ def preflight(
         expr = wanted.expression(named, named.model, response)
         encode(named.model, Needs.of(named.model, [expr]), response, new_rows)
     if picture:
-        Choice(**picture).checked(named, has_tests=bool(tests))
+        Choice(**picture).checked(named, bool(tests), robust or cluster is not None)

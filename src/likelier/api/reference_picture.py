@@ -33,6 +33,8 @@ class Tested(Protocol):
     @property
     def method(self) -> str: ...
     @property
+    def robust(self) -> bool: ...
+    @property
     def alpha(self) -> float: ...
     @property
     def note(self) -> str: ...
@@ -68,7 +70,7 @@ def _draw(ax: "Axes", test: Tested) -> None:
         axis, remark = _chi_square(ax, test, test.reference, side, tail)
     if test.pvalue < 1e-3 and test.simulated is None:
         remark += " The tail beyond the observed value is too thin to see."
-    title = f"{wording.sentence_case(wording.TEST_METHODS[test.method])} test of {test.hypothesis}"
+    title = wording.test_title(test.hypothesis, test.method, test.robust)
     finish(ax, axis, "Density under the null", title, remark)
 
 

@@ -42,8 +42,24 @@ def assignments(values: Iterable[tuple[str, float]]) -> str:
     return ", ".join(f"{name} = {digits.exact(value)}" for name, value in values)
 
 
-def intervals_named(level: float, method: str) -> str:
-    return f"{digits.percent(level)} {INTERVAL_METHODS[method]}"
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def method_named(method: str, robust: bool = False) -> str:
+    return "robust (sandwich) Wald" if robust else INTERVAL_METHODS[method]
+
+
+def intervals_named(level: float, method: str, robust: bool = False) -> str:
+    return f"{digits.percent(level)} {method_named(method, robust)}"
+
+
+def test_named(method: str, robust: bool = False) -> str:
+    return method_named(method, robust) if robust else TEST_METHODS[method]
+
+
+def test_title(hypothesis: str, method: str, robust: bool) -> str:
+    return f"{sentence_case(test_named(method, robust))} test of {hypothesis}"
 
 
 def interval_header(level: float) -> list[str]:
@@ -70,8 +86,8 @@ def numbered(notes: Iterable[str]) -> tuple[list[str], Notes]:
 
 def methods(first_sentence: str, *others: str) -> list[Block]:
     """A paragraph for the methods section of a paper."""
-    sentences = [f"{first_sentence}, using the Python package likelier {__version__}.", *others]
-    return [Heading("Methods"), Paragraph(" ".join(filter(None, sentences)))]
+    first = f"{first_sentence}, using the Python package likelier {__version__}."
+    return [Heading("Methods"), Paragraph(sentences(first, *others))]
 
 
 def peak_text(maximum: float, cutoff: float) -> str:

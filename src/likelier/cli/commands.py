@@ -98,7 +98,7 @@ def fit(options: Namespace) -> None:
     table, setting = _read(options)
     new_rows = None if options.predict is None else lk.load(options.predict)
     wanted = Wanted(
-        what=options.what or "mean",
+        what=options.what,
         quantile=options.quantile,
         survival=options.survival,
         interval=None if options.interval == "none" else options.interval or "confidence",
@@ -116,9 +116,13 @@ def fit(options: Namespace) -> None:
         options.cluster,
         picture if options.plot else None,
         None if new_rows is None else (new_rows, wanted),
+        options.robust,
     )
     found = lk.fit(options.model, table, optimizer=options.optimizer, **setting)
-    predictions = None if new_rows is None else found.predict(new_rows, **(vars(wanted) | shared))
+    # A robust summary makes its predictions again, so a profile band would be wasted.
+    quick = {"method": "wald"} if options.robust or options.cluster is not None else {}
+    asked: dict[str, Any] = vars(wanted) | shared | quick
+    predictions = None if new_rows is None else found.predict(new_rows, **asked)
     summary = found.summary(
         derive=options.derive,
         tests=options.test,

@@ -134,8 +134,10 @@ def _fit(parser: _Parser) -> None:
     methods = choices.TEST_METHODS
     _choice(group, "--test-method", methods, "of tests, if not that of --method", default=None)
     _decision(group)
-    group.add_argument("--robust", action="store_true", help="add sandwich standard errors")
-    group.add_argument("--cluster", metavar="COL", help="add cluster-robust standard errors")
+    group.add_argument(
+        "--robust", action="store_true", help="use sandwich errors for every interval and test"
+    )
+    group.add_argument("--cluster", metavar="COL", help="the same, with rows in clusters")
     _simulation(group)
 
     group = parser.add_argument_group("predictions")

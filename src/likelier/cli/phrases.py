@@ -7,6 +7,8 @@ import re
 
 PHRASES = {
     ". Use method='bootstrap'.": ". Use --method bootstrap.",
+    "To correct that, use method='rstar'.": "To correct that, use --method rstar.",
+    "To correct that, use method='bootstrap',": "To correct that, use --method bootstrap,",
     "For several, use method='bootstrap'.": "For several, use --method bootstrap.",
     "hold here. Use method='simulation'.": "hold here. Use --method simulation.",
     "Give fewer rows, or use method='wald'.": "Give fewer rows, or use --method wald.",

@@ -57,6 +57,9 @@ class Column(Protocol):
 class LazyColumn:
     """A column that is neither converted nor copied until it is used."""
 
+    single = False
+    """Whether it is one value, repeated to the length of the other columns."""
+
     def __init__(self, build: Callable[..., Column], *arguments: object) -> None:
         self._state: Column | tuple[Callable[..., Column], tuple[object, ...]] = (build, arguments)
 

@@ -57,6 +57,8 @@ def _from_mapping(data: Mapping[object, object]) -> Table:
         LazyColumn(_repeated, given, length) if values is None else LazyColumn(_column, values)
         for given, values in zip(data.values(), contents, strict=True)
     ]
+    for column, values in zip(columns, contents, strict=True):
+        column.single = values is None and bool(lengths)
     return Table(names, columns, length)
 
 

@@ -137,6 +137,10 @@ class Table:
             raise self._not_numbers(name, fault, advice)
         return True
 
+    def is_single(self, name: str) -> bool:
+        """Whether a column was given as one value beside longer ones."""
+        return self._columns[self._names.index(name)].single
+
     def labels(self, name: str) -> Labels:
         """A column as a factor, with the levels that occur in this table's rows."""
         return self._column(name).labels(self._rows)

@@ -24,6 +24,9 @@ DEFAULT_LEVEL = 0.95
 DEFAULT_DROP = float(critical_root(DEFAULT_LEVEL, 1)) ** 2 / 2
 _LOPSIDED = 1.6
 """An end this many times as far, or as near, as a parabola would put it may have a rival."""
+NO_SANDWICH = (
+    "The sandwich has no variance for this, which needs more clusters or rows than it rests on."
+)
 
 Entry = TypeVar("Entry")
 
@@ -201,4 +204,9 @@ def wald(request: Request, level: float) -> Intervals:
         np.flatnonzero(np.isnan(se)).tolist(),
         "There is no standard error here, so no Wald interval. Use the profile interval.",
     )
+    if request.solution.sandwich is not None:
+        # The profile interval is no remedy here, since it trusts the model's variance.
+        notes = {k: note.partition(". ")[0] + "." for k, note in notes.items()}
+        unseen = np.flatnonzero(np.isnan(se) & ~np.isnan(request.estimates.se))
+        notes |= dict.fromkeys(unseen.tolist(), NO_SANDWICH)
     return Intervals(ends, {}, notes)

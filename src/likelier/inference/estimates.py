@@ -43,6 +43,8 @@ _NEGLIGIBLE = 1e-4
 """In standard errors: the change over a unit step along the flat directions."""
 _SPANS_DECADES = 0.5
 """A quantity is followed on a log scale if its error, and its bend, are this share of a log's."""
+UNSEEN = 1e-4
+"""A robust standard error below this share of the model's is rounding: the units' scores cancel."""
 
 
 class Kind(IntEnum):
@@ -134,7 +136,29 @@ class Request:
 
     @property
     def se(self) -> Floats:
-        return self.estimates.se * self.scales.slope(self.estimates.value)
+        se = self.estimates.se * self.scales.slope(self.estimates.value)
+        if (sandwich := self.solution.sandwich) is None:
+            return se
+        robust, usual = map(lengths, map(self._spread, (sandwich, self.solution.curvature.root)))
+        with np.errstate(all="ignore"):
+            return np.where(
+                se == 0, se, np.where(robust > UNSEEN * usual, se * robust / usual, np.nan)
+            )
+
+    @np.errstate(all="ignore")
+    def covariance(self) -> Floats:
+        """Of the quantities of one problem, on the user's scale."""
+        solution = self.solution
+        spread = self._spread(
+            solution.curvature.root if solution.sandwich is None else solution.sandwich
+        )
+        # Where the peak is not regular, a standard error is that which the profile shows.
+        natural = (self.se / lengths(spread))[:, None] * spread
+        return np.asarray(natural @ natural.T)
+
+    def _spread(self, root: Floats) -> Floats:
+        slope = self.quantities(self.solution.maximum.x[self.problems], self.items, 1)[1]
+        return spread_of(root, self.problems, slope)
 
     @property
     def sign(self) -> Floats:

@@ -7,6 +7,7 @@ are traced together, for one can cross to a higher peak.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -56,7 +57,7 @@ class Fitted:
     def estimates(self) -> Floats:
         return self.parameters.estimate.reshape(self.kinds.shape)
 
-    @property
+    @cached_property
     def nparams(self) -> Ints:
         """The free parameters, less the directions in which the likelihood never changes."""
         solution, found = self.solution, np.full(len(self.kinds), len(self.solution.free))

@@ -22,6 +22,10 @@ _NO_STATISTIC = {
     "score": "The null is not regular, so there is no score test. Use the likelihood ratio.",
     "rstar": NOT_REGULAR,
 }
+_NO_ROBUST_STATISTIC = (
+    "There is no robust test. It needs estimates with standard errors, and more clusters or rows "
+    "behind them than there are equations."
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,8 @@ def _roots(test: HypothesisTest, method: str) -> Floats:
 def _refer(test: HypothesisTest, k: int, root: float, side: float, method: str) -> Decision:
     df, reference = test.df(k), test.reference(k)
     found = Decision(root**2, root if len(test.equations) == 1 else math.nan, df)
+    if math.isnan(root) and test.solution.sandwich is not None:
+        return replace(found, note=_NO_ROBUST_STATISTIC)
     if math.isnan(root):
         return replace(found, note=_NO_STATISTIC.get(method, _NO_STATISTIC["lr"]))
     if math.isinf(root):

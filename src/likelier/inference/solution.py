@@ -117,6 +117,8 @@ class Solution:
     """The parameters' sets at the usual level, where the fit found them, numbered likewise."""
     logged: Floats = field(default_factory=lambda: np.zeros(0))
     """By `key`, the sign of each parameter that those hold on a log scale, and otherwise 0."""
+    sandwich: Floats | None = None
+    """A root of the robust covariance, if standard errors are to come from that."""
 
     @property
     def problems(self) -> Ints:

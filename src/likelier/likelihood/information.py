@@ -32,8 +32,8 @@ def row_gradients(expr: Expr, rows: Rows, x: Floats) -> tuple[Floats, Floats]:
 
 
 def scores(model: Model, x: Floats) -> Floats:
-    """The gradient of each row's log-likelihood, before weights."""
-    apart = model.on(replace(model.rows, weight=None).apart())
+    """The gradient of each row's log-likelihood, before weights and single measurements."""
+    apart = replace(model, responses=model.by_row).on(replace(model.rows, weight=None).apart())
     return Kernel(apart.blocks)(x[model.rows.group], np.arange(len(model.rows)), 1)[1]
 
 
@@ -101,7 +101,7 @@ class TangentModel:
             for response in model.responses:
                 lumpy = response.family.discrete or response.family.atom_at_zero
                 along = _along_scores if lumpy else _along_quantiles
-                self._terms += along(response, model.rows, peaks)
+                self._terms += along(response, response.observed(model.rows), peaks)
 
     def __call__(self, x: Floats, groups: Ints) -> tuple[Floats, Floats]:
         """The canonical parameter at each point, and its derivatives in the coordinates."""
@@ -123,9 +123,10 @@ def expected_information(model: Model, x: Floats) -> Floats:
     """The expected information of each group, for responses that are not censored."""
     total = np.zeros((len(x), x.shape[1], x.shape[1]))
     step = max(_ENTRIES // (_NODES * x.shape[1]), 1)
-    for start in range(0, len(model.rows), step):
-        chunk = model.rows.take(np.arange(start, min(start + step, len(model.rows))))
-        for response in model.responses:
+    for response in model.responses:
+        observed = response.observed(model.rows)
+        for start in range(0, len(observed), step):
+            chunk = observed.take(np.arange(start, min(start + step, len(observed))))
             rows = nodes(response, chunk, x, 4 * _NODES if response.family.discrete else _NODES)
             rows = rows.take(rows.weights > 0)
             score = row_gradients(response.pieces(rows)[0].terms, rows, x)[1]

@@ -40,15 +40,14 @@ def _with_responses(model: Model, index: Ints, ys: list[Floats], offsets: Ints) 
     """The model on some of its rows, with these exact responses."""
     columns = {response.low.name: y for response, y in zip(model.responses, ys, strict=True)}
     rows = replace(model.rows.take(index, offsets), weight=None).with_columns(columns)
-    return replace(
-        model, rows=rows, responses=tuple(replace(r, high=r.low) for r in model.responses)
-    )
+    responses = tuple(replace(r, high=r.low, once=False) for r in model.responses)
+    return replace(model, rows=rows, responses=responses)
 
 
 def matching(small: Model, x: Floats, large: Model, rng: np.random.Generator) -> Matching | None:
     """On data that the small model makes at `x`. None if the large one cannot produce them."""
     rows, index = repeated(small.rows, max(_ROWS // len(small.rows), 1))
-    ys = [draw(response, rows, x[None], rng) for response in small.responses]
+    ys = [draw(replace(r, once=False), rows, x[None], rng) for r in small.responses]
     made, wide = (_with_responses(model, index, ys, rows.offsets) for model in (small, large))
     goals = {f"goal_{r.low.name}": r.pointwise(made.rows, x[None]) for r in made.responses}
     goal = np.sum(list(goals.values()), axis=0)

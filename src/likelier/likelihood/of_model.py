@@ -242,8 +242,12 @@ class ModelLikelihood:
 
     def contributions(self, x: Floats, problem: int, order: int = 0) -> Contributions:
         own = self._of(np.array([problem]))
-        scores = information.scores(own, x[None]) if order else np.zeros((len(own.rows), 0))
-        return Contributions(own.pointwise(x[None]), scores, own.rows.weights)
+        values, weights = own.pointwise(x[None]), own.rows.weights
+        if not order:
+            return Contributions(values, np.zeros((len(values), 0)), weights)
+        singles = replace(own, responses=tuple(r for r in own.responses if r.once))
+        rest = information.expected_information(singles, x[None])[0]
+        return Contributions(values, information.scores(own, x[None]), weights, rest)
 
     def simulate(
         self, x: Floats, problem: int, count: int, rng: np.random.Generator

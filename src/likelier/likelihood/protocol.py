@@ -31,6 +31,9 @@ class Contributions:
     """Its gradient, if that was asked for."""
     weights: Floats
     """How many times it occurs."""
+    unreplicated: Floats | None = None
+    """With scores, the information in any measurements that belong to no unit. They have no
+    replicates to show their variance, so they are not in the scores."""
 
 
 @dataclass(frozen=True)

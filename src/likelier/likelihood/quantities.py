@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import REAL, Expr, Range, extent
+from likelier.algebra import REAL, UNIT, Expr, Range, extent
 from likelier.arrays import Floats, Ints
 from likelier.kernel import Kernel
 from likelier.model.coordinates import (
@@ -123,6 +123,25 @@ class Selection(Quantities):
         if order > 1 and bend is not None:
             bend = bend / size[:, None, None] - (sign[:, None] * slope)[:, :, None] * slope[:, None]
         return np.where(sign, sign * np.log(size), level), slope, bend
+
+
+class Share(Quantities):
+    """For each group of some rows, the share of one sum in the total of two, as log odds."""
+
+    def __init__(self, part: Expr, rest: Expr, rows: Rows) -> None:
+        groups = np.arange(rows.n_groups)
+        self.scales = Scales.of([scale_for(UNIT)], [UNIT])[0 * groups]
+        sums = SumOverRows(part, rows), SumOverRows(rest, rows)
+        self._logs = [Selection(each, groups, np.ones(len(groups))) for each in sums]
+
+    @np.errstate(all="ignore")
+    def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
+        (level, slope, bend), rest = (each(x, items, order) for each in self._logs)
+        return (
+            level - rest[0],
+            slope - rest[1],
+            None if bend is None or rest[2] is None else bend - rest[2],
+        )
 
 
 def parameters_of(coordinates: Coordinates, index: Ints) -> Quantities:

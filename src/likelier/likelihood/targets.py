@@ -76,6 +76,8 @@ def targets(model: Model, variant: int = 0, pooled: bool = False) -> list[Target
             y = response.stand_in(rows)
             weight = np.where(np.isfinite(y), rows.weights, 0.0)
             y = np.where(weight > 0, y, group_mean(rows, y)[rows.group])
+            if response.once:
+                weight /= model.nobs[rows.group]
             guesses = response.family.guesses(Sample(y, weight, rows.group, known, variant))
             found += [_target(g, y, rows, pooled) for g in guesses if not rows.is_data(g.argument)]
     return found

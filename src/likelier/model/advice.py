@@ -51,8 +51,8 @@ def unknown_family(node: Node) -> ModelError:
 def misused_censoring(left: Call, law: str) -> ModelError:
     """R's Surv has other forms, and leaving out an argument would fit other data."""
     keywords = {key.name: value for key, value in left.keywords}
-    kind = keywords.pop("type", None)
-    kind = kind.value if isinstance(kind, Text) else ""
+    typed = keywords.pop("type", None)
+    kind = typed.value if isinstance(typed, Text) else ""
     by_name = [keywords.pop(name) for name in ("time", "time2", "event") if name in keywords]
     given = [part.at.source for part in (*left.args, *by_name)]
     advice = (

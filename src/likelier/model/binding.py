@@ -84,11 +84,13 @@ def bind_rows(
     layout, designs = lay_out(specification, call.options, source, known, offsets is None)
     rows = Rows(rows.offsets, columns, designs, weight)
     responses = []
+    # Weights that no other observation could be meant for count the single values.
+    aside = weight is None or not all(each.once for each in specification.observations)
     for k, observation in enumerate(specification.observations):
         censored = bool(observation.censoring and observation.response)
         low, high = symbol(f"y{k}"), symbol(f"h{k}" if censored else f"y{k}")
         family = _rewritten(observation.family, layout)
-        response = Response(observation.label, family, low, high, known)
+        response = Response(observation.label, family, low, high, known, observation.once and aside)
         responses.append(response)
         check_arguments(specification, observation, rows, faults)
         if observation.response:

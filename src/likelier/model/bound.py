@@ -27,6 +27,7 @@ from likelier.model.layout import Layout
 from likelier.model.response import Piece, Response
 from likelier.model.rows import Block, Rows
 from likelier.model.smoothing import barrier, corner_of, corners, is_kink, rounded
+from likelier.model.specification import Observation
 
 
 @dataclass(frozen=True)
@@ -48,18 +49,27 @@ class Model:
         """The same model and coordinates on other rows, such as a sample or a simulation."""
         return replace(self, rows=rows)
 
+    def observation(self, response: Response) -> Observation:
+        return self.layout.specification.observations[self.responses.index(response)]
+
+    @property
+    def by_row(self) -> tuple[Response, ...]:
+        """The responses that are not single measurements."""
+        return tuple(response for response in self.responses if not response.once)
+
     @cached_property
     def nobs(self) -> Floats:
         """The number of observations in each group."""
-        rows = self.rows
+        rows = self.rows if self.by_row else self.responses[0].observed(self.rows)
         return rows.counts.astype(float) if rows.weight is None else rows.total(np.ones(len(rows)))
 
     @cached_property
     def _pieces(self) -> list[tuple[Response, Piece, Rows]]:
         found = []
         for response in self.responses:
-            for piece in response.pieces(self.rows):
-                rows = self.rows.keep(piece.terms.symbols)
+            observed = response.observed(self.rows)
+            for piece in response.pieces(observed):
+                rows = observed.keep(piece.terms.symbols)
                 found.append(
                     (response, piece, rows if piece.mask is None else rows.take(piece.mask))
                 )
@@ -172,7 +182,12 @@ class Model:
         return self.rows.distinct(self.rows.values(exprs))
 
     def pointwise(self, x: Floats) -> Floats:
-        """Each row's log-likelihood before weights, given one point for each group."""
-        return np.asarray(
-            np.sum([response.pointwise(self.rows, x) for response in self.responses], axis=0)
-        )
+        """Each row's log-likelihood before weights, given one point for each group.
+
+        The rows have equal shares in that of a single measurement.
+        """
+        rows, total = self.rows, np.zeros(len(self.rows))
+        for response in self.responses:
+            shares = rows.total(np.ones(len(rows)))[rows.group] if response.once else 1
+            total += response.pointwise(rows, x) / shares
+        return total

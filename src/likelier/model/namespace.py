@@ -28,10 +28,12 @@ class Namespace:
         return cls(layout.coordinates, dict(zip(named, exprs, strict=True)))
 
     def for_rows(self, layout: Layout, family: Family) -> "Namespace":
-        """With the columns and a family's arguments as names too."""
+        """With the columns and a family's arguments as names too. If nothing else has the name
+        `mean`, it is the mean of the response.
+        """
         inputs = layout.specification.inputs.items()
         columns = {used.column: key for key, used in inputs if used.label is None}
-        arguments = {name: expr for name, expr, _ in family.ranges()}
+        arguments = {"mean": family.expectation()} | {name: e for name, e, _ in family.ranges()}
         return Namespace(self.coordinates, {**arguments, **columns, **self.defined}, by_row=True)
 
     @cached_property

@@ -90,11 +90,16 @@ def encode(model: Model, needs: Needs, response: Response, table: Table) -> NewR
 
 
 def choose_response(model: Model, label: str | None) -> Response:
+    """With no label, the only one that is not a single measurement."""
     labels = [response.label for response in model.responses]
-    if label is None and len(labels) > 1:
-        raise ModelError(
-            f"The model has several responses. Choose {listing(labels, last='or')} with `response`."
-        )
-    if label is not None and label not in labels:
+    if label is None:
+        first, *others = model.by_row or model.responses
+        if others:
+            raise ModelError(
+                f"The model has several responses. Choose {listing(labels, last='or')} with "
+                "`response`."
+            )
+        return first
+    if label not in labels:
         raise ModelError(f"The model has no response {label!r}.{suggest(str(label), labels)}")
-    return model.responses[0 if label is None else labels.index(label)]
+    return model.responses[labels.index(label)]

@@ -65,7 +65,7 @@ def _rigid(family: Family) -> str | None:
 def overdispersion(model: Model, x: Floats, nparams: Ints) -> dict[int, str]:
     """A note for each group whose counts vary clearly more than its model allows."""
     notes, rows = {}, model.rows
-    for response in model.responses:
+    for response in model.by_row:
         if (name := _rigid(response.family)) is None:
             continue
         residuals = pearson_residuals(response, rows, x)

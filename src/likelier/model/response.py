@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from likelier.algebra import Expr, Range, extent, fn, walk
 from likelier.arrays import Floats, Mask
 from likelier.families import Family
+from likelier.families.base import INF
+from likelier.families.limits import Truncated, greater, lesser
 from likelier.model.rows import Rows
 
 
@@ -32,6 +34,14 @@ class Response:
     """The response lies in (low, high], or is exactly `low` where the two are equal."""
     known: Mapping[str, Range]
     """The range of each column that the arguments use."""
+    once: bool = False
+    """Whether it is one measurement for each group, of which every row holds a copy."""
+
+    def observed(self, rows: Rows) -> Rows:
+        """The rows at which it counts."""
+        if not self.once:
+            return rows
+        return replace(rows.take(rows.offsets[:-1][rows.counts > 0]), weight=None)
 
     @property
     def censored(self) -> bool:
@@ -40,6 +50,16 @@ class Response:
     @property
     def arguments(self) -> list[Expr]:
         return [expr for _, expr, _ in self.family.ranges()]
+
+    @property
+    def truncation(self) -> tuple[Expr, Expr]:
+        """The interval (entry, limit] outside which the data say that a row would be unrecorded."""
+        return _known_limits(self.family)[1:]
+
+    @property
+    def untruncated(self) -> Family:
+        """The distribution before that selection."""
+        return _known_limits(self.family)[0]
 
     @cached_property
     def range_slacks(self) -> list[Expr]:
@@ -103,6 +123,23 @@ class Response:
 def _exact_terms(family: Family, y: Expr) -> tuple[Expr, tuple[Expr, ...]]:
     rules = [rule.holds for rule in family.rules(y) if rule.holds.is_estimated]
     return family.logpdf(y) + _guard(rules), tuple(w for w in family.slacks(y) if w.is_estimated)
+
+
+def _known_limits(family: Family) -> tuple[Family, Expr, Expr]:
+    if not isinstance(family, Truncated):
+        return family, -INF, INF
+    inner, entry, limit = _known_limits(family.inner)
+    kept = dict(family.arguments)
+    if not family.low.is_estimated:
+        entry, kept["low"] = greater(entry, family.before), -INF
+    if not family.high.is_estimated:
+        limit, kept["high"] = lesser(limit, family.high), INF
+    # A limit that is estimated is part of the distribution.
+    return (
+        Truncated(kept, [inner]) if any(a.is_estimated for a in kept.values()) else inner,
+        entry,
+        limit,
+    )
 
 
 def _guard(conditions: list[Expr]) -> Expr:

@@ -36,8 +36,10 @@ def unweighted(rows: Rows) -> tuple[Rows, Ints]:
 
 def draw(response: Response, rows: Rows, x: Floats, rng: np.random.Generator) -> Floats:
     """One response a row, given one point for each group."""
+    observed = response.observed(rows)
     with np.errstate(all="ignore"):
-        return response.family.draw(rng, lambda expr: rows.values([expr], x)[0])
+        drawn = response.family.draw(rng, lambda expr: observed.values([expr], x)[0])
+    return drawn.repeat(rows.counts[rows.counts > 0]) if response.once else drawn
 
 
 def simulated(model: Model, groups: Ints, x: Floats, rng: np.random.Generator) -> Model:
@@ -81,7 +83,13 @@ def _censoring_times(response: Response, rows: Rows, rng: np.random.Generator) -
             "it cannot be simulated."
         )
     order = np.lexsort((censored, time, rows.group))
-    at_risk = rows.offsets[rows.group + 1] - np.arange(len(rows))
+    # Those at risk at each exit have entered, and have not yet left.
+    moments = np.append(
+        time, np.minimum(rows.values(response.truncation)[0], np.nextafter(time, -math.inf))
+    )
+    is_exit = np.arange(len(moments)) < len(rows)
+    merged = np.lexsort((np.tile(censored, 2), ~is_exit, moments, np.tile(rows.group, 2)))
+    at_risk = np.cumsum(~is_exit[merged])[is_exit[merged]] - np.arange(len(rows))
     # A hazard of 1, for a last row that is censored, is near enough 40 on the log scale.
     with np.errstate(divide="ignore"):
         hazard = np.cumsum(np.minimum(-np.log1p(-1.0 * censored[order] / at_risk), 40))

@@ -1,14 +1,14 @@
 """Decide what each name in a model means, given the data's columns but not yet its rows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from likelier.algebra import Expr, Role, constant, fn, numbered, symbol
+from likelier.algebra import Expr, Role, constant, fn, numbered, symbol, symbols_of
 from likelier.data import Table
 from likelier.errors import ModelError, suggest
 from likelier.families import Family
-from likelier.language import Call, Definition, Indexed, Name, Node, Place, Text
+from likelier.language import Call, Definition, Indexed, Name, Node, Number, Place, Text
 from likelier.model.advice import CENSORING, misused_censoring
 from likelier.model.laws import Law, Statements, SubModel, read_statements
 from likelier.model.lowering import CONSTANTS, INVERSE_LINKS, lower
@@ -46,12 +46,21 @@ class Input:
 @dataclass(frozen=True)
 class Observation:
     label: str
+    subject: str
+    """What has the distribution: the label, or the time in Surv(time, event)."""
     censoring: str
     """Surv, Interval or empty."""
     response: tuple[Expr, ...]
     """Empty when planning a study, whose responses do not exist yet."""
     family: Family
     at: Place
+    once: bool
+    """Whether it uses only single values, and so is one measurement however many rows there are."""
+
+    @property
+    def transformed(self) -> bool:
+        measured = self.response[: 1 if self.censoring == "Surv" else 2]
+        return any(part.function is not None for part in measured)
 
 
 @dataclass
@@ -89,6 +98,18 @@ class Specification:
     def columns(self) -> list[str]:
         return list(dict.fromkeys([i.column for i in self.inputs.values()] + self.factor_columns))
 
+    def columns_in(self, exprs: Sequence[Expr]) -> set[str]:
+        """The columns that some expressions read, directly or through their unknowns."""
+        symbols, found = symbols_of(exprs), set[str]()
+        for unknown in [u for key, u in self.unknowns.items() if key.name in symbols]:
+            found.update(unknown.columns if isinstance(unknown, PerLevel) else ())
+            for variable in sum(unknown.terms, ()) if isinstance(unknown, Linear) else ():
+                if isinstance(variable, Factor):
+                    found.add(variable.column)
+                else:
+                    symbols |= variable.value.symbols
+        return found | {used.column for key, used in self.inputs.items() if key.name in symbols}
+
     def is_data(self, expr: Expr) -> bool:
         return not any(unknown.name in expr.symbols for unknown in self.unknowns)
 
@@ -110,7 +131,15 @@ def specify(
         names.resolve_unused()
     except RecursionError:
         raise ModelError("The model's definitions are nested too deeply.") from None
+    responses = [part for each in names.specification.observations for part in each.response]
+    if responses and all(part.is_constant for part in responses):
+        left, _ = statements.observations[0]
+        raise left.at.error("The left side of some '~' must name a column of the data.")
     return names.specification
+
+
+def _label(node: Node) -> str:
+    return node.name if isinstance(node, Name) else node.at.source
 
 
 @dataclass
@@ -132,11 +161,25 @@ class _Names:
             if len(left.args) != 2 or left.keywords:
                 raise misused_censoring(left, law.at.source)
         response = () if planned else tuple(self.data(node) for node in parts)
-        if response and all(part.is_constant for part in response):
-            raise left.at.error("The left side of '~' must name a column of the data.")
-        label = left.name if isinstance(left, Name) else left.at.source
-        observation = Observation(label, censoring, response, self._family(law), law.at)
+        label, family = _label(left), self._family(law)
+        used = self.specification.columns_in([*response, *(a for _, a, _ in family.ranges())])
+        once = all(map(self.table.is_single, used))
+        if planned and self._is_single(left):
+            raise left.at.error("A planned study cannot hold a measurement that is made only once.")
+        if response and all(part.is_constant for part in response) and not once:
+            raise left.at.error(
+                "A number on the left of '~' is one measurement, so its distribution cannot differ "
+                "from row to row."
+            )
+        subject = _label(parts[0]) if censoring == "Surv" else label
+        observation = Observation(
+            label, subject, censoring, response, family, law.at, once and not planned
+        )
         self.specification.observations.append(observation)
+
+    def _is_single(self, node: Node) -> bool:
+        column = isinstance(node, Name) and self.table.find(node.name)
+        return self.table.is_single(column) if column else isinstance(node, Number)
 
     def resolve_unused(self) -> None:
         """A definition that no distribution uses may name a quantity, but not add parameters."""

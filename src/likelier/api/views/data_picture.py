@@ -6,62 +6,60 @@ from functools import partial
 
 import numpy as np
 
-from likelier.algebra import Expr, constant, fn
+from likelier.algebra import constant, fn
 from likelier.api.distribution import Distribution
-from likelier.api.views.scene import AT, Scene
+from likelier.api.views.scene import AT, CURVE_POINTS, MOST_CURVES, Scene
+from likelier.api.views.survival_picture import needs_survival_curves, survival_panel
 from likelier.arrays import Floats, Mask
 from likelier.errors import listing
-from likelier.model.newdata import Needs
 from likelier.render import digits
-from likelier.render.plots import overlay, survival
-from likelier.render.plots.canvas import COLOURS, Panel
+from likelier.render.plots import overlay
+from likelier.render.plots.axis import Axis
+from likelier.render.plots.canvas import Panel
 from likelier.render.plots.overlay import Bars, Points, Series
 
-_MOST_CURVES = len(COLOURS)
 _MOST_LEVELS = 40
 _MOST_BARS = 60
-_CURVE_POINTS, _BAND_POINTS = 400, 41
+_BAND_POINTS = 41
 
 
 def data_panel(scene: Scene, against: str | None) -> Panel:
-    if (scene.low != scene.high).any():
-        return _survival(scene)
+    if needs_survival_curves(scene):
+        return survival_panel(scene, against)
     if against is not None:
         return _curves(scene, against)
     n_groups = len(scene.groups(scene.factors)[1])
-    if len(scene.numeric) == 1 and n_groups <= _MOST_CURVES:
+    if len(scene.numeric) == 1 and n_groups <= MOST_CURVES:
         return _curves(scene, scene.numeric[0])
     if scene.numeric or n_groups > _MOST_LEVELS:
         return _agreement(scene)
     if scene.factors:
         return _levels(scene)
+    if scene.errors:
+        return _by_row(scene)
     return _by_trials(scene) if np.ptp(scene.trials) else _distribution(scene)
-
-
-def _spaced(values: Floats, count: int, logged: bool, whole: bool = False) -> Floats:
-    at = (np.geomspace if logged else np.linspace)(values.min(), values.max(), count)
-    return np.unique(np.round(at) if whole else at)
 
 
 def _curves(scene: Scene, name: str) -> Panel:
     x, (codes, groups) = scene.table.numbers(name), scene.groups(scene.factors)
     shares = name not in scene.trial_columns
-    logged = bool(0 < 200 * x.min() < x.max() and 15 * np.median(x) < x.max())
+    axis = Axis.of(x)
 
     def along(own: Mask, count: int, band: bool) -> Floats:
         like = scene.typical(np.flatnonzero(own))
-        at = _spaced(x[own], count, logged, whole=not shares)
+        at = axis.spaced(x[own].min(), x[own].max(), count)
+        at = at if shares else np.unique(np.round(at))
         found = scene.predicted(scene.new_rows([like] * len(at)).assign(**{name: at}), band)
         return np.column_stack([at, found / (scene.trials[like] if shares else 1)])
 
     points, series = scene.points(x, shares), []
-    shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CURVES])
+    shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CURVES])
     for k in shown.tolist():
         own = codes == k
-        at, curve = along(own, _CURVE_POINTS, band=False).T
+        at, curve = along(own, CURVE_POINTS, band=False).T
         # Each point of a band costs two searches, so only a curve that turns gets many.
         turns = np.count_nonzero(np.diff(curve[:-1] < curve[1:]))
-        band = along(own, min(_BAND_POINTS + 8 * int(turns), _CURVE_POINTS), band=True)
+        band = along(own, min(_BAND_POINTS + 8 * int(turns), CURVE_POINTS), band=True)
         label = f"{', '.join(scene.factors)} = {groups[k]}"
         series.append(Series(label, points[own & (points.size > 0)], at, curve, band[:, [0, 2, 3]]))
     held = [other for other in scene.numeric if other != name]
@@ -69,22 +67,32 @@ def _curves(scene: Scene, name: str) -> Panel:
     remarks += [f"The {len(shown)} largest groups"] if len(groups) > len(shown) else []
     labels = scene.labels(name, shares, remark=". ".join(remarks))
     caption = f"{scene.response.label} against {name}, with the fitted curve."
-    return Panel(partial(overlay.curves, series=series, labels=labels, logged=logged), caption)
+    return Panel(partial(overlay.curves, series=series, labels=labels, axis=axis), caption)
+
+
+def _by_row(scene: Scene) -> Panel:
+    """Measurements of one thing, each with its own error."""
+    points = scene.points(scene.table.row_numbers.astype(float))
+    series = _level_line(scene, points, 0)
+    draw = partial(overlay.curves, series=series, labels=scene.labels("Row", band="interval"))
+    return Panel(draw, f"Each value of {scene.response.label} with its error, and the fit.")
+
+
+def _level_line(scene: Scene, points: Points, like: int) -> list[Series]:
+    centre, *ends = scene.predicted(scene.new_rows([like]), band=True)[0] / scene.trials[like]
+    at = np.array([points.x.min(), points.x.max()])
+    return [Series("", points, at, np.full(2, centre), np.c_[at, np.tile(ends, (2, 1))])]
 
 
 def _by_trials(scene: Scene) -> Panel:
     """Proportions from few trials should scatter more than those from many."""
     tried, points = scene.trials > 0, scene.points(scene.trials)
-    like, trials = scene.typical(np.flatnonzero(tried)), scene.trials[tried]
-    centre, *ends = scene.predicted(scene.new_rows([like]), band=True)[0] / scene.trials[like]
-    at = np.array([trials.min(), trials.max()])
-    band = np.column_stack([at, np.tile(ends, (2, 1))])
     points = replace(points, size=scene.rows.weights)[tried]
-    series = [Series("", points, at, np.full(2, centre), band)]
+    series = _level_line(scene, points, scene.typical(np.flatnonzero(tried)))
     labels = scene.labels(f"Number of trials ({listing(scene.trial_columns)})", band="interval")
     caption = "The proportion in each row against its number of trials, with the fitted proportion."
-    logged = bool(30 * at[0] < at[1])
-    return Panel(partial(overlay.curves, series=series, labels=labels, logged=logged), caption)
+    axis = Axis(logged=bool(30 * points.x.min() < points.x.max()))
+    return Panel(partial(overlay.curves, series=series, labels=labels, axis=axis), caption)
 
 
 def _levels(scene: Scene) -> Panel:
@@ -112,12 +120,12 @@ def _agreement(scene: Scene) -> Panel:
 
 def _distribution(scene: Scene) -> Panel:
     family, y, weights = scene.family, scene.low, scene.rows.weights
-    if not scene.fit.estimates and len(y) == 1:
+    if len(y) == 1 and (scene.response.once or not scene.fit.estimates):
         known = family.rebuilt(lambda argument: constant(float(scene.values(argument)[0])))
         return Distribution(known, scene.fit.model).panel(float(y[0]), "upper")
     total, remarks = weights.sum(), []
     if family.atom_at_zero and y.any():
-        (atom,) = _for_any_row(scene, fn.exp(family.log_density(AT)), np.zeros(1))
+        (atom,) = scene.for_any_row(fn.exp(family.log_density(AT)), np.zeros(1))
         share = weights[y == 0].sum() / total
         remarks.append(f"Zeros are not drawn: {share:.1%} of the data, {atom:.1%} of the fit.")
         y, weights = y[y != 0], weights[y != 0]
@@ -139,22 +147,18 @@ def _distribution(scene: Scene) -> Panel:
     return Panel(partial(overlay.histogram, bars=bars, labels=labels, logged=logged), caption)
 
 
-def _for_any_row(scene: Scene, expr: Expr, at: Floats) -> Floats:
-    return scene.averaged(expr, np.zeros(1, np.intp), at)
-
-
 def _count_bars(scene: Scene, y: Floats, weights: Floats, reach: float) -> Bars:
     # A small sample does not span the values that the fit finds likely.
-    likely = _for_any_row(scene, scene.family.quantile(AT), np.array([0.01, 0.99]))
+    likely = scene.for_any_row(scene.family.quantile(AT), np.array([0.01, 0.99]))
     ends = np.append(y, np.clip(likely[np.isfinite(likely)], y.min() - reach, y.max() + reach))
     if not np.ptp(ends):
         ends = np.append(ends, ends[0] - 1 if ends[0] else 1)
     span = np.ptp(ends) + 1
     width = 1 if span <= 1.5 * _MOST_BARS else math.ceil(span / _bar_count(scene))
     edges = ends.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1)
-    below = _for_any_row(scene, fn.exp(scene.family.log_lower(AT)), edges)
+    below = scene.for_any_row(fn.exp(scene.family.log_lower(AT)), edges)
     heights = np.histogram(y, edges, weights=weights)[0]
-    return Bars(edges, heights, edges[:-1] + width / 2, scene.fit.nobs * np.diff(below))
+    return Bars(edges, heights, edges[:-1] + width / 2, scene.rows.weights.sum() * np.diff(below))
 
 
 def _density_bars(scene: Scene, y: Floats, weights: Floats, logged: bool) -> Bars:
@@ -164,56 +168,9 @@ def _density_bars(scene: Scene, y: Floats, weights: Floats, logged: bool) -> Bar
     if logged:
         edges, at = 10**edges, 10**at
         stretch = at * math.log(10)
-    curve = _for_any_row(scene, fn.exp(scene.family.log_density(AT)), at) * stretch
-    return Bars(edges, heights / (scene.fit.nobs * width), at, curve)
+    curve = scene.for_any_row(fn.exp(scene.family.log_density(AT)), at) * stretch
+    return Bars(edges, heights / (scene.rows.weights.sum() * width), at, curve)
 
 
 def _bar_count(scene: Scene) -> int:
-    return int(np.clip(2.6 * np.cbrt(scene.fit.nobs), 6, _MOST_BARS))
-
-
-def _survival(scene: Scene) -> Panel:
-    low, high, weights = scene.low, scene.high, scene.rows.weights
-    factors = list(scene.factors)
-    while len(scene.groups(factors)[1]) > _MOST_CURVES:
-        factors.pop()
-    codes, groups = scene.groups(factors)
-    alike = not scene.numeric and factors == scene.factors and not np.ptp(scene.trials)
-    right_only = bool((((low == high) | (high == math.inf)) & (low > -math.inf)).all())
-    ends = np.concatenate([low, high])
-    ends = ends[np.isfinite(ends)]
-    start = 0.0 if 0 < ends.min() < np.ptp(ends) else ends.min()
-    at = np.linspace(start, ends.max(), _CURVE_POINTS)
-    beyond, series, censored = fn.exp(scene.family.log_upper(AT)), [], []
-    for k, group in enumerate(groups):
-        own = np.flatnonzero(codes == k)
-        if right_only:
-            x, y = survival.kaplan_meier(low[own], low[own] == high[own], weights[own])
-            x, y = np.append(start, x), np.append(1.0, y)
-        else:
-            x, y = survival.turnbull(low[own], high[own], weights[own])
-        band = None
-        if alike and scene.fit.estimates and len(groups) <= 3:
-            band = scene.probability_band(beyond, own[0], np.append(at[:-1:14], at[-1]))
-        curve = scene.averaged(beyond, own, at)
-        label = f"{', '.join(factors)} = {group}"
-        series.append(Series(label, Points(x, y, np.ones(len(x))), at, curve, band))
-        censored.append(low[own][right_only & (high[own] == math.inf)])
-    estimator = "Kaplan-Meier estimate" if right_only else "Turnbull estimate"
-    labels = scene.labels(_time_label(scene), shares=False, remark=estimator)
-    labels = replace(
-        labels,
-        y="Proportion beyond this value (survival)",
-        fitted="Fitted survival" if alike else "Fitted survival, averaged over rows",
-        band=labels.band if series[0].band is not None else "",
-    )
-    draw = partial(overlay.survival, series=series, censored=censored, labels=labels)
-    return Panel(draw, f"The {estimator} of survival, with the fitted curve.")
-
-
-def _time_label(scene: Scene) -> str:
-    """ "time" for Surv(time, event)."""
-    observations = scene.model.layout.specification.observations
-    (own, *_) = (each for each in observations if each.label == scene.response.label)
-    plain = own.censoring == "Surv" and own.response[0].name
-    return Needs.of(scene.model, own.response[:1]).columns[0] if plain else own.label
+    return int(np.clip(2.6 * np.cbrt(scene.rows.weights.sum()), 6, _MOST_BARS))

@@ -13,6 +13,7 @@ from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval, choice
 from likelier.api.naming import NamedLikelihood
 from likelier.api.profiles import curve_scale
+from likelier.api.robust import Robust
 from likelier.api.views.data_picture import data_panel
 from likelier.api.views.scene import Scene, predictors
 from likelier.choices import PICTURES
@@ -36,6 +37,12 @@ class Findings:
     parameters: tuple[Interval, ...]
     derived: tuple[Interval, ...] = ()
     tests: tuple[Test, ...] = ()
+    robust: Robust | None = None
+
+    @property
+    def _estimation(self) -> Estimation:
+        """What its standard errors come from."""
+        return self.robust._fit if self.robust else self.fit
 
 
 @dataclass(frozen=True)
@@ -48,11 +55,17 @@ class Choice:
     against: str | None = None
     response: str | None = None
 
-    def checked(self, named: NamedLikelihood, has_tests: bool) -> "Choice":
+    def checked(self, named: NamedLikelihood, has_tests: bool, robust: bool) -> "Choice":
         """With the kind settled. It needs no fit, so mistakes can be found before one."""
         of = [self.of] if isinstance(self.of, str) else list(self.of)
-        usual = "profiles" if named.model is None or of or self.scale else "data"
+        of_parameters = "intervals" if robust and not self.scale else "profiles"
+        usual = of_parameters if named.model is None or of or self.scale else "data"
         kind = choice(self.kind or usual, PICTURES, "picture")
+        if robust and kind in ("profiles", "region"):
+            raise ModelError(
+                f"The {kind} picture shows the likelihood, which trusts the model's variance. With "
+                "robust errors, draw the intervals."
+            )
         for text in of:
             named.quantity(text)
         if kind == "test" and not has_tests:
@@ -67,15 +80,13 @@ class Choice:
 
     def responses(self, named: NamedLikelihood) -> Sequence[Response]:
         model = named.require_model("A picture of the data")
-        return model.responses if self.response is None else [choose_response(model, self.response)]
+        if self.response is None:
+            return model.by_row or model.responses
+        return [choose_response(model, self.response)]
 
     def _check_data(self, named: NamedLikelihood) -> None:
         model = named.require_model("A picture of the data")
         for response in self.responses(named):
-            if self.against is not None and response.censored:
-                raise ModelError(
-                    "Censored data are drawn as survival curves, not against a column."
-                )
             if self.against not in (None, *(numeric := predictors(model, response)[0])):
                 raise ModelError(
                     f"{self.against!r} is not a numeric predictor of {response.label}."
@@ -84,8 +95,8 @@ class Choice:
 
 
 def summary_panels(summary: Findings, **options: Any) -> list[Panel]:
-    fit, level = summary.fit, summary.level
-    asked = Choice(**options).checked(fit._named, bool(summary.tests))
+    fit, level = summary._estimation, summary.level
+    asked = Choice(**options).checked(fit._named, bool(summary.tests), fit._is_robust)
     names = list(asked.of or [*fit.estimates, *(found.name for found in summary.derived)])
     if asked.kind == "data":
         scenes = [Scene(fit, r, level, summary.method) for r in asked.responses(fit._named)]
@@ -103,7 +114,7 @@ def summary_panels(summary: Findings, **options: Any) -> list[Panel]:
 
 
 def _quantiles(fit: Estimation, response: Response) -> Panel:
-    rows = unweighted(fit._named.require_model("residuals").rows)[0]
+    rows = unweighted(response.observed(fit._named.require_model("residuals").rows))[0]
     x = fit._solution.maximum.x
     residuals = quantile_residuals(response, rows, x, np.random.default_rng(0))
     draw = partial(overlay.quantiles, residuals=residuals, title=f"Q-Q plot of {response.label}")
@@ -115,8 +126,9 @@ def _quantiles(fit: Estimation, response: Response) -> Panel:
 
 def _intervals(summary: Findings, names: Sequence[str]) -> Panel:
     known = {found.name: found for found in summary.parameters + summary.derived}
-    found = [known.get(n) or summary.fit.interval(n, summary.level, summary.method) for n in names]
-    title = f"Estimates and {wording.intervals_named(summary.level, summary.method)} intervals"
+    fit, level, method = summary._estimation, summary.level, summary.method
+    found = [known.get(name) or fit.interval(name, level, method) for name in names]
+    title = f"Estimates and {wording.intervals_named(level, method, fit._is_robust)} intervals"
     draw = partial(
         forest.forest,
         labels=names,
@@ -132,12 +144,15 @@ def _intervals(summary: Findings, names: Sequence[str]) -> Panel:
 def report_panels(summary: Findings) -> tuple[list[Panel], Block]:
     """Every picture that suits a report, and notes on any that could not be made."""
     count = len(summary.parameters + summary.derived)
+    most_profiles = 0 if summary.robust else MOST_PANELS
     wanted = {
         "data": summary.fit._named.model is not None,
         "qq": summary.fit._named.model is not None and summary.fit.nobs >= 3,
-        "profiles": 0 < count <= MOST_PANELS,
-        "intervals": count > MOST_PANELS,
-        "region": len(summary.parameters) == 2 and summary.fit.status == "ok",
+        "profiles": 0 < count <= most_profiles,
+        "intervals": count > most_profiles,
+        "region": len(summary.parameters) == 2
+        and summary.fit.status == "ok"
+        and not summary.robust,
         "test": bool(summary.tests),
     }
     panels, notes = [], []

@@ -1,32 +1,33 @@
 """One response of a fit, with what a picture of it needs to know."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from likelier.algebra import UNIT, Expr, fn, symbol
+from likelier.algebra import Expr, fn, symbol, symbols_of
 from likelier.api import wording
 from likelier.api.estimation import Estimation
 from likelier.arrays import Floats, Ints
+from likelier.errors import listing
 from likelier.families import Family
-from likelier.inference.confidence import profile, wald
-from likelier.inference.estimates import Request
-from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model
 from likelier.model.grouping import combinations
 from likelier.model.newdata import Needs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
-from likelier.render import digits
+from likelier.render.plots.canvas import COLOURS
 from likelier.render.plots.overlay import Labels, Points
 
 if TYPE_CHECKING:
     import pandas as pd
 
 AT = symbol("at")
+MOST_CURVES, CURVE_POINTS = len(COLOURS), 400
+_ONE_SD = 0.8413447460685429
+"""The share of a normal distribution that is below its mean plus its standard deviation."""
+_ROWS_TRIED = 50
 _MOST_PROFILE_WORK = 50_000
 """Rows times parameters. Past it, a profile band is slow, and the Wald band is close to it."""
 
@@ -55,43 +56,56 @@ class Scene:
     def __init__(self, fit: Estimation, response: Response, level: float, method: str) -> None:
         self.fit, self.response, self.level = fit, response, level
         self.model = fit._named.require_model("A picture of the data")
-        self.family, self.rows, self.table = response.family, self.model.rows, self.model.table
+        self.family, self.rows = response.family, response.observed(self.model.rows)
+        self.table = self.model.table.take(np.arange(len(self.rows)))
+        self.subject = self.model.observation(response).subject
         self.low, self.high = (self.rows.columns[end.name] for end in (response.low, response.high))
-        self.numeric, self.factors = predictors(self.model, response)
         self._trials = _trials(self.family)
         self._divisor = fn.ONE if self._trials is None else self._trials
         self.trial_columns = Needs.of(self.model, [self._divisor]).columns
+        self._mean, self._median = self.family.expectation(), self.family.quantile(0.5)
+        self._spread = (self.family.quantile(_ONE_SD) - self.family.quantile(1 - _ONE_SD)) / 2
+        self.errors = self._error_columns()
+        self.numeric, self.factors = (
+            [name for name in names if name not in self.errors]
+            for names in predictors(self.model, response)
+        )
         quick = method == "wald" or len(self.rows) * fit.nparams > _MOST_PROFILE_WORK
-        self._method = "wald" if quick else "profile"
+        self.method = "wald" if quick else "profile"
+
+    def _error_columns(self) -> dict[str, Expr]:
+        """The columns that move a measurement's spread, each with a centre that it does not."""
+        if self.family.discrete or self.family.atom_at_zero:
+            return {}
+        symbols = symbols_of(self.response.arguments)
+        terms = Needs.of(self.model, [symbol(name) for name in symbols & self.rows.designs.keys()])
+        found, count = {}, len(self.rows)
+        for key, used in self.model.layout.specification.inputs.items():
+            if key.name not in symbols or used.label is not None or used.column in terms.columns:
+                continue
+            column = self.rows.columns[key.name]
+            ranks = np.linspace(0, count - 1, min(count, _ROWS_TRIED)).astype(np.intp)
+            rows = self.rows.take(np.sort(np.argsort(column)[ranks]))
+            scaled = rows.with_columns({key.name: 0.75 * rows.columns[key.name]})
+            spread = self.values(self._spread, rows)
+            with np.errstate(all="ignore"):
+                widens, *moves = (
+                    np.abs((self.values(expr, rows) - self.values(expr, scaled)) / spread).max()
+                    for expr in (self._spread, self._mean, self._median)
+                )
+            if widens > 1e-3 and (moves[0] < 1e-6 or moves[1] < 1e-6):
+                found[used.column] = self._mean if moves[0] < 1e-6 else self._median
+        return found
 
     def values(self, expr: Expr, rows: Rows | None = None) -> Floats:
         """At the estimate."""
         chosen = self.rows if rows is None else rows
         return chosen.values([expr], self.fit._solution.maximum.x)[0]
 
-    def rows_at(self, chosen: Ints, at: Floats) -> Rows:
-        """Each of some rows once for each value of the symbol `AT`."""
-        index = np.repeat(chosen, len(at))
-        rows = replace(self.rows.take(index, np.array([0, len(index)])), weight=None)
-        return rows.with_columns({AT.name: np.tile(at, len(chosen))})
-
-    def averaged(self, expr: Expr, chosen: Ints, at: Floats) -> Floats:
-        """An expression in `AT`, averaged over some rows, or over a sample if they are many."""
-        weights = self.rows.weights[chosen]
-        if not Needs.of(self.model, [expr]).columns:
-            chosen, weights = chosen[:1], np.ones(1)
-        elif len(chosen) > 500:
-            chosen = np.random.default_rng(0).choice(chosen, 500, p=weights / weights.sum())
-            weights = np.ones(len(chosen))
-        found = self.values(expr, self.rows_at(chosen, at)).reshape(len(chosen), len(at))
-        return np.asarray(np.average(found, axis=0, weights=weights))
-
-    def probability_band(self, expr: Expr, row: int, at: Floats) -> Floats:
-        quantities = at_each_row(expr, self.rows_at(np.array([row]), at), UNIT)
-        find = wald if self._method == "wald" else profile
-        with self.fit._same_peak():
-            ends = find(Request.of(self.fit._solution, quantities), self.level).ends
-        return np.column_stack([at, ends])
+    def for_any_row(self, expr: Expr, at: Floats) -> Floats:
+        """An expression in `AT` that is the same in every row."""
+        rows = self.rows.take(np.zeros(len(at), np.intp), np.array([0, len(at)]))
+        return self.values(expr, rows.with_columns({AT.name: at}))
 
     @cached_property
     def trials(self) -> Floats:
@@ -100,20 +114,29 @@ class Scene:
 
     @cached_property
     def has_mean(self) -> bool:
-        return bool(np.isfinite(self.values(self.family.expectation())).all())
+        """Whether the centre that is drawn is the mean, and not the median."""
+        of_errors = all(centre is self._mean for centre in self.errors.values())
+        return of_errors and bool(np.isfinite(self.values(self._mean)).all())
 
     @property
     def centre(self) -> Floats:
-        """The fitted mean of each row, or the median if there is no mean."""
-        return self.values(
-            self.family.expectation() if self.has_mean else self.family.quantile(0.5)
-        )
+        return self.values(self._mean if self.has_mean else self._median)
 
     def points(self, x: Floats, shares: bool = True) -> Points:
         """The responses, as shares of their trials or as they are."""
-        trials = self.trials if shares else np.ones(len(x))
+        weights = self.rows.weights
+        if self.errors:
+            error = self.values(self._spread)
+            return Points(x, self.low, weights * (error.min() / error) ** 2, error)
+        if not shares or self._trials is None:
+            return Points(x, self.low, weights)
         with np.errstate(all="ignore"):
-            return Points(x, self.low / trials, self.rows.weights * trials)
+            # Trials that are not independent are worth fewer: those of a binomial of that variance.
+            trials, mean = self.trials, self.values(self._mean)
+            worth = mean * (trials - mean) / self.values(self.family.variance())
+            return Points(
+                x, self.low / trials, weights * np.where(worth > 0, np.fmin(worth, trials), trials)
+            )
 
     def groups(self, factors: Sequence[str]) -> tuple[Ints, list[str]]:
         """Each row's combination of levels, and the name of each combination."""
@@ -144,7 +167,7 @@ class Scene:
             quantile=None if self.has_mean else 0.5,
             interval="confidence" if band else None,
             level=self.level,
-            method=self._method,
+            method=self.method,
             response=self.response.label,
         )
         return found[["estimate", "lower", "upper"][: 3 if band else 1]].to_numpy(float)
@@ -153,6 +176,12 @@ class Scene:
         y, centre = self.response.label, "mean" if self.has_mean else "median"
         if shares and self._trials is not None:
             y, centre = f"{y}, as a proportion", "proportion"
-        named = f"{digits.percent(self.level)} {wording.INTERVAL_METHODS[self._method]} {band}"
+        named = f"{wording.intervals_named(self.level, self.method, self.fit._is_robust)} {band}"
         title = wording.on_one_line(self.fit.model)
-        return Labels(x, y, title, f"Fitted {centre}", named * bool(self.fit.estimates), remark)
+        data = (
+            f"Data, with 68% error bars from {listing(list(self.errors))}"
+            if self.errors
+            else "Data"
+        )
+        fitted = f"Fitted {centre}"
+        return Labels(x, y, title, fitted, named * bool(self.fit.estimates), remark, data)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from likelier.api import wording
-from likelier.api.covariance import Robust
 from likelier.api.intervals import interval_table
 from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
@@ -33,7 +32,6 @@ _NUMBERS = ("estimate", "se", "lower", "upper")
 class Summary(Findings, Result):
     """What `Fit.summary` returns."""
 
-    robust: Robust | None = None
     predictions: "pd.DataFrame | None" = None
 
     _title = "Maximum-likelihood fit"
@@ -43,26 +41,33 @@ class Summary(Findings, Result):
     def notes(self) -> tuple[str, ...]:
         """What is unusual about the fit and about these intervals."""
         own = [f"{i.name}: {i.remark}" for i in self.parameters if i.remark]
-        return (
-            *self.fit._fit_notes,
-            *own,
-            *(f"{i.name}: {i.note}" for i in self.derived if i.note),
-        )
+        derived = [f"{i.name}: {i.note}" for i in self.derived if i.note]
+        return (*self._shared_notes, *own, *derived)
+
+    @property
+    def _shared_notes(self) -> tuple[str, ...]:
+        caution = self.robust._caution if self.robust else self.fit._caution(self.method)
+        return tuple(filter(None, (*self._estimation._fit_notes, caution)))
+
+    @property
+    def _called(self) -> str:
+        return wording.intervals_named(self.level, self.method, bool(self.robust))
 
     @property
     def _source(self) -> str:
         return self.fit._source
 
     def _blocks(self) -> list[Block]:
-        fit = self.fit
-        blocks: list[Block] = [Facts([*setting(fit._named), ("Status", _STATUSES[fit.status])])]
+        fit, clusters = self.fit, ("Clusters", self.robust._basis if self.robust else "")
+        blocks: list[Block] = [
+            Facts([*setting(fit._named), clusters, ("Status", _STATUSES[fit.status])])
+        ]
         if intervals := self.parameters + self.derived:
-            called = wording.intervals_named(self.level, self.method)
-            blocks += [Heading(f"Estimates, with {called} intervals")]
+            blocks += [Heading(f"Estimates, with {self._called} intervals")]
             blocks += interval_table(intervals, "Quantity" if self.derived else "Parameter")
         blocks += [Facts(self._quality()), Notes(self.notes)]
-        for part in (self.robust, *self.tests):
-            blocks += part._blocks() if part else []
+        for test in self.tests:
+            blocks += test._blocks()
         if self.predictions is not None:
             blocks += _predictions(self.predictions)
         return blocks
@@ -73,7 +78,9 @@ class Summary(Findings, Result):
             f"{optimizer.method} reached {digits.decimals(optimizer.loglik)} in "
             f"{digits.counted(optimizer.evaluations, 'evaluation')}. {optimizer.message}"
         )
+        variance = fit._residual_variance
         return [
+            ("Residual variance", "" if variance is None else digits.general(variance, 6)),
             ("Log-likelihood", digits.decimals(fit.loglik)),
             ("Deviance (-2 log-likelihood)", digits.decimals(fit.deviance)),
             ("AIC", f"{digits.decimals(fit.aic)} ({digits.counted(fit.nparams, 'parameter')})"),
@@ -87,6 +94,7 @@ class Summary(Findings, Result):
             "model": fit.model,
             "data": _data(fit._named),
             **{name: getattr(fit, name) for name in numbers},
+            "residual_variance": fit._residual_variance,
             "estimates": fit.estimates,
             "fixed": fit.fixed,
             "level": self.level,
@@ -106,16 +114,12 @@ class Summary(Findings, Result):
             return records_of(self.predictions)
         fit = self.fit
         shared = {"loglik": fit.loglik, "nobs": fit.nobs, "status": fit.status}
-        robust = {r["parameter"]: r for r in self.robust._records()} if self.robust else {}
         records: list[Record] = []
         for found in self.parameters + self.derived:
-            about_fit = [note for note in fit._fit_notes if note not in found.note]
+            about_fit = [note for note in self._shared_notes if note not in found.note]
             note = " ".join([found.note, *about_fit]).strip()
             numbers = {name: getattr(found, name) for name in _NUMBERS}
-            extra = {
-                f"robust_{n}": robust[found.name][n] for n in _NUMBERS[1:] if found.name in robust
-            }
-            records.append({"parameter": found.name, **numbers, **shared, "note": note, **extra})
+            records.append({"parameter": found.name, **numbers, **shared, "note": note})
         for test in self.tests:
             columns = ("note", "hypothesis", "statistic", "df", "pvalue")
             records.append(shared | {name: getattr(test, name) for name in columns})
@@ -138,15 +142,20 @@ class Summary(Findings, Result):
         if fit._named.model is not None:
             size = digits.counted(fit.nobs, "observation")
             first = f"The model {model} was fitted to {size} by maximum likelihood"
-        called = wording.intervals_named(self.level, self.method)
-        tests = list(dict.fromkeys(wording.TEST_METHODS[test.method] for test in self.tests))
+        tests = list(dict.fromkeys(wording.test_named(t.method, t.robust) for t in self.tests))
+        variance, robust = fit._residual_variance, self.robust
         fixed = wording.assignments(fit.fixed.items())
         return wording.methods(
             first,
             f"Held fixed: {fixed}." if fixed else "",
-            f"Uncertainty is given as {called} confidence intervals." if self.parameters else "",
+            f"Uncertainty is given as {self._called} confidence intervals."
+            if self.parameters
+            else "",
             f"Hypotheses were assessed with {listing(tests)} tests." if tests else "",
-            "Robust standard errors are from the sandwich estimator." if self.robust else "",
+            f"Errors were clustered by {robust.cluster} ({robust.n_clusters:,} clusters)."
+            if robust and robust.cluster
+            else "",
+            "" if variance is None else f"The residual variance was estimated as {variance:.4g}.",
         )
 
 
@@ -161,6 +170,7 @@ def _data(named: NamedLikelihood) -> Record | None:
         "weights": model.call.weights,
         "rows_used": len(model.rows),
         "rows_left_out": model.left_out,
+        "counted_once": [response.label for response in model.responses if response.once],
     }
 
 
@@ -190,6 +200,7 @@ def setting(named: NamedLikelihood) -> list[tuple[str, str]]:
         *names,
         ("Filter", wording.filter_text(data["where"])),
         ("Used", used),
+        ("Counted once", listing(data["counted_once"])),
     ]
 
 

@@ -57,8 +57,8 @@ def finish(ax: "Axes", x: str, y: str, title: str = "", remark: str = "") -> Non
     """Label the axes, and add a legend of whatever has a label."""
     ax.set_xlabel(literal(x))
     ax.set_ylabel(literal(y, 44))
-    small = literal(remark, 76)
-    pad = 6 + 10 * len(small.splitlines())
+    small = literal(remark, 76, 5)
+    pad = 6 + 11 * len(small.splitlines())
     ax.set_title(literal(title, 64, 2), loc="left", fontsize="medium", pad=pad)
     if small:
         above = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}

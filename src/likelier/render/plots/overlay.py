@@ -1,11 +1,12 @@
 """Data beside what a model makes of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likelier.arrays import Floats
+from likelier.render.plots.axis import LINEAR, Axis
 from likelier.render.plots.canvas import (
     BLUE,
     COLOURS,
@@ -34,21 +35,33 @@ class Points:
     x: Floats
     y: Floats
     size: Floats
-    """How many observations or trials each stands for."""
+    """How much each counts in a mean: its observations, independent trials or precision."""
+    error: Floats | None = None
+    """Half the length of its error bar."""
 
     def __getitem__(self, chosen: np.ndarray) -> "Points":
-        return Points(self.x[chosen], self.y[chosen], self.size[chosen])
+        error = None if self.error is None else self.error[chosen]
+        return Points(self.x[chosen], self.y[chosen], self.size[chosen], error)
 
-    def binned(self) -> "Points":
+    @property
+    def bars(self) -> Floats:
+        """The ends of the error bars."""
+        return (
+            np.empty((0, 2))
+            if self.error is None
+            else np.c_[self.y - self.error, self.y + self.error]
+        )
+
+    def binned(self, axis: Axis = LINEAR) -> "Points":
         """Means at each value of x if it has few, and otherwise in bins of equal count."""
         distinct, bins = np.unique(self.x, return_inverse=True)
         if len(distinct) > 2 * _BINS:
             count = int(np.clip(len(self.x) // 12, 3, _BINS))
             edges = np.quantile(self.x, np.linspace(0, 1, count + 1)[1:-1])
             bins = np.unique(np.searchsorted(edges, self.x), return_inverse=True)[1]
-        size = np.bincount(bins, self.size).astype(float)
-        x, y = (np.bincount(bins, self.size * values) / size for values in (self.x, self.y))
-        return Points(x, y, size)
+        size, along = np.bincount(bins, self.size).astype(float), axis.position(self.x)
+        x, y = (np.bincount(bins, self.size * values) / size for values in (along, self.y))
+        return Points(axis.value(x), y, size)
 
 
 @dataclass(frozen=True)
@@ -81,6 +94,7 @@ class Labels:
     fitted: str = "Fitted mean"
     band: str = ""
     remark: str = ""
+    data: str = "Data"
 
 
 def _scatter(ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str) -> None:
@@ -90,6 +104,9 @@ def _scatter(ax: "Axes", points: Points, largest: float, k: int, colour: str, la
         label = label and f"{label} ({MOST_POINTS:,} of {count:,} rows)"
     area = float(np.interp(np.log(max(count, 1)), np.log([40, 3000]), [28, 5]))
     sizes = area if np.ptp(points.size) == 0 else area * (0.25 + 2.5 * points.size / largest)
+    if points.error is not None:
+        sizes, faint = 0.6 * area, 0.7 if count < 100 else 0.2
+        ax.errorbar(points.x, points.y, points.error, fmt="none", color=colour, lw=1, alpha=faint)
     ax.scatter(
         points.x,
         points.y,
@@ -109,12 +126,14 @@ def _needs_means(points: Points) -> bool:
     return len(points.x) > (20 if np.isin(points.y, (0, 1)).all() else 300)
 
 
-def _data(ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str) -> None:
+def _data(
+    ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str, axis: Axis = LINEAR
+) -> None:
     if not len(points.x):
         return
     _scatter(ax, points, largest, k, colour, label)
     if _needs_means(points):
-        means = points.binned()
+        means = points.binned(axis)
         ax.plot(
             means.x,
             means.y,
@@ -159,17 +178,16 @@ def _unknown(ends: Floats) -> str:
     return "Some ends are not known" if np.isnan(ends).any() else ""
 
 
-def curves(ax: "Axes", series: list[Series], labels: Labels, logged: bool = False) -> None:
+def curves(ax: "Axes", series: list[Series], labels: Labels, axis: Axis = LINEAR) -> None:
     alone = len(series) == 1
     largest = max(each.points.size.max(initial=1) for each in series)
-    if logged:
-        ax.set_xscale("log")
+    axis.apply(ax)
     heights = np.concatenate([values for each in series for values in (each.y, each.points.y)])
     bands = [each.band[:, 1:] for each in series if each.band is not None and labels.band]
     ends = np.concatenate([np.empty((0, 2)), *bands])
-    bottom, top = _set_view(ax, heights, ends)
+    bottom, top = _set_view(ax, heights, np.vstack([ends, *(each.points.bars for each in series)]))
     for k, each in enumerate(series):
-        _data(ax, each.points, largest, k, INK if alone else COLOURS[k], "Data" * alone)
+        _data(ax, each.points, largest, k, INK if alone else COLOURS[k], labels.data * alone, axis)
         tick = "" if np.ptp(each.x) else "_"  # A group at one x has no curve.
         ax.plot(
             each.x, each.y, marker=tick, color=COLOURS[k], ls=DASHES[k % 4], lw=2, ms=14, zorder=3
@@ -183,7 +201,15 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, logged: bool = Fals
     cut = "The band goes further than is shown" if ((ends < bottom) | (ends > top)).any() else ""
     described = "" if alone else ", with ".join(filter(None, (labels.fitted, labels.band)))
     means = not alone and any(_needs_means(each.points) for each in series)
-    remarks = described, "Diamonds are local means" * means, labels.remark, cut, _unknown(ends)
+    bars = labels.data * (not alone and series[0].points.error is not None)
+    remarks = (
+        described,
+        bars,
+        "Diamonds are local means" * means,
+        labels.remark,
+        cut,
+        _unknown(ends),
+    )
     remark = ". ".join(filter(None, remarks))
     finish(ax, labels.x, labels.y, labels.title, remark)
 
@@ -195,9 +221,9 @@ def levels(ax: "Axes", names: list[str], points: Points, fitted: Floats, labels:
         points = points.binned()
     else:
         jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(points.x))
-        points = Points(points.x + jitter, points.y, points.size)
-    _scatter(ax, Points(points.x - 0.1, points.y, points.size), points.size.max(), 0, GREY, "Data")
-    bottom, top = _set_view(ax, np.append(points.y, estimate), ends)
+        points = replace(points, x=points.x + jitter)
+    _scatter(ax, replace(points, x=points.x - 0.1), points.size.max(), 0, GREY, labels.data)
+    bottom, top = _set_view(ax, np.append(points.y, estimate), np.vstack([ends, points.bars]))
     lower, upper = np.clip(np.where(np.isnan(ends), estimate[:, None], ends), bottom, top).T
     cut = ""
     for beyond, edge, marker in ((ends[:, 0] < bottom, bottom, "v"), (ends[:, 1] > top, top, "^")):
@@ -217,7 +243,7 @@ def levels(ax: "Axes", names: list[str], points: Points, fitted: Floats, labels:
 def agreement(ax: "Axes", points: Points, labels: Labels) -> None:
     """Observed against fitted values."""
     points = points[np.isfinite(points.x)]
-    _data(ax, points, points.size.max(initial=1), 0, INK, "Data")
+    _data(ax, points, points.size.max(initial=1), 0, INK, labels.data)
     ends = [points.x.min(), points.x.max()] if len(points.x) else []
     ax.plot(ends, ends, color=BLUE, lw=2, label="Perfect agreement")
     finish(ax, labels.x, labels.y, labels.title, labels.remark)
@@ -238,22 +264,27 @@ def histogram(ax: "Axes", bars: Bars, labels: Labels, logged: bool) -> None:
     finish(ax, labels.x, labels.y, labels.title, labels.remark)
 
 
-def survival(ax: "Axes", series: list[Series], censored: list[Floats], labels: Labels) -> None:
+def survival(
+    ax: "Axes", series: list[Series], censored: list[Floats], labels: Labels, axis: Axis
+) -> None:
     """Each series' points are the corners of its estimated survival curve."""
     alone = len(series) == 1
+    axis.apply(ax)
     for k, (each, times) in enumerate(zip(series, censored, strict=True)):
         steps, colour = each.points, INK if alone else COLOURS[k]
-        ax.plot(steps.x, steps.y, color=colour, lw=1, label=labels.remark * alone)
+        ax.plot(steps.x, steps.y, color=colour, lw=1, label=labels.data * alone)
         if len(times) <= 300:
             at = steps.y[np.searchsorted(steps.x, times, "right") - 1]
             ax.plot(times, at, "|", color=colour, label="Censored" * (alone and len(times) > 0))
-        label = labels.fitted if alone else literal(each.label, 30, 1)
+        label = labels.fitted if alone else literal(each.label, 40, 1)
         ax.plot(each.x, each.y, color=COLOURS[k], ls=DASHES[k % 4], lw=2, label=label)
         _band(ax, each.band, COLOURS[k], labels.band if alone else "")
     ax.set_ylim(-0.02, 1.03)
-    described = f"Thin: {labels.remark}. Thick: {labels.fitted.lower()}."
-    described += f" Shaded: {labels.band}." if labels.band else ""
-    finish(ax, labels.x, labels.y, labels.title, "" if alone else described)
+    bands = np.vstack([np.empty((0, 3)), *(each.band for each in series if each.band is not None)])
+    described = f"Thin: {labels.data}. Thick: {labels.fitted.lower()}."
+    described += f" Shaded: {labels.band}." if len(bands) else ""
+    remarks = described * (not alone), labels.remark, _unknown(bands)
+    finish(ax, labels.x, labels.y, labels.title, " ".join(filter(None, remarks)))
 
 
 def quantiles(ax: "Axes", residuals: Floats, title: str) -> None:

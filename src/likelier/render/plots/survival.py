@@ -1,45 +1,108 @@
 """Survival curves estimated with no model, to draw beside a fitted one."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from likelier.arrays import Floats
+from likelier.arrays import Batch, Floats, Ints, Mask
 
 _MOST_STEPS = 20_000
 
 
-def kaplan_meier(time: Floats, observed: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:
-    """The corners of the curve, from the first time to the last."""
-    times, at = np.unique(time, return_inverse=True)
-    at_risk = np.cumsum(np.bincount(at, weights)[::-1])[::-1]
-    after = np.cumprod(1 - np.bincount(at, weights * observed) / at_risk)
-    return np.repeat(times, 2), np.append(1.0, np.repeat(after, 2)[:-1])
+def _just_below(values: Floats) -> Floats:
+    return np.nextafter(values, -np.inf)
 
 
-def turnbull(low: Floats, high: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The same for values known to lie in (low, high], by self-consistency (Turnbull, 1976).
+@dataclass
+class Lifetimes(Batch):
+    """Each lies in (low, high], or is exact if those are equal.
 
-    The data do not say where the curve falls within each stretch, so it falls in a straight line.
+    It could have been recorded only if it lay in (entry, limit].
     """
-    low = np.where(low == high, np.nextafter(low, -np.inf), low)
-    pairs, at = np.unique(np.column_stack([low, high]), axis=0, return_inverse=True)
-    (low, high), shares = pairs.T, np.bincount(at.ravel(), weights) / weights.sum()
-    # Probability can sit only where a lower end is followed at once by an upper end.
-    ends = np.concatenate([high, low])
-    order = np.argsort(ends, kind="stable")
-    is_low = order >= len(high)
-    turns = np.flatnonzero(is_low[:-1] & ~is_low[1:])
-    starts, stops = ends[order[turns]], ends[order[turns + 1]]
-    first, past = np.searchsorted(starts, low), np.searchsorted(stops, high, "right")
-    size = len(starts)
-    mass = np.full(size, 1 / size)
-    for _ in range(max(min(_MOST_STEPS, 50_000_000 // len(low)), 200)):
-        total = np.append(0, np.cumsum(mass))
-        pull = shares / (total[past] - total[first])
-        gain = np.cumsum(np.bincount(first, pull, size + 1) - np.bincount(past, pull, size + 1))
-        mass = mass * gain[:-1]
-        # No distribution has a mean log-likelihood higher than this one's by more than the excess.
-        if gain.max() < 1 + 1e-6:
-            break
-    after = np.maximum(1 - np.cumsum(mass), 0)
-    x, y = np.column_stack([starts, stops]).ravel(), np.append(1.0, np.repeat(after, 2)[:-1])
-    return x[np.isfinite(x)], y[np.isfinite(x)]
+
+    low: Floats
+    high: Floats
+    entry: Floats
+    limit: Floats
+    weight: Floats
+
+    @property
+    def exact(self) -> Mask:
+        return np.asarray(self.low == self.high)
+
+    @property
+    def right_censored_only(self) -> bool:
+        right = (self.exact | (self.high == np.inf)) & (self.low > -np.inf)
+        return bool((right & (self.limit == np.inf)).all())
+
+    @property
+    def _intervals(self) -> tuple[Floats, Floats, Floats]:
+        """Low, high and entry, with no interval empty: an event can be at the moment of entry."""
+        low = np.where(self.exact, _just_below(self.low), np.maximum(self.low, self.entry))
+        return low, np.minimum(self.high, self.limit), np.minimum(self.entry, low)
+
+    def linked(self) -> Ints:
+        """The largest set of rows among which someone is at risk at every time.
+
+        Across a time with no one at risk, the data say nothing of survival. An estimate would stay
+        level there, or fall to 0 for good.
+        """
+        low, high, entry = self._intervals
+        kept = _heaviest_run(entry, low, self.weight)
+        # A limit on the right is an entry in reversed time.
+        return kept[_heaviest_run(-self.limit[kept], -high[kept], self.weight[kept])]
+
+    def estimate(self) -> tuple[Floats, Floats]:
+        """The corners of the curve that maximises the likelihood."""
+        return self._kaplan_meier() if self.right_censored_only else self._turnbull()
+
+    def _kaplan_meier(self) -> tuple[Floats, Floats]:
+        times, at = np.unique(self.low, return_inverse=True)
+        first = np.searchsorted(times, self._intervals[2], "right")
+        changes = np.bincount(first, self.weight, len(times) + 1)
+        at_risk = np.cumsum(changes - np.bincount(at + 1, self.weight, len(times) + 1))[:-1]
+        events = np.bincount(at, self.weight * self.exact)
+        after = np.cumprod(1 - np.divide(events, at_risk, out=0 * events, where=events > 0))
+        return np.repeat(times, 2), np.append(1.0, np.repeat(after, 2)[:-1])
+
+    def _turnbull(self) -> tuple[Floats, Floats]:
+        """By self-consistency (Turnbull, 1976).
+
+        The data do not say where the curve falls in each stretch, so it falls in a straight line.
+        """
+        rows, at = np.unique(np.c_[*self._intervals, self.limit], axis=0, return_inverse=True)
+        low, high, entry, limit = (rows[:, k] for k in range(4))
+        weight = np.bincount(at.ravel(), self.weight).astype(float)
+        # Probability can sit only where a lower end is followed at once by an upper end. An entry
+        # counts as an upper end, and a limit as a lower one (Frydman, 1994).
+        ends = np.concatenate([high, entry, low, limit])
+        order = np.argsort(ends, kind="stable")
+        is_low = order >= 2 * len(high)
+        turns = np.flatnonzero(is_low[:-1] & ~is_low[1:])
+        starts, stops = ends[order[turns]], ends[order[turns + 1]]
+        seen = np.searchsorted(starts, low), np.searchsorted(stops, high, "right")
+        possible = np.searchsorted(starts, entry), np.searchsorted(stops, limit, "right")
+        mass = np.full(len(starts), 1 / len(starts))
+        for _ in range(max(min(_MOST_STEPS, 25_000_000 // len(low)), 200)):
+            gain = _slopes(mass, *seen, weight) / _slopes(mass, *possible, weight)
+            mass = mass * gain / (mass @ gain)
+            if gain.max() < 1 + 1e-6:
+                break
+        after = np.maximum(1 - np.cumsum(mass), 0)
+        x, y = np.column_stack([starts, stops]).ravel(), np.append(1.0, np.repeat(after, 2)[:-1])
+        return x[np.isfinite(x)], y[np.isfinite(x)]
+
+
+def _slopes(mass: Floats, first: Ints, past: Ints, weight: Floats) -> Floats:
+    """Of the weighted log-probabilities of some runs of cells, in the mass of each cell."""
+    total, size = np.append(0, np.cumsum(mass)), len(mass) + 1
+    each = weight / (total[past] - total[first])
+    changes = np.bincount(first, each, size) - np.bincount(past, each, size)
+    return np.asarray(np.maximum(np.cumsum(changes)[:-1], 0))
+
+
+def _heaviest_run(entry: Floats, survived: Floats, weight: Floats) -> Ints:
+    order = np.argsort(entry, kind="stable")
+    gaps = entry[order][1:] > np.maximum.accumulate(survived[order])[:-1]
+    run = np.append(0, np.cumsum(gaps))
+    return np.sort(order[run == np.bincount(run, weight[order]).argmax()])

@@ -1,0 +1,148 @@
+"""Inference that does not trust the model's variance: the sandwich, by row or by cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from likelier.api import small_samples, wording
+from likelier.api.estimation import Estimation
+from likelier.api.hypotheses import Test
+from likelier.api.intervals import Interval, frame_of, interval_table
+from likelier.api.prediction import asked_in
+from likelier.api.result import Result
+from likelier.api.values import Values
+from likelier.arrays import Ints
+from likelier.errors import DataError, ModelError, name_rows
+from likelier.inference.bootstrap import SIMULATIONS, Simulation
+from likelier.inference.reference import probability
+from likelier.inference.sandwich import with_sandwich
+from likelier.render.document import Block, Facts, Heading, Notes
+from likelier.render.export import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNUSED = Simulation(SIMULATIONS, 0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Robust(Result):
+    """Sandwich standard errors, with the Wald intervals and tests that follow from them."""
+
+    level: float
+    cluster: str | None
+    n_clusters: int | None
+    _of_model: Estimation
+    _codes: Ints | None
+    """Each row's cluster."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Robust, (self.level, self.cluster, self.n_clusters, self._of_model, self._codes)
+
+    @cached_property
+    def _fit(self) -> Estimation:
+        fit = self._of_model
+        return Estimation(fit._named, with_sandwich(fit._fitted, self._codes), fit.optimizer)
+
+    @classmethod
+    def _of(cls, fit: Estimation, cluster: str | None, level: float) -> "Robust":
+        named, codes = fit._named, None
+        if cluster is not None:
+            table = named.require_model("Clustering").table
+            labels = table.labels(table.require(cluster))
+            if rows := table.row_numbers[labels.codes < 0].tolist():
+                raise DataError(f"Column {cluster!r} is empty in {name_rows(rows)}.", rows)
+            if len(labels.levels) < 2:
+                raise ModelError(
+                    f"Clustering needs at least two clusters, and {cluster!r} has one."
+                )
+            codes = labels.codes
+        named.require_rows()
+        count = None if codes is None else int(codes.max()) + 1
+        return cls(probability(level, "level"), cluster, count, fit, codes)
+
+    @property
+    def estimates(self) -> Values:
+        return self._fit.estimates
+
+    @property
+    def se(self) -> Values:
+        return self._fit.se
+
+    @property
+    def vcov(self) -> "pd.DataFrame":
+        return self._fit.vcov
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        return frame_of(self._intervals(None))
+
+    def interval(self, quantity: str, level: float | None = None) -> Interval:
+        """The Wald interval of a parameter or an expression, by default at this result's level."""
+        (found,) = self._intervals([quantity], level)
+        return replace(found, note=wording.sentences(found.note, self._caution))
+
+    def test(self, hypothesis: str, alternative: str = "two-sided", alpha: float = 0.05) -> Test:
+        """The Wald test of a null hypothesis, which is written as for `Fit.test`."""
+        found = self._fit._test(hypothesis, alternative, alpha, "wald", _UNUSED)
+        return replace(found, note=wording.sentences(found.note, self._caution))
+
+    def predict(
+        self,
+        new_data: Any = None,
+        what: str | None = None,
+        *,
+        quantile: float | None = None,
+        survival: float | None = None,
+        response: str | None = None,
+    ) -> "pd.DataFrame":
+        """As `Fit.predict`, with Wald confidence intervals at this result's level."""
+        return self._fit.predict(
+            new_data,
+            what,
+            quantile=quantile,
+            survival=survival,
+            level=self.level,
+            method="wald",
+            response=response,
+        )
+
+    def _predicted_again(self, predictions: "pd.DataFrame") -> "pd.DataFrame":
+        new_data, wanted = asked_in(predictions)
+        return self._fit.predict(new_data, **vars(replace(wanted, method="wald")))
+
+    def _intervals(
+        self, quantities: Sequence[str] | None, level: float | None = None
+    ) -> tuple[Interval, ...]:
+        chosen = self.level if level is None else level
+        return self._fit._intervals(quantities, chosen, "wald", _UNUSED)
+
+    @property
+    def _caution(self) -> str:
+        return small_samples.few_units(self.n_clusters or self._fit.nobs, bool(self.n_clusters))
+
+    @property
+    def _basis(self) -> str:
+        return f"{self.n_clusters:,}, by {self.cluster}" if self.n_clusters else ""
+
+    def _records(self) -> list[Record]:
+        numbers = ("estimate", "se", "lower", "upper")
+        return [
+            {"parameter": found.name, **{name: getattr(found, name) for name in numbers}}
+            for found in self._intervals(None)
+        ]
+
+    def _content(self) -> Record:
+        about = {"level": self.level, "cluster": self.cluster, "n_clusters": self.n_clusters}
+        return {**about, "parameters": self._records()}
+
+    def _blocks(self) -> list[Block]:
+        found = self._intervals(None)
+        notes = [f"{each.name}: {each.remark}" for each in found if each.remark]
+        return [
+            Heading("Robust (sandwich) standard errors, with Wald intervals"),
+            *interval_table(found),
+            Facts([("Clusters", self._basis)]),
+            Notes([*filter(None, [self._caution]), *notes]),
+        ]

@@ -1,0 +1,87 @@
+"""Say when the data are too few for large-sample intervals and tests.
+
+For a normal linear model, the exact interval of a coefficient is Student's, so the shortfall of
+the profile interval is known. That serves as a guide wherever a spread is estimated beside other
+parameters. It serves for yes-or-no trials too, where each trial counts as a row.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from likelier.arrays import Floats
+from likelier.inference.confidence import DEFAULT_LEVEL
+from likelier.inference.fitted import Fitted
+from likelier.inference.reference import critical_root
+from likelier.inference.solution import Status
+from likelier.model.bound import Model
+from likelier.render import digits
+
+UNCORRECTED = ("profile", "lr", "wald", "score")
+_NOTICEABLE = 0.06
+"""A shortfall in width at which a 95% interval misses about 6.5% of the time."""
+_Z = float(critical_root(DEFAULT_LEVEL, 1))
+
+
+def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) -> list[str]:
+    """For each problem that has a maximum, a note or nothing."""
+    solution, nparams = fitted.solution, fitted.nparams + hidden_parameters
+    counts, unit, spread = solution.likelihood.nobs, "row", bool(hidden_parameters)
+    if model is not None:
+        spread = any(sum(a.is_estimated for a in r.arguments) > 1 for r in model.by_row)
+        counts, unit = (counts, "observation") if spread else (_trials(model), "trial")
+    counts, coefficients = counts[solution.problems], nparams - spread
+    # To first order, this is the shortfall.
+    few = ((coefficients + 0.5) / (2 * counts) > _NOTICEABLE) & (nparams > 1)
+    few &= spread or model is not None
+    regular = solution.curvature.regular & (solution.status == Status.OK)
+    found = [""] * len(counts)
+    for k in np.flatnonzero(few).tolist():
+        advice = (
+            "A model in text, in place of the function, can use method='rstar' to correct that."
+            if model is None
+            else "To correct that, use method='rstar'."
+            if regular[solution.problems[k]]
+            else "To correct that, use method='bootstrap', since rstar needs a regular maximum."
+        )
+        found[k] = _note(float(counts[k]), unit, int(nparams[k]), int(coefficients[k]), advice)
+    return found
+
+
+def _trials(model: Model) -> Floats:
+    """In each group. Infinite unless every response has a greatest count."""
+    rows = model.rows
+    ends = [r.family.support()[1] for r in model.by_row if r.family.discrete]
+    if not ends or len(ends) < len(model.by_row) or not all(map(rows.is_data, ends)):
+        return np.full(rows.n_groups, np.inf)
+    return np.maximum(rows.total(np.sum(rows.values(ends), axis=0)), 1)
+
+
+@lru_cache(maxsize=256)
+def _note(count: float, unit: str, nparams: int, coefficients: int, advice: str) -> str:
+    size = ""
+    if (df := count - coefficients) > 0:
+        profile = math.sqrt(df * math.expm1(_Z**2 / count))
+        size = f", by roughly {1 - profile / _student(df):.0%}"
+    return (
+        f"With {digits.counted(count, unit)} for {nparams} parameters, large-sample intervals are "
+        f"too narrow{size}, and p-values too small. {advice}"
+    )
+
+
+def few_units(count: float, clustered: bool) -> str:
+    """The sandwich of a mean is Student's statistic, with a degree of freedom less than units."""
+    if count < 2 or (_Z**2 + 1) / (4 * (count - 1)) <= _NOTICEABLE:
+        return ""
+    units = digits.counted(count, "cluster" if clustered else "observation")
+    return (
+        f"With only {units}, the sandwich gives intervals that are too narrow, by "
+        f"{1 - _Z / _student(count - 1):.0%} or more, and p-values that are too small."
+    )
+
+
+def _student(df: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, (1 + DEFAULT_LEVEL) / 2))

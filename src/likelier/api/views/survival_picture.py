@@ -1,0 +1,154 @@
+"""Censored or truncated responses, as survival curves estimated with and without the model.
+
+Rows that enter late say nothing of survival before the first of them enters. Both curves of a
+stratum are therefore of those that reach that time, and that do not pass its last upper limit.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from likelier.algebra import Expr, constant, fn
+from likelier.api.views.scene import AT, CURVE_POINTS, Scene
+from likelier.api.views.strata import strata
+from likelier.arrays import Floats, Ints
+from likelier.inference.confidence import profile
+from likelier.inference.estimates import Request
+from likelier.inference.reference import critical_root
+from likelier.likelihood.quantities import Share
+from likelier.model.newdata import Needs
+from likelier.model.rows import Rows
+from likelier.optimize.sets import SIDES
+from likelier.render import digits
+from likelier.render.plots import overlay
+from likelier.render.plots.axis import Axis
+from likelier.render.plots.canvas import Panel
+from likelier.render.plots.overlay import Points, Series
+from likelier.render.plots.survival import Lifetimes
+
+_ROWS_AVERAGED, _BAND_POINTS = 100, 25
+_LEAST = 1e-100
+"""A probability this near to 0 or 1 gets no band, since its derivatives would underflow."""
+
+
+def needs_survival_curves(scene: Scene) -> bool:
+    """Limits that differ by row distort a histogram or a scatter as censoring does."""
+    limits = scene.rows.values(scene.response.truncation)
+    return bool((scene.low != scene.high).any() or any((each != each[0]).any() for each in limits))
+
+
+def survival_panel(scene: Scene, against: str | None) -> Panel:
+    entry, limit = scene.rows.values(scene.response.truncation)
+    lifetimes = Lifetimes(scene.low, scene.high, entry, limit, scene.rows.weights)
+    family = scene.response.untruncated
+    used = Needs.of(scene.model, [argument for _, argument, _ in family.ranges()]).columns
+    factors, numeric = ([n for n in names if n in used] for names in (scene.factors, scene.numeric))
+    medians = scene.values(family.quantile(0.5))
+    codes, names = strata(scene, *(([], [against]) if against else (factors, numeric)), medians)
+    members = [np.flatnonzero(codes == k) for k in range(len(names))]
+    members = [own[lifetimes[own].linked()] for own in members]
+
+    ends = np.concatenate([scene.low, scene.high])
+    ends = ends[np.isfinite(ends)]
+    axis = Axis.of(np.append(ends, entry[np.isfinite(entry)]))
+    origin = 0.0 if not axis.logged and 0 < ends.min() < np.ptp(ends) else ends.min()
+    series, censored, averaged = [], [], False
+    for name, own in zip(names, members, strict=True):
+        window = float(entry[own].min()), float(limit[own].max())
+        start = window[0] if math.isfinite(window[0]) else origin
+        at = axis.spaced(start, min(window[1], ends.max()), CURVE_POINTS)
+        fitted = _Fitted(scene, own[np.argsort(medians[own], kind="stable")], *window)
+        curve, (x, y) = fitted.curve(at), lifetimes[own].estimate()
+        steps = Points(np.append(start, x), np.append(1.0, y), np.ones(len(x) + 1))
+        band = fitted.band(_along(at, axis.position(at), curve)) if scene.fit.estimates else None
+        series.append(Series(name, steps, at, curve, band))
+        marked = lifetimes[own].right_censored_only & (scene.high[own] == math.inf)
+        censored.append(scene.low[own][marked])
+        averaged |= fitted.is_average
+
+    estimator = "Kaplan-Meier estimate" if lifetimes.right_censored_only else "Turnbull estimate"
+    remarks = []
+    if np.isfinite(entry).any():
+        remarks.append("Allows for late entry: each curve is of those that reach its start.")
+    if np.isfinite(limit).any():
+        remarks.append("Allows for the upper limits: each curve is of those within the highest.")
+    if apart := len(entry) - sum(map(len, members)):
+        rows = digits.counted(apart, "row")
+        remarks.append(f"Not drawn: {rows} cut off by a time with no one at risk.")
+    labels = replace(
+        scene.labels(scene.subject, shares=False, remark=" ".join(remarks)),
+        y="Proportion beyond this value (survival)",
+        fitted="Fitted survival, averaged over rows" if averaged else "Fitted survival",
+        data=estimator,
+    )
+    draw = partial(overlay.survival, series=series, censored=censored, labels=labels, axis=axis)
+    return Panel(draw, f"The {estimator} of survival, with the fitted curve.")
+
+
+def _along(at: Floats, positions: Floats, curve: Floats) -> Floats:
+    """A few of the points of a curve, evenly spaced along its length."""
+    steps = np.hypot(np.diff(positions) / (np.ptp(positions) or 1), np.nan_to_num(np.diff(curve)))
+    length = np.append(0, np.cumsum(steps))
+    chosen = np.searchsorted(length, np.linspace(0, length[-1], _BAND_POINTS))
+    return np.asarray(at[np.unique(np.minimum([*chosen, 1], len(at) - 1))])
+
+
+class _Fitted:
+    """The model's survival in one stratum, given a value in (entry, limit]."""
+
+    def __init__(self, scene: Scene, ordered: Ints, entry: float, limit: float) -> None:
+        """`ordered` holds the stratum's rows, in the order of their fitted medians."""
+        self._scene, self._entry, family = scene, entry, scene.response.untruncated
+        window = family.log_between(constant(entry), constant(limit))
+        self._beyond = fn.exp(family.log_between(AT, constant(limit)) - window)
+        self._within = fn.exp(family.log_between(constant(entry), AT) - window)
+        rows = scene.rows.take(ordered, np.array([0, len(ordered)]))
+        arguments = [scene.values(argument, rows) for _, argument, _ in family.ranges()]
+        self.is_average = any((each != each[0]).any() for each in arguments)
+        self._chosen, self._shares = ordered[:1], np.ones(1)
+        if self.is_average:
+            # A row that was unlikely to be recorded stands for others like it that were not.
+            odds = scene.values(window - family.log_between(*scene.response.truncation), rows)
+            self._sample(ordered, rows.weights * np.exp(odds - odds.max()))
+
+    def _sample(self, ordered: Ints, weights: Floats) -> None:
+        self._chosen, self._shares = ordered, weights / weights.sum()
+        if len(ordered) > _ROWS_AVERAGED:
+            marks = (np.arange(_ROWS_AVERAGED) + 0.5) / _ROWS_AVERAGED
+            self._chosen = ordered[np.searchsorted(np.cumsum(self._shares), marks)]
+            self._shares = np.full(_ROWS_AVERAGED, 1 / _ROWS_AVERAGED)
+
+    def _rows(self, at: Floats) -> Rows:
+        """A group for each time, whose weighted sums are averages over the stratum."""
+        count = len(self._chosen)
+        rows = self._scene.rows.take(np.tile(self._chosen, len(at)), count * np.arange(len(at) + 1))
+        weighted = replace(rows, weight=np.tile(self._shares, len(at)))
+        return weighted.with_columns({AT.name: at.repeat(count)})
+
+    def _average(self, expr: Expr, at: Floats) -> Floats:
+        rows = self._rows(at)
+        return rows.total(self._scene.values(expr, replace(rows, offsets=rows.offsets[[0, -1]])))
+
+    def curve(self, at: Floats) -> Floats:
+        return self._average(self._beyond, at)
+
+    def band(self, at: Floats) -> Floats | None:
+        """Rows of time, lower and upper. A Wald band is found on the scale of log odds."""
+        scene, ends = self._scene, np.ones((len(at), 2))
+        beyond, within = self.curve(at), self._average(self._within, at)
+        asked = np.minimum(beyond, within) > _LEAST
+        if not asked.any():
+            return None
+        shown = asked | (at <= self._entry) | (within == 0)
+        quantities = Share(self._beyond, self._within, self._rows(at[asked]))
+        with scene.fit._same_peak():
+            request = Request.of(scene.fit._solution, quantities)
+            if scene.method == "profile":
+                ends[asked] = profile(request, scene.level).ends
+            else:
+                scales, centre = request.scales, request.estimates.value
+                reach = critical_root(scene.level, 1) * request.se / scales.slope(centre)
+                ends[asked] = scales.natural(centre + SIDES[:, None] * reach).T
+        return np.column_stack([at[shown], ends[shown]])
