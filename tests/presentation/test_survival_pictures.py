@@ -89,7 +89,7 @@ def test_an_early_time_with_no_one_at_risk_does_not_end_the_curve():
 def test_upper_limits_give_the_product_limit_in_reversed_time():
     data = late_entries(2, censored=False)
     mirrored = pd.DataFrame({"t": 50 - data["t"], "last": 50 - data["entry"]})
-    ((steps, _),) = curves(picture("t ~ Truncated(Normal, high=last)", mirrored))
+    ((steps, _),) = curves(picture("t ~ Truncated(Normal(sd=4), high=last)", mirrored))
     peer = SurvfuncRight(data["t"], data["d"], entry=data["entry"])
     assert height(steps, 50 - peer.surv_times - 1e-9) == approx(1 - peer.surv_prob, abs=1e-3)
 
@@ -146,7 +146,10 @@ def test_a_column_with_many_values_is_cut_into_ranges(life_test):
 def test_a_right_model_with_late_entry_and_unlike_rows_is_drawn_as_right():
     rng, count = np.random.default_rng(0), 30_000
     data = pd.DataFrame({name: rng.normal(size=count) for name in "xz"})
-    data["t"], data["entry"] = rng.exponential(2 * np.exp(data["z"] / 2)), rng.uniform(-1, 3, count).clip(0)
+    data["t"], data["entry"] = (
+        rng.exponential(2 * np.exp(data["z"] / 2)),
+        rng.uniform(-1, 3, count).clip(0),
+    )
     model = "t ~ Truncated(Exponential, low=entry); log(rate) ~ x + z"
     for steps, (t, fitted) in curves(picture(model, data.query("t > entry"), against="x")):
         assert fitted == approx(height(steps, t), abs=0.025)

@@ -20,6 +20,7 @@ from likelier.inference.reference import critical_root
 from likelier.likelihood.quantities import Share
 from likelier.model.newdata import Needs
 from likelier.model.rows import Rows
+from likelier.model.validation import support_of
 from likelier.optimize.sets import SIDES
 from likelier.render import digits
 from likelier.render.plots import overlay
@@ -28,7 +29,7 @@ from likelier.render.plots.canvas import Panel
 from likelier.render.plots.overlay import Points, Series
 from likelier.render.plots.survival import Lifetimes
 
-_ROWS_AVERAGED, _BAND_POINTS = 100, 25
+_ROWS_AVERAGED, _BAND_POINTS = 40, 25
 _LEAST = 1e-100
 """A probability this near to 0 or 1 gets no band, since its derivatives would underflow."""
 
@@ -62,7 +63,8 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
         fitted = _Fitted(scene, own[np.argsort(medians[own], kind="stable")], *window)
         curve, (x, y) = fitted.curve(at), lifetimes[own].estimate()
         steps = Points(np.append(start, x), np.append(1.0, y), np.ones(len(x) + 1))
-        band = fitted.band(_along(at, axis.position(at), curve)) if scene.fit.estimates else None
+        marks = _along(at, axis.position(at), curve, scene.family.discrete)
+        band = fitted.band(marks) if scene.fit.estimates else None
         series.append(Series(name, steps, at, curve, band))
         marked = lifetimes[own].right_censored_only & (scene.high[own] == math.inf)
         censored.append(scene.low[own][marked])
@@ -87,8 +89,11 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
     return Panel(draw, f"The {estimator} of survival, with the fitted curve.")
 
 
-def _along(at: Floats, positions: Floats, curve: Floats) -> Floats:
-    """A few of the points of a curve, evenly spaced along its length."""
+def _along(at: Floats, positions: Floats, curve: Floats, discrete: bool) -> Floats:
+    """A few of the points of a curve: its corners, or else evenly spaced along its length."""
+    jumps = np.flatnonzero(np.diff(np.floor(at)))
+    if discrete and len(jumps) <= _BAND_POINTS:
+        return np.asarray(at[np.unique([0, *jumps, *(jumps + 1), len(at) - 1])])
     steps = np.hypot(np.diff(positions) / (np.ptp(positions) or 1), np.nan_to_num(np.diff(curve)))
     length = np.append(0, np.cumsum(steps))
     chosen = np.searchsorted(length, np.linspace(0, length[-1], _BAND_POINTS))
@@ -100,7 +105,8 @@ class _Fitted:
 
     def __init__(self, scene: Scene, ordered: Ints, entry: float, limit: float) -> None:
         """`ordered` holds the stratum's rows, in the order of their fitted medians."""
-        self._scene, self._entry, family = scene, entry, scene.response.untruncated
+        self._scene, self._entry, self._limit = scene, entry, limit
+        family = scene.response.untruncated
         window = family.log_between(constant(entry), constant(limit))
         self._beyond = fn.exp(family.log_between(AT, constant(limit)) - window)
         self._within = fn.exp(family.log_between(constant(entry), AT) - window)
@@ -134,14 +140,15 @@ class _Fitted:
     def curve(self, at: Floats) -> Floats:
         return self._average(self._beyond, at)
 
-    def band(self, at: Floats) -> Floats | None:
+    def band(self, at: Floats) -> Floats:
         """Rows of time, lower and upper. A Wald band is found on the scale of log odds."""
-        scene, ends = self._scene, np.ones((len(at), 2))
-        beyond, within = self.curve(at), self._average(self._within, at)
-        asked = np.minimum(beyond, within) > _LEAST
+        scene, ends = self._scene, np.full((len(at), 2), np.nan)
+        least = support_of(scene.response, scene.rows)[0].min() - scene.family.discrete
+        ends[at <= max(self._entry, least)] = 1
+        ends[at >= self._limit] = 0
+        asked = np.minimum(self.curve(at), self._average(self._within, at)) > _LEAST
         if not asked.any():
-            return None
-        shown = asked | (at <= self._entry) | (within == 0)
+            return np.column_stack([at, ends])
         quantities = Share(self._beyond, self._within, self._rows(at[asked]))
         with scene.fit._same_peak():
             request = Request.of(scene.fit._solution, quantities)
@@ -151,4 +158,4 @@ class _Fitted:
                 scales, centre = request.scales, request.estimates.value
                 reach = critical_root(scene.level, 1) * request.se / scales.slope(centre)
                 ends[asked] = scales.natural(centre + SIDES[:, None] * reach).T
-        return np.column_stack([at[shown], ends[shown]])
+        return np.column_stack([at, ends])

@@ -283,7 +283,7 @@ def survival(
     bands = np.vstack([np.empty((0, 3)), *(each.band for each in series if each.band is not None)])
     described = f"Thin: {labels.data}. Thick: {labels.fitted.lower()}."
     described += f" Shaded: {labels.band}." if len(bands) else ""
-    remarks = described * (not alone), labels.remark, _unknown(bands)
+    remarks = described * (not alone), labels.remark, _unknown(bands) and f"{_unknown(bands)}."
     finish(ax, labels.x, labels.y, labels.title, " ".join(filter(None, remarks)))
 
 
