@@ -75,12 +75,13 @@ def misspelt(word: str, vocabulary: Iterable[str]) -> list[str]:
         return text[:1].casefold(), re.findall(r"\d", text)
 
     alike = [t for t in vocabulary if outline(t) == outline(word) and abs(len(t) - len(word)) < 2]
-    return near_names(word, alike, 0.75 if len(word) > 4 else 0.85)[:1]
+    swapped = [term for term in alike if sorted(term.casefold()) == sorted(word.casefold())]
+    return (near_names(word, alike, 0.75 if len(word) > 4 else 0.85) or swapped)[:1]
 
 
 def choices(word: str, vocabulary: Iterable[str]) -> str:
-    """As `suggest`, for likelier's own terms."""
+    """As `suggest`, for terms that may be likelier's own."""
     terms = list(vocabulary)
     if slips := misspelt(word, terms):
         return f" Did you mean {slips[0]!r}?"
-    return f" The choices are {listing([repr(term) for term in terms], 40)}."
+    return f" The choices are {listing([repr(term) for term in terms], 30)}." if terms else ""

@@ -41,7 +41,9 @@ def test_offered_terms_keep_their_backticks():
     assert "(a + a:`body mass`)" in refusal("y ~ Normal; mean ~ a/`body mass`")
 
 
-@pytest.mark.parametrize("term", ["x^2", "(x - 1)^2", "(x - z)^2", "x/2", "1/x"])
+@pytest.mark.parametrize(
+    "term", ["x^2", "(x - 1)^2", "(x - z)^2", "x/2", "1/x", "2*x", "(x + z)^0.5", "log(x)/log(2)"]
+)
 def test_plain_arithmetic_is_sent_inside_i(term):
     assert f"write I({term})" in refusal(f"y ~ Normal; mean ~ {term}")
 
@@ -60,6 +62,7 @@ def test_three_argument_surv_keeps_its_entry_time(left):
     [
         ("Surv(x, y, type='interval2')", "Write Interval(x, y) ~ Weibull"),
         ("Surv(event=dead, time=y)", "Write Surv(y, dead) ~ Weibull"),
+        ("Surv(dead, time=y)", "Write Surv(y, dead) ~ Weibull"),
         ("Surv(y, dead, type='left')", "Interval(low, high) for any other"),
         ("Surv(x, y, dead, type='interval')", "Interval(low, high) for any other"),
     ],
@@ -111,6 +114,17 @@ def test_another_function_is_not_offered(model, function):
 @pytest.mark.parametrize(("call", "offered"), [("log2(x)", "log(2)"), ("log(x, 2)", "log(b)")])
 def test_a_logarithm_keeps_its_base(call, offered):
     assert f"(log(x)/{offered})" in refusal(f"y ~ Normal(m*{call})")
+
+
+def test_a_mean_is_not_taken_for_the_mean_of_the_logarithm():
+    assert "Did you mean" not in refusal("y ~ LogNormal; log(mean) ~ x")
+    with pytest.raises(lk.ModelError, match="The choices are"):
+        lk.fit("y ~ LogNormal", DATA).interval("mean")
+
+
+@pytest.mark.parametrize("term", ["x > 1 & z > 1", "1 < x < 2"])
+def test_two_conditions_stay_one_term(term):
+    assert "whole product inside one I()" in refusal(f"y ~ Normal; mean ~ {term}")
 
 
 def test_a_link_is_kept_when_it_must_leave_the_left_side():

@@ -139,7 +139,15 @@ def test_mean_is_that_of_the_response_if_the_model_has_no_such_name(text):
     assert lk.fit("y ~ Gamma", {"y": [1, 2, 6]}).predict(what=text)["estimate"][0] == approx(3)
 
 
-@pytest.mark.parametrize("response", ["log10(t)", "Surv(log10(t), d)"])
+def test_mean_is_not_that_of_one_component_or_a_column():
+    y = np.array([1, 2, 3, 2, 1, 2, 20, 24, 22, 19, 25, 21])
+    fit = lk.fit("y ~ Mixture(Poisson, Poisson)", {"y": y})
+    assert fit.predict(what="mean", interval=None)["estimate"][0] == approx(y.mean())
+    with pytest.raises(lk.ModelError, match="is a column"):
+        lk.fit("y ~ Weibull; log(scale) ~ mean", {"y": y, "mean": y % 3}).predict(what="mean")
+
+
+@pytest.mark.parametrize("response", ["log10(t)", "Surv(log10(t), d)", "ly = log10(t); ly"])
 @pytest.mark.parametrize("options", [{}, {"quantile": 0.5}, {"what": "mean"}])
 def test_a_prediction_on_a_transformed_scale_says_so(response, options):
     fit = lk.fit(f"{response} ~ Normal", {"t": [10, 100, 1000], "d": [1, 1, 1]})

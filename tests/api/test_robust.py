@@ -107,7 +107,25 @@ def test_what_rests_on_one_cluster_has_no_robust_error():
     robust = lk.fit("y ~ Poisson(m[site])", DATA[SITE < 3]).robust("site")
     found, test = robust.interval("m[0]"), robust.test("m[0] = m[1]")
     assert np.isnan([found.se, found.lower, test.pvalue]).all()
-    assert "more clusters" in found.note and "more clusters" in test.note
+    assert "too few clusters" in found.note and "more clusters" in test.note
+
+
+@pytest.mark.parametrize(
+    ("terms", "name"), [("factor(site) + z", "mean.factor(site)[T.1]"), ("first + z", "mean.first")]
+)
+def test_nor_has_what_rests_almost_on_one(terms, name):
+    data = DATA.assign(first=SITE == 0)
+    robust = lk.fit(f"y ~ Normal; mean ~ {terms}", data).robust("site")
+    assert np.isnan([robust.se[name], robust.test(f"`{name}` = 0").pvalue]).all()
+    assert robust.se["mean.z"] > 0
+
+
+def test_what_rests_on_a_few_clusters_says_how_much_is_missed():
+    robust = lk.fit("y ~ Normal(m[few], 1)", DATA.assign(few=1 * (SITE < 3))).robust("site")
+    # The squared deviations of three means from their own mean hold two thirds of their variance.
+    missed = f"by {1 - math.sqrt(2 / 3 * 40 / 39):.0%} or more"
+    assert missed in robust.interval("m[1]").note and missed in robust.test("m[1] = 9").note
+    assert not robust.interval("m[0]").note
 
 
 def test_more_equations_than_the_clusters_can_test():

@@ -68,6 +68,18 @@ def test_a_count_from_a_control_region():
     assert list(fit.se.values()) == approx([math.sqrt(2 + 0.5), math.sqrt(0.5)])
 
 
+@pytest.mark.parametrize("left", ["b0", "1.5", "-1.5"])
+def test_a_measurement_can_name_an_argument_that_is_left_out(left):
+    fit = lk.fit(f"y ~ Normal(sd=2); {left} ~ Normal(mean, 0.3)", {"y": Y, "b0": 1.5})
+    assert dict(fit.se) == {"mean": approx((50 / 4 + 1 / 0.09) ** -0.5)}
+
+
+@pytest.mark.parametrize(("count", "noted"), [(9, True), (0, False)])
+def test_equal_counts_get_a_note_only_if_they_are_no_coincidence(count, noted):
+    fit = lk.fit("y ~ Normal; m ~ Poisson(b)", {"y": Y, "m": [count] * 50})
+    assert any("same in every row" in note for note in fit.notes) == noted
+
+
 def test_an_unused_column_does_not_repeat_the_only_observation():
     fit = lk.fit("k ~ Binomial(n, p)", {"k": 7, "n": 20, "other": [1, 2, 3]})
     assert (fit.nobs, fit.se["p"]) == (1, approx(math.sqrt(0.35 * 0.65 / 20)))

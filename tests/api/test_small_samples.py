@@ -135,6 +135,23 @@ def test_the_bootstrap_of_an_edge_of_the_support_is_exact():
     assert ends(found) == approx((Y.max(), Y.max() / 0.05**0.2), rel=0.04)
 
 
+def test_a_bound_on_another_parameter_leaves_the_tails_equal():
+    fit = lk.fit("y ~ Normal", {"y": Y}, bounds={"mean": (0, None)})
+    exact = 2 * stats.chi2.cdf(5 * Y.var() / 2**2, 4)
+    assert fit.test("sd = 2", method="bootstrap", simulations=9999).pvalue == approx(exact, rel=0.2)
+
+
+def test_counts_that_vary_too_little_still_allow_some_dispersion():
+    fit = lk.fit("y ~ NegativeBinomial", {"y": [5, 5, 5, 5, 5, 6, 5, 4]})
+    assert fit.interval("size", method="bootstrap", simulations=399).lower < 1000
+
+
+def test_censored_rows_do_not_count_as_events():
+    t = np.random.default_rng(0).weibull(1, 300)
+    fit = lk.fit("Surv(t, d) ~ Weibull", {"t": np.minimum(t, 0.03), "d": t < 0.03})
+    assert f"With {np.sum(t < 0.03)} events" in fit.notes[0]
+
+
 def test_the_bootstrap_depends_on_its_seed_alone():
     fit = lk.fit("y ~ Exponential", {"y": Y})
     found = [fit.interval("rate", method="bootstrap", seed=seed).upper for seed in (1, 1, 2)]

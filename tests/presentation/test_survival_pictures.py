@@ -143,13 +143,13 @@ def test_a_column_with_many_values_is_cut_into_ranges(life_test):
     assert len(ax.collections) == 4
 
 
-def test_a_right_model_with_late_entry_and_unlike_rows_is_drawn_as_right():
-    rng, count = np.random.default_rng(0), 30_000
-    data = pd.DataFrame({name: rng.normal(size=count) for name in "xz"})
-    data["t"], data["entry"] = (
-        rng.exponential(2 * np.exp(data["z"] / 2)),
-        rng.uniform(-1, 3, count).clip(0),
-    )
-    model = "t ~ Truncated(Exponential, low=entry); log(rate) ~ x + z"
-    for steps, (t, fitted) in curves(picture(model, data.query("t > entry"), against="x")):
-        assert fitted == approx(height(steps, t), abs=0.025)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_right_model_with_late_entry_and_unlike_rows_is_drawn_as_right(seed):
+    rng, count = np.random.default_rng(seed), 30_000
+    data = pd.DataFrame({"x": rng.normal(size=count), "entry": rng.uniform(0, 12, count)})
+    data["t"] = 10 * rng.weibull(2, count) * np.exp(0.8 * data["x"])
+    seen = data.query("t > entry")
+    ax = picture("t ~ Truncated(Weibull, low=entry); log(scale) ~ x", seen)
+    _, (t, fitted) = curves(ax)[0]
+    everyone = data[data["x"] <= seen["x"].quantile(0.25)]
+    assert fitted == approx(stats.ecdf(everyone["t"]).sf.evaluate(t), abs=0.02)

@@ -143,7 +143,8 @@ class Estimation:
         found += notes.constraint_note(solution.status[0], kinds)
         found += notes.mode_notes(solution, names)
         if model is not None:
-            found += notes.slip_notes(model, names, kinds) + notes.repetition_notes(model)
+            found += notes.slip_notes(model, names, kinds)
+            found += notes.repetition_notes(model, solution.maximum.x)
             if not self._is_robust:
                 found += overdispersion(model, solution.maximum.x, fitted.nparams).values()
         if (variance := self._residual_variance) is not None:

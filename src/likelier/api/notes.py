@@ -14,6 +14,8 @@ from likelier.model.bound import Model
 from likelier.optimize.tolerances import LARGEST_LOG, TIE
 
 _NEARLY_AS_HIGH = 4.0
+_NO_COINCIDENCE = math.log(1e-3)
+"""The log-probability of counts that are all the same."""
 _BY_KIND = {
     Kind.SHARP: "There is no standard error for {names}: the peak is not a parabola.",
     Kind.UNRESOLVED: "The likelihood is almost flat in {names}, and no estimate could be verified.",
@@ -101,12 +103,15 @@ def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
     return notes
 
 
-def repetition_notes(model: Model) -> list[str]:
+def repetition_notes(model: Model, x: Floats) -> list[str]:
     """A measurement that was copied down a column looks like many that agree exactly."""
     notes, rows = [], model.rows
     for response in model.by_row if len(model.by_row) > 1 and model.nobs[0] > 2 else ():
         y = rows.columns[response.low.name]
-        if not (response.family.discrete or response.censored or np.ptp(y)):
+        if response.censored or np.ptp(y):
+            continue
+        lumpy = response.family.discrete or response.family.atom_at_zero
+        if not lumpy or rows.total(response.pointwise(rows, x))[0] < _NO_COINCIDENCE:
             notes.append(
                 f"{response.label} is the same in every row, and was counted for each of them. If "
                 f"it is one measurement, write its value in its place: {y[0]:.15g} ~ ..."

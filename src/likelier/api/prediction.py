@@ -56,7 +56,10 @@ class Wanted:
             return fn.exp(family.log_upper(constant(number(self.survival, "survival"))))
         if self.what is None:
             return family.expectation()
-        return named.namespace.for_rows(model.layout, family).quantity(self.what)
+        found = named.namespace.for_rows(model.layout, family).quantity(self.what)
+        if found in model.layout.specification.inputs and self.what == "mean":
+            raise ModelError("mean is a column here. For the mean of the response, name nothing.")
+        return found
 
     def description(self, expr: Expr, response: Response, subject: str, robust: bool) -> str:
         what = f"The mean of {subject}"
@@ -120,7 +123,9 @@ def predict(
         frame[name] = shown[:, k]
     predictors = dict(zip(frame.columns, needs.columns, strict=False))
     observation = model.observation(response)
-    scale = f"This is for {observation.subject}." if observation.transformed else ""
+    # An expression may well undo the transformation.
+    on_its_scale = observation.transformed and (wanted.what or "mean").strip().isidentifier()
+    scale = f"This is for {observation.subject}." if on_its_scale else ""
     if notes or scale or not new.complete.all():
         words = np.full(len(table), "A predictor is missing.", dtype=object)
         words[new.complete] = [

@@ -16,7 +16,6 @@ from likelier.arrays import Ints
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.reference import probability
-from likelier.inference.sandwich import with_sandwich
 from likelier.render.document import Block, Facts, Heading, Notes
 from likelier.render.export import Record
 
@@ -43,7 +42,7 @@ class Robust(Result):
     @cached_property
     def _fit(self) -> Estimation:
         fit = self._of_model
-        return Estimation(fit._named, with_sandwich(fit._fitted, self._codes), fit.optimizer)
+        return Estimation(fit._named, fit._fitted.with_sandwich(self._codes), fit.optimizer)
 
     @classmethod
     def _of(cls, fit: Estimation, cluster: str | None, level: float) -> "Robust":

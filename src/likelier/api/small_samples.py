@@ -30,11 +30,11 @@ def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) ->
     counts, unit, spread = solution.likelihood.nobs, "row", bool(hidden_parameters)
     if model is not None:
         spread = any(sum(a.is_estimated for a in r.arguments) > 1 for r in model.by_row)
-        counts, unit = (counts, "observation") if spread else (_trials(model), "trial")
+        counts, unit = _uncensored(model) if spread else (_trials(model), "trial")
     counts, coefficients = counts[solution.problems], nparams - spread
     # To first order, this is the shortfall.
-    few = ((coefficients + 0.5) / (2 * counts) > _NOTICEABLE) & (nparams > 1)
-    few &= spread or model is not None
+    few = (coefficients + 0.5 > 2 * _NOTICEABLE * counts) & (nparams > 1)
+    few &= (spread or model is not None) & (counts > 0)
     regular = solution.curvature.regular & (solution.status == Status.OK)
     found = [""] * len(counts)
     for k in np.flatnonzero(few).tolist():
@@ -49,13 +49,21 @@ def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) ->
     return found
 
 
+def _uncensored(model: Model) -> tuple[Floats, str]:
+    """Where every response can be censored on the right, the events hold the information."""
+    highs = [model.rows.columns[response.high.name] for response in model.by_row]
+    if not all(response.censored for response in model.by_row):
+        return model.nobs, "observation"
+    return model.rows.total(np.where(np.isfinite(highs).any(axis=0), 1.0, 0.0)), "event"
+
+
 def _trials(model: Model) -> Floats:
     """In each group. Infinite unless every response has a greatest count."""
     rows = model.rows
     ends = [r.family.support()[1] for r in model.by_row if r.family.discrete]
     if not ends or len(ends) < len(model.by_row) or not all(map(rows.is_data, ends)):
         return np.full(rows.n_groups, np.inf)
-    return np.maximum(rows.total(np.sum(rows.values(ends), axis=0)), 1)
+    return rows.total(np.sum(rows.values(ends), axis=0))
 
 
 @lru_cache(maxsize=256)

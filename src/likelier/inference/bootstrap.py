@@ -8,11 +8,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
+from likelier.arrays import Floats, Mask
 from likelier.errors import ModelError
 from likelier.inference.calibration import calibrated
 from likelier.inference.confidence import Intervals
-from likelier.inference.estimates import Request
+from likelier.inference.estimates import Request, is_stopped
 from likelier.inference.fitted import with_higher_peaks
 from likelier.inference.null import maximum_under
 from likelier.inference.search import maximised
@@ -64,7 +64,7 @@ class Simulated:
     roots: Floats
     """The root of the deviance in each data set, signed by the first equation, or NaN."""
     reach_boundary: bool
-    """Whether any of them has its maximum on a boundary."""
+    """Whether a boundary stops the estimate of that equation's quantity in any of them."""
 
     def tail(self, side: float, observed: float) -> float:
         """Half the two-sided p-value of a signed root, as evidence for one side.
@@ -87,22 +87,15 @@ def simulated_roots(
             return Simulated(found, False)
         equations = [equation[0 * problems] for equation in null]
         under = maximum_under(solution, problems, equations)
-        level = equations[0].level(under.unrestricted)
-        found[problems] = np.copysign(np.sqrt(under.deviance), level - equations[0].target)
-        stopped = _on_boundary(solution, problems) | _at_edge(equations[0], level)
-        return Simulated(found, bool(stopped.any()))
+        first = equations[0]
+        level = first.level(under.unrestricted)
+        found[problems] = np.copysign(np.sqrt(under.deviance), level - first.target)
+        stopped = is_stopped(solution, cast(Quantities, first.quantity), problems, first.items)
+        return Simulated(found, bool((stopped | _at_edge(first, level)).any()))
 
     batches = simulation.batches(likelihood, problem, x)
     parts = [with_higher_peaks(partial(maximised, batch, x), roots) for batch in batches]
     return Simulated(np.concatenate([p.roots for p in parts]), any(p.reach_boundary for p in parts))
-
-
-def _on_boundary(solution: Solution, problems: Ints) -> Mask:
-    """Whether each maximum is at a bound, against an inequality, or on its way to a limit."""
-    shape, peak = solution.curvature[problems], solution.maximum[problems]
-    limit = solution.has_cone[problems] | ~(shape.regular | peak.smoothed)
-    support, inequality = solution.likelihood.structure.binding(peak, problems)
-    return np.asarray(limit | support | inequality | shape.on_bound[:, solution.free].any(axis=1))
 
 
 @np.errstate(invalid="ignore")

@@ -13,6 +13,7 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask, pairs_with
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.reference import critical_root
+from likelier.inference.sandwich import MOSTLY_SEEN, NO_SANDWICH, leverage_note
 from likelier.inference.solution import Solution
 from likelier.likelihood.quantities import Quantities, Selection
 from likelier.optimize.endpoints import EndEquations
@@ -24,9 +25,6 @@ DEFAULT_LEVEL = 0.95
 DEFAULT_DROP = float(critical_root(DEFAULT_LEVEL, 1)) ** 2 / 2
 _LOPSIDED = 1.6
 """An end this many times as far, or as near, as a parabola would put it may have a rival."""
-NO_SANDWICH = (
-    "The sandwich has no variance for this, which needs more clusters or rows than it rests on."
-)
 
 Entry = TypeVar("Entry")
 
@@ -191,6 +189,7 @@ def _why(end: str, evidence: int, reached: float, out_of_range: bool) -> str:
     return f"The {end} end could not be verified.{beyond}"
 
 
+@np.errstate(invalid="ignore")
 def wald(request: Request, level: float) -> Intervals:
     """The estimate plus and minus a multiple of its standard error, as the textbooks have it."""
     scales, se = request.scales, request.se
@@ -204,9 +203,12 @@ def wald(request: Request, level: float) -> Intervals:
         np.flatnonzero(np.isnan(se)).tolist(),
         "There is no standard error here, so no Wald interval. Use the profile interval.",
     )
-    if request.solution.sandwich is not None:
+    if (sandwich := request.solution.sandwich) is not None:
         # The profile interval is no remedy here, since it trusts the model's variance.
         notes = {k: note.partition(". ")[0] + "." for k, note in notes.items()}
+        seen = sandwich.share_seen(request.directions)
+        for k in np.flatnonzero((se > 0) & (seen < MOSTLY_SEEN)).tolist():
+            notes[k] = f"{notes.get(k, '')} {leverage_note(seen[k])}".strip()
         unseen = np.flatnonzero(np.isnan(se) & ~np.isnan(request.estimates.se))
         notes |= dict.fromkeys(unseen.tolist(), NO_SANDWICH)
     return Intervals(ends, {}, notes)

@@ -43,8 +43,6 @@ _NEGLIGIBLE = 1e-4
 """In standard errors: the change over a unit step along the flat directions."""
 _SPANS_DECADES = 0.5
 """A quantity is followed on a log scale if its error, and its bend, are this share of a log's."""
-UNSEEN = 1e-4
-"""A robust standard error below this share of the model's is rounding: the units' scores cancel."""
 
 
 class Kind(IntEnum):
@@ -139,26 +137,23 @@ class Request:
         se = self.estimates.se * self.scales.slope(self.estimates.value)
         if (sandwich := self.solution.sandwich) is None:
             return se
-        robust, usual = map(lengths, map(self._spread, (sandwich, self.solution.curvature.root)))
         with np.errstate(all="ignore"):
-            return np.where(
-                se == 0, se, np.where(robust > UNSEEN * usual, se * robust / usual, np.nan)
-            )
+            return np.where(se == 0, se, se * sandwich.widening(self.directions))
+
+    @property
+    def directions(self) -> Floats:
+        """Each quantity's gradient, in coordinates that have unit covariance under the model."""
+        slope = self.quantities(self.solution.maximum.x[self.problems], self.items, 1)[1]
+        return spread_of(self.solution.curvature.root, self.problems, slope)
 
     @np.errstate(all="ignore")
     def covariance(self) -> Floats:
         """Of the quantities of one problem, on the user's scale."""
-        solution = self.solution
-        spread = self._spread(
-            solution.curvature.root if solution.sandwich is None else solution.sandwich
-        )
+        sandwich = self.solution.sandwich
+        spread = self.directions if sandwich is None else self.directions @ sandwich.root
         # Where the peak is not regular, a standard error is that which the profile shows.
         natural = (self.se / lengths(spread))[:, None] * spread
         return np.asarray(natural @ natural.T)
-
-    def _spread(self, root: Floats) -> Floats:
-        slope = self.quantities(self.solution.maximum.x[self.problems], self.items, 1)[1]
-        return spread_of(root, self.problems, slope)
 
     @property
     def sign(self) -> Floats:
@@ -262,6 +257,17 @@ def _from_gradients(
     found.kind[falls | rises] = np.where(falls & rises, Kind.UNIDENTIFIED, Kind.EDGE)[falls | rises]
     found.value = np.select([falls & rises, falls, rises], [np.nan, low, high], value)
     return found, unsettled
+
+
+@np.errstate(all="ignore")
+def is_stopped(solution: Solution, quantities: Quantities, problems: Ints, items: Ints) -> Mask:
+    """Whether a bound, an inequality or a limit holds each estimate, judged with no profile."""
+    found, unsettled = _from_gradients(solution, quantities, problems, items)
+    slope = quantities(solution.maximum.x[problems], items, 1)[1]
+    # On the way to a limit, the curvature leaves out the direction that leads there.
+    unit = lengths(slope * solution.objective.space.unit[problems])
+    on_its_way = unsettled & ~solution.maximum.smoothed[problems] & (found.se < _NEGLIGIBLE * unit)
+    return np.asarray((found.kind >= Kind.EDGE) | on_its_way)
 
 
 def _pinned_kind(solution: Solution, problems: Ints) -> Ints:

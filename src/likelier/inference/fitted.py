@@ -17,6 +17,7 @@ from likelier.errors import FitError
 from likelier.inference.confidence import DEFAULT_DROP, solved_ends
 from likelier.inference.estimates import Kind, Request, on_best_scales
 from likelier.inference.redundancy import flat_directions, redundant_directions
+from likelier.inference.sandwich import Sandwich
 from likelier.inference.search import Search, Start, joined
 from likelier.inference.solution import HigherPeak, Solution, Status
 from likelier.likelihood.protocol import Effort, Likelihood
@@ -52,6 +53,13 @@ class Fitted:
         """A row for each problem that has a maximum."""
         shape = len(self.solution.problems), len(self.solution.free)
         return self.parameters.estimates.kind.reshape(shape)
+
+    def with_sandwich(self, cluster: Ints | None) -> "Fitted":
+        """The same fit of one problem, with robust standard errors."""
+        own, shape = self.solution, self.solution.curvature
+        peak = own.maximum.x[0], shape.root[0], cluster, bool(shape.regular[0])
+        solution = replace(own, sandwich=Sandwich.of(own.likelihood, *peak))
+        return Fitted(solution, replace(self.parameters, solution=solution), self.start)
 
     @property
     def estimates(self) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.inference.equations import Equation
-from likelier.inference.estimates import UNSEEN, Kind, Request
+from likelier.inference.estimates import Kind, Request
 from likelier.inference.null import Null, maximum_under
 from likelier.inference.redundancy import redundant_directions
 from likelier.inference.reference import Reference
@@ -168,9 +168,27 @@ class HypothesisTest:
 
     @cached_property
     def wald(self) -> Floats:
-        """On the scale that the equations were written in."""
+        if self.solution.sandwich is not None:
+            return np.array([self.robust[0]])
+        return np.asarray((self._linearised[1] ** 2).sum(axis=1))
+
+    @cached_property
+    def robust(self) -> tuple[float, float]:
+        """The sandwich's Wald statistic, and the least share that it sees of a tested variance."""
+        (directions,), (gap,) = self._linearised
+        if self.solution.sandwich is None or np.isnan(gap).any():
+            return np.nan, np.nan
+        basis = np.linalg.svd(directions, full_matrices=False)[2][: self._independent(0)]
+        return self.solution.sandwich.wald(basis, gap)
+
+    @cached_property
+    def _linearised(self) -> tuple[Floats, Floats]:
+        """The equations' directions, and the step from the null to the estimate.
+
+        Both are in standard errors, on the scale that the equations were written in.
+        """
         solution, problems = self.solution, self.solution.problems
-        gaps, slopes_of, spreads, regular = [], [], [], np.ones(len(problems), bool)
+        gaps, spreads, regular = [], [], np.ones(len(problems), bool)
         for equation in self.equations:
             difference = quantity_of(
                 equation.left - equation.right, solution.likelihood.parameters, natural=True
@@ -178,21 +196,15 @@ class HypothesisTest:
             regular &= Request.of(solution, difference).estimates.kind == Kind.REGULAR
             level, slope, _ = difference(self.null.unrestricted, 0 * problems, 1)
             gaps.append(level)
-            slopes_of.append(slope)
             spreads.append(spread_of(solution.curvature.root, problems, slope))
         gap, spread = np.stack(gaps, axis=1), np.stack(spreads, axis=1)
         size = np.linalg.norm(spread, axis=2)
         regular &= (np.isfinite(gap) & (size > 0)).all(axis=1)
-        found, size = np.full(len(problems), np.nan), size[regular]
-        inverse = np.linalg.pinv(spread[regular] / size[:, :, None], self._tolerance)
-        scores = np.einsum("bij,bj->bi", inverse, gap[regular] / size)
-        found[regular] = (scores**2).sum(axis=1)
-        if solution.sandwich is not None and regular.all():
-            slopes = np.stack(slopes_of, axis=1)[0] / size[0, :, None]
-            found[0] = _robust_wald(
-                inverse[0] @ slopes @ solution.sandwich[0], scores[0], self._independent(0)
-            )
-        return found
+        step = np.full((len(problems), spread.shape[2]), np.nan)
+        spread[regular] /= size[regular, :, None]
+        inverse = np.linalg.pinv(spread[regular], self._tolerance)
+        step[regular] = np.einsum("bij,bj->bi", inverse, gap[regular] / size[regular])
+        return spread, step
 
     @cached_property
     @np.errstate(all="ignore")
@@ -205,14 +217,3 @@ class HypothesisTest:
         held = ~solution.likelihood.parameters.free | (diagonal(information) == 0)
         basis = conjugate(information, held)
         return np.where(usable & basis.definite, dot(gradient, basis.solve(gradient)), np.nan)
-
-
-def _robust_wald(root: Floats, scores: Floats, count: int) -> float:
-    """`scores` are in the model's standard errors, and `root` is that of their robust covariance.
-
-    It is NaN if the sandwich has no variance in one of the `count` directions that are tested.
-    """
-    axes, sizes, _ = np.linalg.svd(root, full_matrices=False)
-    if np.count_nonzero(sizes > UNSEEN) < count:
-        return np.nan
-    return float(((scores @ axes[:, :count] / sizes[:count]) ** 2).sum())

@@ -13,6 +13,7 @@ from likelier.inference.equations import Equation
 from likelier.inference.likelihood_ratio import HypothesisTest
 from likelier.inference.reference import Reference
 from likelier.inference.rstar import NOT_REGULAR, modified_root
+from likelier.inference.sandwich import leverage_note
 
 NO_REFERENCE = "No chi-square distribution holds here, since {}. Use method='bootstrap'."
 
@@ -104,6 +105,8 @@ def _refer(test: HypothesisTest, k: int, root: float, side: float, method: str) 
     if reference is None:
         return replace(found, note=why_no_reference(test.on_boundary, test.vanishing(k)))
     note = boundary_note(reference) if test.on_boundary else ""
+    if test.solution.sandwich is not None:
+        note = f"{note} {leverage_note(test.robust[1])}".strip()
     if not side:
         pvalue = reference.tail(root**2)
     elif test.on_boundary or df > 1:

@@ -1,33 +1,92 @@
-"""Standard errors that hold when the variance is misspecified, or units come in clusters."""
+"""Standard errors that hold when the variance is misspecified, or units come in clusters.
 
-from dataclasses import replace
+The sandwich reads a variance from how the clusters' scores differ. Fitting pulls each score towards
+0 in proportion to the cluster's share of the information, its leverage, so the sandwich misses the
+variance of whatever a few clusters determine (Bell and McCaffrey, 2002).
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints
-from likelier.inference.fitted import Fitted
-from likelier.inference.solution import Solution
+from likelier.likelihood.protocol import Contributions, Likelihood
+from likelier.optimize.matrices import lengths
+
+LEAST_SEEN, MOSTLY_SEEN = 0.25, 0.8
+"""Shares of a variance. Below the first there is no robust error, and below the second a note."""
+NO_SANDWICH = "The sandwich has no variance for this, since it rests on too few clusters or rows."
+_ROUNDING = 1e-4
+"""A robust standard error below this share of the model's is one whose scores cancel."""
+_STEP = 1e-3
+"""In standard errors."""
+_MOST_INFLUENTIAL = 200
+"""No more clusters than this can each have a leverage that matters."""
 
 
-def with_sandwich(fitted: Fitted, cluster: Ints | None) -> Fitted:
-    """The same fit, with the sandwich behind every standard error and Wald statistic."""
-    root = _sandwich_root(fitted.solution, cluster)
-    solution = replace(fitted.solution, sandwich=root[None])
-    return Fitted(solution, replace(fitted.parameters, solution=solution), fitted.start)
+@dataclass(frozen=True)
+class Sandwich:
+    """In coordinates that have unit covariance under the model. Directions are rows."""
+
+    root: Floats
+    """Its product with its transpose is the robust covariance."""
+    seen: Floats
+    """What that covariance would be on average, if the model's were right."""
+
+    @classmethod
+    def of(
+        cls, likelihood: Likelihood, x: Floats, axes: Floats, cluster: Ints | None, smooth: bool
+    ) -> "Sandwich":
+        """`axes` is a root of the model's covariance at the maximum `x`."""
+        units, size = likelihood.contributions(x, 0, 1), axes.shape[1]
+        scores, leverage = _totals(units, cluster) @ axes, np.zeros((size, size))
+        for axis in axes.T[axes.any(axis=0) & smooth]:
+            moved = _totals(likelihood.contributions(x + _STEP * axis, 0, 1), cluster)
+            pull = (moved @ axes - scores) / _STEP
+            pull = pull[np.argsort(-lengths(pull))[:_MOST_INFLUENTIAL]]
+            leverage += pull.T @ pull
+        correction = 1 if cluster is None else len(scores) / (len(scores) - 1)
+        influence = scores * np.sqrt(correction)
+        if units.unreplicated is not None and units.unreplicated.any():
+            sizes, directions = np.linalg.eigh(axes.T @ units.unreplicated @ axes)
+            influence = np.vstack([influence, (directions * np.sqrt(np.abs(sizes))).T])
+        root = np.transpose(np.linalg.qr(influence, mode="r"))
+        return cls(root, correction * (np.eye(size) - leverage))
+
+    def share_seen(self, directions: Floats) -> Floats:
+        return np.asarray(
+            ((directions @ self.seen) * directions).sum(axis=1) / lengths(directions) ** 2
+        )
+
+    def widening(self, directions: Floats) -> Floats:
+        """Each robust standard error over the model's, or NaN if there is none."""
+        ratio = lengths(directions @ self.root) / lengths(directions)
+        return np.where(
+            (ratio > _ROUNDING) & (self.share_seen(directions) > LEAST_SEEN), ratio, np.nan
+        )
+
+    def wald(self, basis: Floats, gap: Floats) -> tuple[float, float]:
+        """The statistic for a `gap` along an orthonormal `basis`, and the least share seen."""
+        axes, sizes, _ = np.linalg.svd(basis @ self.root, full_matrices=False)
+        seen = float(np.linalg.eigvalsh(basis @ self.seen @ basis.T)[0])
+        if np.count_nonzero(sizes > _ROUNDING) < len(basis) or not seen > LEAST_SEEN:
+            return np.nan, seen
+        return float(((basis @ gap @ axes / sizes) ** 2).sum()), seen
 
 
-def _sandwich_root(solution: Solution, cluster: Ints | None) -> Floats:
-    """A matrix whose product with its transpose is the robust covariance of the coordinates."""
-    units = solution.likelihood.contributions(solution.maximum.x[0], 0, 1)
-    root, scores, weight = solution.curvature.root[0], units.scores, units.weights
+def _totals(units: Contributions, cluster: Ints | None) -> Floats:
+    """Rows whose outer products add up to those of the clusters' scores."""
     if cluster is None:
-        influence = scores @ root * np.sqrt(weight)[:, None]
-    else:
-        count = int(cluster.max()) + 1
-        influence = np.zeros((count, root.shape[1]))
-        np.add.at(influence, cluster, scores @ root * weight[:, None])
-        influence *= np.sqrt(count / (count - 1))
-    if units.unreplicated is not None and units.unreplicated.any():
-        sizes, axes = np.linalg.eigh(root.T @ units.unreplicated @ root)
-        influence = np.vstack([influence, (axes * np.sqrt(np.abs(sizes))).T])
-    return np.asarray(root @ np.transpose(np.linalg.qr(influence, mode="r")))
+        return np.asarray(units.scores * np.sqrt(units.weights)[:, None])
+    totals = np.zeros((int(cluster.max()) + 1, units.scores.shape[1]))
+    np.add.at(totals, cluster, units.scores * units.weights[:, None])
+    return totals
+
+
+def leverage_note(seen: float) -> str:
+    if not seen < MOSTLY_SEEN:
+        return ""
+    return (
+        "This rests on a few clusters or rows, so its robust error is too small, by "
+        f"{1 - np.sqrt(seen):.0%} or more."
+    )

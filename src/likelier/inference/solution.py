@@ -8,6 +8,7 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask, largest_of, pairs_with
 from likelier.inference.curvature import Curvature
+from likelier.inference.sandwich import Sandwich
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities, parameters_of
 from likelier.likelihood.recession import Cone
@@ -117,8 +118,8 @@ class Solution:
     """The parameters' sets at the usual level, where the fit found them, numbered likewise."""
     logged: Floats = field(default_factory=lambda: np.zeros(0))
     """By `key`, the sign of each parameter that those hold on a log scale, and otherwise 0."""
-    sandwich: Floats | None = None
-    """A root of the robust covariance, if standard errors are to come from that."""
+    sandwich: Sandwich | None = None
+    """If there is one, standard errors and Wald tests come from it."""
 
     @property
     def problems(self) -> Ints:

@@ -67,7 +67,8 @@ class Parser(Scanner):
                 if op in COMPARISONS and earlier in COMPARISONS:
                     raise at.error(
                         "Comparisons cannot be chained. "
-                        f"Write ((a {earlier} x)*(x {op} b)) for a {earlier} x {op} b."
+                        f"Write ((a {earlier} x)*(x {op} b)) for a {earlier} x {op} b. "
+                        "In a sub-model, put the whole product inside one I()."
                     )
                 node = self._measured(Binary(earlier, left, node, self.since(start)))
             if op not in allowed:

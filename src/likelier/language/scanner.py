@@ -44,7 +44,10 @@ _ADVICE = {
         "'|' has no meaning here, and there are no random effects. Clustered standard errors "
         "allow for groups, in a model that has none. For 'or', write max()."
     ),
-    "&": "'&' has no meaning here. For 'and', multiply the comparisons, as in (a > 0)*(b > 0).",
+    "&": (
+        "'&' has no meaning here. For 'and', multiply the comparisons, as in (a > 0)*(b > 0). In a "
+        "sub-model, put the whole product inside one I()."
+    ),
     "!": "'!' has no meaning here. For 'not equal' write !=, and for 'not x' write (x == 0).",
     "\u00b2\u00b3": "Write a power as x^2, or put the name in backticks if this is part of it.",
 }

@@ -53,8 +53,12 @@ def misused_censoring(left: Call, law: str) -> ModelError:
     keywords = {key.name: value for key, value in left.keywords}
     typed = keywords.pop("type", None)
     kind = typed.value if isinstance(typed, Text) else ""
-    by_name = [keywords.pop(name) for name in ("time", "time2", "event") if name in keywords]
-    given = [part.at.source for part in (*left.args, *by_name)]
+    # As in R, arguments with no name fill the places that the others leave.
+    unnamed = iter(left.args)
+    places = [
+        keywords.pop(name, None) or next(unnamed, None) for name in ("time", "time2", "event")
+    ]
+    given = [part.at.source for part in (*places, *unnamed) if part]
     advice = (
         f"{CENSORING['Surv']} is for values that may be greater than recorded, and "
         f"{CENSORING['Interval']} for any other censoring. Each takes two arguments, with no names."

@@ -16,6 +16,7 @@ from likelier.language import (
     Number,
     Place,
     Relation,
+    Unary,
     children,
     parse_model,
 )
@@ -61,7 +62,13 @@ def read_statements(text: str, table: Table) -> Statements:
     for relation in relations:
         if _is_observation(relation, table):
             found.observations.append((relation.left, _read_law(relation.right, modelled)))
-    found.omitted = _name_omitted([law for _, top in found.observations for law in top.flatten()])
+    laws = [(left, law) for left, top in found.observations for law in top.flatten()]
+    # A single measurement is of something in the rest of the model, so its names refer to that.
+    arguments = [
+        n for left, law in laws if not is_single(left, table) for n in law.arguments.values()
+    ]
+    written = {node.name for node in arguments if isinstance(node, Name)}
+    found.omitted = _name_omitted([law for _, law in laws], written)
     for statement in parsed:
         if isinstance(statement, Definition):
             _add_named(found, statement, table)
@@ -73,6 +80,15 @@ def read_statements(text: str, table: Table) -> Statements:
             "y ~ Normal(mean=mu, sd=sigma)."
         )
     return found
+
+
+def is_single(response: Node, table: Table) -> bool:
+    """Whether it is a number, or a column that was given as one value."""
+    if isinstance(response, Name):
+        return response.name in table.names and table.is_single(response.name)
+    return isinstance(response, Number) or (
+        isinstance(response, Unary) and is_single(response.operand, table)
+    )
 
 
 def _unclaimed(parsed: Sequence[Relation | Definition], table: Table) -> set[str]:
@@ -157,9 +173,8 @@ def _items(node: Node) -> tuple[Node, ...]:
     return node.items if isinstance(node, Items) else (node,)
 
 
-def _name_omitted(laws: list[Law]) -> set[str]:
+def _name_omitted(laws: list[Law], written: set[str]) -> set[str]:
     """Name each omitted argument after itself, with a number if that name would recur."""
-    written = {n.name for law in laws for n in law.arguments.values() if isinstance(n, Name)}
     omitted = [(law, name) for law in laws for name, n in law.arguments.items() if n is None]
     counts = Counter(name for _, name in omitted)
     taken: set[str] = set()

@@ -1,11 +1,12 @@
 """The names that a user may put in a quantity or a hypothesis."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from likelier.algebra import Expr, constant
-from likelier.errors import ModelError, suggest
+from likelier.errors import ModelError, choices, suggest
 from likelier.families import Family
 from likelier.language import Indexed, Name, Node, Place, Text, parse_equations, parse_expression
 from likelier.model.coordinates import Coordinates
@@ -33,7 +34,9 @@ class Namespace:
         """
         inputs = layout.specification.inputs.items()
         columns = {used.column: key for key, used in inputs if used.label is None}
-        arguments = {"mean": family.expectation()} | {name: e for name, e, _ in family.ranges()}
+        counts = Counter(name for name, _, _ in family.ranges())
+        unique = {name: expr for name, expr, _ in family.ranges() if counts[name] == 1}
+        arguments = {"mean": family.expectation()} | unique
         return Namespace(self.coordinates, {**arguments, **columns, **self.defined}, by_row=True)
 
     @cached_property
@@ -80,4 +83,4 @@ class Namespace:
         if name in CONSTANTS:
             return constant(CONSTANTS[name])
         known = dict.fromkeys([*self.positions, *self.defined])
-        raise at.error(f"The model has no parameter {name!r}.{suggest(name, known)}")
+        raise at.error(f"The model has no parameter {name!r}.{choices(name, known)}")

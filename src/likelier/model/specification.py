@@ -6,11 +6,11 @@ from typing import TypeAlias
 
 from likelier.algebra import Expr, Role, constant, fn, numbered, symbol, symbols_of
 from likelier.data import Table
-from likelier.errors import ModelError, suggest
+from likelier.errors import ModelError, choices, suggest
 from likelier.families import Family
-from likelier.language import Call, Definition, Indexed, Name, Node, Number, Place, Text
+from likelier.language import Call, Definition, Indexed, Name, Node, Place, Text
 from likelier.model.advice import CENSORING, misused_censoring
-from likelier.model.laws import Law, Statements, SubModel, read_statements
+from likelier.model.laws import Law, Statements, SubModel, is_single, read_statements
 from likelier.model.lowering import CONSTANTS, INVERSE_LINKS, lower
 from likelier.model.terms import Factor, Term, TermReader
 
@@ -164,7 +164,7 @@ class _Names:
         label, family = _label(left), self._family(law)
         used = self.specification.columns_in([*response, *(a for _, a, _ in family.ranges())])
         once = all(map(self.table.is_single, used))
-        if planned and self._is_single(left):
+        if planned and is_single(left, self.table):
             raise left.at.error("A planned study cannot hold a measurement that is made only once.")
         if response and all(part.is_constant for part in response) and not once:
             raise left.at.error(
@@ -172,14 +172,12 @@ class _Names:
                 "from row to row."
             )
         subject = _label(parts[0]) if censoring == "Surv" else label
+        if isinstance(defined := self.statements.named.get(subject), Definition):
+            subject = _label(defined.value)
         observation = Observation(
             label, subject, censoring, response, family, law.at, once and not planned
         )
         self.specification.observations.append(observation)
-
-    def _is_single(self, node: Node) -> bool:
-        column = isinstance(node, Name) and self.table.find(node.name)
-        return self.table.is_single(column) if column else isinstance(node, Number)
 
     def resolve_unused(self) -> None:
         """A definition that no distribution uses may name a quantity, but not add parameters."""
@@ -189,7 +187,7 @@ class _Names:
             self._parameter(name)
             if len(self.specification.unknowns) > n_unknowns:
                 raise statement.name.at.error(
-                    f"No distribution in the model uses {name}.{suggest(name, used)}"
+                    f"No distribution in the model uses {name}.{choices(name, used)}"
                 )
 
     def _family(self, law: Law) -> Family:

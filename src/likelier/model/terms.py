@@ -85,6 +85,8 @@ class TermReader:
             return [(self._variable(node),)]
         if node.op in "+-":
             return self._sum(node, [])
+        if isinstance(node.left, Number) or isinstance(node.right, Number):
+            raise _arithmetic(node)
         left, right = self._product(node.left), self._product(node.right)
         if len(left) * len(right) > MAX_TERMS:
             raise node.at.error(f"A sub-model can have at most {MAX_TERMS:,} terms.")
@@ -119,14 +121,19 @@ class TermReader:
         return Numeric(label, self.data(_only_argument(node) if node.name == "I" else node))
 
     def _as_in_r(self, node: Node) -> list[Term]:
-        """The terms of a/b or (a + b)^2. None for what can only be arithmetic."""
+        """The terms of a/b or (a + b)^2. There are none if it can only be arithmetic."""
         if not isinstance(node, Binary) or not _joins_terms(node.left):
             return []
         left = found = self._product(node.left)
         if node.op == "/" and _joins_terms(node.right):
             outer = sum(left, ())
             found = left + [outer + inner for inner in self._product(node.right)]
-        elif node.op == "^" and left[1:] and isinstance(node.right, Number):
+        elif (
+            node.op == "^"
+            and left[1:]
+            and isinstance(node.right, Number)
+            and node.right.value in range(2, MAX_TERMS)
+        ):
             for _ in range(1, min(int(node.right.value), len(left))):
                 found = _distinct([a + b for a in found[:MAX_TERMS] for b in left])
         else:
@@ -147,7 +154,9 @@ class TermReader:
 def _joins_terms(node: Node) -> bool:
     if isinstance(node, Binary):
         return node.op in "+*:/" and _joins_terms(node.left) and _joins_terms(node.right)
-    return isinstance(node, Name | Call)
+    if isinstance(node, Call):
+        return not all(isinstance(argument, Number) for argument in node.args)
+    return isinstance(node, Name)
 
 
 def _distinct(terms: list[Term]) -> list[Term]:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from likelier.algebra import Expr, constant, fn
+from likelier.algebra import Expr, constant, fn, symbol
 from likelier.api.views.scene import AT, CURVE_POINTS, Scene
 from likelier.api.views.strata import strata
 from likelier.arrays import Floats, Ints
@@ -30,14 +30,19 @@ from likelier.render.plots.overlay import Points, Series
 from likelier.render.plots.survival import Lifetimes
 
 _ROWS_AVERAGED, _BAND_POINTS = 40, 25
+_ROWS_PAIRED, _ROUNDS = 200, 30
+_ENDS = symbol("entry"), symbol("limit")
 _LEAST = 1e-100
 """A probability this near to 0 or 1 gets no band, since its derivatives would underflow."""
 
 
 def needs_survival_curves(scene: Scene) -> bool:
     """Limits that differ by row distort a histogram or a scatter as censoring does."""
-    limits = scene.rows.values(scene.response.truncation)
-    return bool((scene.low != scene.high).any() or any((each != each[0]).any() for each in limits))
+    return bool((scene.low != scene.high).any()) or _limits_differ(scene, scene.rows)
+
+
+def _limits_differ(scene: Scene, rows: Rows) -> bool:
+    return any((each != each[0]).any() for each in rows.values(scene.response.truncation))
 
 
 def survival_panel(scene: Scene, against: str | None) -> Panel:
@@ -53,7 +58,8 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
 
     ends = np.concatenate([scene.low, scene.high])
     ends = ends[np.isfinite(ends)]
-    axis = Axis.of(np.append(ends, entry[np.isfinite(entry)]))
+    # An axis must reach the entries, but one that is all but 0 needs no decades of its own.
+    axis = Axis.of(np.append(ends, np.minimum(entry[np.isfinite(entry)], 0)))
     origin = 0.0 if not axis.logged and 0 < ends.min() < np.ptp(ends) else ends.min()
     series, censored, averaged = [], [], False
     for name, own in zip(names, members, strict=True):
@@ -100,6 +106,14 @@ def _along(at: Floats, positions: Floats, curve: Floats, discrete: bool) -> Floa
     return np.asarray(at[np.unique(np.minimum([*chosen, 1], len(at) - 1))])
 
 
+def _sample(ordered: Ints, shares: Floats, most: int) -> tuple[Ints, Floats]:
+    """Rows at even steps through their shares, if there are too many."""
+    if len(ordered) <= most:
+        return ordered, shares
+    marks = (np.arange(most) + 0.5) / most
+    return ordered[np.searchsorted(np.cumsum(shares), marks)], np.full(most, 1 / most)
+
+
 class _Fitted:
     """The model's survival in one stratum, given a value in (entry, limit]."""
 
@@ -115,16 +129,38 @@ class _Fitted:
         self.is_average = any((each != each[0]).any() for each in arguments)
         self._chosen, self._shares = ordered[:1], np.ones(1)
         if self.is_average:
-            # A row that was unlikely to be recorded stands for others like it that were not.
-            odds = scene.values(window - family.log_between(*scene.response.truncation), rows)
-            self._sample(ordered, rows.weights * np.exp(odds - odds.max()))
+            self._chosen, self._shares = ordered, rows.weights / rows.weights.sum()
+            if _limits_differ(scene, rows):
+                self._undo_selection(window)
+            self._chosen, self._shares = _sample(self._chosen, self._shares, _ROWS_AVERAGED)
 
-    def _sample(self, ordered: Ints, weights: Floats) -> None:
-        self._chosen, self._shares = ordered, weights / weights.sum()
-        if len(ordered) > _ROWS_AVERAGED:
-            marks = (np.arange(_ROWS_AVERAGED) + 0.5) / _ROWS_AVERAGED
-            self._chosen = ordered[np.searchsorted(np.cumsum(self._shares), marks)]
-            self._shares = np.full(_ROWS_AVERAGED, 1 / _ROWS_AVERAGED)
+    def _undo_selection(self, window: Expr) -> None:
+        """A row that was unlikely to be recorded stands for others like it that were not.
+
+        The shares of the kinds of row, and of the entries and limits, are estimated in turn, on the
+        assumption that the two are independent before selection.
+        """
+        from scipy.special import logsumexp
+
+        scene, truncation = self._scene, self._scene.response.truncation
+        limits = [each[self._chosen] for each in scene.rows.values(truncation)]
+        order = np.lexsort(limits)
+        windows, their_shares = _sample(order, self._shares[order], _ROWS_PAIRED)
+        kinds, shares = _sample(self._chosen, self._shares, _ROWS_PAIRED)
+        pairs = scene.rows.take(
+            kinds.repeat(len(windows)), np.array([0, len(kinds) * len(windows)])
+        )
+        ends = [own if own.is_constant else end for own, end in zip(truncation, _ENDS, strict=True)]
+        columns = {
+            e.name: np.tile(v[windows], len(kinds)) for e, v in zip(_ENDS, limits, strict=True)
+        }
+        recorded = scene.response.untruncated.log_between(*ends) - window
+        chances = scene.values(recorded, pairs.with_columns(columns)).reshape(len(kinds), -1)
+        of_kinds = np.log(shares)
+        for _ in range(_ROUNDS):
+            of_windows = np.log(their_shares) - logsumexp(of_kinds[:, None] + chances, axis=0)
+            of_kinds = np.log(shares) - logsumexp(of_windows + chances, axis=1)
+        self._chosen, self._shares = kinds, np.exp(of_kinds - logsumexp(of_kinds))
 
     def _rows(self, at: Floats) -> Rows:
         """A group for each time, whose weighted sums are averages over the stratum."""
