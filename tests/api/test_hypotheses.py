@@ -137,3 +137,14 @@ def test_a_far_null_of_a_curve_has_one_degree_of_freedom():
     null = best(lambda b: probit(b * (x - 1000) / 1000), [0.1])
     test = lk.fit("y ~ Bernoulli(Phi(b*(x - c)))", {"x": x, "y": y}).test("c = 1000")
     assert (test.df, test.pvalue) == approx((1, stats.chi2.sf(2 * (top - null), 1)), rel=1e-5)
+
+
+def test_a_test_sums_over_no_possible_counts_where_the_scores_show_that_nothing_vanishes(
+    monkeypatch,
+):
+    # With many trials, the expected information takes minutes.
+    monkeypatch.delattr("likelier.likelihood.information.expected_information")
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 40)
+    data = {"k": rng.binomial(100_000, rng.beta(2, 3, 40)), "x": x}
+    test = lk.fit("k ~ BetaBinomial(n=100000); logit(p) ~ x", data).test("p.x = 0")
+    assert (test.df, test.pvalue) == (1, approx(stats.chi2.sf(test.statistic, 1)))

@@ -1,5 +1,6 @@
 """Likelihood-ratio, Wald and score statistics for a null, and their degrees of freedom."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -108,23 +109,42 @@ class HypothesisTest:
         return found
 
     def _flats_at(self, null: Floats, generic: Floats, problems: Ints) -> Ints:
+        """The information has no fewer flat directions than the Jacobian, and no more than the
+        data's own scores. It is costly, so it is found only where those two differ.
+        """
         likelihood = self.solution.likelihood
-        slopes, free = self._slopes(null), likelihood.parameters.free
-        unit, counts = likelihood.objective.space.unit[problems], []
-        for matrix in (likelihood.structure.sensitivity, likelihood.information):
-            whole, under = matrix(generic, problems), matrix(null, problems)
-            if whole is not None and under is not None:
-                size = np.maximum(np.abs(diagonal(whole)), np.abs(diagonal(under)))
-                scale = np.where(size > 0, size**-0.5, unit)
-                scaled = rescaled(whole, scale), rescaled(under, scale), slopes * scale[:, None]
-                counts.append([self._lost(*own, free) for own in zip(*scaled, strict=True)])
-        return np.where(np.max(counts, axis=0) > 0, np.max(counts, axis=0), counts[0])
 
-    def _lost(self, whole: Floats, under: Floats, slopes: Floats, free: Mask) -> int:
-        """How many more directions are flat under the null than without it."""
-        if not np.isfinite(whole.sum() + under.sum() + slopes.sum()):
-            return 0
-        return self._nullity(under, slopes, free) - self._nullity(whole, slopes[:0], free)
+        def count(matrix: Callable[[Floats, Ints], Floats | None], own: Ints) -> Floats:
+            under, whole = (matrix(x[own], problems[own]) for x in (null, generic))
+            if whole is None or under is None:
+                return np.full((len(own), 2), np.nan)
+            return self._nullities(under, whole, null[own], problems[own])
+
+        everyone = np.arange(len(problems))
+        fewest = count(likelihood.structure.sensitivity, everyone)
+        known = np.flatnonzero(~np.isnan(fewest[:, 0]))
+        exact = np.full_like(fewest, np.nan)
+        if len(known):
+            exact[known] = count(likelihood.score_products, known)
+        if len(rest := np.flatnonzero((exact != fewest).any(axis=1))):
+            exact[rest] = count(likelihood.information, rest)
+        by_formula, by_family = (each[:, 0] - each[:, 1] for each in (fewest, exact))
+        larger = np.fmax(by_formula, by_family)
+        lost = np.where((larger > 0) | np.isnan(by_formula), larger, by_formula)
+        return np.asarray(np.nan_to_num(lost), dtype=np.intp)
+
+    def _nullities(self, under: Floats, whole: Floats, null: Floats, problems: Ints) -> Floats:
+        """The numbers of flat directions under the null and without it, or NaN."""
+        likelihood, found = self.solution.likelihood, np.full((len(problems), 2), np.nan)
+        size = np.maximum(np.abs(diagonal(whole)), np.abs(diagonal(under)))
+        scale = np.where(size > 0, size**-0.5, likelihood.objective.space.unit[problems])
+        under, whole = rescaled(under, scale), rescaled(whole, scale)
+        slopes, free = self._slopes(null) * scale[:, None], likelihood.parameters.free
+        for k in range(len(problems)):
+            if np.isfinite(whole[k].sum() + under[k].sum() + slopes[k].sum()):
+                held = self._nullity(under[k], slopes[k], free)
+                found[k] = held, self._nullity(whole[k], slopes[k, :0], free)
+        return found
 
     def _nullity(self, matrix: Floats, slopes: Floats, free: Mask) -> int:
         """The number of flat directions that keep the equations with these slopes."""

@@ -48,6 +48,11 @@ def _group_sums(offsets: Ints, left: Floats, right: Floats) -> Floats:
     return sums
 
 
+def score_products(model: Model, x: Floats) -> Floats:
+    each = scores(model, x)
+    return _group_sums(model.rows.offsets, each * model.rows.weights[:, None], each)
+
+
 @dataclass(frozen=True)
 class _Term:
     expr: Expr

@@ -307,6 +307,9 @@ class FunctionLikelihood:
     def information(self, x: Floats, problems: Ints) -> Floats:
         return -self.objective(x, problems).hessian
 
+    def score_products(self, x: Floats, problems: Ints) -> Floats:
+        return np.array([scores.T @ scores for scores in map(self.objective.scores, x)])
+
     def simulate(self, x: Floats, problem: int, count: int, rng: np.random.Generator) -> Likelihood:
         raise _no_data("bootstrap")
 

@@ -278,6 +278,9 @@ class ModelLikelihood:
             return -self.objective(x, problems).hessian
         return information.expected_information(self._of(problems), x)
 
+    def score_products(self, x: Floats, problems: Ints) -> Floats:
+        return information.score_products(self._of(problems), x)
+
     def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
         return information.TangentModel(self._of(problems), maxima)
 

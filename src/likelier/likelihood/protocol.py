@@ -139,5 +139,8 @@ class Likelihood(Protocol):
     def information(self, x: Floats, problems: Ints) -> Floats:
         """The expected information where that is defined, and otherwise the observed."""
 
+    def score_products(self, x: Floats, problems: Ints) -> Floats:
+        """The sum of the outer products of the units' scores."""
+
     def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
         """That of the exponential family which is tangent to each problem at its data."""
