@@ -128,6 +128,17 @@ def test_what_rests_on_a_few_clusters_says_how_much_is_missed():
     assert not robust.interval("m[0]").note
 
 
+def test_a_row_that_is_fitted_apart_has_no_robust_error_in_a_model_or_a_function():
+    y, z, odd = DATA["y"].to_numpy(), DATA["z"].to_numpy(), np.arange(480) == 0
+    model = lk.fit("y ~ Normal(a + b*z + c*odd, 9)", DATA.assign(odd=odd))
+    start = dict.fromkeys("abc", 1.0)
+    function = lk.fit_function(lambda a, b, c: (y - a - b * z - c * odd) ** 2, start, "deviance")
+    peer = smf.ols("y ~ odd + z", DATA.assign(odd=odd)).fit(cov_type="HC0")
+    for fit in (model, function):
+        assert math.isnan(fit.robust().se["c"])
+        assert fit.robust().se["b"] == approx(peer.bse["z"], rel=1e-5)
+
+
 def test_more_equations_than_the_clusters_can_test():
     robust = lk.fit("y ~ Poisson; log(mean) ~ z + I(z^2)", DATA[SITE < 2]).robust("site")
     assert math.isnan(robust.test("mean.z = 0, `mean.I(z^2)` = 0").pvalue)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelier.arrays import Floats, Ints
-from likelier.likelihood.protocol import Contributions, Likelihood
+from likelier.likelihood.protocol import Likelihood
 from likelier.optimize.matrices import lengths
 
 LEAST_SEEN, MOSTLY_SEEN = 0.25, 0.8
@@ -18,10 +18,8 @@ LEAST_SEEN, MOSTLY_SEEN = 0.25, 0.8
 NO_SANDWICH = "The sandwich has no variance for this, since it rests on too few clusters or rows."
 _ROUNDING = 1e-4
 """A robust standard error below this share of the model's is one whose scores cancel."""
-_STEP = 1e-3
-"""In standard errors."""
-_MOST_INFLUENTIAL = 200
-"""No more clusters than this can each have a leverage that matters."""
+_NO_LEVERAGE = 0.005
+"""A cluster with less, in all directions together, is left out of the sum."""
 
 
 @dataclass(frozen=True)
@@ -39,19 +37,20 @@ class Sandwich:
     ) -> "Sandwich":
         """`axes` is a root of the model's covariance at the maximum `x`."""
         units, size = likelihood.contributions(x, 0, 1), axes.shape[1]
-        scores, leverage = _totals(units, cluster) @ axes, np.zeros((size, size))
-        for axis in axes.T[axes.any(axis=0) & smooth]:
-            moved = _totals(likelihood.contributions(x + _STEP * axis, 0, 1), cluster)
-            pull = (moved @ axes - scores) / _STEP
-            pull = pull[np.argsort(-lengths(pull))[:_MOST_INFLUENTIAL]]
-            leverage += pull.T @ pull
-        correction = 1 if cluster is None else len(scores) / (len(scores) - 1)
-        influence = scores * np.sqrt(correction)
+        if cluster is None:
+            cluster, copies, correction = np.arange(len(units.weights)), units.weights, 1.0
+        else:
+            copies = np.ones(count := int(cluster.max()) + 1)
+            correction = count / (count - 1)
+        totals = np.zeros((len(copies), size))
+        np.add.at(totals, cluster, units.scores @ axes * units.weights[:, None])
+        influence = totals * np.sqrt(correction / copies)[:, None]
+        missed = _squared_leverage(likelihood, x, axes, cluster, copies) if smooth else 0
         if units.unreplicated is not None and units.unreplicated.any():
             sizes, directions = np.linalg.eigh(axes.T @ units.unreplicated @ axes)
             influence = np.vstack([influence, (directions * np.sqrt(np.abs(sizes))).T])
         root = np.transpose(np.linalg.qr(influence, mode="r"))
-        return cls(root, correction * (np.eye(size) - leverage))
+        return cls(root, correction * (np.eye(size) - missed))
 
     def share_seen(self, directions: Floats) -> Floats:
         return np.asarray(
@@ -74,13 +73,16 @@ class Sandwich:
         return float(((basis @ gap @ axes / sizes) ** 2).sum()), seen
 
 
-def _totals(units: Contributions, cluster: Ints | None) -> Floats:
-    """Rows whose outer products add up to those of the clusters' scores."""
-    if cluster is None:
-        return np.asarray(units.scores * np.sqrt(units.weights)[:, None])
-    totals = np.zeros((int(cluster.max()) + 1, units.scores.shape[1]))
-    np.add.at(totals, cluster, units.scores * units.weights[:, None])
-    return totals
+def _squared_leverage(
+    likelihood: Likelihood, x: Floats, axes: Floats, cluster: Ints, copies: Floats
+) -> Floats:
+    """Summed over the clusters, each of which may stand for several `copies`."""
+    total, covariance = np.zeros((axes.shape[1],) * 2), axes @ axes.T
+    for own, information in likelihood.information_by_cluster(x, cluster):
+        matters = np.abs(np.tensordot(information, covariance)) > _NO_LEVERAGE * copies[own]
+        leverage = axes.T @ information[matters] @ axes / np.sqrt(copies[own][matters, None, None])
+        total += np.tensordot(leverage, leverage, ([0, 1], [0, 1]))
+    return total
 
 
 def leverage_note(seen: float) -> str:

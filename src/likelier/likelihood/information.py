@@ -8,6 +8,7 @@ function is the log-likelihood and the direction is the score, summed over all p
 (Skovgaard, 1996) or, where that is out of reach, over those observed (Severini, 1999).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from likelier.arrays import Floats, Ints
 from likelier.kernel import Kernel
 from likelier.model.bound import Model
 from likelier.model.response import Response
-from likelier.model.rows import Block, Rows
+from likelier.model.rows import Block, Rows, offsets_of
 from likelier.model.simulation import nodes
 
 _NODES = 65
@@ -46,6 +47,15 @@ def _group_sums(offsets: Ints, left: Floats, right: Floats) -> Floats:
     for k in range(left.shape[1] if len(filled) else 0):
         sums[filled, k] = np.add.reduceat(left[:, k, None] * right, offsets[filled])
     return sums
+
+
+def by_cluster(model: Model, x: Floats, cluster: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """The observed information of each cluster of rows, a few clusters at a time."""
+    rows = model.rows.take(np.argsort(cluster, kind="stable"), offsets_of(np.bincount(cluster)))
+    kernel = Kernel(replace(model, rows=rows, responses=model.by_row).blocks)
+    step = max(_ENTRIES // max(len(x), 1) ** 2, 1)
+    for own in np.split(np.arange(rows.n_groups), np.arange(step, rows.n_groups, step)):
+        yield own, -kernel(np.tile(x, (len(own), 1)), own)[2]
 
 
 def score_products(model: Model, x: Floats) -> Floats:
@@ -127,7 +137,7 @@ class TangentModel:
 def expected_information(model: Model, x: Floats) -> Floats:
     """The expected information of each group, for responses that are not censored."""
     total = np.zeros((len(x), x.shape[1], x.shape[1]))
-    step = max(_ENTRIES // (_NODES * x.shape[1]), 1)
+    step = max(_ENTRIES // (_NODES * max(x.shape[1], 1)), 1)
     for response in model.responses:
         observed = response.observed(model.rows)
         for start in range(0, len(observed), step):

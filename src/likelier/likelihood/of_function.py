@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -243,6 +243,13 @@ class FunctionObjective:
             steps = stencil.steps(self._total, self._total(x), self._most(x))
             return stencil.jacobian(self.pointwise, self.pointwise(x), steps)
 
+    @np.errstate(all="ignore")
+    def row_hessians(self, x: Floats) -> Floats:
+        stencil = self._stencil(x)
+        steps = stencil.steps(self._total, self._total(x), self._most(x))
+        bends = stencil.jacobian(lambda at: self.scores(at).ravel(), self.scores(x).ravel(), steps)
+        return bends.reshape(-1, len(x), len(x))
+
     @cached_property
     def _roughness(self) -> float:
         """Relative to the value. A start of zeros can be exact where nothing near it is."""
@@ -306,6 +313,11 @@ class FunctionLikelihood:
 
     def information(self, x: Floats, problems: Ints) -> Floats:
         return -self.objective(x, problems).hessian
+
+    def information_by_cluster(self, x: Floats, cluster: Ints) -> Iterator[tuple[Ints, Floats]]:
+        total = np.zeros((cluster.max() + 1, len(x), len(x)))
+        np.subtract.at(total, cluster, self.objective.row_hessians(x))
+        yield np.arange(len(total)), total
 
     def score_products(self, x: Floats, problems: Ints) -> Floats:
         return np.array([scores.T @ scores for scores in map(self.objective.scores, x)])

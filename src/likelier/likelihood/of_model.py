@@ -1,5 +1,6 @@
 """The likelihood of a model bound to its rows. Each group of rows is one problem."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -277,6 +278,9 @@ class ModelLikelihood:
         if self.model.support_slacks or any(response.censored for response in self.model.responses):
             return -self.objective(x, problems).hessian
         return information.expected_information(self._of(problems), x)
+
+    def information_by_cluster(self, x: Floats, cluster: Ints) -> Iterator[tuple[Ints, Floats]]:
+        return information.by_cluster(self.model, x, cluster)
 
     def score_products(self, x: Floats, problems: Ints) -> Floats:
         return information.score_products(self._of(problems), x)

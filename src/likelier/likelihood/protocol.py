@@ -1,6 +1,6 @@
 """What every kind of likelihood provides. Inference is written against this and nothing else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
@@ -138,6 +138,9 @@ class Likelihood(Protocol):
 
     def information(self, x: Floats, problems: Ints) -> Floats:
         """The expected information where that is defined, and otherwise the observed."""
+
+    def information_by_cluster(self, x: Floats, cluster: Ints) -> Iterator[tuple[Ints, Floats]]:
+        """Some clusters of the only problem's units at a time, with their observed information."""
 
     def score_products(self, x: Floats, problems: Ints) -> Floats:
         """The sum of the outer products of the units' scores."""
