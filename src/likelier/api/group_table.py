@@ -88,7 +88,7 @@ def fit_table(
     groups = Groups.of(table, by, complete)
     if not len(groups):
         raise DataError("No row has a value in every `by` column.")
-    columns, n_placed = fit_all(job, table, groups, progress)
+    columns, n_placed = fit_all(job, table, groups, progress, table)
     group = columns.pop("group")
     keys = [_distinct(key.values)[key.codes[group]] for key in groups.keys]
     frame = pd.DataFrame(dict(zip(map(job.heading, by), keys, strict=True)) | columns)
@@ -104,9 +104,14 @@ def _distinct(values: Sequence[object]) -> Any:
     return typed.to_numpy() if typed.is_unique else np.array(values, dtype=object)
 
 
-def fit_all(job: Job, table: Table, groups: Groups, progress: bool) -> tuple[Columns, int]:
-    """The results, with the `group` of each, and how many rows of data were not left out."""
-    binder, fitter = Binder(job.call, table, groups), _Fitter(job, table)
+def fit_all(
+    job: Job, table: Table, groups: Groups, progress: bool, levels: Table
+) -> tuple[Columns, int]:
+    """The results, with the `group` of each, and how many rows of data were not left out.
+
+    `levels` shows the levels of the whole data, of which `table` may be a part.
+    """
+    binder, fitter = Binder(job.call, table, groups), _Fitter(job, levels)
     with progress_bar(len(groups), progress) as advance:
         for batch in binder.batches():
             fitter.add(batch)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ import pandas as pd
 
 from likelier.api.group_table import Job, fit_all
 from likelier.arrays import Ints
-from likelier.data import Table, load, matching
+from likelier.data import Table, load, matching, select
 from likelier.errors import DataError
 from likelier.model.grouping import Groups, check_completed
 
 _NUMBER, _KEY = "likelier row", "likelier key"
 _MOST_WORDS = 2000
+_NO_ROWS = "There are no rows, or none that match `where`."
 _TYPES = {"parameter": object, "nobs": np.int64, "status": object, "note": object}
 
 
@@ -35,27 +37,80 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     data = data.rename(columns=dict(zip(data.columns, sample.names, strict=False)))
     data = data[list(dict.fromkeys([*about["columns"], *by, *extra]))]
 
+    specification = job.call.specify(sample)
+    filters = {sample.require(str(name)): wanted for name, wanted in (where or {}).items()}
+    named: dict[str, list[str]] = {name: [] for name in specification.factor_columns}
+    for used in specification.inputs.values():
+        if used.label is not None:
+            named.setdefault(used.column, []).append(used.label)
+
+    def vocabulary(parts: list[Any], sought: Mapping[str, Any]) -> Any:
+        # Dask would search a mapping of the user's values for tasks, and rebuild it.
+        gather = delayed(partial(_vocabulary, sought=sought))
+        return gather([gather([part]) for part in parts])
+
     sources = data.to_delayed()
-    words = delayed(_vocabulary)([delayed(_vocabulary)([source]) for source in sources])
+    words = delayed(partial(_check_filters, filters=filters))(vocabulary(sources, filters))
     parts, first = [], 1
     for source in sources:
-        parts.append(delayed(_chosen)(source, first, by, where, words))
+        parts.append(delayed(partial(_chosen, by=by, where=where))(source, first, words))
         first = first + delayed(len)(source)
-    meta = _chosen(data._meta, 1, by, None, data._meta)
-    levels = delayed(list)([delayed(_levels)(part, by, complete) for part in parts])
-    parts.append(delayed(_placeholders)(levels, meta, by, words, complete))
-    rows = dd.from_delayed(parts, meta, verify_meta=False)
+    meta = _chosen(data._meta, 1, data._meta, by, None)
+    keys = delayed(list)([delayed(_keys_seen)(part, by, complete) for part in parts])
+    levels = delayed(_levels)(vocabulary(parts, named), words, job)
+    parts.append(delayed(_placeholders)(keys, meta, by, words, complete))
+    # A shuffle forces every part into the types of `meta`, which may not know the categories.
+    rows = dd.from_delayed(list(map(delayed(_as_codes), parts)), _as_codes(meta), verify_meta=False)
     shuffled = rows.shuffle(_KEY, ignore_index=True, npartitions=data.npartitions)
-    fitted = [delayed(_fit)(part, job, words, about) for part in shuffled.to_delayed()]
+    fitted = [delayed(_fit)(part, job, words, levels, about) for part in shuffled.to_delayed()]
     return dd.from_delayed(fitted, _blank(meta, job), verify_meta=False)
 
 
-def _vocabulary(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """Some rows that between them show each text column's different words."""
-    frame = pd.concat(parts, ignore_index=True)
-    text = frame.select_dtypes(include=["object", "string"])
-    rows = [text[name].drop_duplicates().index[:_MOST_WORDS] for name in text]
-    return frame.iloc[np.unique(np.concatenate([np.zeros(0, np.intp), *rows]))]
+def _categoricals(frame: pd.DataFrame) -> list[str]:
+    return frame.select_dtypes(include="category").columns.tolist()
+
+
+def _with_categories(frame: pd.DataFrame, categories: Mapping[str, Any]) -> pd.DataFrame:
+    return frame.assign(
+        **{n: frame[n].astype("category").cat.set_categories(c) for n, c in categories.items()}
+    )
+
+
+def _as_codes(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(**{n: frame[n].cat.codes.astype(np.int64) for n in _categoricals(frame)})
+
+
+def _vocabulary(parts: list[pd.DataFrame], sought: Mapping[str, Any]) -> pd.DataFrame:
+    """Some rows that between them show each text column's words, and any `sought` values.
+
+    As in the computed frame, a categorical has the categories of all the parts, in their order.
+    """
+    categories = {
+        name: pd.Index(list(dict.fromkeys(c for part in parts for c in part[name].cat.categories)))
+        for name in _categoricals(parts[0])
+    }
+    frame = pd.concat([_with_categories(part, categories) for part in parts], ignore_index=True)
+    names = {*frame.select_dtypes(include=["object", "string"]), *sought}
+    rows = [frame[name].drop_duplicates().index[:_MOST_WORDS] for name in names]
+    for name, wanted in sought.items() if len(frame) else ():
+        rows.append(frame[name][matching(load(frame), {name: wanted})].drop_duplicates().index)
+    return frame.iloc[np.unique(np.concatenate([np.arange(min(len(frame), 1)), *rows]))]
+
+
+def _check_filters(words: pd.DataFrame, filters: Mapping[str, Any]) -> pd.DataFrame:
+    """A value that one partition lacks is no slip, but one that they all lack is."""
+    for name, wanted in filters.items():
+        select(load(words), {name: wanted})
+    return words
+
+
+def _levels(chosen: pd.DataFrame, words: pd.DataFrame, job: Job) -> Table:
+    """Rows that show every level, on which the labels that the model names are checked."""
+    if not len(chosen):
+        raise DataError(_NO_ROWS)
+    table = _load(chosen, words, chosen[_NUMBER].to_numpy())
+    replace(job.call, partial=False).specify(table)
+    return table
 
 
 def _with_words(frame: pd.DataFrame, words: pd.DataFrame) -> Table:
@@ -81,29 +136,30 @@ def _keyed(frame: pd.DataFrame, by: tuple[str, ...], words: pd.DataFrame) -> pd.
 
 
 def _chosen(
-    part: pd.DataFrame, first: int, by: tuple[str, ...], where: Any, words: pd.DataFrame
+    part: pd.DataFrame, first: int, words: pd.DataFrame, by: tuple[str, ...], where: Any
 ) -> pd.DataFrame:
     frame = part.reset_index(drop=True).assign(**{_NUMBER: np.arange(first, first + len(part))})
+    frame = _with_categories(frame, {n: words[n].cat.categories for n in _categoricals(words)})
     if not len(frame):
         return frame.assign(**{_KEY: np.zeros(0, np.uint64)})
     return _keyed(frame, by, words)[matching(_with_words(frame, words), where)[: len(frame)]]
 
 
-def _levels(part: pd.DataFrame, by: tuple[str, ...], every: bool) -> list["pd.Series[Any]"]:
+def _keys_seen(part: pd.DataFrame, by: tuple[str, ...], every: bool) -> list["pd.Series[Any]"]:
     return [(part if every else part.head(1))[name].drop_duplicates() for name in by]
 
 
 def _placeholders(
-    levels: list[list[Any]],
+    seen: list[list[Any]],
     meta: pd.DataFrame,
     by: tuple[str, ...],
     words: pd.DataFrame,
     complete: bool,
 ) -> pd.DataFrame:
     """One row, numbered 0, for every combination of levels. It makes a group and holds no data."""
-    distinct = [pd.concat(parts).drop_duplicates() for parts in zip(*levels, strict=True)]
+    distinct = [pd.concat(parts).drop_duplicates() for parts in zip(*seen, strict=True)]
     if not len(distinct[0]):
-        raise DataError("There are no rows, or none that match `where`.")
+        raise DataError(_NO_ROWS)
     if not complete:
         return meta
     check_completed(math.prod(map(len, distinct)))
@@ -129,15 +185,19 @@ def _keys(frame: pd.DataFrame, job: Job, rows: Ints) -> pd.DataFrame:
     return frame[list(job.by)].iloc[rows].reset_index(drop=True).rename(columns=job.heading)
 
 
-def _fit(part: pd.DataFrame, job: Job, words: pd.DataFrame, about: dict[str, Any]) -> pd.DataFrame:
+def _fit(
+    part: pd.DataFrame, job: Job, words: pd.DataFrame, levels: Table, about: dict[str, Any]
+) -> pd.DataFrame:
     frame = part.sort_values(_NUMBER, ignore_index=True)
+    for name in _categoricals(words):
+        frame[name] = pd.Categorical.from_codes(frame[name].to_numpy(), words[name].cat.categories)
     found = _blank(frame, job)
     if len(frame):
         numbers = frame[_NUMBER].to_numpy()
         table, real = _load(frame, words, numbers), numbers > 0
         groups = Groups.of(table, job.by, complete=False)
         columns, _ = fit_all(
-            job, table.take(real), replace(groups, of_row=groups.of_row[real]), False
+            job, table.take(real), replace(groups, of_row=groups.of_row[real]), False, levels
         )
         keyed = np.flatnonzero(groups.of_row >= 0)
         one_row = keyed[np.unique(groups.of_row[keyed], return_index=True)[1]]

@@ -3,6 +3,7 @@
 from likelier.data.columns import Labels
 from likelier.data.loading import load
 from likelier.data.selection import matching, select
+from likelier.data.spelling import as_label
 from likelier.data.table import Table
 
-__all__ = ["Labels", "Table", "load", "matching", "select"]
+__all__ = ["Labels", "Table", "as_label", "load", "matching", "select"]

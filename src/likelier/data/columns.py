@@ -13,15 +13,17 @@ from likelier.data.spelling import Kind, interpret, spell
 
 # Positions in a column as it was loaded. `slice(None)` is all of them, at no cost.
 Rows = Ints | slice
+# All those that a float holds exactly.
+_POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
     """A column as a factor.
 
-    `codes` gives each row's position in `levels`, or -1 if it is missing. `values` holds each
-    level as it belongs in a table of results: numbers or bools if every level is plainly
-    one, and otherwise the text as typed. No two are equal.
+    `codes` gives each row's position in `levels`, or -1 if it is missing. Text that prints alike
+    is one level. `values` holds each level as it belongs in a table of results: numbers or
+    bools if every level is plainly one, and otherwise the text as typed. No two are equal.
     """
 
     codes: Ints
@@ -85,7 +87,8 @@ class NumberColumn:
 
     @cached_property
     def _floats(self) -> Floats:
-        floats = self._values.astype(np.float64, copy=False)
+        is_short = self._values.dtype in (np.float16, np.float32)
+        floats = _as_printed(self._values) if is_short else np.asarray(self._values, np.float64)
         if self._missing is not None:
             floats[self._missing] = np.nan
         return floats
@@ -114,10 +117,26 @@ class NumberColumn:
         return equal if self._missing is None else equal & ~self._missing[rows]
 
 
+def _as_printed(short: NDArray[Any]) -> Floats:
+    """Short floats as the decimals that they print as: a float32 0.1 is not 0.10000000149."""
+    floats, precision = short.astype(np.float64), np.finfo(short.dtype).precision
+    todo = np.flatnonzero(np.isfinite(floats) & (floats != np.round(floats)))
+    places = precision - 1 - np.floor(np.log10(np.abs(floats[todo]))).astype(int)
+    # Printing every value would take longer than most fits.
+    for _ in range(4):
+        scale = _POWERS_OF_TEN[places.clip(0, len(_POWERS_OF_TEN) - 1)]
+        rounded = np.round(floats[todo] * scale) / scale
+        same = rounded.astype(short.dtype) == short[todo]
+        floats[todo[same]] = rounded[same]
+        todo, places = todo[~same], places[~same] + 1
+    floats[todo] = short[todo].astype(str).astype(np.float64)
+    return floats
+
+
 def number_in(word: str) -> float:
     """The number that a word on its own spells, or NaN. Integers are exact."""
     plain = interpret([word], ".")[0].plain
-    return int(plain) if plain.lstrip("+-").isdigit() and len(plain) < 19 else float(plain)
+    return int(plain) if plain.lstrip("+-").isdigit() and len(plain) < 300 else float(plain)
 
 
 def present_levels(codes: Ints, levels: Sequence[str], values: Sequence[object]) -> Labels:

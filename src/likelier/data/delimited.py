@@ -1,124 +1,95 @@
-"""Text separated by commas, semicolons or tabs, cut into a grid of cells."""
+"""The table in a text file."""
 
 import csv
-import io
 import re
-from collections import Counter
-from itertools import islice
+from itertools import chain, islice
 
-import numpy as np
-
-from likelier.arrays import Ints
-from likelier.data.shape import SAMPLE_ROWS, Grid, Lines, from_grid
-from likelier.data.spelling import decimal_mark, is_number
+from likelier.data.cells import columns_of
+from likelier.data.header import COMMENT, Line, find_header, first_lines
+from likelier.data.separator import cut_aligned, find_separator
+from likelier.data.shape import cut_number, table_of
+from likelier.data.spelling import decimal_mark, is_name, is_number
 from likelier.data.table import Table
+from likelier.data.tokenising import lines_of, records, tokenise
 from likelier.errors import DataError
 
-# In order of preference: commas also turn up inside numbers and names.
-_DELIMITERS = "\t;,"
-# No text holds this character, so it splits nothing.
-_ONE_COLUMN = "\x1f"
-_SAMPLE_CHARACTERS = 1_000_000
 _EXCEL_HINT = re.compile(r'"?sep=([\t;,|])"?[\t;, ]*\n', re.IGNORECASE)
-_QUOTED_ROW_NAMES = re.compile(r'"[^\n]*\n"')
+_COMMENT_WITH_QUOTE = re.compile(r'^ *#.*".*', re.MULTILINE)
+_ESCAPED_QUOTE = re.compile(r'\\"(?![\t\n])')
 
 
 def read_delimited(text: str, source: str) -> Table:
-    """The table in the text of a CSV or TSV file."""
+    """The table in text whose cells are separated by commas, semicolons, tabs or spaces."""
+    text, separator = _tidied(text, source)
+    head = first_lines(records(lines_of(text), separator, source))
+    header = find_header(head, source)
+    above = islice(records(lines_of(text), separator, source), header.position + 1)
+    skipped = sum(1 + "".join(row).count("\n") for row in above)
+    lines = list(islice(lines_of(text), skipped))
+    body, head = text[sum(map(len, lines)) :], head[header.position + 1 :]
+    rows = [row for row in head if any(row) and not COMMENT.match(row[0])]
+
+    # Semicolons are what spreadsheets write where the comma is the decimal mark.
+    usual = "," if separator == ";" else "."
+    mark = usual if separator == "," else decimal_mark(chain.from_iterable(rows), usual)
+    if separator == " " and any(len(row) != len(header.names) for row in rows) and '"' not in body:
+        printed = [lines[-1][:-1], *body.split("\n")[:-1]]
+        if aligned := cut_aligned(printed):
+            return table_of(
+                header._replace(names=aligned[0]), *columns_of(aligned[1:], mark, source), source
+            )
+    if _has_row_names(header.names, rows, separator, body.startswith('"')):
+        header = header._replace(names=["", *header.names])
+    columns, widths = tokenise(body, head, separator, mark, source, skipped)
+    return table_of(header, columns, widths, source, separator, text)
+
+
+def _tidied(text: str, source: str) -> tuple[str, str]:
+    """The text as every CSV reader takes it, and its separator."""
     if "\0" in text:
         raise DataError(
-            f"Cannot read {source}: it is not plain text. "
-            "Unpack it if it is compressed, or save it as CSV in UTF-8."
+            f"Cannot read {source}: it holds a NUL character, so it is not plain text. "
+            "Unpack it if it is an archive, or save it as CSV in UTF-8."
         )
     # Doubled carriage returns and a closing Ctrl-Z are left by some Windows programs.
     text = text.lstrip("\ufeff").removesuffix("\x1a")
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if not text.endswith("\n") or text.endswith("\n\n"):
+        text = text.rstrip("\n") + "\n"
     if hint := _EXCEL_HINT.match(text):
-        delimiter, text = hint[1], text[hint.end() :]
+        separator, text = hint[1], text[hint.end() :]
     else:
-        delimiter = _find_delimiter(text[:_SAMPLE_CHARACTERS])
+        separator = find_separator(text)
+    if separator == " ":
+        text = text.expandtabs() if "\t" in text else text
+    if separator in " \t" and "\\" in text:
+        # This is how R's write.table puts a quote inside quotes.
+        text = _ESCAPED_QUOTE.sub('""', text)
 
-    cells, widths = _split(text, delimiter, source)
-    if _QUOTED_ROW_NAMES.match(text) and _header_is_one_short(cells, widths):
-        # R's write.table gives the column of row names no place in the header.
-        cells.insert(0, "")
-        widths[0] += 1
-    grid = _pad(cells, widths, source)
+    def harmless(comment: re.Match[str]) -> str:
+        try:
+            next(csv.reader([comment[0]], delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return comment[0].replace('"', "")
+        return comment[0]
 
-    mark = "."
-    if delimiter in ";\t":
-        # Semicolons are what spreadsheets write where the comma is the decimal mark.
-        mark = decimal_mark(grid[:SAMPLE_ROWS].ravel().tolist(), "," if delimiter == ";" else ".")
-    lines = Lines(widths, delimiter, mark, _starts_with_prose(text, delimiter))
-    return from_grid(grid, source, lines)
-
-
-def _starts_with_prose(text: str, delimiter: str) -> bool:
-    """Whether the first line has a space after its delimiters, as prose does, and not the next."""
-    first, *others = text[:_SAMPLE_CHARACTERS].lstrip().split("\n", 2)[:2]
-    spaced = f"{delimiter} "
-    return first.count(spaced) == first.count(delimiter) and spaced not in "".join(others)
+    return _COMMENT_WITH_QUOTE.sub(harmless, text) if "#" in text else text, separator
 
 
-def _find_delimiter(sample: str) -> str:
-    """The delimiter that cuts the most lines into one and the same number of cells."""
-    lines = list(islice(filter(str.strip, sample.split("\n")), SAMPLE_ROWS))
-    # Blanking quoted cells leaves only the delimiters that count.
-    quoted = re.compile(r'(?:^|(?<=[\t;,])) *"[^"]*(?:""[^"]*)*"', re.MULTILINE)
-    lines = quoted.sub("q", "\n".join(lines)).split("\n")
-
-    def agreement(delimiter: str) -> int:
-        counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
-        return max(counts.values(), default=0)
-
-    delimiter = max(_DELIMITERS, key=agreement)
-    if delimiter != ",":
-        return delimiter if agreement(delimiter) else _ONE_COLUMN
-    # Commas that stand only inside numbers, under a heading that has none, are decimal commas.
-    first = next((index for index, line in enumerate(lines) if is_number(line)), 0)
-    if first and "," not in lines[first - 1]:
-        return "," if any("," in x and not is_number(x) for x in lines[first:]) else _ONE_COLUMN
-    # A comma in the heading alone, as in "mass, g", separates nothing either.
-    return _ONE_COLUMN if first and not any("," in line for line in lines[first:]) else ","
-
-
-def _split(text: str, delimiter: str, source: str) -> tuple[list[str], Ints]:
-    """Every cell in one flat list, which is far quicker than a list a row, and each row's width."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    cells: list[str] = []
-    widths: list[int] = []
-    line = 0
-    try:
-        for row in reader:
-            cells += row
-            widths.append(len(row))
-            line = reader.line_num
-    except csv.Error as error:
-        raise DataError(
-            f"Cannot read {source}: a quote on line {line + 1} is not closed at the end of its "
-            f'cell ({error}). Inside a quoted cell, write a quote as "".'
-        ) from None
-    return cells, np.array(widths, dtype=np.intp)
-
-
-def _header_is_one_short(cells: list[str], widths: Ints) -> bool:
-    width = int(widths[0]) + 1
-    if not np.isin(widths[1:], (0, width)).all():
+def _has_row_names(names: Line, rows: list[Line], separator: str, quoted: bool) -> bool:
+    """Whether each row starts with a name of its own, which R gives no place in the header."""
+    firsts = [row[0] for row in rows]
+    if {len(row) for row in rows} != {len(names) + 1} or len(set(firsts)) < len(rows):
         return False
-    row_names, last_cells = cells[width - 1 :: width], cells[2 * width - 2 :: width]
-    return len(set(row_names)) == len(row_names) and any(last_cells)
-
-
-def _pad(cells: list[str], widths: Ints, source: str) -> Grid:
-    """The cells as a rectangle, short rows filled up with empty cells."""
-    shape = (len(widths), int(widths.max(initial=0)))
-    flat = np.fromiter(cells, dtype=object, count=len(cells))
-    if len(cells) == shape[0] * shape[1]:
-        return flat.reshape(shape)
-    if shape[0] * shape[1] > 10 * len(cells) + 10_000_000:
-        raise DataError(
-            f"Line {widths.argmax() + 1} of {source} has {shape[1]:,} cells, far more than others."
-        )
-    grid = np.full(shape, "", dtype=object)
-    grid[np.arange(shape[1]) < widths[:, None]] = flat
-    return grid
+    if quoted:
+        return any(row[-1] for row in rows)
+    if not all(row[-1] for row in rows) or (separator == "," and any(map(cut_number, rows))):
+        return False
+    if not all(first.isdigit() for first in firsts):
+        # Two words may be one label, as New York is.
+        words = any(is_name(row[1]) for row in rows) and separator != "\t"
+        return all(map(is_name, firsts)) and not words
+    # 1 172.5 may be one number, unless such rows count up from 0 or 1.
+    joined = separator == " " and all(is_number(" ".join(row)) for row in rows)
+    return not joined or firsts in ([str(k + one) for k in range(len(rows))] for one in (0, 1))

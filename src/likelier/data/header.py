@@ -1,74 +1,104 @@
-"""Which line of a file names the columns, and whether those above it can be passed over."""
+"""Which line of a file names the columns: the last line of words above the numbers."""
 
+import re
+from collections.abc import Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
-from likelier.data.spelling import MISSING, Kind, interpret, is_broken_number, is_number
+from likelier.data.spelling import is_broken_number, is_name, is_number
 from likelier.errors import DataError
 
 Line = list[str]
 
-
-def find_header(rows: list[Line], gap_below: list[bool], starts_with_prose: bool) -> int:
-    """Which of the first rows that are not empty holds the names of the columns."""
-    counts = [sum(map(bool, row)) for row in rows]
-
-    def is_title(i: int, index: int) -> bool:
-        if gap_below[i] or _is_comment(rows[i]):
-            return True
-        if counts[i] == 1:
-            return counts[index] > 1 or _is_words(rows[i])
-        if counts[i] < counts[index] and not _names_all(rows[i], rows[index + 1 :]):
-            return True
-        return index == 1 and (starts_with_prose or any(map(is_number, rows[i])))
-
-    header = 0
-    above: set[str] = set()
-    for index, row in enumerate(rows):
-        # Names seen before belong to a repeated header, and the rows above that are data.
-        is_new = index and not _names(row) <= above
-        if is_new and _heads_numbers(rows, index) and all(is_title(i, index) for i in range(index)):
-            header = index
-        above |= _names(row)
-    if header:
-        return header
-
-    # Otherwise only a lone cell above a wider table is a title. In a table of two columns it
-    # may be the one name, beside unnamed row numbers or over numbers cut at their commas.
-    usual = sorted(counts)[len(counts) // 2]
-    for index, row in enumerate(rows):
-        over_numbers = all(is_number(cell) for r in rows[index + 1 : index + 2] for cell in r)
-        if counts[index] > 1 or usual == 1 or (usual == 2 and (not row[0] or over_numbers)):
-            return index
-    return 0
+# How many rows that are neither empty nor comments settle the layout of a file.
+SAMPLE_ROWS = 150
+# How many of the last of them show which columns hold numbers.
+_TYPICAL_ROWS = 30
+# A spreadsheet's #N/A, #DIV/0! and ##### are cells.
+COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$|##+$)")
 
 
-def check_passed_over(rows: list[Line], top: int, source: str) -> None:
-    """Refuse lines above the header that look like data or like another header."""
-    header, below = rows[top], rows[top + 1 :]
-    numeric = _number_columns(header, below)
-    lines = [(i, row) for i, row in enumerate(rows[:top]) if not _is_comment(row)]
+class Header(NamedTuple):
+    position: int
+    names: Line
+    # What to say if a name is asked for from another line that could have been the header.
+    misplaced: dict[str, str]
 
-    def fits_the_table(row: Line) -> bool:
-        numbers = [bool(cell) and is_number(cell) for cell in row]
-        if sum(numbers) > 1 and 2 * sum(numbers) > sum(map(bool, row)):
-            return True
-        return any(numbers) and bool(numeric) and all(numbers[column] for column in numeric)
 
-    def is_another_header(i: int, row: Line) -> bool:
-        # The line just above may be the upper tier of the header, and has no data below it.
-        shared = _names(row) & _names(header) if i < top - 1 else set()
-        return len(shared) > 1 or any(
-            name.casefold() in shared and is_number(cell)
-            for name, cell in zip(row, rows[i + 1], strict=True)
+def first_lines(rows: Iterable[Line]) -> list[Line]:
+    """The rows that settle the layout, their cells stripped."""
+    lines, count = [], 0
+    for row in rows:
+        lines.append([cell.strip() for cell in row])
+        count += any(lines[-1]) and not COMMENT.match(lines[-1][0])
+        if count == SAMPLE_ROWS:
+            break
+    return lines
+
+
+def find_header(head: list[Line], source: str) -> Header:
+    """The header among a file's first lines. What stands above it must not look like data."""
+    filled = {i: line for i, line in enumerate(head) if any(line)}
+    if not filled:
+        raise DataError(f"There is nothing in {source}: it is empty.")
+    lines = {i: line for i, line in filled.items() if not COMMENT.match(line[0])} or filled
+    lines = _commented_header(filled, min(lines)) | lines
+    counts = sorted(map(_count, lines.values()))
+    usual = counts[len(counts) // 2]
+
+    def below(i: int) -> list[Line]:
+        return [line for k, line in lines.items() if k > i]
+
+    def is_wide(i: int) -> bool:
+        if _count(line := lines[i]) == 1 < usual:
+            # A lone name may stand over row names and one column, or over numbers cut in two.
+            return usual == 2 and (not line[0] or not all(map(_is_words, below(i)[:1])))
+        return 2 * _count(line) >= usual and not next(filter(None, line)).endswith(":")
+
+    wide = list(filter(is_wide, lines)) or list(lines)
+    headings = [i for i in wide if _heads_numbers(lines[i], below(i))]
+    top = headings[0] if headings else next((i for i in wide if i + 1 in filled), wide[0])
+    for i in headings[1:]:
+        numeric = _number_columns(lines[i], below(i))
+        between = [lines[k] for k in wide if top < k < i]
+        if i - 1 not in filled or not any(_is_data(line, numeric) for line in between):
+            top = i
+    if not below(top) and top == max(filled):
+        raise DataError(f"There is a header in {source}, but no rows below it.")
+
+    numeric = _number_columns(lines[top], below(top))
+    _check_passed_over([lines[i] for i in wide if i < top], lines[top], below(top), source)
+    misplaced = {
+        name: (
+            f"Column {name!r} has {_cell(below(i)[0], k)!r} in row 1, which is not a number. "
+            "Correct it, or write NA if it is missing. A row of units must be deleted."
         )
+        for i in headings
+        for k, name in enumerate(lines[i])
+        if i < top and k in numeric
+    }
+    return Header(top, lines[top], misplaced)
 
-    suspects = [row for _, row in lines if fits_the_table(row)]
+
+def _commented_header(filled: dict[int, Line], first: int) -> dict[int, Line]:
+    """NumPy's `# x,y`: the last comment that has a name for each cell of the data below it."""
+    for i in sorted(filled, reverse=True) if not _is_words(filled[first]) else ():
+        cells = [filled[i][0].lstrip("# "), *filled[i][1:]]
+        for names in (cells, re.findall(r"[^\s,;]+", " ".join(cells))) if i < first else ():
+            if _count(filled[first]) <= len(names) <= len(filled[first]) and _is_words(names):
+                return {i: names}
+    return {}
+
+
+def _check_passed_over(above: list[Line], header: Line, rows: list[Line], source: str) -> None:
+    numeric, labels = _number_columns(header, rows), {row[0] for row in rows}
+    suspects = [line for line in above if numeric and _is_data(line, numeric)]
     # One line such as "Year,2024" is a note, unless it starts as the rows of data do.
-    if len(suspects) == 1:
-        first = suspects[0][0]
-        is_data = sum(map(is_number, suspects[0])) > 1 or any(first == row[0] for row in below)
-        suspects = suspects if is_data else []
-    suspects = [row for i, row in lines if is_another_header(i, row)] or suspects
+    if len(suspects) == 1 and len(numeric) == 1 < len(header) and suspects[0][0] not in labels:
+        suspects = []
+    for line, under in pairwise(above):
+        if any(a in header and is_number(b) for a, b in zip(line, under, strict=False) if a):
+            suspects.insert(0, line)
     if suspects:
         raise DataError(
             f"The header of {source} seems to be {_shown(header)}, but the line "
@@ -77,66 +107,39 @@ def check_passed_over(rows: list[Line], top: int, source: str) -> None:
         )
 
 
-def misplaced_names(rows: list[Line], top: int) -> dict[str, str]:
-    """What to say if a name is asked for from a line that could have been the header instead.
-
-    A title over a header looks just like a header over a stray word. The name tells them apart.
-    """
-    found: dict[str, str] = {}
-    header, first = rows[top], rows[top + 1]
-    numeric = _number_columns(header, rows[top + 1 :])
-    for column in numeric if _is_words(first) else ():
-        found[first[column]] = (
-            f"{first[column]!r} is in row 1, below the header {_shown(header)}. "
-            "If that is a title, start it with # or put an empty row below it."
-        )
-    for row, under in pairwise(rows[: top + 1]):
-        for column in numeric if _names_all(row, rows[top:]) else ():
-            found[row[column]] = (
-                f"Column {row[column]!r} has {under[column]!r} in row 1, which is not a number. "
-                "Correct it, or write NA if it is missing."
-            )
-    return found
+def _heads_numbers(line: Line, rows: list[Line]) -> bool:
+    """Whether a line is words that do not recur below it, and one stands over numbers."""
+    return (
+        _is_words(line)
+        and not any(a and a == b for row in rows for a, b in zip(line, row, strict=False))
+        and bool(_number_columns(line, rows))
+    )
 
 
-def _names(row: Line) -> set[str]:
-    return {cell.casefold() for cell in row if cell}
+def _number_columns(names: Line, rows: list[Line]) -> list[int]:
+    cells = {
+        k: [_cell(row, k) for row in rows[-_TYPICAL_ROWS:]] for k, name in enumerate(names) if name
+    }
+    return [k for k, own in cells.items() if sum(map(is_number, own)) > sum(map(is_name, own))]
 
 
-def _shown(row: Line) -> str:
-    text = ", ".join(filter(None, row))
+def _is_data(line: Line, numeric: list[int]) -> bool:
+    return 2 * sum(is_number(_cell(line, k)) for k in numeric) > len(numeric)
+
+
+def _is_words(line: Line) -> bool:
+    cells = list(filter(None, line))
+    return all(map(is_name, cells)) and not all(map(is_broken_number, cells))
+
+
+def _cell(line: Line, column: int) -> str:
+    return line[column] if column < len(line) else ""
+
+
+def _count(line: Line) -> int:
+    return sum(map(bool, line))
+
+
+def _shown(line: Line) -> str:
+    text = ", ".join(filter(None, line))
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
-
-
-def _is_comment(row: Line) -> bool:
-    first = next(cell for cell in row if cell)
-    return first.startswith("#") or first.endswith(":")
-
-
-def _is_words(row: Line) -> bool:
-    return not any(cell and (cell in MISSING or is_number(cell)) for cell in row)
-
-
-def _names_all(row: Line, below: list[Line]) -> bool:
-    """Whether a row has a cell over every column that is in use."""
-    return all(name or not any(other[k] for other in below) for k, name in enumerate(row))
-
-
-def _number_columns(header: Line, below: list[Line]) -> list[int]:
-    return [
-        column
-        for column, name in enumerate(header)
-        if name and 2 * sum(is_number(row[column]) for row in below) > len(below)
-    ]
-
-
-def _heads_numbers(rows: list[Line], index: int) -> bool:
-    """Whether a row is all words, and one of them stands over a column of mostly numbers."""
-    row, below = rows[index], rows[index + 1 :]
-    cells = [cell for cell in row if cell]
-    is_value = [m.kind != Kind.WORD for m in interpret(cells, ".")]
-    if not _is_words(row) or all(is_value) or all(map(is_broken_number, cells)):
-        return False
-    if below and 2 * sum(map(bool, row)) < sum(map(bool, below[-1])):
-        return False
-    return bool(_number_columns(row, below))

@@ -1,8 +1,11 @@
 """The one door for data: tells files from tables, and one format from another."""
 
+import gzip
+import io
 import os
 import re
 import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,9 @@ from likelier.errors import DataError
 
 # The first bytes of a zip archive (xlsx, ods) and of an older xls file.
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PARQUET = b"PAR1"
+_PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
+# A gzip file may unpack to this many times its size, within these numbers of bytes.
+_MOST_EXPANSION, _ALWAYS_UNPACKED, _MOST_UNPACKED = 100, 20_000_000, 1_000_000_000
 # A response, a tilde and a family, which a path such as ~/a.csv or a~b.csv is not.
 _MODEL = re.compile(r"[\w)`]\s*~\s*[A-Za-z_]\w*\s*(?:[(;\n]|$)")
 
@@ -26,6 +31,8 @@ def load(data: object, sheet: str | None = None) -> Table:
     """
     is_file = isinstance(data, str | os.PathLike) or callable(getattr(data, "read", None))
     content, source = _contents(data) if is_file else (None, "")
+    if isinstance(content, bytes) and content.startswith(_GZIP):
+        content = _unpack(content, source)
     if isinstance(content, bytes) and content.startswith(_WORKBOOK):
         return read_workbook(content, source, sheet)
     if sheet is not None:
@@ -76,6 +83,20 @@ def _read_path(path: Path, given: str) -> bytes:
     raise DataError(f"{given!r} is a directory, not a data file.")
 
 
+def _unpack(content: bytes, source: str) -> bytes:
+    limit = min(max(_MOST_EXPANSION * len(content), _ALWAYS_UNPACKED), _MOST_UNPACKED)
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise DataError(f"Cannot read {source} as gzip: {error}.") from None
+    if len(unpacked) > limit:
+        raise DataError(
+            f"{source} unpacks to more than {limit / 1e6:,.0f} MB, which is the limit for a gzip "
+            "file of its size. If you trust it, unpack it first."
+        )
+    return unpacked
+
+
 def _decode(content: bytes, source: str) -> str:
     from charset_normalizer import from_bytes
 
@@ -87,7 +108,7 @@ def _decode(content: bytes, source: str) -> str:
     if match is None:
         raise DataError(
             f"Cannot read {source}: it is not xlsx, Parquet, or text in UTF-8, UTF-16 or "
-            "Windows-1252. Unpack it if it is compressed, or save it as CSV in UTF-8."
+            "Windows-1252. Unpack it if it is an archive, or save it as CSV in UTF-8."
         )
     return str(match)
 
@@ -102,7 +123,13 @@ def _read_parquet(content: bytes, source: str) -> Table:
             "pip install 'likelier[parquet]'."
         ) from None
     try:
-        table = parquet.ParquetFile(pyarrow.BufferReader(content)).read()
-    except (pyarrow.ArrowException, OSError) as error:
+        file = parquet.ParquetFile(pyarrow.BufferReader(content))
+        if file.schema_arrow.pandas_metadata:
+            # Only pandas can restore its periods and its index.
+            import pandas as pd
+
+            return from_memory(pd.read_parquet(io.BytesIO(content), engine="pyarrow"), source)
+        table = file.read()
+    except (pyarrow.ArrowException, OSError, TypeError) as error:
         raise DataError(f"Cannot read {source} as Parquet: {error}") from None
     return from_memory(table, source)

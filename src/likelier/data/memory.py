@@ -1,7 +1,8 @@
 """Tables that are already in memory: mappings, and pandas, polars and Arrow tables."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,14 @@ def from_memory(data: Any, source: str = "") -> Table:
         )
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
+    if _is_from(data, "pandas", "Series") or _is_from(data, "polars", "Series"):
+        if data.name is None or data.name == "":
+            raise DataError("The Series has no name for the model to use. Write {'y': series}.")
+        data = data.to_frame()
     if isinstance(data, Mapping):
         table = _from_mapping(data)
     elif _is_from(data, "pandas", "DataFrame"):
-        table = _from_pandas(data)
+        table = _from_pandas(data, source)
     else:
         table = _from_other_frame(data, source)
     if not table.names or not len(table):
@@ -37,6 +42,17 @@ def _is_from(value: object, library: str, *classes: str) -> bool:
     # A value cannot come from a library that has not been imported.
     module = sys.modules.get(library)
     return bool(module) and any(isinstance(value, getattr(module, name)) for name in classes)
+
+
+@contextmanager
+def _explained(fault: str) -> Iterator[None]:
+    """Each library has exceptions of its own, with no base class in common."""
+    try:
+        yield
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:
+        raise DataError(f"{fault} {error}") from error
 
 
 def _name(key: object) -> str:
@@ -57,7 +73,7 @@ def _from_mapping(data: Mapping[object, object]) -> Table:
         LazyColumn(_repeated, given, length) if values is None else LazyColumn(_column, values)
         for given, values in zip(data.values(), contents, strict=True)
     ]
-    return Table(names, columns, length)
+    return Table(tuple(names), columns, length)
 
 
 def _sized(name: str, values: object) -> Sized | None:
@@ -72,7 +88,7 @@ def _sized(name: str, values: object) -> Sized | None:
     return values if is_array and isinstance(values, Sized) else list(values)
 
 
-def _from_pandas(frame: Any) -> Table:
+def _from_pandas(frame: Any, source: str) -> Table:
     # The shallow copy keeps the columns in place if the user later adds or drops some.
     frame = frame.copy(deep=False)
     names = [_name(key) for key in frame.columns.tolist()]
@@ -82,7 +98,7 @@ def _from_pandas(frame: Any) -> Table:
         if key is not None and _name(key) not in names:
             names.append(_name(key))
             columns.append(LazyColumn(_column, frame.index.get_level_values(level)))
-    return Table(names, columns, len(frame))
+    return Table(tuple(names), columns, len(frame), source)
 
 
 def _from_other_frame(data: Any, source: str) -> Table:
@@ -94,14 +110,17 @@ def _from_other_frame(data: Any, source: str) -> Table:
     else:
         frame = nw.from_native(data, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
-            return from_memory(frame.collect().to_native(), source)
+            with _explained("The lazy table cannot be collected."):
+                return from_memory(frame.collect().to_native(), source)
         if not isinstance(frame, nw.DataFrame):
             raise DataError(
                 "The data must be a path, a mapping of columns such as {'y': [1, 2, 3]}, or a "
                 f"pandas, polars or Arrow table, not {type(data).__name__}."
             )
         names, contents = frame.columns, [series.to_native() for series in frame.iter_columns()]
-    return Table(names, [LazyColumn(_column, values) for values in contents], len(data), source)
+    return Table(
+        tuple(names), [LazyColumn(_column, values) for values in contents], len(data), source
+    )
 
 
 def _column(values: Any) -> Column:
@@ -137,7 +156,9 @@ def _object_column(cells: Sequence[Any]) -> Column:
         missing = np.array([cell is None for cell in cells]) if type(None) in types else None
         # False is the filler that changes no other cell's type.
         values = np.array(cells if missing is None else [False if c is None else c for c in cells])
-        if values.dtype.kind in "fiub":
+        # Beside a float, long integers would be rounded to one another.
+        is_rounded = values.dtype.kind == "f" and int in types and (abs(values) >= 2**53).any()
+        if values.dtype.kind in "fiub" and not is_rounded:
             return NumberColumn(values, missing)
     try:
         return WordColumn(*encode(cells))
@@ -170,11 +191,17 @@ def _pandas_column(values: Any) -> Column:
     return WordColumn(np.asarray(codes, dtype=np.intp), distinct.tolist())
 
 
+@_explained("Its type is not one that can be read.")
 def _other_column(values: Any) -> Column:
     import narwhals.stable.v2 as nw
 
-    if _is_from(values, "pyarrow", "Array"):
-        values = sys.modules["pyarrow"].chunked_array([values])
+    if _is_from(values, "pyarrow", "Array", "ChunkedArray"):
+        arrow = sys.modules["pyarrow"]
+        values = arrow.chunked_array([values]) if isinstance(values, arrow.Array) else values
+        if isinstance(values.type, arrow.DictionaryType):
+            return _arrow_categories(values)
+        if isinstance(values.type, arrow.ExtensionType):
+            return _pandas_column(values.to_pandas())
     series = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return _array_column(np.asarray(values))
@@ -182,16 +209,27 @@ def _other_column(values: Any) -> Column:
     dtype = series.dtype
     if dtype.is_float():
         return NumberColumn(series.to_numpy())
-    if dtype.is_integer() or dtype == nw.Boolean:
+    if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
         filled = series.fill_null(0 if dtype.is_integer() else False)
         return NumberColumn(filled.to_numpy(), series.is_null().to_numpy())
     categorical = dtype in (nw.Categorical, nw.Enum)
     if not categorical and dtype != nw.String:
         return _object_column(series.to_list())
     # A polars Categorical shares its categories with other columns, and has no order of its own.
-    in_order = dtype == nw.Enum or (categorical and not series.implementation.is_polars())
+    distinct = list(dtype.categories) if isinstance(dtype, nw.Enum) else []
     words = series.cast(nw.String).fill_null("")
-    distinct = series.cat.get_categories().cast(nw.String).to_list() if in_order else []
     distinct = list(dict.fromkeys(distinct + words.unique().to_list()))
     codes = words.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int64)
-    return WordColumn(codes.to_numpy(), distinct, categorical=categorical, in_order=in_order)
+    return WordColumn(
+        codes.to_numpy(), distinct, categorical=categorical, in_order=dtype == nw.Enum
+    )
+
+
+def _arrow_categories(values: Any) -> Column:
+    """Each chunk has a dictionary of its own. The same word in two of them becomes one level."""
+    codes, distinct = [], list[object]()
+    for chunk in values.chunks:
+        own = chunk.indices.cast("int64").fill_null(-1).to_numpy()
+        codes.append(np.where(own < 0, -1, own + len(distinct)))
+        distinct += chunk.dictionary.to_pylist()
+    return WordColumn(np.concatenate(codes), distinct, categorical=True, in_order=True)

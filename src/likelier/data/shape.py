@@ -1,116 +1,125 @@
-"""Finds the table in a grid of cells: below any title, without its empty rows."""
+"""Which rows below a file's header are data, and whether their cells are in the right columns."""
 
 import re
+from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from likelier.arrays import Ints, Mask
+from likelier.data.cells import FileColumn, are_empty
 from likelier.data.columns import LazyColumn
-from likelier.data.header import check_passed_over, find_header, misplaced_names
-from likelier.data.spelling import is_number
+from likelier.data.header import COMMENT, Header
+from likelier.data.spelling import is_name
 from likelier.data.summaries import summary_rows
-from likelier.data.table import Cautions, Table
-from likelier.data.words import FileColumn
+from likelier.data.table import Table
 from likelier.errors import DataError, later_rows
 
-Grid = NDArray[np.object_]
-
-# How many rows are looked at to find the header, the delimiter and the decimal mark.
-SAMPLE_ROWS = 100
-# The two halves of 1,5 or of 1,234.5.
-_BEFORE_COMMA = re.compile(r"[-+\u2212]?\d+(?:[. ]\d{3})*")
-_AFTER_COMMA = re.compile(r"\d+(?:[eE][-+]?\d+)?|\d{3}\.\d+")
-
-
-class Lines(NamedTuple):
-    """What a text file shows beyond its cells."""
-
-    widths: Ints
-    delimiter: str
-    decimal_mark: str
-    starts_with_prose: bool
+# 1,5 or 1,234.5.
+_NUMBER_WITH_COMMA = re.compile(r"[-+\u2212]?\d+(?:[. ]\d{3})*,(?:\d+(?:[eE][-+]?\d+)?|\d{3}\.\d+)")
+_SUMMARY = (
+    "There is a total or mean of other rows in {rows} of {source}, which would be fitted as data. "
+    "Delete such rows, or filter them out. If a row adds up by chance, move it to the middle."
+)
+_COMMENTED = (
+    "There is a # at the start of {rows} of {source}, which may be a comment or part of a label. "
+    "Delete such rows, filter them out, or put the label in quotes or in another column."
+)
 
 
-def from_grid(grid: Grid, source: str, lines: Lines | None = None) -> Table:
-    """The table in a grid, which came from a text file if there are `lines`."""
-    filled = np.flatnonzero(_any_filled(grid))
-    if not len(filled):
-        raise DataError(f"There is nothing in {source}: it is empty.")
-    sample = filled[:SAMPLE_ROWS]
-    rows = [[cell.strip() for cell in row] for row in grid[sample].tolist()]
-    top = find_header(rows, (np.diff(sample) > 1).tolist(), bool(lines and lines.starts_with_prose))
-    header, start = rows[top], filled[top] + 1
-    body, positions = grid[start : filled[-1] + 1], filled[top + 1 :] - start
-    if not len(positions):
+def table_of(
+    header: Header,
+    columns: list[FileColumn],
+    widths: Ints,
+    source: str,
+    separator: str = "",
+    text: str = "",
+) -> Table:
+    """The table in the columns below a header. `widths` counts each row's cells."""
+    named = [k for k, name in enumerate(header.names) if name]
+    needed, is_row = named[-1] + 1, widths > 0
+    is_row &= ~are_empty(columns, is_row)
+    comments, marked = _comments(columns[0], is_row, widths >= needed, text)
+    is_row &= ~comments
+    if not is_row.any():
         raise DataError(f"There is a header in {source}, but no rows below it.")
+    _check_widths(columns, is_row, widths, len(header.names), needed, separator, source)
+    if separator == ",":
+        _check_unnamed(columns, is_row, named, source)
+    if len(named) == 1:
+        # In a single column, an empty line is how a missing cell is written.
+        is_row = np.logical_or.accumulate(is_row[::-1])[::-1] & ~comments
+    numbers = None if is_row.all() else np.flatnonzero(is_row) + 1
+    if numbers is not None:
+        columns = [column.take(numbers - 1) for column in columns]
 
-    check_passed_over(rows, top, source)
-    named = [index for index, name in enumerate(header) if name]
-    if lines:
-        _check_widths(body, positions, lines.widths[start - 1 :], named[-1] + 1, source)
-        if lines.delimiter == ",":
-            _check_unnamed(body, named, source)
-    decimal_mark = lines.decimal_mark if lines else "."
-    cautions = Cautions(misplaced_names(rows, top), summary_rows(body, decimal_mark))
-
-    names = [header[index] for index in named]
-    columns = [LazyColumn(FileColumn, body[:, index], decimal_mark) for index in named]
-    # In a single column, an empty line is how a missing cell is written.
-    if len(named) == 1 or len(positions) == len(body):
-        return Table(names, columns, len(body), source, cautions=cautions)
-    return Table(names, columns, len(positions), source, positions, cautions=cautions)
-
-
-def _any_filled(grid: Grid) -> Mask:
-    """Which rows hold anything. Each column is read only for the rows still in doubt."""
-    empty = np.ones(len(grid), dtype=bool)
-    for column in grid.T:
-        empty[empty] = [not cell.strip() for cell in column[empty].tolist()]
-    return ~empty
+    count, used = np.count_nonzero(is_row), [columns[k] for k in named]
+    summaries = summary_rows(used, columns, int(count))
+    doubtful = {_SUMMARY: summaries + 1 if numbers is None else numbers[summaries]}
+    names, lazy = tuple(filter(None, header.names)), [LazyColumn(copy, column) for column in used]
+    doubtful[_COMMENTED] = marked
+    return Table(names, lazy, int(count), source, numbers, header.misplaced, doubtful)
 
 
-def _check_widths(body: Grid, positions: Ints, widths: Ints, needed: int, source: str) -> None:
-    """Refuse lines whose cells may have slipped. `widths` starts with the header's."""
-    header_width, widths = widths[0], widths[1:][positions]
-    ragged = widths < needed
-    # Delimiters left at the end of a line are harmless as long as nothing follows them.
-    longer = np.flatnonzero(widths > header_width)
-    ragged[longer] = _any_filled(body[positions[longer], needed:])
-    if ragged.any():
-        rows = (positions[ragged] + 1).tolist()
-        width = widths[ragged][0]
-        advice = (
-            "A cell that holds the delimiter, such as a number with a comma, needs quotes."
-            if width > needed
-            else "A missing cell still needs its delimiter, and notes belong above the header."
-        )
+def cut_number(cells: Sequence[str]) -> str | None:
+    """The last two neighbouring cells that may be one number cut at its comma."""
+    pairs = map(",".join, reversed(list(pairwise(cells))))
+    return next(filter(_NUMBER_WITH_COMMA.fullmatch, pairs), None)
+
+
+def _comments(first: FileColumn, is_row: Mask, is_full: Mask, text: str) -> tuple[Mask, Ints]:
+    """Which rows are comments, and the numbers of those whose # may as well start a label."""
+    if first.parsed is not None or not (marked := first.where(COMMENT.match)).any():
+        return np.zeros_like(is_row), np.zeros(0, np.intp)
+    marked &= ~first.where(set(re.findall(r'\n"(#[^"\n]*)"', text)).__contains__)
+    others = is_row & ~marked
+    has_labels = not others.any() or first.where(is_name)[others].any()
+    # Where no cell may hold a space, a lone # is followed by the words of a comment.
+    may_be_row = is_full & has_labels & ~first.where("#".__eq__)
+    return marked & ~may_be_row, np.flatnonzero(marked & may_be_row) + 1
+
+
+def _check_widths(
+    columns: list[FileColumn],
+    is_row: Mask,
+    widths: Ints,
+    most: int,
+    needed: int,
+    separator: str,
+    source: str,
+) -> None:
+    """Refuse lines whose cells may have slipped. Separators at the end of a line are harmless."""
+    longer = is_row & (widths > most)
+    ragged = (is_row & (widths < needed)) | (longer & ~are_empty(columns[needed:], longer))
+    if numbers := (np.flatnonzero(ragged) + 1).tolist():
+        width = widths[numbers[0] - 1]
+        if separator == " ":
+            advice = "Spaces separate its cells: quote any that holds one, and write NA for a gap."
+        elif width > needed:
+            advice = "A cell that holds the delimiter, such as a number with a comma, needs quotes."
+        else:
+            advice = "A missing cell still needs its delimiter."
         raise DataError(
-            f"The header of {source} has {needed} cell{'s' * (needed > 1)}, "
-            f"but row {rows[0]} has {width}. {advice}{later_rows(rows)}",
-            rows,
+            f"The header of {source} has {needed} cell{'s' * (needed > 1)}, but row {numbers[0]} "
+            f"has {width}. {advice} Start a note with #.{later_rows(numbers)}",
+            numbers,
         )
 
 
-def _check_unnamed(body: Grid, named: list[int], source: str) -> None:
+def _check_unnamed(columns: list[FileColumn], is_row: Mask, named: list[int], source: str) -> None:
     """Refuse cells under no name that an unquoted comma in a number may have pushed there."""
-    for column in range(named[0] + 1, body.shape[1]):
-        if column in named or column - 1 not in named:
-            continue
-        spilled = _any_filled(body[:, column : column + 1])
+    for k in [k + 1 for k in named if k + 1 not in named and k + 1 < len(columns)]:
+        spilled = is_row & columns[k].where(bool)
         # A word beside a column that holds numbers in the other rows is a note.
-        beside_numbers = any(map(is_number, body[~spilled, column - 1][:SAMPLE_ROWS]))
+        if spilled.any() and np.isfinite(columns[k - 1].floats[is_row & ~spilled]).any():
+            spilled &= ~columns[k].where(is_name)
         for row in np.flatnonzero(spilled).tolist():
-            cells = [cell.strip() for cell in body[row, named[0] : column + 1]]
-            if beside_numbers and not is_number(cells[-1]):
-                continue
-            for left, right in reversed(list(pairwise(cells))):
-                if _BEFORE_COMMA.fullmatch(left) and _AFTER_COMMA.fullmatch(right):
-                    raise DataError(
-                        f"Row {row + 1} of {source} has {cells[-1]!r} in a column with no name, "
-                        f"so {left},{right} may be one number cut at its comma. If so, quote "
-                        "such numbers or use decimal points. If not, name the column.",
-                        [row + 1],
-                    )
+            cells = [column.word(row) for column in columns[named[0] : k + 1]]
+            if number := cut_number(cells):
+                raise DataError(
+                    f"Row {row + 1} of {source} has {cells[-1]!r} in a column with no name, so "
+                    f"{number} may be one number cut at its comma. If so, quote such numbers or "
+                    "use decimal points. If not, name the column.",
+                    [row + 1],
+                )

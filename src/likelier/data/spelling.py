@@ -1,22 +1,23 @@
-"""How people write numbers, dates and missing values, and what a column of such words means."""
+"""How people write numbers, labels and missing values, and what one such cell means."""
 
 import datetime
 import math
+import numbers
 import re
-from collections import Counter
+import unicodedata
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from likelier.arrays import Floats
-
-MISSING = frozenset({"", "NA", "NaN", "nan", "#N/A"})
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "."})
+# Among labels these are labels: a negative test, a null mutant, sodium.
+MISSING_AMONG_NUMBERS = frozenset({"-", "\u2013", "\u2014", "?", "null", "na", "Na", "NAN"})
 
 
 class Kind(IntEnum):
-    """What one word is. Those from WORD on cannot be used as numbers."""
+    """What one cell is. Those from WORD on cannot be used as numbers."""
 
     MISSING = 0
     NUMBER = 1
@@ -30,7 +31,7 @@ class Kind(IntEnum):
 
 
 class Meaning(NamedTuple):
-    """A word's kind and, for a number, its spelling with a decimal point and no grouping."""
+    """A cell's kind and, for a number, its spelling with a decimal point and no grouping."""
 
     kind: Kind
     plain: str = "nan"
@@ -45,11 +46,14 @@ def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 _OTHER_MARK = {".": ",", ",": "."}
 _NUMBER = {mark: _number_pattern(mark, other) for mark, other in _OTHER_MARK.items()}
-_TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '") for mark, other in _OTHER_MARK.items()}
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u2009\u202f\u2019", "--   '")
-_NOT_PLAIN = re.compile(r"[^-+.\deE ]", re.ASCII)
-_INFINITY = re.compile(r"[-+]?inf(?:inity)?", re.ASCII | re.IGNORECASE)
-_TRUTH = {"true": "1", "false": "0"}
+# Spaces that forbid a line break, then characters that print as nothing and join nothing.
+_LOOKALIKES = str.maketrans("\u00a0\u2007\u202f", "   ", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
+_NAMED = {"true": Meaning(Kind.TRUTH, "1"), "false": Meaning(Kind.TRUTH, "0")} | {
+    sign + name: Meaning(Kind.NUMBER, sign + "inf")
+    for sign in ("", "+", "-")
+    for name in ("inf", "infinity")
+}
 _WITH_UNIT = re.compile(r"[-+]?(?:[$€£¥] ?-?\d[\d.,]*|\d[\d., ]*[%$€£¥])")
 _BROKEN = re.compile(r"[<>\u2264\u2265].+|\W*\d[\d.,]*(?:[eE][-+]?\d+)?(?:[^\w.,]\W*)?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -73,15 +77,19 @@ def spell(cell: object) -> str:
         return "" if math.isnan(cell) else str(cell + 0).removesuffix(".0")
     if isinstance(cell, datetime.datetime):
         return str(cell).removesuffix(" 00:00:00")
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace").strip()
-    return str(cell).strip()
+    return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip()
+
+
+def as_label(word: str) -> str:
+    """One spelling for all the words that print alike."""
+    if word.isascii():
+        return word
+    return unicodedata.normalize("NFC", word.translate(_LOOKALIKES)).strip()
 
 
 def is_number(word: str) -> bool:
     """Whether the word is a number with either decimal mark."""
-    word = word.strip().translate(_TYPOGRAPHY)
-    return any(pattern.fullmatch(word) for pattern in _NUMBER.values())
+    return any(pattern.fullmatch(_as_number(word)) for pattern in _NUMBER.values())
 
 
 def is_broken_number(word: str) -> bool:
@@ -89,70 +97,69 @@ def is_broken_number(word: str) -> bool:
     return bool(_BROKEN.fullmatch(word))
 
 
+def is_name(word: str) -> bool:
+    """Whether a word is none of a number, a date, a truth value and a mark of a missing one."""
+    is_gap = word in MISSING or word in MISSING_AMONG_NUMBERS - {"Na"}
+    return not is_gap and _read(_as_number(word), ".", False).kind == Kind.WORD
+
+
 def decimal_mark(words: Iterable[str], usual: str) -> str:
     """The decimal mark that most of the words prove, as 1,5 does and 1,234 does not."""
-    votes: Counter[str] = Counter()
-    for word in words:
-        if "," in word or "." in word:
-            word = word.strip().translate(_TYPOGRAPHY)
-            votes.update(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(word))
-    return max(usual, _OTHER_MARK[usual], key=votes.__getitem__)
+    other, marked = _OTHER_MARK[usual], [_as_number(w) for w in words if "," in w or "." in w]
+    against = sum(_proves(word, other) for word in marked)
+    return other if against and against > sum(_proves(word, usual) for word in marked) else usual
 
 
-def plain_numbers(cells: Sequence[str], mark: str) -> Floats | None:
-    """The quick way through a column of nothing but plain numbers and gaps; None for any other."""
-    if mark == ",":
-        if "." in "".join(cells) or _commas_may_group(cells):
-            return None
-        cells = [cell.replace(",", ".") for cell in cells]
-    try:
-        numbers = np.array([math.nan if cell in MISSING else float(cell) for cell in cells])
-    except ValueError:
-        return None
-    # float() also takes 1_000, other scripts' digits and numbers that overflow.
-    odd = _NOT_PLAIN.search("".join([cell for cell in cells if cell not in MISSING]))
-    return None if odd or np.isinf(numbers).any() else numbers
-
-
-def interpret(words: Sequence[str], usual_mark: str) -> list[Meaning]:
-    """The meaning of each distinct word of a column, in the light of the others."""
-    others = [word for word in words if word not in MISSING]
-    two_letter_codes = others and all(len(w) == 2 and w.isalpha() and w.isupper() for w in others)
+def interpret(cells: Sequence[object], usual_mark: str) -> list[Meaning]:
+    """The meaning of each distinct cell of a column. Only text is read in the light of the rest."""
+    words = [_as_number(spell(cell)) if isinstance(cell, str | bytes) else None for cell in cells]
+    filled = [word for word in words if word is not None and word not in MISSING]
+    two_letter_codes = filled and all(len(w) == 2 and w.isalpha() and w.isupper() for w in filled)
     missing = MISSING - {"NA"} if two_letter_codes else MISSING
 
-    words = [word if word.isascii() else word.translate(_TYPOGRAPHY) for word in words]
-    mark = decimal_mark(words, "." if _commas_may_group(words) else usual_mark)
-    other = _OTHER_MARK[mark]
-    groups_thousands = any(
-        other in word and _NUMBER[mark].fullmatch(word) and not _NUMBER[other].fullmatch(word)
-        for word in words
-    )
+    # Beside 987, 1,234 may well be a thousand and more, whatever the rest of the file does.
+    commas = [word for word in filled if "," in word]
+    may_group = commas and all(map(_NUMBER["."].fullmatch, commas))
+    if may_group and any(len(word) == 3 and word.isdigit() for word in filled):
+        usual_mark = "."
+    mark = decimal_mark(filled, usual_mark)
+    grouped = any(_OTHER_MARK[mark] in word and _proves(word, mark) for word in filled)
     return [
-        Meaning(Kind.MISSING) if word in missing else _meaning(word, mark, groups_thousands)
-        for word in words
+        typed(cell)
+        if word is None
+        else (Meaning(Kind.MISSING) if word in missing else _read(word, mark, grouped))
+        for cell, word in zip(cells, words, strict=True)
     ]
 
 
-def _commas_may_group(words: Sequence[str]) -> bool:
-    """Whether the words run like 987 and 1,234, which casts doubt on a decimal comma."""
-    return (
-        all(_NUMBER["."].fullmatch(word.strip()) for word in words if "," in word)
-        and any("," in word for word in words)
-        and any(len(word) == 3 and word.isdigit() for word in words)
-    )
+def typed(cell: object) -> Meaning:
+    """The meaning of a value by its type alone. Whatever is no number or date is a label."""
+    word = spell(cell)
+    if isinstance(cell, bool | np.bool_):
+        return _NAMED[word.lower()]
+    if isinstance(cell, numbers.Number) and not isinstance(cell, complex):
+        return Meaning(Kind.MISSING) if word in MISSING else Meaning(Kind.NUMBER, word)
+    is_date = isinstance(cell, datetime.date | datetime.time | datetime.timedelta | np.datetime64)
+    return Meaning((Kind.DATE if is_date else Kind.WORD) if word else Kind.MISSING)
 
 
-def _meaning(word: str, mark: str, groups_thousands: bool) -> Meaning:
+def _as_number(word: str) -> str:
+    return word.strip() if word.isascii() else as_label(word).translate(_TYPOGRAPHY).strip()
+
+
+def _proves(word: str, mark: str) -> bool:
+    return bool(_NUMBER[mark].fullmatch(word)) and not _NUMBER[_OTHER_MARK[mark]].fullmatch(word)
+
+
+def _read(word: str, mark: str, groups_thousands: bool) -> Meaning:
     other = _OTHER_MARK[mark]
-    if _NUMBER[mark].fullmatch(word):
-        if other in word and not groups_thousands:
+    if number := _NUMBER[mark].fullmatch(word):
+        if number["group"] == other and not groups_thousands:
             return Meaning(Kind.AMBIGUOUS)
-        plain = word.translate(_TO_PLAIN[mark])
+        plain = word.replace(number["group"] or " ", "").replace(",", ".")
         return Meaning(Kind.TOO_LARGE) if math.isinf(float(plain)) else Meaning(Kind.NUMBER, plain)
-    if _INFINITY.fullmatch(word):
-        return Meaning(Kind.NUMBER, word)
-    if word.lower() in _TRUTH:
-        return Meaning(Kind.TRUTH, _TRUTH[word.lower()])
+    if word.lower() in _NAMED:
+        return _NAMED[word.lower()]
     if _NUMBER[other].fullmatch(word):
         return Meaning(Kind.OTHER_MARK)
     if _WITH_UNIT.fullmatch(word):

@@ -1,123 +1,147 @@
-"""Finds the rows of a file that are totals or means of other rows, lest they be fitted as data."""
+"""Finds the rows of a file that are totals or means of other rows, lest they be fitted as data.
+
+The evidence is arithmetic, which is the same in every language. Small numbers add up by chance,
+so a row that does not say that it is a total must show it in several ways.
+"""
 
 import math
 import re
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from likelier.arrays import Floats, Ints, Mask
-from likelier.data.spelling import interpret, is_number, plain_numbers
-from likelier.data.words import encode
+from likelier.data.cells import FileColumn
+from likelier.data.spelling import spell
 
-_SUMS, _MEANS = ("total", "sum", "all"), ("mean", "average", "avg")
-_LABEL = re.compile(rf"\b(?:sub|over)?(?:{'|'.join(_SUMS)}|({'|'.join(_MEANS)}))s?\b", re.I)
-# Smaller numbers than this add up by chance too often to count without a label.
-_TELLING_TOTAL = 10
-_ROWS_AT_AN_END = 100
+_SAYS_SO = re.compile(r"\b(?:sub|over)?(?:total|sum|all|(mean|average|avg))s?\b", re.IGNORECASE)
+# A total with no such word is looked for in the first row and in this many at the end.
+_CLOSING_ROWS = 4
+# Rows this near the ends rule out most totals, which spares reading whole columns.
+_NEARBY_ROWS = 50
+# The relative error of a total whose terms were rounded after they had been added.
+_ROUNDING = 1e-3
 
 
-def summary_rows(body: NDArray[np.object_], decimal_mark: str) -> Ints:
-    """The rows that say they sum up others and do, and a closing row that plainly does."""
-    labelled = _labelled_rows(body)
+def summary_rows(named: Sequence[FileColumn], every: Sequence[FileColumn], count: int) -> Ints:
+    """The positions of the summaries. Their labels may be in columns that have no name."""
+    near = np.unique(np.r_[:_NEARBY_ROWS, count - _NEARBY_ROWS : count].clip(0, count - 1))
+    nearby = {column: column.take(near).floats for column in named}
+    numbers = [column for column in named if np.isfinite(nearby[column]).any()]
+    texts = [column for column in every if column.parsed is None]
     with np.errstate(all="ignore"):
-        closing = _closing_row(body, decimal_mark)
-    if not labelled and closing is None:
-        return np.zeros(0, np.intp)
-    columns = [_numbers(cells, decimal_mark) for cells in body.T]
-    columns = [column for column in columns if np.isfinite(column).any()]
-    # In a column that counts the rows, 1 + 2 = 3 means nothing.
-    columns = [column for column in columns if (column[1:] != column[:-1] + 1).any()] or columns
-
-    claimed = np.zeros(len(body), dtype=bool)
-    for rows in labelled.values():
-        claimed[rows] = True
-    found = np.zeros(len(body), dtype=bool)
-    for is_mean in {is_mean for _, is_mean in labelled}:
-        agrees = np.zeros(len(body), dtype=bool)
-        for column in columns:
-            agrees[claimed] |= _sums_up(column, claimed, is_mean)
-        for (_, kind), rows in labelled.items():
-            # An honest label, such as "Total P", adds up now and then by chance.
-            if kind == is_mean and 2 * agrees[rows].sum() > len(rows):
-                found[rows] = True
-    if closing is not None and _adds_up_throughout(columns, closing):
-        found[closing] = True
+        found = _saying_so(numbers, texts, count)
+        for column in set(texts) - set(numbers):
+            for label in set(column.coded[0][-2:].tolist()):
+                rows = np.flatnonzero(column.coded[0] == label)
+                found[rows] |= _are_subtotals(numbers, rows[:_NEARBY_ROWS])
+        for row in [*range(count)[-_CLOSING_ROWS:], 0]:
+            others = ~found[near] & (near < row if row else near > 0)
+            sizes = (np.abs(nearby[column]) for column in numbers)
+            if any(s[near == row] > np.fmax.reduce(s[others], initial=0) for s in sizes):
+                found[row] |= _is_total(numbers, every, row, found)
     return np.flatnonzero(found)
 
 
-def _labelled_rows(body: NDArray[np.object_]) -> dict[tuple[str, bool], list[int]]:
-    """The rows of each label that speaks of a total or, if its key says so, of a mean."""
-    found: dict[tuple[str, bool], list[int]] = {}
-    for column in body.T:
-        cells = column.tolist()
-        text = "".join(cells).lower()
-        if any(word in text for word in _SUMS + _MEANS):
-            keys = {c: (c.strip(), bool(m[1])) for c in set(cells) if (m := _LABEL.search(c))}
-            for row, cell in enumerate(cells if keys else ()):
-                if cell in keys:
-                    found.setdefault(keys[cell], []).append(row)
+def _saying_so(numbers: list[FileColumn], texts: list[FileColumn], count: int) -> Mask:
+    """The rows of each label such as Total or Mean, if most of them have a number that is one."""
+    claimed, found = np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
+    worded = [c for c in texts if _SAYS_SO.search("\n".join(map(str, c.coded[1])))]
+    # In a column that counts the rows, 1 + 2 = 3 means nothing.
+    columns = [column.floats for column in numbers if worded]
+    columns = [column for column in columns if (np.diff(column) != 1).any()] or columns
+    for column in worded:
+        claimed |= column.where(_SAYS_SO.search)
+    for column in worded:
+        codes, distinct = column.coded
+        for is_mean in (False, True):
+            agrees = np.zeros(count)
+            for values in columns:
+                agrees[claimed] = np.maximum(agrees[claimed], _sums_up(values, claimed, is_mean))
+            said = [
+                bool(m and bool(m[1]) == is_mean)
+                for m in map(_SAYS_SO.search, map(spell, distinct))
+            ]
+            # An honest label, such as "Total P", adds up now and then by chance.
+            found |= (said & (2 * np.bincount(codes, agrees) > np.bincount(codes)))[codes]
     return found
-
-
-def _closing_row(body: NDArray[np.object_], mark: str) -> int | None:
-    """The last row of several numbers, if it is not labelled as the first rows are."""
-    for row in range(len(body) - 1, max(2, len(body) - _ROWS_AT_AN_END), -1):
-        if sum(numbers := [is_number(cell) for cell in body[row]]) > 1:
-            first = body[: min(row, _ROWS_AT_AN_END)]
-            is_new = any(
-                not number and cell not in first[:, k].tolist()
-                for k, (cell, number) in enumerate(zip(body[row], numbers, strict=True))
-            )
-            # Spares a long file from having all its columns converted.
-            is_largest = all(
-                _numbers(body[row : row + 1, k], mark)[0]
-                >= np.nansum(_numbers(first[:, k], mark)) * (1 - 1e-6)
-                for k in np.flatnonzero(numbers)
-            )
-            return row if is_new and is_largest else None
-    return None
-
-
-def _numbers(cells: NDArray[np.object_], decimal_mark: str) -> Floats:
-    if (plain := plain_numbers(cells.tolist(), decimal_mark)) is not None:
-        return plain
-    codes, words = encode(cells.tolist())
-    meanings = interpret([word.strip() for word in words], decimal_mark)
-    numbers: Floats = np.array([float(meaning.plain) for meaning in meanings])[codes]
-    return numbers
 
 
 def _sums_up(column: Floats, claimed: Mask, is_mean: bool) -> Mask:
     """Which claimed rows sum up the rows above, the block above or below, or all the rows."""
     rows, parts = np.flatnonzero(claimed), np.isfinite(column) & ~claimed
-    agrees = np.zeros(len(rows), dtype=bool)
+    stated, agrees = column[rows], np.zeros(len(rows), dtype=bool)
     if not parts.any() or (is_mean and column[parts].min() == column[parts].max()):
         return agrees
-    stated = column[rows]
-    with np.errstate(all="ignore"):
-        sums, counts = np.r_[0, np.cumsum(column[parts])], np.cumsum(parts)
-        # Summary rows that follow one another share a block.
-        edges = np.unique(np.r_[0, counts[rows], counts[-1]])
-        at = np.searchsorted(edges, counts[rows])
-        before, after = edges[np.maximum(at - 1, 0)], edges[np.minimum(at + 1, len(edges) - 1)]
-        here, start, end = counts[rows], np.zeros_like(rows), np.full_like(rows, counts[-1])
-        for low, high in ((start, here), (before, here), (here, after), (start, end)):
-            value = (sums[high] - sums[low]) / (high - low if is_mean else 1)
-            close = np.isclose(value, stated, rtol=1e-3, atol=0)
-            for digits in range(4):
-                close |= np.round(value, digits) == stated
-            agrees |= close & (high - low > 1) & (stated != 0)
+    sums, counts = np.r_[0, np.cumsum(column[parts])], np.cumsum(parts)
+    # Summary rows that follow one another share a block.
+    edges = np.unique(np.r_[0, counts[rows], counts[-1]])
+    at = np.searchsorted(edges, counts[rows])
+    before, after = edges[np.maximum(at - 1, 0)], edges[np.minimum(at + 1, len(edges) - 1)]
+    here, start, end = counts[rows], np.zeros_like(rows), np.full_like(rows, counts[-1])
+    for low, high in ((start, here), (before, here), (here, after), (start, end)):
+        value = (sums[high] - sums[low]) / (high - low if is_mean else 1)
+        agrees |= _rounds_to(value, stated) & (high - low > 1) & (stated != 0)
     return agrees
 
 
-def _adds_up_throughout(columns: list[Floats], row: int) -> bool:
-    """Whether every number in a row, whatever its label, is the sum of those above it."""
-    stated = [column for column in columns if math.isfinite(column[row])]
-    with np.errstate(all="ignore"):
-        return len(stated) > 1 and all(
-            column[row] >= _TELLING_TOTAL
-            and (column[:row] > 0).sum() > 2
-            and math.isclose(np.nansum(column[:row]), column[row], rel_tol=1e-6)
-            for column in stated
-        )
+def _rounds_to(value: Floats, stated: Floats) -> Mask:
+    close = np.isclose(value, stated, rtol=_ROUNDING, atol=0)
+    for digits in range(4):
+        close |= np.round(value, digits) == stated
+    return close
+
+
+def _sums(numbers: list[FileColumn], row: int, others: Mask | slice) -> tuple[list[Floats], bool]:
+    """The terms of each number in a row that sums the others, and whether most of them do.
+
+    A number that is the others' mean, as a key that they share is, counts for neither side.
+    """
+    found, misses = [], 0
+    for column in (column.floats for column in numbers):
+        stated, terms = column[row], column[others][np.isfinite(column[others])]
+        if not math.isfinite(stated) or len(terms) < 2:
+            continue
+        if math.isclose(terms.sum(), stated, rel_tol=_ROUNDING) and abs(stated) > abs(terms).max():
+            found.append(terms[terms != 0])
+        else:
+            misses += not _rounds_to(terms.mean(), stated)
+    return found, len(found) > misses
+
+
+def _digits(total: float) -> int:
+    return len(f"{abs(total):.9g}".replace(".", "").lstrip("0"))
+
+
+def _are_subtotals(numbers: list[FileColumn], rows: Ints) -> bool:
+    """Whether each of several rows sums the block above it, in two digits or more."""
+    if len(rows) < 2:
+        return False
+    for start, row in zip(np.r_[0, rows + 1], rows, strict=False):
+        sums, are_most = _sums(numbers, row, slice(start, row))
+        if not are_most or (len(rows) < 3 and max(_digits(terms.sum()) for terms in sums) < 2):
+            return False
+    return True
+
+
+def _is_total(
+    numbers: list[FileColumn], every: Sequence[FileColumn], row: int, found: Mask
+) -> bool:
+    """Whether a row that sums those above it (or below the first) shows three of four signs."""
+    positions = np.arange(len(found))
+    sums, are_most = _sums(numbers, row, ~found & (positions < row if row else positions > 0))
+    if not sums:
+        return False
+    is_apart = any(_sets_apart(column, row) for column in every)
+    digits = 2 if is_apart or row == len(found) - 1 else 3
+    are_long = max(_digits(terms.sum()) for terms in sums) >= digits
+    return sum([is_apart, are_most, are_long, max(map(len, sums)) > 2]) >= 3
+
+
+def _sets_apart(column: FileColumn, row: int) -> bool:
+    """Whether the row alone is empty, or has a word among numbers or among labels that repeat."""
+    if np.isfinite(column.floats).sum() * 2 > len(column.floats):
+        return bool(np.isnan(column.floats[row]))
+    codes, _ = column.coded
+    counts = np.bincount(codes)
+    return bool(counts[codes[row]] == 1 and (not column.word(row) or np.median(counts[codes]) > 1))

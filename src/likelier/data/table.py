@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -31,15 +32,7 @@ _WHY_NOT_A_NUMBER = {
 }
 
 
-class Cautions(NamedTuple):
-    """What a file's layout leaves in doubt until it is known which names and rows are used."""
-
-    # A message for each name in a line that could have been the header.
-    misplaced: Mapping[str, str]
-    # The positions of rows that are totals or means of others.
-    summaries: Ints
-
-
+@dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """Named columns of one length, each read as numbers or as labels when first asked for.
 
@@ -47,56 +40,39 @@ class Table:
     Faults are raised only for the rows that are still in the table.
     """
 
-    def __init__(
-        self,
-        names: Sequence[str],
-        columns: Sequence[LazyColumn],
-        length: int,
-        source: str = "",
-        positions: Ints | None = None,
-        numbers: Ints | None = None,
-        cautions: Cautions | None = None,
-    ) -> None:
-        self._names = tuple(names)
-        self._columns = tuple(columns)
-        self._length = length
-        self._source = source
-        self._rows: Rows = slice(None) if positions is None else positions
-        self._numbers = numbers
-        self._cautions = cautions or Cautions({}, np.zeros(0, np.intp))
+    names: tuple[str, ...]
+    _columns: Sequence[LazyColumn]
+    _loaded: int
+    source: str = ""
+    """The file's name, or "" for data in memory."""
+    _numbers: Ints | None = None
+    """The number of each row as loaded, if they do not simply count."""
+    _misplaced: Mapping[str, str] = field(default_factory=dict)
+    """A message for each name in a line of the file that could have been the header."""
+    _doubtful: Mapping[str, Ints] = field(default_factory=dict)
+    """The numbers of rows that may not be data, under a message with {rows} and {source}."""
+    _rows: Rows = field(default_factory=lambda: slice(None))
 
     def __len__(self) -> int:
-        return self._length
+        return self._loaded if isinstance(self._rows, slice) else len(self._rows)
 
     def __repr__(self) -> str:
-        return f"<Table of {len(self):,} rows: {listing(self._names)}>"
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The names of the columns."""
-        return self._names
-
-    @property
-    def source(self) -> str:
-        """The file's name, or "" for data in memory."""
-        return self._source
+        return f"<Table of {len(self):,} rows: {listing(self.names)}>"
 
     @property
     def row_numbers(self) -> Ints:
         """Each row's number in the user's data, counted from 1 below the header."""
-        if self._numbers is not None:
-            return self._numbers[self._rows]
-        return np.arange(1, len(self) + 1) if isinstance(self._rows, slice) else self._rows + 1
+        return self._positions + 1 if self._numbers is None else self._numbers[self._rows]
 
     def find(self, name: str) -> str | None:
         """The column of this name, else the one that differs only in case or surrounding spaces."""
         matches = self._exact.get(name) or self._loose.get(_loosened(name))
         if not matches:
-            for other, message in self._cautions.misplaced.items():
+            for other, message in self._misplaced.items():
                 if _loosened(other) == _loosened(name):
                     raise DataError(message, [1])
             return None
-        found = [self._names[index] for index in matches]
+        found = [self.names[index] for index in matches]
         if len(set(found)) > 1:
             raise DataError(
                 f"{name!r} could be the column {listing([repr(n) for n in found], last='or')}. "
@@ -111,15 +87,15 @@ class Table:
         if (found := self.find(name)) is not None:
             return found
         advice = suggest(str(name), self._exact)
-        if all(map(is_number, self._names)):
+        if all(map(is_number, self.names)):
             advice += " The first row must hold the names of the columns."
-        elif len(self._names) == 1 and name in re.split(r'[\s|"]+', self._names[0]):
-            advice += " Only commas, semicolons and tabs separate columns."
-        raise DataError(f"There is no column {name!r} in {self._source or 'the data'}.{advice}")
+        elif len(self.names) == 1 and name in re.split(r'[\s|",;]+', self.names[0]):
+            advice += " Commas, semicolons, tabs or spaces must separate the cells of every row."
+        raise DataError(f"There is no column {name!r} in {self.source or 'the data'}.{advice}")
 
     def numbers(self, name: str) -> Floats:
         """A column as read-only floats, NaN where missing. TRUE and FALSE are 1 and 0."""
-        self._check_no_summaries()
+        self._check_rows()
         numbers = self._column(name).numbers(self._rows)
         if isinstance(numbers, Fault):
             raise self._not_numbers(name, numbers)
@@ -128,7 +104,7 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column, as a bare term of a sub-model, is a slope rather than a factor."""
-        self._check_no_summaries()
+        self._check_rows()
         column = self._column(name)
         if column.holds == Kind.WORD:
             return False
@@ -147,32 +123,18 @@ class Table:
 
     def take(self, rows: Ints | Mask) -> "Table":
         """The rows at these positions, or where this mask is true."""
-        every = np.arange(len(self)) if isinstance(self._rows, slice) else self._rows
-        positions = every[rows]
-        return Table(
-            self._names,
-            self._columns,
-            len(positions),
-            self._source,
-            positions,
-            self._numbers,
-            self._cautions,
-        )
+        return replace(self, _rows=self._positions[rows])
 
     def numbered(self, numbers: Ints) -> "Table":
         """A table just loaded, as the rows of larger data that have these ascending numbers."""
-        return Table(self._names, self._columns, len(self), self._source, None, numbers)
+        return replace(self, _numbers=numbers)
 
     def keep(self, names: Iterable[str]) -> "Table":
         """Only these columns, holding on to nothing else of the user's data."""
         kept = {name: self._columns[self._exact[name][0]] for name in map(self.require, names)}
         for name in kept:
             self._column(name)
-        positions = None if isinstance(self._rows, slice) else self._rows
-        columns = list(kept.values())
-        return Table(
-            list(kept), columns, len(self), self._source, positions, self._numbers, self._cautions
-        )
+        return replace(self, names=tuple(kept), _columns=list(kept.values()))
 
     def to_pandas(self, labels: Iterable[str] = ()) -> "pd.DataFrame":
         """A frame that `load` reads with the same meaning. Categorical columns stay so.
@@ -182,22 +144,26 @@ class Table:
         """
         import pandas as pd
 
-        self._check_no_summaries()
+        self._check_rows()
         factors = set(map(self.require, [labels] if isinstance(labels, str) else labels))
         contents = {
             index: exported(lazy.get(), self._rows, name in factors)
-            for index, (name, lazy) in enumerate(zip(self._names, self._columns, strict=True))
+            for index, (name, lazy) in enumerate(zip(self.names, self._columns, strict=True))
         }
         frame = pd.DataFrame(contents, index=pd.RangeIndex(len(self)))
-        return frame.set_axis(list(self._names), axis="columns")
+        return frame.set_axis(list(self.names), axis="columns")
+
+    @property
+    def _positions(self) -> Ints:
+        return np.arange(len(self)) if isinstance(self._rows, slice) else self._rows
 
     @cached_property
     def _exact(self) -> dict[str, list[int]]:
-        return _positions(self._names)
+        return _places(self.names)
 
     @cached_property
     def _loose(self) -> dict[str, list[int]]:
-        return _positions(map(_loosened, self._names))
+        return _places(map(_loosened, self.names))
 
     def _column(self, name: str) -> Column:
         name = self.require(name)
@@ -206,18 +172,12 @@ class Table:
         except DataError as error:
             raise DataError(f"Column {name!r} cannot be used. {error}") from None
 
-    def _check_no_summaries(self) -> None:
-        """Totals may be filtered out, or used alone, but not beside the rows that they repeat."""
-        if not len(self._cautions.summaries):
-            return
-        numbers = self.row_numbers
-        rows = numbers[np.isin(numbers, self._cautions.summaries + 1)].tolist()
-        if 0 < len(rows) < len(self):
-            raise DataError(
-                f"There is a total or mean of other rows in {name_rows(rows)} of {self._source}, "
-                "which would be fitted as data. Delete such rows, or filter them out.",
-                rows,
-            )
+    def _check_rows(self) -> None:
+        """Doubtful rows may be filtered out, or used alone, but not beside the others."""
+        for message, doubtful in self._doubtful.items():
+            rows = np.intersect1d(self.row_numbers, doubtful).tolist() if len(doubtful) else []
+            if 0 < len(rows) < len(self):
+                raise DataError(message.format(rows=name_rows(rows), source=self.source), rows)
 
     def _not_numbers(self, name: str, fault: Fault, advice: str = "") -> DataError:
         rows = self.row_numbers[fault.positions].tolist()
@@ -236,14 +196,14 @@ class Table:
 
 
 def _loosened(name: str) -> str:
-    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+    return unicodedata.normalize("NFKC", str(name)).lstrip("#").strip().casefold()
 
 
 def _as_written(name: str) -> str:
     return name if name.replace(".", "_").isidentifier() else f"`{name}`"
 
 
-def _positions(names: Iterable[str]) -> dict[str, list[int]]:
+def _places(names: Iterable[str]) -> dict[str, list[int]]:
     positions: dict[str, list[int]] = {}
     for index, name in enumerate(names):
         positions.setdefault(name, []).append(index)

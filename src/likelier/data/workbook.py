@@ -1,11 +1,11 @@
-"""One sheet of a workbook, as a grid of cells."""
+"""The table in one sheet of a workbook. Its cells keep their types."""
 
 import io
 from typing import Any
 
-import numpy as np
-
-from likelier.data.shape import Grid, from_grid
+from likelier.data.cells import columns_of
+from likelier.data.header import find_header, first_lines
+from likelier.data.shape import table_of
 from likelier.data.spelling import spell
 from likelier.data.table import Table
 from likelier.errors import DataError, listing, suggest
@@ -21,7 +21,7 @@ def read_workbook(content: bytes, source: str, sheet: str | None) -> Table:
         grids = {name: _cells(book, name) for name in names}
     except CalamineError as error:
         raise DataError(f"Cannot read {source} as a workbook: {error}.") from None
-    filled = {name: grid for name, grid in grids.items() if (grid != "").any()}
+    filled = {name: grid for name, grid in grids.items() if any(map(_is_filled, grid))}
     if len(filled) > 1:
         raise DataError(
             f"Several sheets of {source} hold data: {listing([repr(name) for name in filled])}. "
@@ -31,7 +31,12 @@ def read_workbook(content: bytes, source: str, sheet: str | None) -> Table:
     if not filled:
         raise DataError(f"There is nothing in {'' if sheet is None else 'that sheet of '}{source}.")
     [grid] = filled.values()
-    return from_grid(grid, source)
+    header = find_header(first_lines(list(map(spell, row)) for row in grid), source)
+    return table_of(header, *columns_of(grid[header.position + 1 :], ".", source), source)
+
+
+def _is_filled(row: list[object]) -> bool:
+    return any(map(spell, row))
 
 
 def _sheet_named(sheet: str, names: list[str]) -> str:
@@ -42,7 +47,7 @@ def _sheet_named(sheet: str, names: list[str]) -> str:
     return matches[0]
 
 
-def _cells(book: Any, name: str) -> Grid:
+def _cells(book: Any, name: str) -> list[list[object]]:
     from python_calamine import CellError, MergedCellsNotSupported
 
     try:
@@ -52,16 +57,12 @@ def _cells(book: Any, name: str) -> Grid:
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     # Left to the default, a cell showing #DIV/0! would pass for an empty one.
     rows = sheet.to_python(preserve_errors=True)
-    words = [[c.value if isinstance(c, CellError) else spell(c) for c in row] for row in rows]
-    grid = np.array(words, dtype=object)
-    if not grid.size:
-        return grid
+    grid = [[c.value if isinstance(c, CellError) else c for c in row] for row in rows]
 
     # A row with nothing of its own stays empty: filling it would repeat an observation.
-    in_use = (grid != "").any(axis=1)
-    for first, last in merged:
-        (top, column), (bottom, _) = np.subtract([first, last], sheet.start)
-        if 0 <= top < len(grid) and 0 <= column < grid.shape[1]:
-            span = slice(top, bottom + 1)
-            grid[span, column][in_use[span]] = grid[top, column]
+    for (top, column), (bottom, _) in merged if grid else ():
+        first, k = top - sheet.start[0], column - sheet.start[1]
+        if 0 <= first < len(grid) and 0 <= k < len(grid[0]):
+            for row in filter(_is_filled, grid[first : first + bottom - top + 1]):
+                row[k] = grid[first][k]
     return grid

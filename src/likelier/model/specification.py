@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from likelier.algebra import Expr, Role, constant, fn, numbered, symbol
-from likelier.data import Table
+from likelier.data import Table, as_label
 from likelier.errors import ModelError, suggest
 from likelier.families import Family
 from likelier.language import Call, Definition, Indexed, Name, Node, Place, Text
@@ -204,10 +204,10 @@ class _Names:
     def match(self, column: Name, label: Text) -> Expr:
         found = self._column(column.name, column.at)
         levels = self.table.labels(found).levels
-        if label.value not in levels and not self.partial:
+        if as_label(label.value) not in levels and not self.partial:
             hint = suggest(label.value, levels)
             raise label.at.error(f"Column {found!r} never holds {label.value!r}.{hint}")
-        return self._input(Input(found, label.value))
+        return self._input(Input(found, as_label(label.value)))
 
     def _column(self, name: str, at: Place) -> str:
         if column := self.table.find(name):

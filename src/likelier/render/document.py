@@ -1,8 +1,12 @@
 """What a result says, apart from how it is rendered. All text in it is plain text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
+
+# Terminal controls, line separators, overrides of the writing direction, and lone surrogates.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,8 @@ Block: TypeAlias = Heading | Paragraph | Facts | Table | Notes | Gallery
 
 
 def printable(text: str, keep: str = "") -> str:
-    """Spell out control characters, so that a label cannot move the cursor or recolour text."""
-    if text.isprintable():
-        return text
-    return "".join(
-        c if c.isprintable() or c in keep or c == "\N{NO-BREAK SPACE}" else ascii(c)[1:-1]
-        for c in text
-    )
+    """Spell out control characters, so that a label cannot move the cursor or recolour text.
+
+    Spaces and joiners of any script are part of ordinary words, and stay.
+    """
+    return _CONTROL.sub(lambda c: c[0] if c[0] in keep else ascii(c[0])[1:-1], text)

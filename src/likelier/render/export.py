@@ -14,8 +14,9 @@ from likelier.render.document import printable
 
 Record = Mapping[str, Any]
 
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|-inf")
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# Numbers, and labels of signs alone, such as the genotype +/-.
+_HARMLESS = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|-inf|[-+/]+")
 
 
 def plain(value: Any) -> Any:
@@ -40,9 +41,9 @@ def to_json(value: Any) -> str:
 def _cell(value: Any) -> Any:
     if not isinstance(value := plain(value), str):
         return value
-    text = printable(value, "\n")
+    text = printable(value, "\n\t")
     # A spreadsheet would run text that starts like a formula. An apostrophe marks it as text.
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def write_csv(records: Iterable[Record], file: TextIO) -> None:

@@ -1,0 +1,103 @@
+"""The cells under one heading of a file, interpreted only as far as they are used."""
+
+from collections.abc import Callable, Iterable, Sequence, Sized
+from functools import cached_property, partial
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask
+from likelier.data.columns import Fault, Labels, Rows
+from likelier.data.spelling import Kind, spell
+from likelier.data.words import Coded, WordColumn, encode
+from likelier.errors import DataError
+
+# How many empty cells may be added to give short rows the width of the longest.
+_MOST_PADDING = 10_000_000
+
+
+class FileColumn:
+    """`read` gives the cells as written. `parsed` holds them too, if all are plain numbers."""
+
+    def __init__(self, read: Callable[[], Coded], mark: str, parsed: Floats | None = None) -> None:
+        self._read, self._mark, self.parsed = read, mark, parsed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # `read` holds the whole file, and a saved fit must keep only the columns that it used.
+        return FileColumn, (partial(tuple, self.coded), self._mark, self.parsed)
+
+    @cached_property
+    def coded(self) -> Coded:
+        return self._read()
+
+    @cached_property
+    def _words(self) -> WordColumn:
+        return WordColumn(*self.coded, decimal_mark=self._mark)
+
+    @cached_property
+    def holds(self) -> Kind:
+        # Whole numbers may be codes such as 007, which only their spelling shows.
+        has_fractions = self.parsed is not None and (self.parsed > np.floor(self.parsed)).any()
+        return Kind.NUMBER if has_fractions else self._words.holds
+
+    @property
+    def floats(self) -> Floats:
+        """Every row as a number, NaN where it is none."""
+        return self._words.floats if self.parsed is None else self.parsed
+
+    def numbers(self, rows: Rows) -> Floats | Fault:
+        return self._words.numbers(rows) if self.parsed is None else self.parsed[rows]
+
+    def labels(self, rows: Rows) -> Labels:
+        return self._words.labels(rows)
+
+    def equals(self, word: str, rows: Rows) -> Mask:
+        return self._words.equals(word, rows)
+
+    def word(self, row: int) -> str:
+        codes, distinct = self.coded
+        return spell(distinct[codes[row]])
+
+    def where(self, test: Callable[[str], object]) -> Mask:
+        """Which rows hold a word that passes the test."""
+        codes, distinct = self.coded
+        found: Mask = np.array([bool(test(spell(cell))) for cell in distinct])[codes]
+        return found
+
+    def take(self, rows: Ints) -> "FileColumn":
+        """These rows alone, so that the others have no say in what the column means."""
+
+        def read() -> Coded:
+            codes, distinct = self.coded
+            kept, codes = np.unique(codes[rows], return_inverse=True)
+            return codes, [distinct[i] for i in kept.tolist()]
+
+        return FileColumn(read, self._mark, None if self.parsed is None else self.parsed[rows])
+
+
+def columns_of(
+    rows: Sequence[Sequence[object]], mark: str, source: str
+) -> tuple[list[FileColumn], Ints]:
+    """Rows as columns, short ones filled up with empty cells, and each row's own width."""
+    widths, columns = widths_of(rows, source), zip_longest(*rows, fillvalue="")
+    return [FileColumn(partial(encode, cells), mark) for cells in columns], widths
+
+
+def widths_of(rows: Iterable[Sized], source: str) -> Ints:
+    widths = np.fromiter(map(len, rows), np.intp)
+    if len(widths) * widths.max(initial=0) > 10 * widths.sum() + _MOST_PADDING:
+        raise DataError(
+            f"Row {widths.argmax() + 1} of {source} has {widths.max():,} cells, "
+            "far more than others."
+        )
+    return widths
+
+
+def are_empty(columns: Sequence[FileColumn], rows: Mask) -> Mask:
+    """Which of the rows have nothing in any column. Text is read only for rows still in doubt."""
+    for column in columns:
+        rows = rows if column.parsed is None else rows & np.isnan(column.parsed)
+    for column in columns:
+        rows = rows & ~column.where(bool) if rows.any() else rows
+    return rows

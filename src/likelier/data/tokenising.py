@@ -1,0 +1,145 @@
+"""The lines of a text file, cut into columns."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise, zip_longest
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints
+from likelier.data.cells import FileColumn, columns_of, widths_of
+from likelier.data.header import Line
+from likelier.data.spelling import MISSING, MISSING_AMONG_NUMBERS, decimal_mark, is_name
+from likelier.data.words import Coded
+from likelier.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Below this many characters, the csv module has finished before pandas is imported.
+LONG_TEXT = 1_000_000
+_LONGEST_PIECE = 10_000_000
+_THREADS = min(os.cpu_count() or 1, 8)
+
+_Result = TypeVar("_Result")
+
+
+def records(lines: Iterable[str], separator: str, source: str, skipped: int = 0) -> Iterator[Line]:
+    """The cells of each row. `skipped` lines of the file came before these."""
+    if separator == " ":
+        lines = (line.strip(" \n") + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 0
+    try:
+        for row in reader:
+            yield row
+            line = reader.line_num
+    except csv.Error as error:
+        raise DataError(
+            f"Cannot read {source}: a quote on line {skipped + line + 1} is not closed at the end "
+            f'of its cell ({error}). Inside a quoted cell, write a quote as "".'
+        ) from None
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Unlike StringIO, this does not copy a long text to give its first lines."""
+    return (line[0] for line in re.finditer(r".*\n", text))
+
+
+def tokenise(
+    text: str, head: list[Line], separator: str, mark: str, source: str, skipped: int
+) -> tuple[list[FileColumn], Ints]:
+    """The columns of the rows below the header, which start with `head`, and each row's width."""
+    rows = records(lines_of(text), separator, source, skipped)
+    if len(text) < LONG_TEXT:
+        return columns_of(list(rows), mark, source)
+
+    pieces, width = _pieces(text), max(map(len, head))
+    # pandas pads short rows and lets a stray quote swallow lines, so it is not asked for widths.
+    counts = _side_by_side(partial(_even_rows, separator=separator.encode(), width=width), pieces)
+    widths = np.broadcast_to(width, sum(counts)) if all(counts) else widths_of(rows, source)
+    if not all(counts) and len(widths) < text.count("\n"):
+        # A cell holds a line break, at which no piece may end.
+        pieces = [b"".join(pieces)]
+    read = partial(_read, separator=separator, mark=mark, width=(width := int(widths.max())))
+    # pandas takes 1,234 for a decimal even where the rest of its column leaves that in doubt.
+    plain = [
+        k
+        for k, cells in enumerate(zip_longest(*head, fillvalue=""))
+        if not any(map(is_name, cells)) and decimal_mark(cells, ".") == mark
+    ]
+    frames = _side_by_side(partial(read, plain=plain, wanted=range(width)), pieces)
+
+    def coded(k: int) -> Coded:
+        from pandas.api.types import union_categoricals
+
+        own = _side_by_side(partial(read, plain=[], wanted=[k]), pieces) if k in plain else frames
+        cells = union_categoricals([frame[k] for frame in own])
+        return cells.codes.astype(np.intp), cells.categories.tolist()
+
+    def parsed(k: int) -> Floats | None:
+        if not all(frame[k].dtype.kind in "fiu" for frame in frames):
+            return None
+        floats = np.concatenate([frame[k] for frame in frames], dtype=float)
+        # An infinity may be a number too large, which is a fault.
+        return None if np.isinf(floats).any() else floats
+
+    return [FileColumn(partial(coded, k), mark, parsed(k)) for k in range(width)], widths
+
+
+def _pieces(text: str) -> list[bytes]:
+    cuts, size = [0], min(max(len(text) // (2 * _THREADS), LONG_TEXT), _LONGEST_PIECE)
+    while cuts[-1] < len(text):
+        cuts.append(text.find("\n", cuts[-1] + size) + 1 or len(text))
+    return [text[start:end].encode(errors="replace") for start, end in pairwise(cuts)]
+
+
+def _side_by_side(work: Callable[[bytes], _Result], pieces: list[bytes]) -> list[_Result]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(work, pieces))
+
+
+def _even_rows(piece: bytes, separator: bytes, width: int) -> int:
+    """How many lines there are, if each plainly has this many cells, and otherwise 0."""
+    if separator == b" " and any(gap in b"\n" + piece for gap in (b"  ", b" \n", b"\n ")):
+        return 0
+    # Blocks that fit in the processor's cache are searched twice as fast.
+    blocks = np.array_split(np.frombuffer(piece, np.uint8), 32)
+    found = (b.compress((b == ord(separator)) | (b == ord("\n")) | (b == ord('"'))) for b in blocks)
+    marks = b"".join(found).replace(b'""', b"")
+    count = len(marks) // width
+    return count if marks == (separator * (width - 1) + b"\n") * count else 0
+
+
+def _read(
+    piece: bytes, separator: str, mark: str, width: int, plain: list[int], wanted: Sequence[int]
+) -> "pd.DataFrame":
+    """The `plain` columns are numbers if they prove so, and all others are text as written."""
+    import pandas as pd
+
+    options: dict[str, Any] = {
+        "sep": r"\s+" if separator == " " else separator,
+        "decimal": mark,
+        "header": 0,
+        "names": range(width),
+        "usecols": wanted,
+        "dtype": dict.fromkeys(set(wanted) - set(plain), "category"),
+        "na_values": dict.fromkeys(plain, MISSING | MISSING_AMONG_NUMBERS),
+        "keep_default_na": False,
+        "skipinitialspace": b" " in piece,
+        "skip_blank_lines": False,
+        "low_memory": False,
+    }
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+        # Only from then on does pandas round correctly without being asked.
+        options["float_precision"] = "round_trip"
+    header = separator.join("x" * width) + "\n"
+    frame: pd.DataFrame = pd.read_csv(io.BytesIO(header.encode() + piece), **options)
+    return frame
