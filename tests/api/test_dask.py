@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask import delayed
 from distributed import Client, LocalCluster, wait
 
 import likelier as lk
@@ -115,8 +116,66 @@ def test_a_filter_means_the_same_in_every_partition(client, tmp_path):
 
 
 def test_faults_in_the_data_are_raised_when_the_result_is_computed(client):
-    frame = pd.DataFrame({"g": list("aaaabbbbcccc"), "x": [*"12341234?-x1"], "y": range(12)})
+    frame = pd.DataFrame({"g": list("aaaabbbbcccc"), "x": [*"12341234w-x1"], "y": range(12)})
     with pytest.raises(lk.DataError, match="row 9"):
         lazily("y ~ Poisson; log(mean) ~ x", frame)
     with pytest.raises(lk.DataError, match="where"):
-        lazily("y ~ Poisson", frame, where={"g": "d"})
+        lazily("y ~ Poisson", frame, where={"g": "a", "y": 11})
+
+
+def in_parts(*parts):
+    """Each partition knows only its own categories, as when each is read from its own file."""
+    frames = [pd.DataFrame(part).astype({"g": "category", "dose": "category"}) for part in parts]
+    return dd.from_delayed([delayed(frame) for frame in frames], frames[0], verify_meta=False)
+
+
+PARTS = (
+    {"g": list("bbbb"), "dose": [2, 2, 3, 3], "y": [1, 3, 7, 9]},
+    {"g": list("aabb"), "dose": [1, 1, 1, 1], "y": [2, 4, 4, 6]},
+    {"g": list("aaaa"), "dose": [3, 3, 9, 9], "y": [5, 7, 11, 13]},
+)
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_categories_that_differ_between_partitions_are_levels(client, known):
+    data = in_parts(*PARTS)
+    data = data if known else data.assign(dose=data["dose"].cat.as_unknown())
+    found = lk.fit_groups("y ~ Poisson; log(mean) ~ dose", data, "g").compute()
+    estimates = found.set_index(["g", "parameter"])["estimate"].to_dict()
+    # The computed frame has the categories 2, 3, 1 and 9, and each level is fitted by its mean.
+    ratios = {"b": {"Intercept": 2, "dose[T.3]": 4, "dose[T.1]": 2.5}}
+    ratios["a"] = {"Intercept": 6, "dose[T.1]": 0.5, "dose[T.9]": 2}
+    expected = {(g, f"mean.{n}"): np.log(r) for g in ratios for n, r in ratios[g].items()}
+    assert estimates == pytest.approx(expected)
+    assert "dose is '3' here, not '2'" in found.query("g == 'a'")["note"].iloc[0]
+
+
+def test_categories_that_differ_between_partitions_can_be_completed(client):
+    found = lk.fit_groups("y ~ Poisson", in_parts(*PARTS), ["g", "dose"], complete=True).compute()
+    means = found.set_index(["g", "dose"])["estimate"].fillna(0).to_dict()
+    assert means == pytest.approx(
+        {("b", 1): 5, ("b", 2): 2, ("b", 3): 8, ("b", 9): 0}
+        | {("a", 1): 3, ("a", 2): 0, ("a", 3): 6, ("a", 9): 12}
+    )
+
+
+@pytest.mark.parametrize(
+    ("where", "phrase"),
+    [({"g": ["Oslo", "Rmoe"]}, "'Rmoe'.*Did you mean 'Rome'"), ({"y": [1, 8]}, "'8' in column")],
+)
+def test_a_filter_value_that_no_partition_holds_is_a_slip(client, where, phrase):
+    frame = pd.DataFrame({"g": ["Oslo", "Oslo", "Rome", "Rome"], "y": [1, 3, 5, 7]})
+    with pytest.raises(lk.DataError, match=phrase):
+        lazily("y ~ Poisson", frame, where=where)
+
+
+def test_a_label_that_no_partition_holds_is_a_slip(client):
+    frame = pd.DataFrame({"g": list("aabb"), "sex": list("FMMM"), "y": [1, 3, 2, 2]})
+    with pytest.raises(lk.ModelError, match="never holds 'f'"):
+        lazily('y ~ Poisson(mean=m*(1 + (sex == "f")))', frame)
+
+
+def test_a_filter_finds_a_value_among_very_many(client):
+    frame = pd.DataFrame({"g": [f"id{k}" for k in range(12_000)], "y": range(12_000)})
+    found = lazily("y ~ Poisson", frame, where={"g": ["id5", "id11999"]})
+    assert found["estimate"].tolist() == pytest.approx([11999, 5])

@@ -16,7 +16,7 @@ from likelier.errors import DataError
 
 
 @pytest.fixture(params=["memory", "file"])
-def words(request):
+def words(request, any_length):
     """Makes a table whose column x holds the given words."""
 
     def table(*cells):
@@ -79,6 +79,59 @@ def test_words_as_labels(words, cells, codes, levels, values, numeric):
     labels = words(*cells).labels("x")
     assert (labels.codes.tolist(), labels.levels, str(labels.values)) == (codes, levels, values)
     assert words(*cells).is_numeric("x") == numeric
+
+
+@pytest.mark.parametrize("marker", ["N/A", "n/a", "NULL", "<NA>", "."])
+def test_markers_are_missing_in_any_column(words, marker):
+    labels = words("yes", marker, "no").labels("x")
+    assert (labels.levels, labels.codes.tolist()) == (("no", "yes"), [1, -1, 0])
+    assert str(words("1.5", marker, "2").numbers("x").tolist()) == "[1.5, nan, 2.0]"
+    assert words("007", marker, "12").labels("x").levels == ("007", "12")
+
+
+@pytest.mark.parametrize("marker", ["-", "?", "null"])
+def test_some_markers_are_missing_only_among_numbers(words, marker):
+    table = words("1", marker, marker, marker)
+    assert table.is_numeric("x")
+    assert str(table.numbers("x").tolist()) == "[1.0, nan, nan, nan]"
+    assert table.labels("x").levels == ("1",)
+    assert words("+", marker, marker).labels("x").levels == ("+", marker)
+
+
+def test_none_is_a_label(words):
+    assert words("None", "Mild").labels("x").levels == ("Mild", "None")
+    with pytest.raises(DataError, match="'None' in row 2"):
+        words("1", "None").numbers("x")
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "other"),
+    [
+        ("New York", "New\u00a0York"),
+        ("10 mg", "10\u202fmg"),
+        ("Z\u00fcrich", "Zu\u0308rich"),
+        ("Oslo", "Oslo\u200b"),
+    ],
+)
+def test_labels_that_print_alike_are_one_level(words, ordinary, other):
+    table = words(other, ordinary)
+    assert (table.labels("x").values, table.labels("x").codes.tolist()) == ((ordinary,), [0, 0])
+    assert table.equals("x", other).all()
+    alone = words(other).labels("x")
+    assert (alone.levels, alone.values) == ((ordinary,), (other,))
+
+
+@pytest.mark.parametrize("slip", ["OSLO", "oslo", "Oslo.", "\uff2f\uff53\uff4c\uff4f"])
+def test_a_rarer_spelling_of_a_label_makes_no_level_unasked(words, slip):
+    table = words("Oslo", "Rome", slip, "Oslo")
+    with pytest.raises(DataError, match=r"row 3 and 'Oslo' elsewhere.*factor\(x\)"):
+        table.is_numeric("x")
+    assert len(table.labels("x").levels) == 3
+    assert not table.take([0, 1]).is_numeric("x")
+
+
+def test_genotypes_differ_by_case(words):
+    assert not words("AA", "AA", "Aa", "aa", "AaBb", "AABB", "AABB").is_numeric("x")
 
 
 def tables(values):

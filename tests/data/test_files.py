@@ -9,11 +9,13 @@ from contextlib import suppress
 import openpyxl
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from likelier.data import load
 from likelier.errors import DataError
+
+pytestmark = pytest.mark.usefixtures("any_length")
 
 CLEAN = "site,dose,n\nZürich,1.5,6\nOslo,0.125,13\nZürich,20,1800\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -70,6 +72,8 @@ SAVED = {
     "trailing delimiters in rows": CLEAN.replace("\n", ",\n").replace("n,", "n"),
     "write.csv": '"","site","dose","n"\n"1",Zürich,1.5,6\n"2",Oslo,0.125,13\n"3",Zürich,20,1800',
     "write.table": '"site","dose","n"\n"1",Zürich,1.5,6\n"2",Oslo,0.125,13\n"3",Zürich,20,1800',
+    "gzip": gzip.compress(EUROPEAN.encode("cp1252"), mtime=0),
+    "spaces": CLEAN.replace(",", " "),
     "xlsx": workbook(data=ROWS),
     "untidy xlsx": workbook(data=[["Beetles"], [], *([None, *row] for row in ROWS)]),
     "Parquet": parquet(),
@@ -81,7 +85,7 @@ def test_saved_forms(form):
     assert_clean(read(SAVED[form]))
 
 
-@pytest.mark.parametrize("form", ["clean", "xlsx", "Parquet"])
+@pytest.mark.parametrize("form", ["clean", "gzip", "xlsx", "Parquet"])
 def test_path_and_standard_input(form, tmp_path, monkeypatch):
     content = SAVED[form].encode() if form == "clean" else SAVED[form]
     (path := tmp_path / "beetles").write_bytes(content)
@@ -135,15 +139,17 @@ def test_empty_rows_keep_their_numbers():
         ("x,y\n1,2,5\n2,3,5\n", "row 1 has 3", [1, 2]),
         ('x,y\n1,"a\n2,b\n', "quote on line 2", []),
         ("g,x\na,1\nb,2\nTotal,3\n", "total", [3]),
-        ("x,y\n1,2\n\nx,y\n3,4\n5,6\n", "'x' in row 3", [3]),
+        ("x,y\n1,2\n\nx,y\n3,4\n5,6\n", "one table", []),
         ("x,y\ng,cm\n1,2\n3,4\n", "'g' in row 1", [1]),
         ("x\n1,234\n2,500\n", "ambiguous", [1, 2]),
         ("x;y\n987;1\n1,234;2\n", "ambiguous", [2]),
         ("x;y\n1.200;0,5\n7;2\n", "ambiguous", [1]),
         ("x,x\n1,2\n", "2 columns are named 'x'", []),
         ("1,2\n3,4\n", "names of the columns", []),
-        ("x y\n1 2\n", "Only commas", []),
-        (gzip.compress(CLEAN.encode(), mtime=0), "compressed", []),
+        ("x|y\n1|2\n", "must separate", []),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "as gzip", []),
+        ("x,y\n1,2\n3,4\nSource: lab\n", "row 3 has 1", [3]),
+        ('x,y\n1.800,"0,5"\n7,"2,25"\n', "ambiguous", [1]),
         (b"PK\x03\x04 broken", "as a workbook", []),
         (b"PAR1 broken PAR1", "as Parquet", []),
         (workbook(), "nothing", []),
@@ -151,7 +157,7 @@ def test_empty_rows_keep_their_numbers():
         (workbook(a=[["x"], [datetime.date(2024, 3, 1)]]), "'2024-03-01' in row 1", [1]),
         (workbook(a=[["x"], [1], ["#N/A"], ["#DIV/0!"]]), "'#DIV/0!' in row 3", [3]),
     ],
-    ids=range(21),
+    ids=range(23),
 )
 def test_refusals(content, phrase, rows):
     with pytest.raises(DataError, match=phrase) as caught:
@@ -185,10 +191,16 @@ def test_parquet_without_pyarrow(monkeypatch):
         read(SAVED["Parquet"])
 
 
-PIECES = [*'xy10,,;\t."- \n\n\n\r', "NA", "TRUE", "1,234", "Total", "é"]
+PIECES = [*'xy10#,,;\t."- \n\n\n\r', "NA", "TRUE", "1,234", "Total", "é"]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=300,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(st.binary() | st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_any_file_reads_or_raises_data_error(content):
     with suppress(DataError):

@@ -10,6 +10,8 @@ import pytest
 from likelier.data import load, select
 from likelier.errors import DataError
 
+pytestmark = pytest.mark.usefixtures("any_length")
+
 
 def read(lines):
     return load(io.StringIO(lines.replace("/", "\n")))
@@ -77,7 +79,6 @@ def test_to_pandas_gives_numbers_unless_asked_for_labels():
         ("g,y,/a,dead,note/b,2,/c,4,", "'y' has 'dead' in row 1", [1]),
         ("y/dead/2/4", "'y' has 'dead' in row 1", [1]),
         ("y/1/dead/2/4", "'y' has 'dead' in row 2", [2]),
-        ("Beetles,Ann/g,y/a,1/b,2/c,4", "If that is a title", [1]),
         ("g,y,N/a,1,10/b,2,10/c,6,10/Total,9,30/Source: lab,,", "total", [4]),
         ("g,y/a,1/b,2/c,6/Total,9/Mean,3", "total", [4, 5]),
         ("g,y/a,1/b,2/c,7//Average,3.33", "total", [5]),
@@ -103,6 +104,7 @@ def test_refusals(lines, phrase, rows):
         "Seed weights/y/1/2/4",
         "Weights/Spring/y/1/2/4",
         "Seed weights, spring/g,y/a,1/b,2/c,4",
+        "Beetles,Ann/g,y/a,1/b,2/c,4",
         "Year,2024//g,y/a,1/b,2/c,4",
         "Heat:,20/Days:,7//g,y/a,1/b,2/c,4",
         "g,y/Shell,1/BP,2/Total,4",

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from likelier.data.cells import columns_of
 from likelier.data.header import COMMENT, Line, find_header, first_lines
-from likelier.data.separator import cut_aligned, find_separator
+from likelier.data.separator import counts_rows, cut_aligned, find_separator
 from likelier.data.shape import cut_number, table_of
 from likelier.data.spelling import decimal_mark, is_name, is_number
 from likelier.data.table import Table
@@ -27,19 +27,17 @@ def read_delimited(text: str, source: str) -> Table:
     skipped = sum(1 + "".join(row).count("\n") for row in above)
     lines = list(islice(lines_of(text), skipped))
     body, head = text[sum(map(len, lines)) :], head[header.position + 1 :]
-    rows = [row for row in head if any(row) and not COMMENT.match(row[0])]
+    rows = [row for row in head[header.is_underlined :] if any(row) and not COMMENT.match(row[0])]
 
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
-    usual = "," if separator == ";" else "."
-    mark = usual if separator == "," else decimal_mark(chain.from_iterable(rows), usual)
-    if separator == " " and any(len(row) != len(header.names) for row in rows) and '"' not in body:
-        printed = [lines[-1][:-1], *body.split("\n")[:-1]]
-        if aligned := cut_aligned(printed):
-            return table_of(
-                header._replace(names=aligned[0]), *columns_of(aligned[1:], mark, source), source
-            )
+    mark = decimal_mark(chain.from_iterable(rows), "," if separator == ";" else ".")
     if _has_row_names(header.names, rows, separator, body.startswith('"')):
         header = header._replace(names=["", *header.names])
+    elif separator == " " and {*map(len, rows)} != {len(header.names)} and '"' not in body:
+        printed = [lines[-1][:-1], *body.split("\n")[:-1]]
+        if aligned := cut_aligned(printed):
+            columns, widths = columns_of(aligned[1:], mark, source)
+            return table_of(header._replace(names=aligned[0]), columns, widths, source)
     columns, widths = tokenise(body, head, separator, mark, source, skipped)
     return table_of(header, columns, widths, source, separator, text)
 
@@ -92,4 +90,4 @@ def _has_row_names(names: Line, rows: list[Line], separator: str, quoted: bool) 
         return all(map(is_name, firsts)) and not words
     # 1 172.5 may be one number, unless such rows count up from 0 or 1.
     joined = separator == " " and all(is_number(" ".join(row)) for row in rows)
-    return not joined or firsts in ([str(k + one) for k in range(len(rows))] for one in (0, 1))
+    return not joined or counts_rows(firsts)

@@ -23,6 +23,8 @@ class Header(NamedTuple):
     names: Line
     # What to say if a name is asked for from another line that could have been the header.
     misplaced: dict[str, str]
+    # Whether row 1 is only dashes, which rule off the header or say that there are no units.
+    is_underlined: bool
 
 
 def first_lines(rows: Iterable[Line]) -> list[Line]:
@@ -77,14 +79,15 @@ def find_header(head: list[Line], source: str) -> Header:
         for k, name in enumerate(lines[i])
         if i < top and k in numeric
     }
-    return Header(top, lines[top], misplaced)
+    is_underlined = bool(numeric) and not "".join(filled.get(top + 1, "?")).strip("-=")
+    return Header(top, lines[top], misplaced, is_underlined)
 
 
 def _commented_header(filled: dict[int, Line], first: int) -> dict[int, Line]:
     """NumPy's `# x,y`: the last comment that has a name for each cell of the data below it."""
     for i in sorted(filled, reverse=True) if not _is_words(filled[first]) else ():
         cells = [filled[i][0].lstrip("# "), *filled[i][1:]]
-        for names in (cells, re.findall(r"[^\s,;]+", " ".join(cells))) if i < first else ():
+        for names in (re.findall(r"[^\s,;]+", " ".join(cells)), cells) if i < first else ():
             if _count(filled[first]) <= len(names) <= len(filled[first]) and _is_words(names):
                 return {i: names}
     return {}
@@ -129,7 +132,8 @@ def _is_data(line: Line, numeric: list[int]) -> bool:
 
 def _is_words(line: Line) -> bool:
     cells = list(filter(None, line))
-    return all(map(is_name, cells)) and not all(map(is_broken_number, cells))
+    has_letters = any(character.isalpha() for cell in cells for character in cell)
+    return has_letters and all(map(is_name, cells)) and not all(map(is_broken_number, cells))
 
 
 def _cell(line: Line, column: int) -> str:

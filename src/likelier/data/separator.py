@@ -10,6 +10,7 @@ from likelier.data.spelling import is_number
 # No text holds this character, so it splits nothing.
 ONE_COLUMN = "\x1f"
 _QUOTED = re.compile(r'"(?<![^\t;, \n]")[^"]*(?:""[^"]*)*"')
+_WORD = re.compile(r"[^ \t]+")
 _SAMPLE_CHARACTERS = 500_000
 
 
@@ -29,22 +30,29 @@ def find_separator(text: str) -> str:
             return 0
         return max(Counter(x.count(mark) for x in lines if mark in x).values(), default=0)
 
-    mark = max("\t;,", key=agreement)
-    widths = [len(line.split()) for line in lines]
-    is_even = len(set(widths)) == 1 and widths[0] > 1
-    if mark == "," and _commas_are_decimal(every[: max(positions, default=0) + 1]):
-        pass
-    elif agreement(mark) and not (mark == "\t" and is_even and agreement(mark) < len(lines)):
-        # Uneven tabs that only line up the columns are spaces.
+    mark, cut = max("\t;,", key=agreement), [_WORD.findall(line) for line in lines]
+    is_even = len(set(map(len, cut))) == 1 and len(cut[0]) > 1
+    # Tabs that differ from line to line only line up the columns, as spaces do.
+    only_aligns = mark == "\t" and is_even and agreement(mark) < len(lines)
+    is_decimal = mark == "," and _commas_are_decimal(every[: max(positions, default=0) + 1])
+    if agreement(mark) and not only_aligns and not is_decimal:
         return mark
-    if 2 * sum(len(row.split()) > 1 for row in rows) <= len(rows):
-        return ONE_COLUMN
-    if is_even:
+    # One column may hold spaces too, as in 987 and 1 234, or in oak and Scots pine.
+    numbers = [words for words, line in zip(cut, lines, strict=True) if is_number(line)]
+    if is_even or (any(words[1:] for words in numbers) and counts_rows([w[0] for w in numbers])):
         return " "
-    if all(map(is_number, rows)) and len(set(widths[1:])) > 1:
+    cut = cut[len(cut) // 2 :]
+    if 2 * sum(len(words) > 1 for words in cut) <= len(cut):
         return ONE_COLUMN
-    has_values = any(word == '"' or is_number(word) for row in rows for word in row.split())
-    return " " if has_values or widths[0] + 1 == min(widths[1:]) == max(widths) > 2 else ONE_COLUMN
+    if all(map(is_number, rows)):
+        return " " if len(set(map(len, numbers))) == 1 else ONE_COLUMN
+    has_values = any(word == '"' or is_number(word) for words in cut for word in words)
+    return " " if has_values or min(map(len, cut)) > 2 else ONE_COLUMN
+
+
+def counts_rows(cells: list[str]) -> bool:
+    """Whether the cells count up from 0 or 1."""
+    return any(cells == [str(first + k) for k in range(len(cells))] for first in (0, 1))
 
 
 def _commas_are_decimal(lines: list[str]) -> bool:
@@ -53,7 +61,8 @@ def _commas_are_decimal(lines: list[str]) -> bool:
         "," not in line or all(map(is_number, re.findall(r"\S*,\S*", line))) for line in lines
     ]
     top = max((i for i, fits in enumerate(inside) if not fits), default=-1) + 1
-    return top < len(lines) and "," not in lines[top] and not is_number(lines[top])
+    heading, *rows = lines[top:] or [","]
+    return "," not in heading and not is_number(heading) and any("," in row for row in rows)
 
 
 def cut_aligned(lines: list[str]) -> list[list[str]] | None:
@@ -68,4 +77,6 @@ def cut_aligned(lines: list[str]) -> list[list[str]] | None:
     rows = [[line[a:b].strip() for a, b in pairwise(cuts)] for line in lines]
     is_named = rows[0][1:] == lines[0].split()
     # A line that stops early may as well have lost a cell from its middle.
-    return rows if is_named and all(row[-1] or not any(row) for row in rows) else None
+    is_whole = all(row[-1] or not any(row) for row in rows)
+    joins = (all(map(is_number, cell.split())) for row in rows for cell in row if " " in cell)
+    return rows if is_named and is_whole and not any(joins) else None

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from copy import copy
 from itertools import pairwise
 
 import numpy as np
 
 from likelier.arrays import Ints, Mask
 from likelier.data.cells import FileColumn, are_empty
-from likelier.data.columns import LazyColumn
 from likelier.data.header import COMMENT, Header
 from likelier.data.spelling import is_name
 from likelier.data.summaries import summary_rows
@@ -41,6 +39,7 @@ def table_of(
     needed, is_row = named[-1] + 1, widths > 0
     is_row &= ~are_empty(columns, is_row)
     comments, marked = _comments(columns[0], is_row, widths >= needed, text)
+    comments[:1] |= header.is_underlined
     is_row &= ~comments
     if not is_row.any():
         raise DataError(f"There is a header in {source}, but no rows below it.")
@@ -54,12 +53,11 @@ def table_of(
     if numbers is not None:
         columns = [column.take(numbers - 1) for column in columns]
 
-    count, used = np.count_nonzero(is_row), [columns[k] for k in named]
-    summaries = summary_rows(used, columns, int(count))
-    doubtful = {_SUMMARY: summaries + 1 if numbers is None else numbers[summaries]}
-    names, lazy = tuple(filter(None, header.names)), [LazyColumn(copy, column) for column in used]
-    doubtful[_COMMENTED] = marked
-    return Table(names, lazy, int(count), source, numbers, header.misplaced, doubtful)
+    count, used = int(np.count_nonzero(is_row)), [columns[k] for k in named]
+    summaries = summary_rows(used, columns, count)
+    summaries = summaries + 1 if numbers is None else numbers[summaries]
+    names, doubtful = tuple(filter(None, header.names)), {_SUMMARY: summaries, _COMMENTED: marked}
+    return Table(names, used, count, source, numbers, header.misplaced, doubtful)
 
 
 def cut_number(cells: Sequence[str]) -> str | None:

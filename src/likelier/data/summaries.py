@@ -132,16 +132,17 @@ def _is_total(
     sums, are_most = _sums(numbers, row, ~found & (positions < row if row else positions > 0))
     if not sums:
         return False
-    is_apart = any(_sets_apart(column, row) for column in every)
+    is_blank = any(np.flatnonzero(~column.where(bool)).tolist() == [row] for column in every)
+    are_many = max(map(len, sums)) > 2
+    is_apart = is_blank or (are_many and any(_has_new_label(column, row) for column in every))
     digits = 2 if is_apart or row == len(found) - 1 else 3
     are_long = max(_digits(terms.sum()) for terms in sums) >= digits
-    return sum([is_apart, are_most, are_long, max(map(len, sums)) > 2]) >= 3
+    return sum([is_apart, are_most, are_long, are_many]) >= 3
 
 
-def _sets_apart(column: FileColumn, row: int) -> bool:
-    """Whether the row alone is empty, or has a word among numbers or among labels that repeat."""
-    if np.isfinite(column.floats).sum() * 2 > len(column.floats):
-        return bool(np.isnan(column.floats[row]))
+def _has_new_label(column: FileColumn, row: int) -> bool:
+    """Whether the row has a word of its own, among numbers or among labels that repeat."""
     codes, _ = column.coded
-    counts = np.bincount(codes)
-    return bool(counts[codes[row]] == 1 and (not column.word(row) or np.median(counts[codes]) > 1))
+    counts, is_number = np.bincount(codes), np.isfinite(column.floats)
+    are_alike = np.median(counts[codes]) > 1 or is_number.mean() > 1 / 2
+    return bool(counts[codes[row]] == 1 and not is_number[row] and are_alike)

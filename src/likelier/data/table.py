@@ -41,7 +41,7 @@ class Table:
     """
 
     names: tuple[str, ...]
-    _columns: Sequence[LazyColumn]
+    _columns: Sequence[Column | LazyColumn]
     _loaded: int
     source: str = ""
     """The file's name, or "" for data in memory."""
@@ -87,7 +87,7 @@ class Table:
         if (found := self.find(name)) is not None:
             return found
         advice = suggest(str(name), self._exact)
-        if all(map(is_number, self.names)):
+        if any(map(is_number, self.names)):
             advice += " The first row must hold the names of the columns."
         elif len(self.names) == 1 and name in re.split(r'[\s|",;]+', self.names[0]):
             advice += " Commas, semicolons, tabs or spaces must separate the cells of every row."
@@ -107,6 +107,7 @@ class Table:
         self._check_rows()
         column = self._column(name)
         if column.holds == Kind.WORD:
+            self._check_spelling(name)
             return False
         if isinstance(fault := column.numbers(self._rows), Fault):
             advice = f" To use the column as labels, write factor({_as_written(name)})."
@@ -147,7 +148,7 @@ class Table:
         self._check_rows()
         factors = set(map(self.require, [labels] if isinstance(labels, str) else labels))
         contents = {
-            index: exported(lazy.get(), self._rows, name in factors)
+            index: exported(_built(lazy), self._rows, name in factors)
             for index, (name, lazy) in enumerate(zip(self.names, self._columns, strict=True))
         }
         frame = pd.DataFrame(contents, index=pd.RangeIndex(len(self)))
@@ -168,7 +169,7 @@ class Table:
     def _column(self, name: str) -> Column:
         name = self.require(name)
         try:
-            return self._columns[self._exact[name][0]].get()
+            return _built(self._columns[self._exact[name][0]])
         except DataError as error:
             raise DataError(f"Column {name!r} cannot be used. {error}") from None
 
@@ -178,6 +179,25 @@ class Table:
             rows = np.intersect1d(self.row_numbers, doubtful).tolist() if len(doubtful) else []
             if 0 < len(rows) < len(self):
                 raise DataError(message.format(rows=name_rows(rows), source=self.source), rows)
+
+    def _check_spelling(self, name: str) -> None:
+        """Refuse a level such as OSLO beside a commoner Oslo. Codes such as Aa and AA are safe."""
+        column = self._column(name)
+        if getattr(column, "categorical", False):
+            return
+        whole, usual = column.labels(slice(None)), dict[str, int]()
+        counts = np.bincount(whole.codes + 1)[1:]
+        for k in np.argsort(-counts).tolist():
+            key = _loosened(whole.levels[k]).removesuffix(".")
+            other = usual.setdefault(key, k)
+            is_slip = counts[k] < counts[other] and len(set(filter(str.isalpha, key))) > 2
+            if is_slip and (rows := self.row_numbers[whole.codes[self._rows] == k].tolist()):
+                raise DataError(
+                    f"Column {name!r} has {whole.levels[k]!r} in {name_rows(rows)} and "
+                    f"{whole.levels[other]!r} elsewhere. Spell them alike or, if they are "
+                    f"different levels, write factor({_as_written(name)}).",
+                    rows,
+                )
 
     def _not_numbers(self, name: str, fault: Fault, advice: str = "") -> DataError:
         rows = self.row_numbers[fault.positions].tolist()
@@ -193,6 +213,10 @@ class Table:
             f"which {why}{advice}{later_rows(rows)}",
             rows,
         )
+
+
+def _built(column: Column | LazyColumn) -> Column:
+    return column.get() if isinstance(column, LazyColumn) else column
 
 
 def _loosened(name: str) -> str:

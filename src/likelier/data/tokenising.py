@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import pairwise, zip_longest
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -66,28 +66,32 @@ def tokenise(
     if not all(counts) and len(widths) < text.count("\n"):
         # A cell holds a line break, at which no piece may end.
         pieces = [b"".join(pieces)]
-    read = partial(_read, separator=separator, mark=mark, width=(width := int(widths.max())))
+    read = partial(_read, separator=separator, width=(width := int(widths.max())))
     # pandas takes 1,234 for a decimal even where the rest of its column leaves that in doubt.
     plain = [
         k
         for k, cells in enumerate(zip_longest(*head, fillvalue=""))
         if not any(map(is_name, cells)) and decimal_mark(cells, ".") == mark
     ]
-    frames = _side_by_side(partial(read, plain=plain, wanted=range(width)), pieces)
+    gaps = dict.fromkeys(plain, MISSING | MISSING_AMONG_NUMBERS)
+    frames = _side_by_side(partial(read, decimal=mark, na_values=gaps), pieces)
 
     def coded(k: int) -> Coded:
-        from pandas.api.types import union_categoricals
+        import pandas as pd
 
-        own = _side_by_side(partial(read, plain=[], wanted=[k]), pieces) if k in plain else frames
-        cells = union_categoricals([frame[k] for frame in own])
-        return cells.codes.astype(np.intp), cells.categories.tolist()
+        cells = [frame[k] for frame in frames]
+        if k in plain or not all(map(pd.api.types.is_string_dtype, cells)):
+            again = _side_by_side(partial(read, usecols=[k], dtype=object), pieces)
+            cells = [frame[k] for frame in again]
+        codes, distinct = pd.concat(cells).factorize()
+        return codes, distinct.tolist()
 
     def parsed(k: int) -> Floats | None:
-        if not all(frame[k].dtype.kind in "fiu" for frame in frames):
+        if k not in plain or not all(frame[k].dtype.kind in "fiu" for frame in frames):
             return None
         floats = np.concatenate([frame[k] for frame in frames], dtype=float)
-        # An infinity may be a number too large, which is a fault.
-        return None if np.isinf(floats).any() else floats
+        # An infinity may be a number too large, and a dash is a label if no number is beside it.
+        return None if np.isinf(floats).any() or np.isnan(floats).all() else floats
 
     return [FileColumn(partial(coded, k), mark, parsed(k)) for k in range(width)], widths
 
@@ -112,34 +116,28 @@ def _even_rows(piece: bytes, separator: bytes, width: int) -> int:
         return 0
     # Blocks that fit in the processor's cache are searched twice as fast.
     blocks = np.array_split(np.frombuffer(piece, np.uint8), 32)
-    found = (b.compress((b == ord(separator)) | (b == ord("\n")) | (b == ord('"'))) for b in blocks)
-    marks = b"".join(found).replace(b'""', b"")
+    found = [b.compress((b == ord(separator)) | (b == ord("\n")) | (b == ord('"'))) for b in blocks]
+    marks = np.concatenate(found).tobytes().replace(b'""', b"")
     count = len(marks) // width
     return count if marks == (separator * (width - 1) + b"\n") * count else 0
 
 
-def _read(
-    piece: bytes, separator: str, mark: str, width: int, plain: list[int], wanted: Sequence[int]
-) -> "pd.DataFrame":
-    """The `plain` columns are numbers if they prove so, and all others are text as written."""
+def _read(piece: bytes, separator: str, width: int, **options: Any) -> "pd.DataFrame":
     import pandas as pd
 
-    options: dict[str, Any] = {
-        "sep": r"\s+" if separator == " " else separator,
-        "decimal": mark,
-        "header": 0,
-        "names": range(width),
-        "usecols": wanted,
-        "dtype": dict.fromkeys(set(wanted) - set(plain), "category"),
-        "na_values": dict.fromkeys(plain, MISSING | MISSING_AMONG_NUMBERS),
-        "keep_default_na": False,
-        "skipinitialspace": b" " in piece,
-        "skip_blank_lines": False,
-        "low_memory": False,
-    }
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
         # Only from then on does pandas round correctly without being asked.
         options["float_precision"] = "round_trip"
     header = separator.join("x" * width) + "\n"
-    frame: pd.DataFrame = pd.read_csv(io.BytesIO(header.encode() + piece), **options)
+    frame: pd.DataFrame = pd.read_csv(
+        io.BytesIO(header.encode() + piece),
+        sep=r"\s+" if separator == " " else separator,
+        header=0,
+        names=range(width),
+        keep_default_na=False,
+        skipinitialspace=b" " in piece,
+        skip_blank_lines=False,
+        low_memory=False,
+        **options,
+    )
     return frame

@@ -4,9 +4,9 @@ import io
 from typing import Any
 
 from likelier.data.cells import columns_of
-from likelier.data.header import find_header, first_lines
+from likelier.data.header import SAMPLE_ROWS, find_header, first_lines
 from likelier.data.shape import table_of
-from likelier.data.spelling import spell
+from likelier.data.spelling import decimal_mark, spell
 from likelier.data.table import Table
 from likelier.errors import DataError, listing, suggest
 
@@ -32,7 +32,9 @@ def read_workbook(content: bytes, source: str, sheet: str | None) -> Table:
         raise DataError(f"There is nothing in {'' if sheet is None else 'that sheet of '}{source}.")
     [grid] = filled.values()
     header = find_header(first_lines(list(map(spell, row)) for row in grid), source)
-    return table_of(header, *columns_of(grid[header.position + 1 :], ".", source), source)
+    rows = grid[header.position + 1 :]
+    texts = (cell for row in rows[:SAMPLE_ROWS] for cell in row if isinstance(cell, str))
+    return table_of(header, *columns_of(rows, decimal_mark(texts, "."), source), source)
 
 
 def _is_filled(row: list[object]) -> bool:
