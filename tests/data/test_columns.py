@@ -3,6 +3,7 @@
 import datetime
 import io
 import pickle
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import likelier as lk
 from likelier.data import load
 from likelier.errors import DataError
 
@@ -128,6 +130,19 @@ def test_a_rarer_spelling_of_a_label_makes_no_level_unasked(words, slip):
         table.is_numeric("x")
     assert len(table.labels("x").levels) == 3
     assert not table.take([0, 1]).is_numeric("x")
+
+
+def test_rows_with_a_marker_are_counted_as_left_out():
+    text = "smoker,y\nyes,5\nno,2\nN/A,9\nyes,7\nno,4\nNULL,1\n"
+    fit = lk.fit("y ~ Normal; mean ~ smoker", io.StringIO(text))
+    assert (fit.nobs, fit.estimates["mean.smoker[T.yes]"]) == (4, pytest.approx(3))
+    assert re.search(r"\b2\b.* left out", str(fit.summary()))
+
+
+def test_a_model_may_name_a_label_as_the_file_spells_it():
+    data = {"g": ["a\u00a0b", "a b", "c", "c"], "y": [5, 7, 1, 3]}
+    fit = lk.fit('y ~ Poisson(mean=2 + more*(g == "a\u00a0b"))', data)
+    assert fit.estimates["more"] == pytest.approx(4)
 
 
 def test_genotypes_differ_by_case(words):

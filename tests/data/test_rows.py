@@ -38,8 +38,9 @@ def test_a_comment_has_no_say_in_what_a_column_means():
     assert read("x,y|1,1|#2,007|3,2").is_numeric("y")
 
 
-def test_a_row_that_may_be_commented_out_or_labelled_with_a_hash_is_refused():
-    table = read("site,y|a,1|#a,100|b,3")
+@pytest.mark.parametrize("lines", ["site,y|a,1|#a,100|b,3", "site y|a    1|#a   9|b    3|c d  4"])
+def test_a_row_that_may_be_commented_out_or_labelled_with_a_hash_is_refused(lines):
+    table = read(lines)
     with pytest.raises(DataError, match="# at the start of row 2") as caught:
         table.numbers("y")
     assert caught.value.rows == [2]

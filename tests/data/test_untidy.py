@@ -119,6 +119,10 @@ def test_honest_files(lines):
     assert read(lines).numbers("y").tolist() == [1, 2, 4]
 
 
+def test_a_first_row_of_words_and_gaps_is_no_header():
+    assert str(read("g,dose,y/blank,none,/a,1,2/b,2,4").numbers("y").tolist()) == "[nan, 2.0, 4.0]"
+
+
 def test_a_stray_word_taken_for_the_header_is_reported_on_any_lookup():
     with pytest.raises(DataError, match="'dead' in row 1"):
         read("y/dead/2/4").find("Y")

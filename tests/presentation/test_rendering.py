@@ -57,6 +57,9 @@ def test_json_is_strict():
         (-math.inf, "-inf"),
         (math.nan, ""),
         ('a,"b"\nc', 'a,"b"\nc'),
+        *((key, key) for key in ("a\u3000b", "10\u202fmg", "a\u200cb", "a\tb", "+/-", "-")),
+        ("\uff1d1+1", "'\uff1d1+1"),
+        ("\x1b[2J\x9b\r\u202e", r"\x1b[2J\x9b\r\u202e"),
     ],
 )
 def test_csv_cells(value, cell):

@@ -1,5 +1,6 @@
 """The cells under one heading of a file, interpreted only as far as they are used."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence, Sized
 from functools import cached_property, partial
 from itertools import zip_longest
@@ -9,18 +10,22 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.data.columns import Fault, Labels, Rows
-from likelier.data.spelling import Kind, spell
+from likelier.data.spelling import MISSING, Kind, spell
 from likelier.data.words import Coded, WordColumn, encode
 from likelier.errors import DataError
 
 # How many empty cells may be added to give short rows the width of the longest.
 _MOST_PADDING = 10_000_000
+_NOT_PLAIN = re.compile(r"[^-+.0-9eE ]")
 
 
 class FileColumn:
     """`read` gives the cells as written. `parsed` holds them too, if all are plain numbers."""
 
     def __init__(self, read: Callable[[], Coded], mark: str, parsed: Floats | None = None) -> None:
+        # An infinity may be a number too large, and a dash is a label if no number is beside it.
+        if parsed is not None and (np.isinf(parsed).any() or np.isnan(parsed).all()):
+            parsed = None
         self._read, self._mark, self.parsed = read, mark, parsed
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,7 +86,19 @@ def columns_of(
 ) -> tuple[list[FileColumn], Ints]:
     """Rows as columns, short ones filled up with empty cells, and each row's own width."""
     widths, columns = widths_of(rows, source), zip_longest(*rows, fillvalue="")
-    return [FileColumn(partial(encode, cells), mark) for cells in columns], widths
+    return [FileColumn(partial(encode, c), mark, _plain(c, mark)) for c in columns], widths
+
+
+def _plain(cells: Sequence[object], mark: str) -> Floats | None:
+    """Cells that are all plain numbers or gaps, which spares interpreting them one by one."""
+    words = ["nan" if word in MISSING else word for word in map(str, cells)]
+    # NumPy also takes 1_000 and the digits of other scripts.
+    if mark != "." or _NOT_PLAIN.search("".join(filter("nan".__ne__, words))):
+        return None
+    try:
+        return np.array(words, dtype=float)
+    except ValueError:
+        return None
 
 
 def widths_of(rows: Iterable[Sized], source: str) -> Ints:

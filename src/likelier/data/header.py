@@ -61,9 +61,11 @@ def find_header(head: list[Line], source: str) -> Header:
     headings = [i for i in wide if _heads_numbers(lines[i], below(i))]
     top = headings[0] if headings else next((i for i in wide if i + 1 in filled), wide[0])
     for i in headings[1:]:
-        numeric = _number_columns(lines[i], below(i))
-        between = [lines[k] for k in wide if top < k < i]
-        if i - 1 not in filled or not any(_is_data(line, numeric) for line in between):
+        # The upper line is a title if it has no data of its own, and names no more of the numbers.
+        numeric, between = _number_columns(lines[top], below(i)), [k for k in wide if top < k < i]
+        has_data = any(_is_data(lines[k], numeric) for k in between)
+        names_more = any(not lines[i][k] for k in numeric if 0 < k < len(lines[i]))
+        if i - 1 not in filled or not (has_data or names_more):
             top = i
     if not below(top) and top == max(filled):
         raise DataError(f"There is a header in {source}, but no rows below it.")

@@ -73,9 +73,10 @@ def cut_aligned(lines: list[str]) -> list[list[str]] | None:
     filled = {i for line in lines for i, character in enumerate(line) if character != " "}
     starts = sorted(i for i in filled if i - 1 not in filled)
     first = max(start for start in starts if not lines[0][:start].strip())
-    cuts = [0, *(start for start in starts if start >= first), None]
+    row_names = starts[:1] if starts[0] < first else []
+    cuts = [*row_names, *(start for start in starts if start >= first), None]
     rows = [[line[a:b].strip() for a, b in pairwise(cuts)] for line in lines]
-    is_named = rows[0][1:] == lines[0].split()
+    is_named = rows[0][len(row_names) :] == lines[0].split()
     # A line that stops early may as well have lost a cell from its middle.
     is_whole = all(row[-1] or not any(row) for row in rows)
     joins = (all(map(is_number, cell.split())) for row in rows for cell in row if " " in cell)

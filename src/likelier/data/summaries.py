@@ -34,7 +34,7 @@ def summary_rows(named: Sequence[FileColumn], every: Sequence[FileColumn], count
         for column in set(texts) - set(numbers):
             for label in set(column.coded[0][-2:].tolist()):
                 rows = np.flatnonzero(column.coded[0] == label)
-                found[rows] |= _are_subtotals(numbers, rows[:_NEARBY_ROWS])
+                found[rows] |= len(rows) > 1 and _are_subtotals(numbers, rows[:_NEARBY_ROWS])
         for row in [*range(count)[-_CLOSING_ROWS:], 0]:
             others = ~found[near] & (near < row if row else near > 0)
             sizes = (np.abs(nearby[column]) for column in numbers)
@@ -114,14 +114,14 @@ def _digits(total: float) -> int:
 
 
 def _are_subtotals(numbers: list[FileColumn], rows: Ints) -> bool:
-    """Whether each of several rows sums the block above it, in two digits or more."""
-    if len(rows) < 2:
-        return False
+    """Whether each of several rows sums the block above it, one at least in two digits."""
+    totals: list[float] = []
     for start, row in zip(np.r_[0, rows + 1], rows, strict=False):
         sums, are_most = _sums(numbers, row, slice(start, row))
-        if not are_most or (len(rows) < 3 and max(_digits(terms.sum()) for terms in sums) < 2):
+        if not are_most:
             return False
-    return True
+        totals += [terms.sum() for terms in sums]
+    return max(map(_digits, totals)) >= 2
 
 
 def _is_total(

@@ -89,9 +89,7 @@ def tokenise(
     def parsed(k: int) -> Floats | None:
         if k not in plain or not all(frame[k].dtype.kind in "fiu" for frame in frames):
             return None
-        floats = np.concatenate([frame[k] for frame in frames], dtype=float)
-        # An infinity may be a number too large, and a dash is a label if no number is beside it.
-        return None if np.isinf(floats).any() or np.isnan(floats).all() else floats
+        return np.concatenate([frame[k] for frame in frames], dtype=float)
 
     return [FileColumn(partial(coded, k), mark, parsed(k)) for k in range(width)], widths
 
