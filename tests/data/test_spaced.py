@@ -95,6 +95,7 @@ def test_one_column_may_hold_spaces():
         ("x y z|1 2 3|4 5 |6 7 8", [2]),
         ("x y|1.5 2 3|2.5 4 5", [1, 2]),
         ("name y|Ann Smith 1|Robert Smith 2", [1, 2]),
+        ("dose y|10 mg 1|20 mg 2", [1, 2]),
         ("g y|a 1|New York 2|b 3", [2]),
     ],
 )

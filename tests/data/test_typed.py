@@ -2,6 +2,7 @@
 
 import io
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import openpyxl
@@ -49,6 +50,10 @@ def test_number_cells_keep_their_values_beside_text(text, number):
         assert table.numbers("x").tolist() == [1.234, 2.5, 1e-7, number]
 
 
+def test_a_fraction_is_a_number():
+    assert load({"x": [Fraction(1, 4), 2]}).numbers("x").tolist() == [0.25, 2]
+
+
 def test_text_cells_of_a_sheet_share_a_decimal_mark():
     with pytest.raises(DataError, match=r"'1\.800' in row 1.*ambiguous"):
         sheet(["x", "n"], ["0,5", "1.800"], ["2,25", "7"]).numbers("n")
@@ -73,7 +78,7 @@ def test_long_identifiers_stay_apart_in_a_filter(values):
         assert select(load({"id": values}), {"id": wanted}).row_numbers.tolist() == [2]
 
 
-@pytest.mark.parametrize("container", [np.array, pd.Series, pl.Series, pa.array])
+@pytest.mark.parametrize("container", [np.array, pd.Series, pl.Series, pa.array, pd.Categorical])
 def test_a_float32_is_the_decimal_that_it_prints_as(container):
     typed = [0.1, -0.3, 1234.567, 2.5e-30, 16777216, 0, np.inf]
     assert load({"x": container(np.float32(typed))}).numbers("x").tolist() == typed

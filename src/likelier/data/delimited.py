@@ -84,10 +84,9 @@ def _has_row_names(names: Line, rows: list[Line], separator: str, quoted: bool) 
         return any(row[-1] for row in rows)
     if not all(row[-1] for row in rows) or (separator == "," and any(map(cut_number, rows))):
         return False
+    # New York, 10 mg and 1 172.5 may each be one cell, unless such rows count up from 0 or 1.
+    has_word = separator != "\t" and any(is_name(row[1]) for row in rows)
     if not all(first.isdigit() for first in firsts):
-        # Two words may be one label, as New York is.
-        words = any(is_name(row[1]) for row in rows) and separator != "\t"
-        return all(map(is_name, firsts)) and not words
-    # 1 172.5 may be one number, unless such rows count up from 0 or 1.
-    joined = separator == " " and all(is_number(" ".join(row)) for row in rows)
-    return not joined or counts_rows(firsts)
+        return all(map(is_name, firsts)) and not has_word
+    is_one_cell = separator == " " and (has_word or all(is_number(" ".join(r)) for r in rows))
+    return not is_one_cell or counts_rows(firsts)

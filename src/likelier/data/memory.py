@@ -179,8 +179,10 @@ def _pandas_column(values: Any) -> Column:
         return _array_column(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
         codes = np.asarray(series.cat.codes, dtype=np.intp)
+        # Iterating over an Index would lengthen a float32.
+        levels = dtype.categories.array
         return WordColumn(
-            codes, dtype.categories, categorical=True, in_order=True, ordered=bool(dtype.ordered)
+            codes, levels, categorical=True, in_order=True, ordered=bool(dtype.ordered)
         )
     if isinstance(dtype, pd.ArrowDtype):
         return _other_column(sys.modules["pyarrow"].array(series))

@@ -6,6 +6,7 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -56,6 +57,7 @@ _NAMED = {"true": Meaning(Kind.TRUTH, "1"), "false": Meaning(Kind.TRUTH, "0")} |
 }
 _WITH_UNIT = re.compile(r"[-+]?(?:[$€£¥] ?-?\d[\d.,]*|\d[\d., ]*[%$€£¥])")
 _BROKEN = re.compile(r"[<>\u2264\u2265].+|\W*\d[\d.,]*(?:[eE][-+]?\d+)?(?:[^\w.,]\W*)?")
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"""(?: \d{{4}}([-/.])\d\d?\1\d\d? | \d\d?([-/.])\d\d?\2(?:\d\d|\d{{4}})
@@ -137,10 +139,14 @@ def typed(cell: object) -> Meaning:
     word = spell(cell)
     if isinstance(cell, bool | np.bool_):
         return _NAMED[word.lower()]
-    if isinstance(cell, numbers.Number) and not isinstance(cell, complex):
-        return Meaning(Kind.MISSING) if word in MISSING else Meaning(Kind.NUMBER, word)
-    is_date = isinstance(cell, datetime.date | datetime.time | datetime.timedelta | np.datetime64)
-    return Meaning((Kind.DATE if is_date else Kind.WORD) if word else Kind.MISSING)
+    if not word:
+        return Meaning(Kind.MISSING)
+    if isinstance(cell, _TIMES):
+        return Meaning(Kind.DATE)
+    if isinstance(cell, numbers.Real | Decimal):
+        plain = spell(float(cell)) if "/" in word else word
+        return Meaning(Kind.MISSING) if word in MISSING else Meaning(Kind.NUMBER, plain)
+    return Meaning(Kind.WORD)
 
 
 def _as_number(word: str) -> str:
