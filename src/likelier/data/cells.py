@@ -114,7 +114,7 @@ def widths_of(rows: Iterable[Sized], source: str) -> Ints:
 def are_empty(columns: Sequence[FileColumn], rows: Mask) -> Mask:
     """Which of the rows have nothing in any column. Text is read only for rows still in doubt."""
     for column in columns:
-        rows = rows if column.parsed is None else rows & np.isnan(column.parsed)
+        rows = rows & np.isnan(column.parsed) if column.parsed is not None and rows.any() else rows
     for column in columns:
         rows = rows & ~column.where(bool) if rows.any() else rows
     return rows

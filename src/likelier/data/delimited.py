@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from likelier.data.cells import columns_of
@@ -10,9 +11,10 @@ from likelier.data.separator import counts_rows, cut_aligned, find_separator
 from likelier.data.shape import cut_number, table_of
 from likelier.data.spelling import decimal_mark, is_name, is_number
 from likelier.data.table import Table
-from likelier.data.tokenising import lines_of, records, tokenise
 from likelier.errors import DataError
 
+# Below this many characters, the csv module has finished before pandas is imported.
+LONG_TEXT = 1_000_000
 _EXCEL_HINT = re.compile(r'"?sep=([\t;,|])"?[\t;, ]*\n', re.IGNORECASE)
 _COMMENT_WITH_QUOTE = re.compile(r'^ *#.*".*', re.MULTILINE)
 _ESCAPED_QUOTE = re.compile(r'\\"(?![\t\n])')
@@ -21,11 +23,11 @@ _ESCAPED_QUOTE = re.compile(r'\\"(?![\t\n])')
 def read_delimited(text: str, source: str) -> Table:
     """The table in text whose cells are separated by commas, semicolons, tabs or spaces."""
     text, separator = _tidied(text, source)
-    head = first_lines(records(lines_of(text), separator, source))
+    head = first_lines(_records(_lines(text), separator, source))
     header = find_header(head, source)
-    above = islice(records(lines_of(text), separator, source), header.position + 1)
+    above = islice(_records(_lines(text), separator, source), header.position + 1)
     skipped = sum(1 + "".join(row).count("\n") for row in above)
-    lines = list(islice(lines_of(text), skipped))
+    lines = list(islice(_lines(text), skipped))
     body, head = text[sum(map(len, lines)) :], head[header.position + 1 :]
     rows = [row for row in head[header.is_underlined :] if any(row) and not COMMENT.match(row[0])]
 
@@ -38,8 +40,36 @@ def read_delimited(text: str, source: str) -> Table:
         if aligned := cut_aligned(printed):
             columns, widths = columns_of(aligned[1:], mark, source)
             return table_of(header._replace(names=aligned[0]), columns, widths, source)
-    columns, widths = tokenise(body, head, separator, mark, source, skipped)
+    records = _records(_lines(body), separator, source, skipped)
+    if len(body) < LONG_TEXT:
+        columns, widths = columns_of(list(records), mark, source)
+    else:
+        from likelier.data.pieces import long_columns
+
+        columns, widths = long_columns(body, records, head, separator, mark, source)
     return table_of(header, columns, widths, source, separator, text)
+
+
+def _records(lines: Iterable[str], separator: str, source: str, skipped: int = 0) -> Iterator[Line]:
+    """The cells of each row. `skipped` lines of the file came before these."""
+    if separator == " ":
+        lines = (line.strip(" \n") + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 0
+    try:
+        for row in reader:
+            yield row
+            line = reader.line_num
+    except csv.Error as error:
+        raise DataError(
+            f"Cannot read {source}: a quote on line {skipped + line + 1} is not closed at the end "
+            f'of its cell ({error}). Inside a quoted cell, write a quote as "".'
+        ) from None
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Unlike StringIO, this does not copy a long text to give its first lines."""
+    return (line[0] for line in re.finditer(r".*\n", text))
 
 
 def _tidied(text: str, source: str) -> tuple[str, str]:

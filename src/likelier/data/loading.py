@@ -12,7 +12,6 @@ from typing import Any
 from likelier.data.delimited import read_delimited
 from likelier.data.memory import from_memory
 from likelier.data.table import Table
-from likelier.data.workbook import read_workbook
 from likelier.errors import DataError
 
 # The first bytes of a zip archive (xlsx, ods) and of an older xls file.
@@ -34,6 +33,8 @@ def load(data: object, sheet: str | None = None) -> Table:
     if isinstance(content, bytes) and content.startswith(_GZIP):
         content = _unpack(content, source)
     if isinstance(content, bytes) and content.startswith(_WORKBOOK):
+        from likelier.data.workbook import read_workbook
+
         return read_workbook(content, source, sheet)
     if sheet is not None:
         raise DataError(f"A sheet was chosen, but {source or 'the data'} is not a workbook.")

@@ -1,64 +1,34 @@
-"""The lines of a text file, cut into columns."""
+"""A long text, cut into columns and parsed by pandas, several pieces at a time."""
 
-import csv
 import io
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise, zip_longest
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from likelier.arrays import Floats, Ints
-from likelier.data.cells import FileColumn, columns_of, widths_of
+from likelier.data.cells import FileColumn, widths_of
 from likelier.data.header import Line
 from likelier.data.spelling import MISSING, MISSING_AMONG_NUMBERS, decimal_mark, is_name
 from likelier.data.words import Coded
-from likelier.errors import DataError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# Below this many characters, the csv module has finished before pandas is imported.
-LONG_TEXT = 1_000_000
 _LONGEST_PIECE = 10_000_000
 _THREADS = min(os.cpu_count() or 1, 8)
+# Only from 3.1 on does pandas round correctly without being asked.
+_ASK_TO_ROUND = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 
 _Result = TypeVar("_Result")
 
 
-def records(lines: Iterable[str], separator: str, source: str, skipped: int = 0) -> Iterator[Line]:
-    """The cells of each row. `skipped` lines of the file came before these."""
-    if separator == " ":
-        lines = (line.strip(" \n") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 0
-    try:
-        for row in reader:
-            yield row
-            line = reader.line_num
-    except csv.Error as error:
-        raise DataError(
-            f"Cannot read {source}: a quote on line {skipped + line + 1} is not closed at the end "
-            f'of its cell ({error}). Inside a quoted cell, write a quote as "".'
-        ) from None
-
-
-def lines_of(text: str) -> Iterator[str]:
-    """Unlike StringIO, this does not copy a long text to give its first lines."""
-    return (line[0] for line in re.finditer(r".*\n", text))
-
-
-def tokenise(
-    text: str, head: list[Line], separator: str, mark: str, source: str, skipped: int
+def long_columns(
+    text: str, rows: Iterable[Line], head: list[Line], separator: str, mark: str, source: str
 ) -> tuple[list[FileColumn], Ints]:
-    """The columns of the rows below the header, which start with `head`, and each row's width."""
-    rows = records(lines_of(text), separator, source, skipped)
-    if len(text) < LONG_TEXT:
-        return columns_of(list(rows), mark, source)
-
+    """As `columns_of` for the text's `rows`, which are gone through only if they may be uneven."""
     pieces, width = _pieces(text), max(map(len, head))
     # pandas pads short rows and lets a stray quote swallow lines, so it is not asked for widths.
     counts = _side_by_side(partial(_even_rows, separator=separator.encode(), width=width), pieces)
@@ -77,13 +47,11 @@ def tokenise(
     frames = _side_by_side(partial(read, decimal=mark, na_values=gaps), pieces)
 
     def coded(k: int) -> Coded:
-        import pandas as pd
-
         cells = [frame[k] for frame in frames]
         if k in plain or not all(map(pd.api.types.is_string_dtype, cells)):
             again = _side_by_side(partial(read, usecols=[k], dtype=object), pieces)
             cells = [frame[k] for frame in again]
-        codes, distinct = pd.concat(cells).factorize()
+        codes, distinct = pd.concat(cells, ignore_index=True).factorize()
         return codes, distinct.tolist()
 
     def parsed(k: int) -> Floats | None:
@@ -95,15 +63,14 @@ def tokenise(
 
 
 def _pieces(text: str) -> list[bytes]:
-    cuts, size = [0], min(max(len(text) // (2 * _THREADS), LONG_TEXT), _LONGEST_PIECE)
+    rounds = 1 + len(text) // (_THREADS * _LONGEST_PIECE)
+    cuts, size = [0], len(text) // (_THREADS * rounds)
     while cuts[-1] < len(text):
         cuts.append(text.find("\n", cuts[-1] + size) + 1 or len(text))
     return [text[start:end].encode(errors="replace") for start, end in pairwise(cuts)]
 
 
 def _side_by_side(work: Callable[[bytes], _Result], pieces: list[bytes]) -> list[_Result]:
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(work, pieces))
 
@@ -112,19 +79,16 @@ def _even_rows(piece: bytes, separator: bytes, width: int) -> int:
     """How many lines there are, if each plainly has this many cells, and otherwise 0."""
     if separator == b" " and any(gap in b"\n" + piece for gap in (b"  ", b" \n", b"\n ")):
         return 0
-    # Blocks that fit in the processor's cache are searched twice as fast.
-    blocks = np.array_split(np.frombuffer(piece, np.uint8), 32)
+    # Blocks that fit in the processor's cache are searched faster.
+    blocks = np.array_split(np.frombuffer(piece, np.uint8), 10)
     found = [b.compress((b == ord(separator)) | (b == ord("\n")) | (b == ord('"'))) for b in blocks]
     marks = np.concatenate(found).tobytes().replace(b'""', b"")
     count = len(marks) // width
     return count if marks == (separator * (width - 1) + b"\n") * count else 0
 
 
-def _read(piece: bytes, separator: str, width: int, **options: Any) -> "pd.DataFrame":
-    import pandas as pd
-
-    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
-        # Only from then on does pandas round correctly without being asked.
+def _read(piece: bytes, separator: str, width: int, **options: Any) -> pd.DataFrame:
+    if _ASK_TO_ROUND:
         options["float_precision"] = "round_trip"
     header = separator.join("x" * width) + "\n"
     frame: pd.DataFrame = pd.read_csv(
