@@ -40,11 +40,11 @@ def load(data: object, sheet: str | None = None) -> Table:
         raise DataError(f"A sheet was chosen, but {source or 'the data'} is not a workbook.")
     if content is None:
         return data if isinstance(data, Table) else from_memory(data)
-    if isinstance(content, str):
-        return read_delimited(content, source)
-    if content.startswith(_PARQUET) and content.endswith(_PARQUET):
-        return _read_parquet(content, source)
-    return read_delimited(_decode(content, source), source)
+    if isinstance(content, bytes):
+        if content.startswith(_PARQUET) and content.endswith(_PARQUET):
+            return _read_parquet(content, source)
+        content = _decode(content, source)
+    return read_delimited(content, source)
 
 
 def _contents(file: Any) -> tuple[bytes | str, str]:

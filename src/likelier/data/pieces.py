@@ -17,7 +17,7 @@ from likelier.data.header import Line
 from likelier.data.spelling import MISSING, MISSING_AMONG_NUMBERS, decimal_mark, is_name
 from likelier.data.words import Coded
 
-_LONGEST_PIECE = 10_000_000
+_LONGEST_PIECE = 5_000_000
 _THREADS = min(os.cpu_count() or 1, 8)
 # Only from 3.1 on does pandas round correctly without being asked.
 _ASK_TO_ROUND = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
@@ -79,10 +79,11 @@ def _even_rows(piece: bytes, separator: bytes, width: int) -> int:
     """How many lines there are, if each plainly has this many cells, and otherwise 0."""
     if separator == b" " and any(gap in b"\n" + piece for gap in (b"  ", b" \n", b"\n ")):
         return 0
-    # Blocks that fit in the processor's cache are searched faster.
-    blocks = np.array_split(np.frombuffer(piece, np.uint8), 10)
-    found = [b.compress((b == ord(separator)) | (b == ord("\n")) | (b == ord('"'))) for b in blocks]
-    marks = np.concatenate(found).tobytes().replace(b'""', b"")
+    codes = np.frombuffer(piece, np.uint8)
+    is_mark = codes == ord(separator)
+    for mark in filter(piece.__contains__, b'\n"'):
+        is_mark |= codes == mark
+    marks = codes.compress(is_mark).tobytes().replace(b'""', b"")
     count = len(marks) // width
     return count if marks == (separator * (width - 1) + b"\n") * count else 0
 
