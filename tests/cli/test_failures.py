@@ -111,6 +111,10 @@ def test_advice_names_options(python, shell):
     assert for_shell(python) == shell
 
 
+def test_swapped_arguments_are_told_the_order_of_the_command_line(run):
+    assert "The data come first" in run("fit 'y ~ Normal' line.csv").err
+
+
 def test_the_reworded_phrases_are_the_library_s_own():
     paths = (p for p in Path(lk.__file__).parent.rglob("*.py") if p.name != "phrases.py")
     nodes = (node for path in paths for node in ast.walk(ast.parse(path.read_bytes())))

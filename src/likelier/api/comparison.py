@@ -87,7 +87,7 @@ def _difference(first: Fit, second: Fit) -> str:
     if first.nobs != second.nobs and not math.isnan(first.nobs + second.nobs):
         return (
             f"they use different rows ({first.nobs:,} and {second.nobs:,} observations). Rows with "
-            "an empty cell are left out, so remove those from the data first."
+            "a missing value are left out, so remove those from the data first."
         )
     if a is None or b is None:
         return ""

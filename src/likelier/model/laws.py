@@ -85,7 +85,7 @@ def read_statements(text: str, table: Table) -> Statements:
 def is_single(response: Node, table: Table) -> bool:
     """Whether it is a number, or a column that was given as one value."""
     if isinstance(response, Name):
-        return response.name in table.names and table.is_single(response.name)
+        return response.name in table.single
     return isinstance(response, Number) or (
         isinstance(response, Unary) and is_single(response.operand, table)
     )

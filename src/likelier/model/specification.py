@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from likelier.algebra import Expr, Role, constant, fn, numbered, symbol, symbols_of
-from likelier.data import Table
+from likelier.data import Table, as_label
 from likelier.errors import ModelError, choices, suggest
 from likelier.families import Family
 from likelier.language import Call, Definition, Indexed, Name, Node, Place, Text
@@ -163,7 +163,7 @@ class _Names:
         response = () if planned else tuple(self.data(node) for node in parts)
         label, family = _label(left), self._family(law)
         used = self.specification.columns_in([*response, *(a for _, a, _ in family.ranges())])
-        once = all(map(self.table.is_single, used))
+        once = used <= self.table.single
         if planned and is_single(left, self.table):
             raise left.at.error("A planned study cannot hold a measurement that is made only once.")
         if response and all(part.is_constant for part in response) and not once:
@@ -246,10 +246,10 @@ class _Names:
     def match(self, column: Name, label: Text) -> Expr:
         found = self._column(column.name, column.at)
         levels = self.table.labels(found).levels
-        if label.value not in levels and not self.partial:
+        if as_label(label.value) not in levels and not self.partial:
             hint = suggest(label.value, levels)
             raise label.at.error(f"Column {found!r} never holds {label.value!r}.{hint}")
-        return self._input(Input(found, label.value))
+        return self._input(Input(found, as_label(label.value)))
 
     def _column(self, name: str, at: Place) -> str:
         if column := self.table.find(name):

@@ -192,7 +192,7 @@ def setting(named: NamedLikelihood) -> list[tuple[str, str]]:
     used = digits.counted(data["rows_used"], "row")
     if data["weights"]:
         used += f" ({digits.counted(named.nobs, 'observation')}, weighted by {data['weights']})"
-    used += f"; {left_out:,} left out for an empty cell" if left_out else "; none left out"
+    used += f"; {left_out:,} left out for a missing value" if left_out else "; none left out"
     return [
         ("Model", named.text),
         ("File", data["source"]),
