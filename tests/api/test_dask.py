@@ -179,3 +179,19 @@ def test_a_filter_finds_a_value_among_very_many(client):
     frame = pd.DataFrame({"g": [f"id{k}" for k in range(12_000)], "y": range(12_000)})
     found = lazily("y ~ Poisson", frame, where={"g": ["id5", "id11999"]})
     assert found["estimate"].tolist() == pytest.approx([11999, 5])
+
+
+@pytest.mark.parametrize("levels", [[1, 2], ["lo", "hi"]])
+def test_an_ordered_categorical_keeps_its_levels_and_their_order(client, levels):
+    g = pd.Categorical(levels * 2, levels, ordered=True)
+    frame = pd.DataFrame({"s": "u", "g": g, "y": [1.0, 5, 2, 6]})
+    lazy = lk.fit_groups("y ~ Normal; mean ~ g", dd.from_pandas(frame, 2), "s")
+    found = lazy.compute().set_index("parameter")["estimate"]
+    assert found[f"mean.g[T.{levels[1]}]"] == pytest.approx(4)
+
+
+def test_the_keys_of_an_aggregate_are_columns(client):
+    frame = pd.DataFrame({"s": list("aabb"), "k": [1, 2, 1, 2], "y": [1, 3, 5, 9]})
+    sums = dd.from_pandas(frame, 2).groupby(["s", "k"]).sum()
+    found = lk.fit_groups("y ~ Poisson", sums, "s").compute().sort_values("s")
+    assert found["estimate"].tolist() == pytest.approx([2, 7])

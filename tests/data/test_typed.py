@@ -125,3 +125,20 @@ def test_a_column_of_a_type_that_cannot_be_read_is_named(values):
 def test_a_lazy_table_that_fails_is_a_fault_in_the_data():
     with pytest.raises(DataError, match="cannot be collected"):
         load(pl.LazyFrame({"y": ["a"]}).cast(pl.Int64))
+
+
+@pytest.mark.parametrize(
+    ("cells", "numeric"), [([1, 3, "02", 7], True), (["01", "02", 100], False)]
+)
+def test_a_padded_word_among_typed_numbers(cells, numeric):
+    assert load({"x": cells}).is_numeric("x") == numeric
+
+
+def test_a_categorical_of_numbers_stays_one_in_parquet():
+    pd.DataFrame({"g": pd.Categorical([1, 2, 3])}).to_parquet(file := io.BytesIO())
+    assert not load(io.BytesIO(file.getvalue())).is_numeric("g")
+
+
+def test_the_levels_of_a_float32_dictionary_are_as_they_print():
+    column = pa.array([0.1, 0.2], pa.float32()).dictionary_encode()
+    assert load(pa.table({"g": column})).labels("g").levels == ("0.1", "0.2")

@@ -25,7 +25,7 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     import dask.dataframe as dd
     from dask.delayed import delayed
 
-    if data.index.name is not None and data.index.name not in data.columns:
+    if any(name is not None and name not in data.columns for name in data._meta.index.names):
         data = data.reset_index()
     # Made-up rows of the right types let mistakes in the model show now, not on the cluster.
     sample = load(data._meta_nonempty)
@@ -190,7 +190,10 @@ def _fit(
 ) -> pd.DataFrame:
     frame = part.sort_values(_NUMBER, ignore_index=True)
     for name in _categoricals(words):
-        frame[name] = pd.Categorical.from_codes(frame[name].to_numpy(), words[name].cat.categories)
+        kind = words[name].cat
+        frame[name] = pd.Categorical.from_codes(
+            frame[name].to_numpy(), kind.categories, kind.ordered
+        )
     found = _blank(frame, job)
     if len(frame):
         numbers = frame[_NUMBER].to_numpy()

@@ -22,7 +22,14 @@ _NOT_PLAIN = re.compile(r"[^-+.0-9eE ]")
 class FileColumn:
     """`read` gives the cells as written. `parsed` holds them too, if all are plain numbers."""
 
-    def __init__(self, read: Callable[[], Coded], mark: str, parsed: Floats | None = None) -> None:
+    def __init__(
+        self,
+        read: Callable[[], Coded],
+        mark: str,
+        parsed: Floats | None = None,
+        may_be_padded: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self._may_be_padded = may_be_padded
         # An infinity may be a number too large, and a dash is a label if no number is beside it.
         if parsed is not None and (np.isinf(parsed).any() or np.isnan(parsed).all()):
             parsed = None
@@ -43,8 +50,11 @@ class FileColumn:
     @cached_property
     def holds(self) -> Kind:
         # Whole numbers may be codes such as 007, which only their spelling shows.
-        has_fractions = self.parsed is not None and (self.parsed > np.floor(self.parsed)).any()
-        return Kind.NUMBER if has_fractions else self._words.holds
+        if self.parsed is None or (
+            not (self.parsed > np.floor(self.parsed)).any() and self._may_be_padded()
+        ):
+            return self._words.holds
+        return Kind.NUMBER
 
     @property
     def floats(self) -> Floats:
@@ -78,7 +88,8 @@ class FileColumn:
             kept, codes = np.unique(codes[rows], return_inverse=True)
             return codes, [distinct[i] for i in kept.tolist()]
 
-        return FileColumn(read, self._mark, None if self.parsed is None else self.parsed[rows])
+        parsed = None if self.parsed is None else self.parsed[rows]
+        return FileColumn(read, self._mark, parsed, self._may_be_padded)
 
 
 def columns_of(

@@ -9,7 +9,7 @@ from likelier.data.cells import columns_of
 from likelier.data.header import COMMENT, Line, find_header, first_lines
 from likelier.data.separator import counts_rows, cut_aligned, find_separator
 from likelier.data.shape import cut_number, table_of
-from likelier.data.spelling import decimal_mark, is_name, is_number
+from likelier.data.spelling import decimal_mark, is_name
 from likelier.data.table import Table
 from likelier.errors import DataError
 
@@ -33,13 +33,15 @@ def read_delimited(text: str, source: str) -> Table:
 
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     mark = decimal_mark(chain.from_iterable(rows), "," if separator == ";" else ".")
-    if _has_row_names(header.names, rows, separator, body.startswith('"')):
-        header = header._replace(names=["", *header.names])
-    elif separator == " " and {*map(len, rows)} != {len(header.names)} and '"' not in body:
-        printed = [lines[-1][:-1], *body.split("\n")[:-1]]
-        if aligned := cut_aligned(printed):
+    if separator == " " and "  " in text and '"' not in body:
+        # Cutting by position is slow, so a long text whose words fit its header is spared.
+        may_differ = len(body) < LONG_TEXT or {*map(len, rows)} != {len(header.names)}
+        if may_differ and (aligned := cut_aligned([lines[-1][:-1], *body.split("\n")[:-1]])):
             columns, widths = columns_of(aligned[1:], mark, source)
-            return table_of(header._replace(names=aligned[0]), columns, widths, source)
+            return table_of(header._replace(names=aligned[0]), columns, widths, source, "", text)
+    is_quoted = body.startswith('"') and lines[-1].startswith('"')
+    if _has_row_names(header.names, rows, separator, is_quoted):
+        header = header._replace(names=["", *header.names])
     records = _records(_lines(body), separator, source, skipped)
     if len(body) < LONG_TEXT:
         columns, widths = columns_of(list(records), mark, source)
@@ -114,9 +116,9 @@ def _has_row_names(names: Line, rows: list[Line], separator: str, quoted: bool) 
         return any(row[-1] for row in rows)
     if not all(row[-1] for row in rows) or (separator == "," and any(map(cut_number, rows))):
         return False
-    # New York, 10 mg and 1 172.5 may each be one cell, unless such rows count up from 0 or 1.
-    has_word = separator != "\t" and any(is_name(row[1]) for row in rows)
-    if not all(first.isdigit() for first in firsts):
-        return all(map(is_name, firsts)) and not has_word
-    is_one_cell = separator == " " and (has_word or all(is_number(" ".join(r)) for r in rows))
-    return not is_one_cell or counts_rows(firsts)
+    if all(first.isdigit() for first in firsts):
+        # Other numbers may be doses or years, and the name that is missing may be the last.
+        return counts_rows(sorted(firsts, key=int))
+    # New York may be one cell.
+    has_word = separator == " " and any(is_name(row[1]) for row in rows)
+    return separator in " \t" and all(map(is_name, firsts)) and not has_word

@@ -44,7 +44,7 @@ def find_header(head: list[Line], source: str) -> Header:
     if not filled:
         raise DataError(f"There is nothing in {source}: it is empty.")
     lines = {i: line for i, line in filled.items() if not COMMENT.match(line[0])} or filled
-    lines = _commented_header(filled, min(lines)) | lines
+    lines = dict(sorted((_commented_header(filled, lines) | lines).items()))
     counts = sorted(map(_count, lines.values()))
     usual = counts[len(counts) // 2]
 
@@ -85,12 +85,25 @@ def find_header(head: list[Line], source: str) -> Header:
     return Header(top, lines[top], misplaced, is_underlined)
 
 
-def _commented_header(filled: dict[int, Line], first: int) -> dict[int, Line]:
-    """NumPy's `# x,y`: the last comment that has a name for each cell of the data below it."""
-    for i in sorted(filled, reverse=True) if not _is_words(filled[first]) else ():
+def _commented_header(filled: dict[int, Line], lines: dict[int, Line]) -> dict[int, Line]:
+    """NumPy's `# x,y`: the last comment that has a name for each cell of the data below it.
+
+    It counts only if no other line above the data is more than a title.
+    """
+    first = next((i for i, line in lines.items() if _count(line) > 1 or not _is_words(line)), 0)
+    if (
+        first not in lines
+        or _is_words(lines[first])
+        or (first > min(lines) and not lines[first][1:])
+    ):
+        return {}
+    for i in sorted((i for i in filled if i < first and i not in lines), reverse=True):
         cells = [filled[i][0].lstrip("# "), *filled[i][1:]]
-        for names in (re.findall(r"[^\s,;]+", " ".join(cells)), cells) if i < first else ():
-            if _count(filled[first]) <= len(names) <= len(filled[first]) and _is_words(names):
+        for names in (re.findall(r"[^\s,;]+", " ".join(cells)), cells):
+            fits = _count(filled[first]) <= len(names) <= len(filled[first])
+            if fits and (
+                _is_words(names) or (names is cells and names[1:] and _is_words(names[:1]))
+            ):
                 return {i: names}
     return {}
 

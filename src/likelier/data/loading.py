@@ -58,7 +58,7 @@ def _contents(file: Any) -> tuple[bytes | str, str]:
     source = Path(name).name if isinstance(name, str) else "the file"
     try:
         return file.read(), source
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, EOFError, zlib.error) as error:
         raise DataError(f"Cannot read {source}: {error}.") from None
 
 
@@ -129,7 +129,11 @@ def _read_parquet(content: bytes, source: str) -> Table:
             # Only pandas can restore its periods and its index.
             import pandas as pd
 
-            return from_memory(pd.read_parquet(io.BytesIO(content), engine="pyarrow"), source)
+            frame = pd.read_parquet(io.BytesIO(content), engine="pyarrow")
+            # It restores only those categoricals whose levels are text.
+            saved = file.schema_arrow.pandas_metadata["columns"]
+            lost = {c["name"] for c in saved if c["pandas_type"] == "categorical"} & set(frame)
+            return from_memory(frame.astype(dict.fromkeys(lost, "category")), source)
         table = file.read()
     except (pyarrow.ArrowException, OSError, TypeError) as error:
         raise DataError(f"Cannot read {source} as Parquet: {error}") from None

@@ -234,5 +234,6 @@ def _arrow_categories(values: Any) -> Column:
     for chunk in values.chunks:
         own = chunk.indices.cast("int64").fill_null(-1).to_numpy()
         codes.append(np.where(own < 0, -1, own + len(distinct)))
-        distinct += chunk.dictionary.to_pylist()
+        levels = chunk.dictionary
+        distinct += list(levels.to_numpy(False)) if levels.type == "float" else levels.to_pylist()
     return WordColumn(np.concatenate(codes), distinct, categorical=True, in_order=True)

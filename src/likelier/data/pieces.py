@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise, zip_longest
 from typing import Any, TypeVar
 
@@ -37,12 +37,8 @@ def long_columns(
         # A cell holds a line break, at which no piece may end.
         pieces = [b"".join(pieces)]
     read = partial(_read, separator=separator, width=(width := int(widths.max())))
-    # pandas takes 1,234 for a decimal even where the rest of its column leaves that in doubt.
-    plain = [
-        k
-        for k, cells in enumerate(zip_longest(*head, fillvalue=""))
-        if not any(map(is_name, cells)) and decimal_mark(cells, ".") == mark
-    ]
+    columns = list(zip_longest(*head, fillvalue=""))
+    plain = [k for k, cells in enumerate(columns) if not any(map(is_name, cells))]
     gaps = dict.fromkeys(plain, MISSING | MISSING_AMONG_NUMBERS)
     frames = _side_by_side(partial(read, decimal=mark, na_values=gaps), pieces)
 
@@ -55,11 +51,22 @@ def long_columns(
         return codes, distinct.tolist()
 
     def parsed(k: int) -> Floats | None:
-        if k not in plain or not all(frame[k].dtype.kind in "fiu" for frame in frames):
+        # pandas takes 1,234 for a decimal even where the rest of its column leaves that in doubt.
+        kinds = "fiu" if k in plain and decimal_mark(columns[k], ".") == mark else "iu"
+        if k not in plain or not all(frame[k].dtype.kind in kinds for frame in frames):
             return None
         return np.concatenate([frame[k] for frame in frames], dtype=float)
 
-    return [FileColumn(partial(coded, k), mark, parsed(k)) for k in range(width)], widths
+    padded = cache(lambda: any(_side_by_side(partial(_has_leading_zero, mark=mark), pieces)))
+    return [FileColumn(partial(coded, k), mark, parsed(k), padded) for k in range(width)], widths
+
+
+def _has_leading_zero(piece: bytes, mark: str) -> bool:
+    """Whether some number starts with a 0 that another digit follows."""
+    codes = np.frombuffer(b"\n" + piece, np.uint8)
+    is_digit = codes - ord("0") < 10
+    is_first = ~is_digit[:-2] & (codes[:-2] != ord(mark))
+    return bool((is_first & (codes[1:-1] == ord("0")) & is_digit[2:]).any())
 
 
 def _pieces(text: str) -> list[bytes]:

@@ -11,6 +11,7 @@ from likelier.data.spelling import is_number
 ONE_COLUMN = "\x1f"
 _QUOTED = re.compile(r'"(?<![^\t;, \n]")[^"]*(?:""[^"]*)*"')
 _WORD = re.compile(r"[^ \t]+")
+_NO_CELLS = re.compile(r" *(?:# |[-= ]*[-=]{3}[-= ]*$)")
 _SAMPLE_CHARACTERS = 500_000
 
 
@@ -39,7 +40,9 @@ def find_separator(text: str) -> str:
         return mark
     # One column may hold spaces too, as in 987 and 1 234, or in oak and Scots pine.
     numbers = [words for words, line in zip(cut, lines, strict=True) if is_number(line)]
-    if is_even or (any(words[1:] for words in numbers) and counts_rows([w[0] for w in numbers])):
+    firsts = [int(words[0]) if words[0].isdigit() else -1 for words in numbers]
+    may_name_rows = all(0 <= first < later for first, later in pairwise(firsts))
+    if is_even or (may_name_rows and any(words[1:] for words in numbers)):
         return " "
     cut = cut[len(cut) // 2 :]
     if 2 * sum(len(words) > 1 for words in cut) <= len(cut):
@@ -70,13 +73,19 @@ def cut_aligned(lines: list[str]) -> list[list[str]] | None:
 
     Labels may then hold spaces and cells be empty. What stands left of the first name is row names.
     """
-    filled = {i for line in lines for i, character in enumerate(line) if character != " "}
+    heading = re.sub(r"^( *)# ", r"\1  ", lines[0])
+    body = ["" if _NO_CELLS.match(line) else line for line in lines[1:]]
+    filled = {
+        i for line in (heading, *body) for i, character in enumerate(line) if character != " "
+    }
     starts = sorted(i for i in filled if i - 1 not in filled)
-    first = max(start for start in starts if not lines[0][:start].strip())
-    row_names = starts[:1] if starts[0] < first else []
-    cuts = [*row_names, *(start for start in starts if start >= first), None]
-    rows = [[line[a:b].strip() for a, b in pairwise(cuts)] for line in lines]
-    is_named = rows[0][len(row_names) :] == lines[0].split()
+    named = [a for a, b in pairwise([*starts, len(heading)]) if heading[a:b].strip()]
+    # Words with no name over them belong to the cell on their left, if one space parts them.
+    if any(start > named[0] and start not in named and start - 2 not in filled for start in starts):
+        return None
+    cuts = [*starts[: starts[0] < named[0]], *named, None]
+    rows = [[line[a:b].strip() for a, b in pairwise(cuts)] for line in (heading, *body)]
+    is_named = list(filter(None, rows[0])) == heading.split()
     # A line that stops early may as well have lost a cell from its middle.
     is_whole = all(row[-1] or not any(row) for row in rows)
     joins = (all(map(is_number, cell.split())) for row in rows for cell in row if " " in cell)

@@ -72,7 +72,8 @@ def _comments(first: FileColumn, is_row: Mask, is_full: Mask, text: str) -> tupl
         return np.zeros_like(is_row), np.zeros(0, np.intp)
     marked &= ~first.where(set(re.findall(r'\n"(#[^"\n]*)"', text)).__contains__)
     others = is_row & ~marked
-    has_labels = not others.any() or first.where(is_name)[others].any()
+    # Only in text is # a usual way to comment out a row of numbers.
+    has_labels = not text or not others.any() or first.where(is_name)[others].any()
     # Where no cell may hold a space, a lone # is followed by the words of a comment.
     may_be_row = is_full & has_labels & ~first.where("#".__eq__)
     return marked & ~may_be_row, np.flatnonzero(marked & may_be_row) + 1
@@ -92,7 +93,9 @@ def _check_widths(
     ragged = (is_row & (widths < needed)) | (longer & ~are_empty(columns[needed:], longer))
     if numbers := (np.flatnonzero(ragged) + 1).tolist():
         width = widths[numbers[0] - 1]
-        if separator == " ":
+        if (widths[is_row] == most + 1).all():
+            advice = "Name every column, row names too, and quote any cell that holds a separator."
+        elif separator == " ":
             advice = "Spaces separate its cells: quote any that holds one, and write NA for a gap."
         elif width > needed:
             advice = "A cell that holds the delimiter, such as a number with a comma, needs quotes."

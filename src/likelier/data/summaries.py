@@ -19,6 +19,8 @@ _SAYS_SO = re.compile(r"\b(?:sub|over)?(?:total|sum|all|(mean|average|avg))s?\b"
 _CLOSING_ROWS = 4
 # Rows this near the ends rule out most totals, which spares reading whole columns.
 _NEARBY_ROWS = 50
+# In a longer table, a total with no such word must be larger than its terms.
+_FEW_ROWS = 10_000
 # The relative error of a total whose terms were rounded after they had been added.
 _ROUNDING = 1e-3
 
@@ -34,12 +36,18 @@ def summary_rows(named: Sequence[FileColumn], every: Sequence[FileColumn], count
         for column in set(texts) - set(numbers):
             for label in set(column.coded[0][-2:].tolist()):
                 rows = np.flatnonzero(column.coded[0] == label)
-                found[rows] |= len(rows) > 1 and _are_subtotals(numbers, rows[:_NEARBY_ROWS])
+                found[rows] |= _are_subtotals(numbers, rows[:_NEARBY_ROWS])
+            counts = np.bincount(codes := column.coded[0])
+            if 2 * len(rows := np.flatnonzero(counts[codes] == 1)) < count:
+                found[rows] |= _are_subtotals(numbers, rows[:_NEARBY_ROWS])
         for row in [*range(count)[-_CLOSING_ROWS:], 0]:
             others = ~found[near] & (near < row if row else near > 0)
             sizes = (np.abs(nearby[column]) for column in numbers)
-            if any(s[near == row] > np.fmax.reduce(s[others], initial=0) for s in sizes):
-                found[row] |= _is_total(numbers, every, row, found)
+            is_largest = any(s[near == row] > np.fmax.reduce(s[others], initial=0) for s in sizes)
+            if count <= _FEW_ROWS or is_largest:
+                skipped = found | _closing_means(numbers, row, count)
+                if _is_total(numbers, every, row, skipped):
+                    found = skipped | (np.arange(count) == row)
     return np.flatnonzero(found)
 
 
@@ -81,8 +89,29 @@ def _sums_up(column: Floats, claimed: Mask, is_mean: bool) -> Mask:
     here, start, end = counts[rows], np.zeros_like(rows), np.full_like(rows, counts[-1])
     for low, high in ((start, here), (before, here), (here, after), (start, end)):
         value = (sums[high] - sums[low]) / (high - low if is_mean else 1)
-        agrees |= _rounds_to(value, stated) & (high - low > 1) & (stated != 0)
+        slack = 0 if is_mean else _rounding(column[parts]) * np.sqrt(high - low)
+        agrees |= (
+            (_rounds_to(value, stated) | (abs(value - stated) < slack))
+            & (high - low > 1)
+            & (stated != 0)
+        )
     return agrees
+
+
+def _rounding(terms: Floats) -> float:
+    """Most of the last decimal place that they were written to. Whole numbers are exact."""
+    places = next((d for d in range(4) if (np.round(terms, d) == terms).all()), 0)
+    return 0.75 * 10.0**-places if places else 0.0
+
+
+def _closing_means(numbers: list[FileColumn], row: int, count: int) -> Mask:
+    """The row above a total may be the mean of the rest, and is then none of its terms."""
+    found = np.zeros(count, dtype=bool)
+    for column in numbers if row > 3 else ():
+        terms, (mean, total) = column.floats[: row - 1], column.floats[row - 1 : row + 1]
+        without, with_it = np.isclose(terms.sum() + np.array([0, mean]), total, _ROUNDING, 0)
+        found[row - 1] |= without and not with_it and _rounds_to(terms.mean(), mean)
+    return found
 
 
 def _rounds_to(value: Floats, stated: Floats) -> Mask:
@@ -102,7 +131,11 @@ def _sums(numbers: list[FileColumn], row: int, others: Mask | slice) -> tuple[li
         stated, terms = column[row], column[others][np.isfinite(column[others])]
         if not math.isfinite(stated) or len(terms) < 2:
             continue
-        if math.isclose(terms.sum(), stated, rel_tol=_ROUNDING) and abs(stated) > abs(terms).max():
+        if (
+            math.isclose(terms.sum(), stated, rel_tol=_ROUNDING)
+            and stated
+            and (terms != stated).all()
+        ):
             found.append(terms[terms != 0])
         else:
             misses += not _rounds_to(terms.mean(), stated)
@@ -116,6 +149,8 @@ def _digits(total: float) -> int:
 def _are_subtotals(numbers: list[FileColumn], rows: Ints) -> bool:
     """Whether each of several rows sums the block above it, one at least in two digits."""
     totals: list[float] = []
+    if len(rows) < 2:
+        return False
     for start, row in zip(np.r_[0, rows + 1], rows, strict=False):
         sums, are_most = _sums(numbers, row, slice(start, row))
         if not are_most:
@@ -135,7 +170,10 @@ def _is_total(
     is_blank = any(np.flatnonzero(~column.where(bool)).tolist() == [row] for column in every)
     are_many = max(map(len, sums)) > 2
     is_apart = is_blank or (are_many and any(_has_new_label(column, row) for column in every))
-    digits = 2 if is_apart or row == len(found) - 1 else 3
+    is_last = all(np.isnan(column.floats[row + 1 :]).all() for column in numbers)
+    # Terms of both signs add up to one of their own size by chance far more often.
+    is_largest = all(abs(terms.sum()) > abs(terms).max() for terms in sums)
+    digits = 2 if is_apart or (is_last and is_largest) else 3
     are_long = max(_digits(terms.sum()) for terms in sums) >= digits
     return sum([is_apart, are_most, are_long, are_many]) >= 3
 

@@ -65,6 +65,10 @@ class WordColumn:
         self._kinds = np.where(gaps, Kind.MISSING, kinds)
         text = "\n".join(word for word in self._words if word != ".")
         self._zero_padded = "." not in text and "," not in text and bool(_ZERO_PADDED.search(text))
+        if self._zero_padded:
+            # A stray 02 among typed numbers is one of them, but a typed 100 among codes is a code.
+            are_typed = np.array([isinstance(cell, int | float) for cell in self._cells])
+            self._zero_padded = bool(are_typed[self._codes].mean() < 1 / 2)
         is_labels = categorical or self._zero_padded or (gaps.any() and not self._kinds.any())
         self.holds = Kind.WORD if is_labels else self._commonest_kind()
         if self.holds == Kind.WORD:
