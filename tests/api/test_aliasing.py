@@ -122,3 +122,10 @@ def test_a_bound_on_an_aliased_coefficient_cuts_the_ridge():
     assert (found.lower, found.upper) == approx(
         (line.slope - half - 10, line.slope + half), rel=1e-5
     )
+
+
+def test_aliased_parameters_are_counted_with_no_sum_over_possible_counts(monkeypatch):
+    monkeypatch.delattr("likelier.likelihood.information.expected_information")
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 40)
+    data = {"k": rng.binomial(100_000, rng.beta(2, 3, 40)), "x": x, "twice": 2 * x}
+    assert lk.fit("k ~ BetaBinomial(n=100000); logit(p) ~ x + twice", data).nparams == 3

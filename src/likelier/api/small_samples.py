@@ -37,6 +37,8 @@ def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) ->
     few &= (spread or model is not None) & (counts > 0)
     regular = solution.curvature.regular & (solution.status == Status.OK)
     found = [""] * len(counts)
+    # An outside measurement of the spread can make up for the rows.
+    how = "up to" if model is not None and model.by_row != model.responses else "roughly"
     for k in np.flatnonzero(few).tolist():
         advice = (
             "A model in text, in place of the function, can use method='rstar' to correct that."
@@ -45,7 +47,7 @@ def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) ->
             if regular[solution.problems[k]]
             else "To correct that, use method='bootstrap', since rstar needs a regular maximum."
         )
-        found[k] = _note(float(counts[k]), unit, int(nparams[k]), int(coefficients[k]), advice)
+        found[k] = _note(float(counts[k]), unit, int(nparams[k]), int(coefficients[k]), how, advice)
     return found
 
 
@@ -67,11 +69,11 @@ def _trials(model: Model) -> Floats:
 
 
 @lru_cache(maxsize=256)
-def _note(count: float, unit: str, nparams: int, coefficients: int, advice: str) -> str:
+def _note(count: float, unit: str, nparams: int, coefficients: int, how: str, advice: str) -> str:
     size = ""
     if (df := count - coefficients) > 0:
         profile = math.sqrt(df * math.expm1(_Z**2 / count))
-        size = f", by roughly {1 - profile / _student(df):.0%}"
+        size = f", by {how} {1 - profile / _student(df):.0%}"
     return (
         f"With {digits.counted(count, unit)} for {nparams} parameters, large-sample intervals are "
         f"too narrow{size}, and p-values too small. {advice}"

@@ -44,13 +44,21 @@ def _null_spaces(
 def flat_directions(solution: Solution, problems: Ints) -> Ints:
     """How many there are: in the formulas, in the family itself, or in the rows that matter."""
     likelihood, (x, bases) = solution.likelihood, redundant_directions(solution, problems)
-    counts = [[basis.shape[1] for basis in bases]]
-    counts.append([cone.lines if (cone := solution.cones[k]) else 0 for k in problems.tolist()])
-    information = likelihood.information(x, problems)
-    if information is not None and np.isfinite(information).all():
-        bases = _null_spaces(solution, problems, information, None)
-        counts.append([basis.shape[1] for basis in bases])
-    return np.asarray(np.max(counts, axis=0))
+    found = np.array([basis.shape[1] for basis in bases])
+
+    def nullities(matrices: Floats, own: Ints) -> Ints:
+        finite, counts = np.isfinite(matrices).all(axis=(1, 2)), np.full(len(own), -1)
+        if finite.any():
+            bases = _null_spaces(solution, own[finite], matrices[finite], None)
+            counts[finite] = [basis.shape[1] for basis in bases]
+        return counts
+
+    # The information is costly, and has no flat direction that the data's own scores lack.
+    if (more := nullities(likelihood.score_products(x, problems), problems) != found).any():
+        exact = nullities(likelihood.information(x[more], problems[more]), problems[more])
+        found[more] = np.maximum(found[more], exact)
+    lines = [cone.lines if (cone := solution.cones[k]) else 0 for k in problems.tolist()]
+    return np.maximum(found, lines)
 
 
 def is_redundant(solution: Solution, quantities: Quantities, problems: Ints, items: Ints) -> Mask:
