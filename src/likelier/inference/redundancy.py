@@ -58,7 +58,7 @@ def flat_directions(solution: Solution, problems: Ints) -> Ints:
         exact = nullities(likelihood.information(x[more], problems[more]), problems[more])
         found[more] = np.maximum(found[more], exact)
     lines = [cone.lines if (cone := solution.cones[k]) else 0 for k in problems.tolist()]
-    return np.maximum(found, lines)
+    return np.asarray(np.maximum(found, lines))
 
 
 def is_redundant(solution: Solution, quantities: Quantities, problems: Ints, items: Ints) -> Mask:
