@@ -27,14 +27,15 @@ _Z = float(critical_root(DEFAULT_LEVEL, 1))
 def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) -> list[str]:
     """For each problem that has a maximum, a note or nothing."""
     solution, nparams = fitted.solution, fitted.nparams + hidden_parameters
-    counts, unit, spread = solution.likelihood.nobs, "row", bool(hidden_parameters)
-    if model is not None:
+    if model is None:
+        spread, unit = bool(hidden_parameters), "row"
+        counts = solution.likelihood.nobs if spread else np.full(1, np.inf)
+    else:
         spread = any(sum(a.is_estimated for a in r.arguments) > 1 for r in model.by_row)
         counts, unit = _uncensored(model) if spread else (_trials(model), "trial")
     counts, coefficients = counts[solution.problems], nparams - spread
     # To first order, this is the shortfall.
-    few = (coefficients + 0.5 > 2 * _NOTICEABLE * counts) & (nparams > 1)
-    few &= (spread or model is not None) & (counts > 0)
+    few = (coefficients + 0.5 > 2 * _NOTICEABLE * counts) & (nparams > 1) & (counts > 0)
     regular = solution.curvature.regular & (solution.status == Status.OK)
     found = [""] * len(counts)
     # An outside measurement of the spread can make up for the rows.
@@ -53,9 +54,9 @@ def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) ->
 
 def _uncensored(model: Model) -> tuple[Floats, str]:
     """Where every response can be censored on the right, the events hold the information."""
-    highs = [model.rows.columns[response.high.name] for response in model.by_row]
     if not all(response.censored for response in model.by_row):
         return model.nobs, "observation"
+    highs = [model.rows.columns[response.high.name] for response in model.by_row]
     return model.rows.total(np.where(np.isfinite(highs).any(axis=0), 1.0, 0.0)), "event"
 
 

@@ -87,9 +87,10 @@ def _sums_up(column: Floats, claimed: Mask, is_mean: bool) -> Mask:
     at = np.searchsorted(edges, counts[rows])
     before, after = edges[np.maximum(at - 1, 0)], edges[np.minimum(at + 1, len(edges) - 1)]
     here, start, end = counts[rows], np.zeros_like(rows), np.full_like(rows, counts[-1])
+    rounding = 0.0 if is_mean else _rounding(column[parts])
     for low, high in ((start, here), (before, here), (here, after), (start, end)):
         value = (sums[high] - sums[low]) / (high - low if is_mean else 1)
-        slack = 0 if is_mean else _rounding(column[parts]) * np.sqrt(high - low)
+        slack = rounding * np.sqrt(high - low)
         agrees |= (
             (_rounds_to(value, stated) | (abs(value - stated) < slack))
             & (high - low > 1)

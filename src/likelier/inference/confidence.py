@@ -25,6 +25,11 @@ DEFAULT_LEVEL = 0.95
 DEFAULT_DROP = float(critical_root(DEFAULT_LEVEL, 1)) ** 2 / 2
 _LOPSIDED = 1.6
 """An end this many times as far, or as near, as a parabola would put it may have a rival."""
+_OUTSIDE = (
+    "The Wald interval leaves the range of possible values.",
+    "The profile interval does not.",
+)
+_NO_ERROR = "There is no standard error here, so no Wald interval.", "Use the profile interval."
 
 Entry = TypeVar("Entry")
 
@@ -195,17 +200,14 @@ def wald(request: Request, level: float) -> Intervals:
     scales, se = request.scales, request.se
     ends = request.estimate[:, None] + SIDES * critical_root(level, 1) * se[:, None]
     outside = ((ends[:, 0] < scales.low) | (ends[:, 1] > scales.high)) & (request.sign == 0)
-    notes = dict.fromkeys(
-        np.flatnonzero(outside).tolist(),
-        "The Wald interval leaves the range of possible values. The profile interval does not.",
-    )
-    notes |= dict.fromkeys(
-        np.flatnonzero(np.isnan(se)).tolist(),
-        "There is no standard error here, so no Wald interval. Use the profile interval.",
-    )
-    if (sandwich := request.solution.sandwich) is not None:
-        # The profile interval is no remedy here, since it trusts the model's variance.
-        notes = {k: note.partition(". ")[0] + "." for k, note in notes.items()}
+    sandwich = request.solution.sandwich
+    # The profile interval trusts the model's variance, so it is no remedy for a robust one.
+    notes = {
+        k: f"{fault} {remedy}" if sandwich is None else fault
+        for chosen, (fault, remedy) in ((outside, _OUTSIDE), (np.isnan(se), _NO_ERROR))
+        for k in np.flatnonzero(chosen).tolist()
+    }
+    if sandwich is not None:
         seen = sandwich.share_seen(request.directions)
         for k in np.flatnonzero((se > 0) & (seen < MOSTLY_SEEN)).tolist():
             notes[k] = f"{notes.get(k, '')} {leverage_note(seen[k])}".strip()

@@ -51,6 +51,12 @@ def curvature_at(
     return Curvature.join([_curvature(objective, maximum[s], problems[s], held[s]) for s in parts])
 
 
+def generic_step(root: Floats) -> Floats:
+    """About one standard error from each peak, in a direction that is special to no quantity."""
+    size = root.shape[-1]
+    return np.asarray(root @ np.cos(np.arange(size)) / np.sqrt(max(size, 1)))
+
+
 def _curvature(objective: Objective, at: Maximum, problems: Ints, held: Mask) -> Curvature:
     space, size = objective.space, at.x.shape[1]
     low, high = space.box(problems)
@@ -75,7 +81,7 @@ def _curvature(objective: Objective, at: Maximum, problems: Ints, held: Mask) ->
 
     root = np.nan_to_num(root * scale[:, :, None])
     sliver = np.maximum(_SLIVER, 10 * at.noise)[:, None]
-    step = sliver * (root @ np.cos(np.arange(size))) / np.sqrt(max(size, 1))
+    step = sliver * generic_step(root)
     regular &= longest(step / scale) < 1
     if len(tried := np.flatnonzero(regular)) and size:
         probe = np.clip(at.x + step, low, high)[tried]

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask, largest_of, pairs_with
-from likelier.inference.curvature import Curvature
+from likelier.inference.curvature import Curvature, generic_step
 from likelier.inference.sandwich import Sandwich
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities, parameters_of
@@ -215,7 +215,7 @@ class Solution:
         step that loses only rounding error.
         """
         x, root = self.maximum.x, self.curvature.root
-        aside = x + _ASIDE * root @ np.cos(np.arange(x.shape[1])) / np.sqrt(max(x.shape[1], 1))
+        aside = x + _ASIDE * generic_step(root)
         here, there = (
             spread_of(root, problems, quantities(at[problems], items, 1)[1]) for at in (x, aside)
         )

@@ -69,7 +69,7 @@ class Spikes:
     def _ceiling(self) -> Floats:
         """The log-likelihood if each response were known to within a few ulps."""
         rows, total = self._model.rows, np.zeros(self._model.rows.n_groups)
-        for response in self._model.by_row or self._model.responses:
+        for response in self._model.main_responses:
             if not response.family.discrete:
                 with np.errstate(divide="ignore"):
                     ulps = np.log(_ROUNDING * np.abs(response.stand_in(rows)))
@@ -84,7 +84,7 @@ class Spikes:
         model = self._model
         if any(r.family.discrete or r.family.atom_at_zero or r.censored for r in model.responses):
             return np.full(model.rows.n_groups, np.inf)
-        columns = [model.rows.columns[r.low.name] for r in model.by_row or model.responses]
+        columns = [model.rows.columns[r.low.name] for r in model.main_responses]
         largest = [max(column.max(), -column.min(), 1e-290) for column in columns]
         return np.asarray(-model.nobs * np.log(_ROUNDING * np.array(largest)).sum())
 

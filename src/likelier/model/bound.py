@@ -57,10 +57,15 @@ class Model:
         """The responses that are not single measurements."""
         return tuple(response for response in self.responses if not response.once)
 
+    @property
+    def main_responses(self) -> tuple[Response, ...]:
+        """Those by row or, if there are none, the single measurements."""
+        return self.by_row or self.responses
+
     @cached_property
     def nobs(self) -> Floats:
         """The number of observations in each group."""
-        rows = self.rows if self.by_row else self.responses[0].observed(self.rows)
+        rows = self.main_responses[0].observed(self.rows)
         return rows.counts.astype(float) if rows.weight is None else rows.total(np.ones(len(rows)))
 
     @cached_property

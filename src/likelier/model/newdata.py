@@ -93,7 +93,7 @@ def choose_response(model: Model, label: str | None) -> Response:
     """With no label, the only one that is not a single measurement."""
     labels = [response.label for response in model.responses]
     if label is None:
-        first, *others = model.by_row or model.responses
+        first, *others = model.main_responses
         if others:
             raise ModelError(
                 f"The model has several responses. Choose {listing(labels, last='or')} with "

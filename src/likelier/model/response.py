@@ -51,12 +51,12 @@ class Response:
     def arguments(self) -> list[Expr]:
         return [expr for _, expr, _ in self.family.ranges()]
 
-    @property
+    @cached_property
     def truncation(self) -> tuple[Expr, Expr]:
         """The interval (entry, limit] outside which the data say that a row would be unrecorded."""
         return _known_limits(self.family)[1:]
 
-    @property
+    @cached_property
     def untruncated(self) -> Family:
         """The distribution before that selection."""
         return _known_limits(self.family)[0]

@@ -81,7 +81,7 @@ class Choice:
     def responses(self, named: NamedLikelihood) -> Sequence[Response]:
         model = named.require_model("A picture of the data")
         if self.response is None:
-            return model.by_row or model.responses
+            return model.main_responses
         return [choose_response(model, self.response)]
 
     def _check_data(self, named: NamedLikelihood) -> None:
