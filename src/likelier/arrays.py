@@ -46,6 +46,16 @@ def ranks_within(owner: Ints, *keys: Floats | Ints | Mask) -> Ints:
     return ranks
 
 
+def renumbered(codes: Ints) -> tuple[Ints, Ints]:
+    """Each entry's rank among the distinct codes, and the first entry that has each."""
+    if (bound := int(codes.max(initial=0)) + 1) > 8 * len(codes):
+        _, first, ranks = np.unique(codes, return_index=True, return_inverse=True)
+        return ranks, first
+    first = np.full(bound, -1)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return (np.cumsum(first >= 0) - 1)[codes], first[first >= 0]
+
+
 def pairs_with(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     """The positions of every pair of entries, one from each array, that are equal."""
     order = np.argsort(right, kind="stable")

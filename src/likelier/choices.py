@@ -6,4 +6,6 @@ COMPARISON_METHODS = ("lr", "bootstrap")
 POWER_METHODS = ("chi-square", "simulation")
 ALTERNATIVES = {"two-sided": 0.0, "less": -1.0, "greater": 1.0}
 OPTIMIZERS = ("auto", "newton", "bfgs", "l-bfgs-b", "nelder-mead", "brent", "annealing", "grid")
+INTEGRATIONS = ("auto", "exact", "laplace")
+EFFECTS = ("fitted", "average", "typical")
 PICTURES = ("data", "profiles", "region", "qq", "intervals", "test")

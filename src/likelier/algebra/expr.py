@@ -68,7 +68,7 @@ class Expr:
 
     @property
     def is_estimated(self) -> bool:
-        """Whether this depends on a parameter."""
+        """Whether this depends on a parameter or a latent variable."""
         return any(name.role.is_estimated for name in self.symbols)
 
     def equals(self, value: float) -> bool:

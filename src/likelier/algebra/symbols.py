@@ -15,12 +15,14 @@ class Role(Enum):
     """A combination of coordinates that is the same in every row."""
     PREDICTOR = "e"
     """A combination of coordinates that differs by row, as its design says."""
+    LATENT = "v"
+    """A variable that is integrated or summed out. It has one value in each level of a grouping."""
     SETTING = "s"
     """One value for each problem, which is not estimated."""
 
     @property
     def is_estimated(self) -> bool:
-        return self is Role.COORDINATE or self.has_design
+        return self in (Role.COORDINATE, Role.LATENT) or self.has_design
 
     @property
     def has_design(self) -> bool:

@@ -34,7 +34,7 @@ def simulate(named: NamedLikelihood, x: Floats, seed: Any) -> "pd.DataFrame":
     specification = model.layout.specification
     rows, index = unweighted(model.rows)
     frame = (
-        model.table.keep(specification.columns).take(index).to_pandas(specification.factor_columns)
+        model.table.keep(specification.columns).take(index).to_pandas(specification.label_columns)
     )
     inspected = specification.has_intervals
     made = None if inspected else simulated(model, ONLY_PROBLEM, x[None], rng).rows.columns

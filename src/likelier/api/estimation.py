@@ -79,6 +79,12 @@ class Estimation:
         return str(STATUS_WORDS[self._solution.status[0]])
 
     @property
+    def integration(self) -> str | None:
+        """How latent variables were integrated: "exact" or "laplace". None if there are none."""
+        likelihood = self._named.likelihood
+        return "laplace" if likelihood.method.name == "laplace" else "exact"
+
+    @property
     def _parameters(self) -> Request:
         return self._fitted.parameters
 

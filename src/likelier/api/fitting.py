@@ -39,6 +39,9 @@ def fit(
     fixed: Mapping[str, float] | None = None,
     start: Mapping[str, float] | None = None,
     optimizer: str = "auto",
+    *,
+    integration: str = "auto",
+    reml: bool = False,
 ) -> Fit:
     """Fit a model such as "Deaths ~ Binomial(n=Cases, p=p)" by maximum likelihood.
 
@@ -52,6 +55,9 @@ def fit(
         start: Values to start from, for any of the parameters. None are needed.
         optimizer: "auto", "newton", "bfgs", "l-bfgs-b", "nelder-mead", "brent", "annealing" or
             "grid". The point that it finds is polished and verified.
+        integration: For latent variables: "exact", "laplace", or "auto" for the first wherever it
+            is possible.
+        reml: Whether to fit a Normal linear model by restricted maximum likelihood.
 
     Raises:
         ModelError: The model text or an option is mistaken.
@@ -59,9 +65,9 @@ def fit(
         FitError: There is no maximum, or none could be verified.
     """
     method = optimizer_name(optimizer)
-    named = NamedModel.read(
-        ModelCall(model, Options.read(start, bounds, fixed), weights), data, where
-    )
+    options = Options.read(start, bounds, fixed)
+    call = ModelCall(model, options, weights, integration=integration, reml=reml)
+    named = NamedModel.read(call, data, where)
     return _fitted(named, start_from(named.likelihood, named.model.layout.start), method)
 
 

@@ -28,6 +28,8 @@ _probit_of_log: Function = Function(
 
 
 def normal_quantile(p: Expr) -> Expr:
+    if (score := fn.inside(p, fn.Phi)) is not None:
+        return score
     return fn.where(p < 0.5, _probit_of_log(fn.log(p)), -_probit_of_log(fn.log1m(p)))
 
 

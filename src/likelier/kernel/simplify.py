@@ -19,7 +19,7 @@ _SIGNS = {fn.add: (1, 1), fn.subtract: (1, -1), fn.negative: (-1,)}
 @np.errstate(all="ignore")
 def simplified(block: Block, divisible: bool) -> list[Block]:
     """Unless the block is `divisible` into terms, only rows that are alike in all are merged."""
-    expr = _settled(block)
+    expr = settled(block)
     rows = block.rows
     if len(rows) < _FEWEST_ROWS:
         return [Block(expr, rows)]
@@ -42,7 +42,7 @@ def _given(expr: Expr, outcomes: tuple[tuple[Expr, bool], ...]) -> Expr:
     return substitute([expr], {test: float(outcome) for test, outcome in outcomes})[0]
 
 
-def _settled(block: Block) -> Expr:
+def settled(block: Block) -> Expr:
     """The expression without the branches that no row of the data takes."""
     if not (tests := _tests(block.expr)):
         return block.expr

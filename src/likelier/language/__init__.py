@@ -1,5 +1,6 @@
 """The syntax of models, expressions and hypotheses. It knows no families, functions or columns."""
 
+from likelier.language.expressions import BARS
 from likelier.language.place import Place
 from likelier.language.statements import parse_equations, parse_expression, parse_model
 from likelier.language.syntax import (
@@ -18,6 +19,7 @@ from likelier.language.syntax import (
 )
 
 __all__ = [
+    "BARS",
     "Binary",
     "Call",
     "Definition",

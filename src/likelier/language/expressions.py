@@ -26,6 +26,7 @@ MAX_TERMS = 500
 MAX_HEIGHT = MAX_NESTING + MAX_TERMS
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+BARS = ("|", "||")
 _PRECEDENCE = dict.fromkeys(COMPARISONS, 0) | {"+": 1, "-": 1, "*": 2, "/": 2, ":": 3}
 _CLOSERS = {"(": ")", "[": "]"}
 
@@ -89,6 +90,11 @@ class Parser(Scanner):
                 f"An operator or a separator is missing before {at.source!r}. "
                 "Write * to multiply, and put a name with spaces in backticks."
             )
+        if kind in BARS:
+            return at.error(
+                f"{kind!r} makes a random effect, in brackets of its own among the terms of a "
+                "sub-model, as in mean ~ x + (1 | site). For 'or', write max()."
+            )
         if kind == "[":
             return at.error("Only a name takes an index. Put an odd coefficient name in backticks.")
         if kind == ":":
@@ -133,6 +139,10 @@ class Parser(Scanner):
         if kind == "(":
             self.open_brackets.append(at)
             node = self.expression(terms)
+            if terms and (bar := self.accept(*BARS)):
+                group = self.expression(terms)
+                self._close("')'")
+                return self._measured(Binary(bar.kind, node, group, self.since(at.start)))
             self._close("')'")
             return node
         if kind == "[":

@@ -28,7 +28,7 @@ _TOKEN = re.compile(
         (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
       | (?P<name>\.?[A-Za-z_][\w.]*|`[^`\n]*`)
       | (?P<text>"[^"\n]*"|'[^'\n]*')
-      | (?P<symbol>\*\*|[<>=!]=|[-+*/^:<>=~,;()\[\]\n\u2264\u2265\u2260])
+      | (?P<symbol>\*\*|\|\||[<>=!]=|[-+*/^:<>=~,;|()\[\]\n\u2264\u2265\u2260])
       | (?P<end>\Z)
       | (?P<stray>.)
     )""",
@@ -40,10 +40,6 @@ _ADVICE = {
     "\"'": "This quote is never closed.",
     "{}": "Use round brackets here.",
     "$": "Write the column's name alone, without its table; odd names go in backticks.",
-    "|": (
-        "'|' has no meaning here, and there are no random effects. Clustered standard errors "
-        "allow for groups, in a model that has none. For 'or', write max()."
-    ),
     "&": (
         "'&' has no meaning here. For 'and', multiply the comparisons, as in (a > 0)*(b > 0). In a "
         "sub-model, put the whole product inside one I()."

@@ -75,7 +75,7 @@ class Unary:
 
 @dataclass(frozen=True, slots=True)
 class Binary:
-    """One of `+ - * / ^ : < <= > >= == !=`."""
+    """One of `+ - * / ^ : < <= > >= == != | ||`."""
 
     op: str
     left: Node

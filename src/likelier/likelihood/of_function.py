@@ -275,6 +275,8 @@ class FunctionObjective:
 
 
 class FunctionLikelihood:
+    model = None
+
     def __init__(self, user: UserFunction) -> None:
         self.objective = FunctionObjective(user)
         self.parameters, self.structure = self.objective.coordinates, Structure()

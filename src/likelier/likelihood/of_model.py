@@ -1,6 +1,6 @@
 """The likelihood of a model bound to its rows. Each group of rows is one problem."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -19,7 +19,7 @@ from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN
 from likelier.model.multipliers import factors
 from likelier.model.rows import Dense, Rows, offsets_of
-from likelier.model.simulation import expected, simulated, unweighted
+from likelier.model.simulation import expected, simulated, with_responses_of
 from likelier.optimize.multistart import multistart
 from likelier.optimize.objective import Evaluation, Space
 from likelier.optimize.tolerances import EPSILON, TIE
@@ -152,20 +152,21 @@ def _values(kernel: Kernel, x: Floats, problems: Ints) -> Floats:
 
 
 class ModelLikelihood:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, judge: Callable[[Floats, Ints], Floats] | None = None) -> None:
+        """`judge` ranks starts in place of the model's own log-likelihood."""
         self.model, self.parameters, self.nobs = model, model.coordinates, model.nobs
-        self._kernel = Kernel(model.blocks)
+        self._kernel, self._judge = Kernel(model.blocks), judge
 
     @cached_property
     def _subsample(self) -> "ModelLikelihood | None":
-        rows = _subsample_of(self.model)
+        rows = None if self._judge else _subsample_of(self.model)
         return None if rows is None else ModelLikelihood(self.model.on(rows))
 
     @cached_property
     def _starts(self) -> Starts:
         if self._subsample:
             return self._subsample._starts
-        return Starts(self.model, partial(_values, self._kernel))
+        return Starts(self.model, self._judge or partial(_values, self._kernel))
 
     @cached_property
     @np.errstate(all="ignore")
@@ -191,6 +192,26 @@ class ModelLikelihood:
         parts = np.array_split(problems, -(-len(problems) // _POINTS_AT_ONCE))
         x, owner = zip(*map(self._evolved, parts), strict=True)
         return np.concatenate(x), np.concatenate(owner)
+
+    def peaks(self, problems: Ints, effort: Effort) -> tuple[Floats, Ints]:
+        """Where some short climbs end, highest first, without repeats or any that ran away.
+
+        Mirror images are kept, since a model that builds on this one may tell them apart.
+        """
+        source, everyone = self._subsample or self, np.arange(len(self.nobs))
+        starts = source.starts(problems, effort)
+        found, owner = multistart(source.objective, *starts, everyone, rounds=_SCREENING)
+        order = np.lexsort((-found.assured, owner))
+        order = order[(~self._is_far(found.warm, owner) & (found.assured > -np.inf))[order]]
+        x, owner = found.warm[order], owner[order]
+        places = np.column_stack([owner, np.round(10 * x / self._starts.unit[owner])])
+        kept = np.sort(np.unique(places, axis=0, return_index=True)[1])
+        return x[kept], owner[kept]
+
+    def _is_far(self, x: Floats, owner: Ints) -> Mask:
+        return np.asarray(
+            (np.abs(x - self.centre(owner)) > 8 * self._starts.unit[owner]).any(axis=1)
+        )
 
     def _evolved(self, problems: Ints) -> tuple[Floats, Ints]:
         """Random draws seldom suit three nonlinear parameters at once, so recombine them."""
@@ -229,8 +250,7 @@ class ModelLikelihood:
         )
         x, owner = x[rank < _SUBSAMPLE_MODES], owner[rank < _SUBSAMPLE_MODES]
         # A subsample can be separated, or allow a point that the other rows forbid.
-        far = (np.abs(x - self.centre(owner)) > 8 * self._starts.unit[owner]).any(axis=1)
-        again = np.unique(owner[far | self.model.has_inequalities])
+        again = np.unique(owner[self._is_far(x, owner) | self.model.has_inequalities])
         return np.vstack([x, self.centre(again)]), np.append(owner, again)
 
     def _of(self, problems: Ints) -> Model:
@@ -258,13 +278,8 @@ class ModelLikelihood:
         )
 
     def with_data_of(self, simulated: Likelihood) -> "ModelLikelihood":
-        assert isinstance(simulated, ModelLikelihood)
-        made = simulated.model
-        rows = unweighted(self.model.rows.of_groups(np.zeros(made.rows.n_groups, np.intp)))[0]
-        names = [end.name for response in made.responses for end in (response.low, response.high)]
-        return ModelLikelihood(
-            self.model.on(rows.with_columns({n: made.rows.columns[n] for n in names}))
-        )
+        assert simulated.model is not None
+        return ModelLikelihood(with_responses_of(self.model, simulated.model))
 
     def expected(self, x: Floats) -> "ModelLikelihood":
         return ModelLikelihood(expected(self.model, x))

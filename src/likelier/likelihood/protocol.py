@@ -9,6 +9,7 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.likelihood.recession import Cone
+from likelier.model.bound import Model
 from likelier.model.coordinates import Coordinates
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective
@@ -107,6 +108,9 @@ class Likelihood(Protocol):
     parameters: Coordinates
     nobs: Floats
     """For each problem."""
+
+    @property
+    def model(self) -> Model | None: ...
 
     @property
     def objective(self) -> Objective: ...

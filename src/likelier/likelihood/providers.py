@@ -1,6 +1,7 @@
 """The one place that chooses a kind of likelihood."""
 
 from likelier.likelihood.of_function import FunctionLikelihood, UserFunction
+from likelier.likelihood.of_latent import LatentLikelihood
 from likelier.likelihood.of_model import ModelLikelihood
 from likelier.likelihood.protocol import Likelihood
 from likelier.model.bound import Model
@@ -9,6 +10,6 @@ __all__ = ["UserFunction", "likelihood_of"]
 
 
 def likelihood_of(source: Model | UserFunction) -> Likelihood:
-    return (
-        FunctionLikelihood(source) if isinstance(source, UserFunction) else ModelLikelihood(source)
-    )
+    if isinstance(source, UserFunction):
+        return FunctionLikelihood(source)
+    return LatentLikelihood(source) if source.is_integrated else ModelLikelihood(source)

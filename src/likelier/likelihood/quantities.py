@@ -75,21 +75,21 @@ def at_each_row(expr: Expr, rows: Rows, allowed: Range, natural: bool = False) -
     return SumOverRows(expr, rows.apart(), PLAIN if natural else scale_for(allowed), allowed)
 
 
-class _TiltedParameters(Quantities):
+class _IndirectParameters(Quantities):
     def __init__(self, coordinates: Coordinates, index: Ints) -> None:
         self._index, self.scales = index, coordinates.scales[index]
         self._linear = LinearQuantities(coordinates.rotation[index], self.scales)
-        exprs = {k: coordinates.parameter(k) for k in coordinates.tilts if k in index}
-        self._tilted = {k: _expression(expr, coordinates, True) for k, expr in exprs.items()}
+        exprs = {k: expr for k, expr in coordinates.indirect.items() if k in index}
+        self._curved = {k: _expression(expr, coordinates, True) for k, expr in exprs.items()}
 
     def coordinate(self, items: Ints) -> Ints:
-        tilted = np.isin(self._index[items], list(self._tilted))
-        return np.where(tilted, -1, self._linear.coordinate(items))
+        curved = np.isin(self._index[items], list(self._curved))
+        return np.where(curved, -1, self._linear.coordinate(items))
 
     def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
         level, slope, _ = self._linear(x, items)
         found = level, slope, np.zeros((*x.shape, x.shape[1] * (order > 1)))
-        for k, quantity in self._tilted.items():
+        for k, quantity in self._curved.items():
             if len(own := np.flatnonzero(self._index[items] == k)):
                 parts = quantity(x[own], 0 * own, order)
                 for whole, part in zip(found[: order + 1], parts, strict=False):
@@ -145,8 +145,8 @@ class Share(Quantities):
 
 
 def parameters_of(coordinates: Coordinates, index: Ints) -> Quantities:
-    if any(k in coordinates.tilts for k in index.tolist()):
-        return _TiltedParameters(coordinates, index)
+    if any(k in coordinates.indirect for k in index.tolist()):
+        return _IndirectParameters(coordinates, index)
     return LinearQuantities(coordinates.rotation[index], coordinates.scales[index])
 
 

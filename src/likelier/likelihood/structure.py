@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, extent, fn, walk
+from likelier.algebra import Expr, Role, fn, walk
 from likelier.arrays import Floats, Ints, Mask
 from likelier.families import Family
 from likelier.kernel import Kernel
@@ -16,7 +16,7 @@ from likelier.likelihood.starts import Starts
 from likelier.likelihood.targets import is_linear
 from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN
-from likelier.model.response import Response
+from likelier.model.links import link_of
 from likelier.model.rows import Block
 from likelier.model.smoothing import log_slack
 from likelier.optimize.matrices import diagonal
@@ -24,28 +24,10 @@ from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective, Quantity
 from likelier.optimize.tolerances import EPSILON
 
-_LINKS = {
-    "log": (fn.exp,),
-    "logit": (fn.expit,),
-    "probit": (fn.Phi,),
-    "cloglog": (fn.negative, fn.expm1, fn.negative, fn.exp),
-    "identity": (),
-}
 _CLOSING_IN = -4.0
 """As a barrier shrinks, the log distance to an inequality that binds falls by more than this."""
 _SNAP = 1e-7
 """In units: as near as smoothing brings a coordinate to a kink or an inequality."""
-
-
-def _link_of(argument: Expr, response: Response) -> tuple[str, Expr]:
-    # An exposure multiplies the mean, which is an offset on the log scale.
-    while argument.function is fn.multiply and any(a.function is fn.exp for a in argument.args):
-        factor, rest = sorted(argument.args, key=lambda arg: arg.is_estimated)
-        if factor.is_estimated or extent(factor, response.known).low < 0:
-            break
-        argument = rest
-    found = ((link, fn.inside(argument, *inverse)) for link, inverse in _LINKS.items())
-    return next((link, inner) for link, inner in found if inner is not None)
 
 
 def is_unimodal(model: Model) -> bool:
@@ -58,7 +40,7 @@ def is_unimodal(model: Model) -> bool:
         for name, argument in family.arguments.items():
             if name == family.vanishing_dispersion and argument.is_estimated:
                 return False
-            link, inner = _link_of(argument, response)
+            link, inner = link_of(argument, response)
             used += [name for name in inner.symbols if name.role.is_estimated]
             if inner.is_estimated and inner.name.role is not Role.COORDINATE:
                 predictors += 1

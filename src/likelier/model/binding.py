@@ -15,7 +15,14 @@ from likelier.model.layout import Layout, lay_out, source_of
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.specification import Specification
-from likelier.model.validation import Faults, check_arguments, check_responses, limits, support_of
+from likelier.model.validation import (
+    Faults,
+    check_arguments,
+    check_hierarchy,
+    check_responses,
+    limits,
+    support_of,
+)
 
 
 def complete_rows(call: ModelCall, specification: Specification, table: Table) -> Mask:
@@ -32,7 +39,7 @@ def complete_rows(call: ModelCall, specification: Specification, table: Table) -
     for name, column in columns.items():
         if name not in may_be_open:
             complete &= column == column
-    for name in specification.factor_columns:
+    for name in specification.label_columns:
         complete &= table.labels(name).codes >= 0
     if call.weights is not None:
         complete &= ~np.isnan(table.numbers(table.require(call.weights)))
@@ -82,7 +89,10 @@ def bind_rows(
     }
     source = source_of(table, rows)
     layout, designs = lay_out(specification, call.options, source, known, offsets is None)
+    columns |= layout.hierarchy.columns(source)
     rows = Rows(rows.offsets, columns, designs, weight)
+    check_hierarchy(specification, layout.hierarchy, table, rows, faults, call.planned)
+    known |= layout.hierarchy.known(known)
     responses = []
     # Weights that no other observation could be meant for count the single values.
     aside = weight is None or not all(each.once for each in specification.observations)
@@ -92,7 +102,7 @@ def bind_rows(
         family = _rewritten(observation.family, layout)
         response = Response(observation.label, family, low, high, known, observation.once and aside)
         responses.append(response)
-        check_arguments(specification, observation, rows, faults)
+        check_arguments(specification, observation.family, observation.at, rows, faults)
         if observation.response:
             columns[low.name], columns[high.name] = limits(observation, rows, faults)
             check_responses(specification, response, rows, faults)

@@ -49,6 +49,19 @@ class Model:
         """The same model and coordinates on other rows, such as a sample or a simulation."""
         return replace(self, rows=rows)
 
+    @property
+    def has_latent(self) -> bool:
+        return bool(self.layout.hierarchy.latents)
+
+    @property
+    def is_integrated(self) -> bool:
+        return self.has_latent or self.call.reml
+
+    @cached_property
+    def units(self) -> Ints:
+        """Each row's independent unit."""
+        return self.layout.hierarchy.units(self.rows)
+
     def observation(self, response: Response) -> Observation:
         return self.layout.specification.observations[self.responses.index(response)]
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from likelier.choices import INTEGRATIONS
 from likelier.data import Table
-from likelier.errors import ModelError
+from likelier.errors import ModelError, choices
 from likelier.model.options import Options
 from likelier.model.rows import Rows
 from likelier.model.specification import Specification, specify
@@ -24,6 +25,15 @@ class ModelCall:
     """Whether the responses do not exist yet."""
     partial: bool = False
     """Whether the table is only part of the data, and so may lack levels that the model names."""
+    integration: str = "auto"
+    reml: bool = False
+
+    def __post_init__(self) -> None:
+        if self.integration not in INTEGRATIONS:
+            hint = choices(str(self.integration), INTEGRATIONS)
+            raise ModelError(f"integration cannot be {self.integration!r}.{hint}")
+        if self.reml not in (True, False):
+            raise ModelError(f"reml must be True or False, not {self.reml!r}.")
 
     def specify(self, table: Table) -> Specification:
         if self.weights is not None and not isinstance(self.weights, str):

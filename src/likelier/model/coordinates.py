@@ -1,8 +1,8 @@
 """The solver's coordinates, and the way back to the parameters that the user wrote.
 
-Positive parameters are solved for on the log scale and probabilities on the logit scale. The
-coefficients of a linear predictor are rotated so that its columns are orthogonal. Bounds that the
-user sets stay a box, which costs no digits however wide it is.
+Positive parameters are solved for on the log scale and probabilities on the logit scale, and
+correlations by Fisher's z. The coefficients of a linear predictor are rotated so that its columns
+are orthogonal. Bounds that the user sets stay a box, which costs no digits however wide it is.
 """
 
 import math
@@ -14,9 +14,10 @@ import numpy as np
 
 from likelier.algebra import Expr, Range, Role, Symbol, evaluate, fn, numbered
 from likelier.arrays import Floats, Ints, Mask
+from likelier.model.correlations import Correlations
 from likelier.model.rows import Dense, Design, coordinate
 
-PLAIN, LOG, LOGIT, LOG_OF_NEGATIVE = range(4)
+PLAIN, LOG, LOGIT, LOG_OF_NEGATIVE, FISHER = range(5)
 EDGE_OF_LOG = 200.0
 """A log or logit this far out stands for the edge of the range. Its cube is still a double."""
 MAX_PARAMETERS = 2000
@@ -29,7 +30,9 @@ def scale_for(allowed: Range) -> int:
 
 
 def natural_expr(scale: int, inner: Expr) -> Expr:
-    return inner if scale == PLAIN else fn.exp(inner) if scale == LOG else fn.expit(inner)
+    return (
+        inner if scale == PLAIN else {LOG: fn.exp, LOGIT: fn.expit, FISHER: fn.tanh}[scale](inner)
+    )
 
 
 def inner_expr(scale: int, natural: Expr) -> Expr:
@@ -60,6 +63,7 @@ class Scales:
         with np.errstate(all="ignore"):
             logged = self._sign * np.log(self._sign * values)
             logged -= np.where(self.kind == LOGIT, np.log1p(-values), 0)
+            logged = np.where(self.kind == FISHER, np.arctanh(values), logged)
         return np.where(self.kind == PLAIN, values, logged)
 
     @cached_property
@@ -74,6 +78,7 @@ class Scales:
                 1 / (1 + np.exp(-inner)),
                 self._sign * np.exp(self._sign * inner),
             )
+        mapped = np.where(self.kind == FISHER, np.tanh(inner), mapped)
         values = np.where(self.kind == PLAIN, inner, mapped)
         low, high = self.edges
         return np.where(inner <= low, self.low, np.where(inner >= high, self.high, values))
@@ -84,6 +89,7 @@ class Scales:
             mapped = np.where(
                 self.kind == LOGIT, 0.25 / np.cosh(inner / 2) ** 2, np.exp(self._sign * inner)
             )
+            mapped = np.where(self.kind == FISHER, np.cosh(inner) ** -2.0, mapped)
         return np.where(self.kind == PLAIN, 1.0, mapped)
 
 
@@ -99,6 +105,7 @@ class Coordinates:
     """NaN for all but angles."""
     tilts: Mapping[int, Expr] = field(default_factory=dict)
     """These multipliers are their coordinates divided by the exponential of an expression."""
+    correlations: tuple[Correlations, ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -117,10 +124,16 @@ class Coordinates:
     def at_edge_of_log(self, x: Floats) -> Mask:
         return np.asarray((np.abs(x) >= EDGE_OF_LOG) & (self.scales.kind != PLAIN))
 
+    @cached_property
+    def indirect(self) -> dict[int, Expr]:
+        """On its own scale, each parameter that is not linear in the coordinates."""
+        found = {k: coordinate(k) * fn.exp(-tilt) for k, tilt in self.tilts.items()}
+        return found | {k: z for own in self.correlations for k, z in own.indirect.items()}
+
     def parameter(self, index: int) -> Expr:
         """A parameter as an expression. One that was rotated is a predictor, with a design."""
-        if index in self.tilts:
-            return coordinate(index) * fn.exp(-self.tilts[index])
+        if index in self.indirect:
+            return natural_expr(int(self.scales.kind[index]), self.indirect[index])
         row = self.rotation[index]
         if row[index] != 1 or np.count_nonzero(row) > 1:
             return numbered(Role.COEFFICIENT, index)
@@ -154,24 +167,27 @@ class Coordinates:
         turned = x - np.nan_to_num(np.ceil(x / self.periods - 0.5) * self.periods)
         return np.where((turned >= self.box[0]) & (turned <= self.box[1]), turned, x)
 
-    def tilt(self, x: Floats) -> Floats:
-        """The value of each of the `tilts`, and 0 for the other parameters."""
-        found = np.zeros_like(x)
-        sources = {Role.COORDINATE: x, Role.COEFFICIENT: x @ self.rotation.T} if self.tilts else {}
-        for index, expr in self.tilts.items():
+    def _evaluated(self, exprs: Mapping[int, Expr], x: Floats, found: Floats) -> Floats:
+        sources = {Role.COORDINATE: x, Role.COEFFICIENT: x @ self.rotation.T} if exprs else {}
+        for index, expr in exprs.items():
             values = {name: sources[name.role][..., name.position] for name in expr.symbols}
             (found[..., index],) = evaluate([expr], values)
         return found
 
+    def tilt(self, x: Floats) -> Floats:
+        """The value of each of the `tilts`, and 0 for the other parameters."""
+        return self._evaluated(self.tilts, x, np.zeros_like(x))
+
     @np.errstate(all="ignore")
     def natural(self, x: Floats) -> Floats:
-        values = self.scales.natural(x @ self.rotation.T)
-        return values * np.exp(-self.tilt(x)) if self.tilts else values
+        return self.scales.natural(self._evaluated(self.indirect, x, x @ self.rotation.T))
 
     @np.errstate(all="ignore")
     def point(self, values: Floats) -> Floats:
         """The coordinates of parameter values, which may lie on the edges of their ranges."""
         inner = self.scales.inner(values)
+        for matrix in self.correlations:
+            inner = matrix.partial(inner)
         finite = np.isfinite(inner)
         x = np.where(finite, np.where(finite, inner, 0) @ self.unrotation.T, inner)
         return x * np.exp(self.tilt(x)) if self.tilts else x

@@ -55,7 +55,7 @@ def check_parameter_count(count: int) -> None:
 
 @dataclass(frozen=True)
 class LevelEncoder:
-    """One parameter for each combination of levels that occurs."""
+    """A number for each combination of levels that occurs."""
 
     columns: tuple[str, ...]
     levels: tuple[tuple[str, ...], ...]
@@ -64,15 +64,13 @@ class LevelEncoder:
     @classmethod
     def learn(cls, columns: tuple[str, ...], source: Source) -> "LevelEncoder":
         levels = tuple(source.table.labels(column).levels for column in columns)
-        check_parameter_count(max(map(len, levels)))
         cells = cls(columns, levels, np.zeros(0, np.intp))._cells(source)
         return cls(columns, levels, np.unique(cells) if columns[1:] else np.arange(len(levels[0])))
 
-    @property
-    def labels(self) -> list[str]:
+    def labels(self, separator: str = ", ") -> list[str]:
         codes = np.unravel_index(self.cells, [len(levels) for levels in self.levels])
         parts = [[levels[i] for i in c] for levels, c in zip(self.levels, codes, strict=True)]
-        return [", ".join(cell) for cell in zip(*parts, strict=True)]
+        return [separator.join(cell) for cell in zip(*parts, strict=True)]
 
     def _cells(self, source: Source) -> Ints:
         codes = [source.codes(c, lv) for c, lv in zip(self.columns, self.levels, strict=True)]

@@ -13,7 +13,7 @@ from likelier.model.binding import bind_rows, complete_rows, counted_rows
 from likelier.model.bound import Model
 from likelier.model.call import ModelCall
 from likelier.model.rows import Dense, Rows
-from likelier.model.specification import Linear, Specification
+from likelier.model.specification import Specification, variables_of
 from likelier.model.terms import Spline
 
 MAX_COMPLETED_GROUPS = 1_000_000
@@ -121,8 +121,8 @@ class Binder:
     def _alike(self) -> list[Ints]:
         """Groups have the same parameters if the same levels occur in them, and no knots differ."""
         present = np.flatnonzero(self._rows.counts)
-        linear = [u for u in self.specification.unknowns.values() if isinstance(u, Linear)]
-        if any(isinstance(v, Spline) for unknown in linear for term in unknown.terms for v in term):
+        unknowns = self.specification.unknowns.values()
+        if any(isinstance(v, Spline) for unknown in unknowns for v in variables_of(unknown)):
             return list(present[:, None])
         if not len(present) or not (factors := self.specification.factor_columns):
             return [present] if len(present) else []

@@ -10,6 +10,7 @@ from likelier.families import Family, family_names, find_family
 from likelier.language import (
     Call,
     Definition,
+    Indexed,
     Items,
     Name,
     Node,
@@ -50,6 +51,7 @@ class SubModel:
 @dataclass
 class Statements:
     observations: list[tuple[Node, Law]] = field(default_factory=list)
+    latent: dict[str, tuple[Indexed, Law]] = field(default_factory=dict)
     named: dict[str, Definition | SubModel] = field(default_factory=dict)
     omitted: set[str] = field(default_factory=set)
 
@@ -61,8 +63,13 @@ def read_statements(text: str, table: Table) -> Statements:
     modelled = _unclaimed(parsed, table)
     for relation in relations:
         if _is_observation(relation, table):
-            found.observations.append((relation.left, _read_law(relation.right, modelled)))
-    laws = [(left, law) for left, top in found.observations for law in top.flatten()]
+            left, law = relation.left, _read_law(relation.right, modelled)
+            if isinstance(left, Indexed):
+                _add_latent(found, left, law, table)
+            else:
+                found.observations.append((left, law))
+    every = [*found.observations, *found.latent.values()]
+    laws = [(left, law) for left, top in every for law in top.flatten()]
     # A single measurement is of something in the rest of the model, so its names refer to that.
     arguments = [
         n for left, law in laws if not is_single(left, table) for n in law.arguments.values()
@@ -208,6 +215,17 @@ def _read_sub_model(relation: Relation, found: Statements, table: Table) -> SubM
     return SubModel(left, link, right)
 
 
+def _add_latent(found: Statements, left: Indexed, law: Law, table: Table) -> None:
+    if left.name in table.names:
+        raise left.at.error(
+            f"{left.name} is a column of the data. For a response, leave out the index, and for a "
+            "latent variable, choose another name."
+        )
+    if left.name in found.latent:
+        raise left.at.error(f"{left.name} is given two distributions.")
+    found.latent[left.name] = left, law
+
+
 def _add_named(found: Statements, statement: Definition | SubModel, table: Table) -> None:
     name = statement.name
     value = statement.value if isinstance(statement, Definition) else None
@@ -215,7 +233,7 @@ def _add_named(found: Statements, statement: Definition | SubModel, table: Table
         raise name.at.error(
             f"Write '~' to give {name.name} a distribution: {name.name} ~ {value.at.source}"
         )
-    if name.name in found.named:
+    if name.name in found.named or name.name in found.latent:
         raise name.at.error(f"{name.name} is defined twice.")
     if name.name in table.names and name.name not in found.omitted:
         raise name.at.error(f"{name.name} is a column of the data, so it cannot also be defined.")

@@ -10,6 +10,7 @@ import numpy as np
 from likelier.algebra import (
     POSITIVE,
     REAL,
+    UNIT,
     Expr,
     Range,
     Role,
@@ -23,13 +24,25 @@ from likelier.algebra import (
 from likelier.arrays import Floats, Ints, Mask
 from likelier.data import Table
 from likelier.errors import ModelError, suggest
-from likelier.model.coordinates import PLAIN, Coordinates, Scales, natural_expr, scale_for
+from likelier.model.coordinates import FISHER, PLAIN, Coordinates, Scales, natural_expr, scale_for
+from likelier.model.correlations import Correlations
 from likelier.model.encoding import LevelEncoder, Source, TermEncoder, check_parameter_count
+from likelier.model.latent import MAX_EFFECTS, Hierarchy
 from likelier.model.multipliers import Centring, centre_multipliers
 from likelier.model.options import Options
 from likelier.model.predictors import Predictor, Rotation, written_sums
-from likelier.model.rows import Dense, Design, Rows
-from likelier.model.specification import PerLevel, Scalar, Specification
+from likelier.model.rows import Dense, Design, Rows, coordinate
+from likelier.model.specification import (
+    Hidden,
+    Linear,
+    PerLevel,
+    RandomTerms,
+    Scalar,
+    Specification,
+)
+
+_CORRELATION = Range(-1, 1)
+_MOST_SWITCHES = 8
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class Layout:
     centrings: Sequence[Centring]
     predictors: dict[str, Predictor]
     rotations: dict[str, Rotation]
+    hierarchy: Hierarchy
 
     def rewrite(self, exprs: Sequence[Expr]) -> list[Expr]:
         return substitute(_centred(exprs, self.centrings), self.meaning)
@@ -71,16 +85,23 @@ def source_of(table: Table, rows: Rows) -> Source:
 def _own_ranges(specification: Specification, known: dict[str, Range]) -> dict[Expr, Range]:
     """The range of each unknown that stands alone as an argument."""
     ranges: dict[Expr, Range] = {}
-    for observation in specification.observations:
-        for _, expr, allowed in observation.family.ranges():
-            # A rate times an exposure, or a variance under its root, is just as surely positive.
-            while allowed == POSITIVE and expr.function in (fn.multiply, fn.divide, fn.sqrt):
-                data = [arg for arg in expr.args if specification.is_data(arg)]
-                if len(data) != len(expr.args) - 1 or any(extent(d, known).low < 0 for d in data):
-                    break
-                expr = next(arg for arg in expr.args if arg not in data)
-            if isinstance(specification.unknowns.get(expr), Scalar | PerLevel):
-                ranges[expr] = ranges.get(expr, REAL) & allowed
+    hidden = {k: u.family for k, u in specification.unknowns.items() if isinstance(u, Hidden)}
+    supports = {key: [extent(end, known) for end in own.support()] for key, own in hidden.items()}
+    known = known | {key.name: Range(low.low, high.high) for key, (low, high) in supports.items()}
+    arguments = [(e, allowed) for own in specification.families for _, e, allowed in own.ranges()]
+    # An argument that a latent switch chooses must be valid on either side.
+    for key in [k for k in hidden if hidden[k].discrete and known[k.name] == UNIT][:_MOST_SWITCHES]:
+        sides = ((substitute([e], {key: z})[0], span) for e, span in arguments for z in (0, 1))
+        arguments = list(dict.fromkeys(sides))
+    for expr, allowed in arguments:
+        # A rate times an exposure, or a variance under its root, is just as surely positive.
+        while allowed == POSITIVE and expr.function in (fn.multiply, fn.divide, fn.sqrt):
+            data = [arg for arg in expr.args if specification.is_data(arg) or arg in hidden]
+            if len(data) != len(expr.args) - 1 or any(extent(d, known).low < 0 for d in data):
+                break
+            expr = next(arg for arg in expr.args if arg not in data)
+        if isinstance(specification.unknowns.get(expr), Scalar | PerLevel):
+            ranges[expr] = ranges.get(expr, REAL) & allowed
     return ranges
 
 
@@ -101,13 +122,15 @@ class _Draft:
     meaning: dict[Expr, Expr] = field(default_factory=dict)
     predictors: dict[str, Predictor] = field(default_factory=dict)
     designs: dict[str, Design] = field(default_factory=dict)
+    hierarchy: Hierarchy = field(default_factory=Hierarchy)
+    correlations: list[Correlations] = field(default_factory=list)
 
     def _add_parameters(self, names: list[str], own: Range, *aliases: str) -> Ints:
         first = len(self.names)
         check_parameter_count(first + len(names))
         for name in names:
             self.names.append(name)
-            self.kinds.append(scale_for(own))
+            self.kinds.append(FISHER if own is _CORRELATION else scale_for(own))
             self.ranges.append(self.options.narrow(own, *aliases, name))
             self.starts.append(self.options.start_for(*aliases, name))
         return np.arange(first, len(self.names))
@@ -124,12 +147,14 @@ class _Draft:
             self.indexed_by[key.name] = ()
         elif isinstance(unknown, PerLevel):
             levels = LevelEncoder.learn(unknown.columns, source)
-            names = [f"{unknown.name}[{label}]" for label in levels.labels]
+            names = [f"{unknown.name}[{label}]" for label in levels.labels()]
             predictor = Predictor(self._add_parameters(names, allowed, unknown.name), levels)
             self.places[key], self.indexed_by[key.name] = predictor.index.tolist(), unknown.columns
             inner = self._add_predictor(predictor, predictor.raw_design(source))
             self.meaning[key] = natural_expr(scale_for(allowed), inner)
-        else:
+        elif isinstance(unknown, RandomTerms):
+            self.meaning[key] = self._add_random_terms(unknown)
+        elif isinstance(unknown, Linear):
             terms = TermEncoder.learn(unknown.terms, source)
             columns = terms.encode(source)
             placed = [pair for c in columns for pair in zip(c.positions, c.labels, strict=True)]
@@ -137,6 +162,49 @@ class _Draft:
             predictor = Predictor(self._add_parameters(names, REAL), terms)
             design = predictor.raw_design(source, columns)
             self.meaning[key] = self._add_predictor(predictor, design)
+
+    def _add_random_terms(self, bar: RandomTerms) -> Expr:
+        slopes = self.hierarchy.add_slopes(TermEncoder.learn(bar.terms, self.source), self.source)
+        labels, group = list(slopes), ":".join(bar.columns)
+        if len(labels) > MAX_EFFECTS:
+            raise ModelError(
+                f"A bar of {bar.name} gives each level of {group} {len(labels)} effects, and the "
+                f"limit is {MAX_EFFECTS}. For one effect in each combination of a factor f with "
+                f"{group}, write (1 | {group}:f)."
+            )
+        within = [group if label == "Intercept" else f"{group}, {label}" for label in labels]
+        spreads = self._add_parameters([f"{bar.name}.sd[{own}]" for own in within], POSITIVE)
+        factor = [[fn.ONE if a is b else fn.ZERO for a in labels] for b in labels]
+        if bar.correlated and labels[1:]:
+            self.correlations.append(matrix := Correlations(len(labels), len(self.names)))
+            pairs = [f"{bar.name}.cor[{group}, {labels[i]}, {labels[j]}]" for i, j in matrix.places]
+            self._add_parameters(pairs, _CORRELATION)
+            factor = matrix.factor
+            for k in (k for k in matrix.indirect if self.ranges[k] != _CORRELATION):
+                raise ModelError(
+                    f"Only the correlations with {labels[0]} can be bounded or fixed, and not "
+                    f"{self.names[k]}. For effects that are uncorrelated, use separate bars."
+                )
+        names = [f"{bar.name}.{label}" for label in labels]
+        rows = [
+            [fn.exp(coordinate(int(k))) * e for e in r]
+            for k, r in zip(spreads, factor, strict=True)
+        ]
+        effects = self.hierarchy.add_normal(names, bar.columns, rows, self.source)
+        return sum(
+            (s * effect for s, effect in zip(slopes.values(), effects, strict=True)), fn.ZERO
+        )
+
+    def add_hidden(self, centrings: list[Centring]) -> None:
+        """Each comes after those on which its distribution depends."""
+        for key, unknown in self.specification.unknowns.items():
+            if isinstance(unknown, Hidden):
+                family = unknown.family.rebuilt(
+                    lambda expr: substitute(_centred([expr], centrings), self.meaning)[0]
+                )
+                self.meaning[key] = self.hierarchy.add(
+                    unknown.name, unknown.columns, family, self.source
+                )
 
     @property
     def scalars(self) -> dict[Expr, int]:
@@ -181,7 +249,9 @@ class _Draft:
                 forward[block], backward[block] = rotation.forward[moved], rotation.backward[moved]
         periods = np.array([allowed.period or np.nan for allowed in self.ranges])
         scales = Scales.of(self.kinds, self.ranges)
-        coordinates = Coordinates(tuple(self.names), scales, backward, forward, periods)
+        coordinates = Coordinates(
+            tuple(self.names), scales, backward, forward, periods, {}, tuple(self.correlations)
+        )
         self.meaning |= {key: coordinates.parameter(k) for key, k in self.scalars.items()}
         return coordinates, rotations
 
@@ -216,9 +286,11 @@ def lay_out(
     centrings = draft.centre(arguments, data)
     coordinates, rotations = draft.rotate(draft.add_written_sums(arguments, data, centrings))
     coordinates, start = draft.tilt(coordinates, centrings), np.array(draft.starts)
+    draft.add_hidden(centrings)
     layout = Layout(
-        specification, coordinates, start, draft.meaning, centrings, draft.predictors, rotations
-    )
+        specification, coordinates, start, draft.meaning, centrings, draft.predictors, rotations,
+        draft.hierarchy,
+    )  # fmt: skip
     return layout, draft.designs
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from likelier.algebra import Expr, constant, fn
-from likelier.language import Binary, Call, Indexed, Name, Node, Number, Text, Unary
+from likelier.language import BARS, Binary, Call, Indexed, Name, Node, Number, Text, Unary
 from likelier.model.advice import unknown_function
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "Inf": math.inf}
@@ -93,6 +93,8 @@ def lower(node: Node, scope: Scope) -> Expr:
 
 
 def _lower_binary(node: Binary, scope: Scope) -> Expr:
+    if node.op in BARS:
+        raise node.at.error("A random effect goes in a sub-model, as in mean ~ x + (1 | g).")
     if node.op == ":":
         raise node.at.error("':' joins the terms of a sub-model. To multiply, write '*'.")
     if node.op in _COMPARISONS:

@@ -11,7 +11,7 @@ from likelier.errors import ModelError
 from likelier.model.bound import Model
 from likelier.model.response import Response
 from likelier.model.rows import Rows, offsets_of
-from likelier.model.specification import Linear
+from likelier.model.specification import variables_of
 from likelier.model.terms import Factor
 
 MAX_SIMULATED_ROWS = 50_000_000
@@ -23,13 +23,17 @@ def repeated(rows: Rows, times: Ints | int) -> tuple[Rows, Ints]:
     return rows.take(index), index
 
 
-def unweighted(rows: Rows) -> tuple[Rows, Ints]:
-    """Each row as many times as its weight."""
-    if rows.weights.sum() > MAX_SIMULATED_ROWS:
+def _check_size(count: float) -> None:
+    if count > MAX_SIMULATED_ROWS:
         raise ModelError(
             f"A simulation can have at most {MAX_SIMULATED_ROWS:,} rows, and the weights here add "
-            f"up to {rows.weights.sum():,.0f}."
+            f"up to {count:,.0f}."
         )
+
+
+def unweighted(rows: Rows) -> tuple[Rows, Ints]:
+    """Each row as many times as its weight."""
+    _check_size(rows.weights.sum())
     found, index = repeated(rows, rows.weights.astype(np.intp))
     return replace(found, weight=None), index
 
@@ -45,23 +49,47 @@ def draw(response: Response, rows: Rows, x: Floats, rng: np.random.Generator) ->
 def simulated(model: Model, groups: Ints, x: Floats, rng: np.random.Generator) -> Model:
     """A group of new data, censored as the old were, for each entry of `groups` and point."""
     check_simulable(model)
+    return redrawn(model, groups, x, rng, censor=True)
+
+
+def redrawn(
+    model: Model, groups: Ints, x: Floats, rng: np.random.Generator, censor: bool = False
+) -> Model:
+    """Each level has new values of the latent variables, which are then hidden again."""
     rows, _ = unweighted(model.rows.of_groups(groups))
-    columns = {}
+    complete, columns = model.layout.hierarchy.drawn(rows, x, rng), {}
     for response in model.responses:
-        y = columns[response.low.name] = draw(response, rows, x, rng)
-        if response.censored:
+        y = columns[response.low.name] = columns[response.high.name] = draw(
+            response, complete, x, rng
+        )
+        if response.censored and censor:
             limit = _censoring_times(response, rows, rng)
             columns[response.low.name] = np.minimum(y, limit)
             columns[response.high.name] = np.where(y <= limit, y, math.inf)
     return model.on(rows.with_columns(columns))
 
 
+def with_responses_of(model: Model, made: Model) -> Model:
+    """A model of the data sets that another model of the same rows has simulated."""
+    rows = unweighted(model.rows.of_groups(np.zeros(made.rows.n_groups, np.intp)))[0]
+    names = [end.name for response in made.responses for end in (response.low, response.high)]
+    return model.on(rows.with_columns({name: made.rows.columns[name] for name in names}))
+
+
+def copies_of(model: Model, copies: int) -> Model:
+    """One group with several copies of the rows, each of which has levels of its own."""
+    rows = model.rows
+    _check_size(rows.weights.sum() * copies)
+    found, copy = repeated(rows, copies)[0], np.tile(np.arange(copies), len(rows))
+    keys = [grouping.key for grouping in model.layout.hierarchy.groupings]
+    return model.on(found.with_columns({key: found.columns[key] * copies + copy for key in keys}))
+
+
 def check_simulable(model: Model) -> None:
     specification = model.layout.specification
     used = specification.arguments
     for unknown in specification.unknowns.values():
-        terms = unknown.terms if isinstance(unknown, Linear) else ()
-        used += [v.value for term in terms for v in term if not isinstance(v, Factor)]
+        used += [v.value for v in variables_of(unknown) if not isinstance(v, Factor)]
     predictors = symbols_of(used)
     for observation in specification.observations:
         if any(part.symbols & predictors for part in observation.response):

@@ -32,7 +32,31 @@ class Linear:
     terms: tuple[Term, ...]
 
 
-Unknown: TypeAlias = Scalar | PerLevel | Linear
+@dataclass(frozen=True)
+class Hidden:
+    """An indexed name that is given a distribution."""
+
+    name: str
+    columns: tuple[str, ...]
+    family: Family
+    at: Place
+
+
+@dataclass(frozen=True)
+class RandomTerms:
+    """What one bar adds to a sub-model."""
+
+    name: str
+    terms: tuple[Term, ...]
+    columns: tuple[str, ...]
+    correlated: bool
+
+
+Unknown: TypeAlias = Scalar | PerLevel | Linear | Hidden | RandomTerms
+
+
+def variables_of(unknown: Unknown) -> Term:
+    return sum(unknown.terms, ()) if isinstance(unknown, Linear | RandomTerms) else ()
 
 
 @dataclass(frozen=True)
@@ -77,8 +101,14 @@ class Specification:
     """The fixed scalars, which are constants in the expressions."""
 
     @property
+    def families(self) -> list[Family]:
+        """Those of the responses, and then of the latent variables."""
+        hidden = [u.family for u in self.unknowns.values() if isinstance(u, Hidden)]
+        return [observation.family for observation in self.observations] + hidden
+
+    @property
     def arguments(self) -> list[Expr]:
-        return [expr for o in self.observations for _, expr, _ in o.family.ranges()]
+        return [expr for family in self.families for _, expr, _ in family.ranges()]
 
     @property
     def has_intervals(self) -> bool:
@@ -90,20 +120,25 @@ class Specification:
         for unknown in self.unknowns.values():
             if isinstance(unknown, PerLevel):
                 found += unknown.columns
-            elif isinstance(unknown, Linear):
-                found += [v.column for t in unknown.terms for v in t if isinstance(v, Factor)]
+            found += [v.column for v in variables_of(unknown) if isinstance(v, Factor)]
         return list(dict.fromkeys(found))
 
     @property
+    def label_columns(self) -> list[str]:
+        """The factors, and the groupings of latent variables."""
+        latent = [u for u in self.unknowns.values() if isinstance(u, Hidden | RandomTerms)]
+        return list(dict.fromkeys(self.factor_columns + [c for u in latent for c in u.columns]))
+
+    @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([i.column for i in self.inputs.values()] + self.factor_columns))
+        return list(dict.fromkeys([i.column for i in self.inputs.values()] + self.label_columns))
 
     def columns_in(self, exprs: Sequence[Expr]) -> set[str]:
         """The columns that some expressions read, directly or through their unknowns."""
         symbols, found = symbols_of(exprs), set[str]()
         for unknown in [u for key, u in self.unknowns.items() if key.name in symbols]:
-            found.update(unknown.columns if isinstance(unknown, PerLevel) else ())
-            for variable in sum(unknown.terms, ()) if isinstance(unknown, Linear) else ():
+            found.update(() if isinstance(unknown, Scalar | Linear) else unknown.columns)
+            for variable in variables_of(unknown):
                 if isinstance(variable, Factor):
                     found.add(variable.column)
                 else:
@@ -182,6 +217,9 @@ class _Names:
     def resolve_unused(self) -> None:
         """A definition that no distribution uses may name a quantity, but not add parameters."""
         n_unknowns = len(self.specification.unknowns)
+        for name, (left, _) in self.statements.latent.items():
+            if name not in self.specification.named:
+                raise left.at.error(f"No distribution in the model uses {left.at.source}.")
         for name, statement in self.statements.named.items():
             used = list(self.specification.named)
             self._parameter(name)
@@ -197,7 +235,7 @@ class _Names:
             if node is None:
                 arguments[name] = self._parameter(law.fresh[name])
             elif name in law.family.data_arguments:
-                arguments[name] = self.data(node)
+                arguments[name] = self._count(node)
             else:
                 arguments[name] = self._whole(node)
         try:
@@ -209,15 +247,32 @@ class _Names:
         return self.name(node, alone=True) if isinstance(node, Name) else lower(node, self)
 
     def data(self, node: Node) -> Expr:
+        if not self.specification.is_data(value := self.known(node)):
+            raise node.at.error("Only data can stand here, and this depends on a latent variable.")
+        return value
+
+    def known(self, node: Node) -> Expr:
+        """An expression of data and latent variables."""
         outer, self.data_only = self.data_only, True
         value = lower(node, self)
         self.data_only = outer
-        if not self.specification.is_data(value):
+        unknowns = self.specification.unknowns.items()
+        if any(key.name in value.symbols for key, u in unknowns if not isinstance(u, Hidden)):
             raise node.at.error("Only data can stand here, and this depends on a parameter.")
+        return value
+
+    def _count(self, node: Node) -> Expr:
+        value = self.known(node)
+        for key, u in self.specification.unknowns.items():
+            if isinstance(u, Hidden) and key.name in value.symbols and not u.family.discrete:
+                raise node.at.error(f"This is a count, and {u.name} is continuous.")
         return value
 
     def name(self, node: Name, alone: bool = False) -> Expr:
         name = node.name
+        if name in self.statements.latent:
+            written = self.statements.latent[name][0].at.source
+            raise node.at.error(f"{name} is a latent variable, so it needs its index: {written}.")
         if name in self.table.names and (self.data_only or name not in self.parameters):
             return self._input(Input(self.table.require(name)))
         if name in self.statements.named or name in self.fixed:
@@ -238,10 +293,38 @@ class _Names:
         return self._parameter(name)
 
     def indexed(self, node: Indexed) -> Expr:
+        if node.name in self.statements.latent and not node.rest:
+            return self._hidden(node)
         if self.data_only or node.rest or node.name in self.statements.named:
             raise node.at.error("A parameter with one value per level cannot stand here.")
-        columns = (self._column(c.strip(" `"), node.at) for c in node.index.split(","))
-        return self._unknown(PerLevel(node.name, tuple(columns)))
+        return self._unknown(PerLevel(node.name, self._index(node)))
+
+    def _index(self, node: Indexed) -> tuple[str, ...]:
+        names = [name.strip(" `") for name in node.index.split(",")]
+        parts = [
+            p for name in names for p in ([name] if self.table.find(name) else name.split(":"))
+        ]
+        return tuple(self._column(part.strip(" `"), node.at) for part in parts)
+
+    def _hidden(self, node: Indexed) -> Expr:
+        name, (left, law) = node.name, self.statements.latent[node.name]
+        if self._index(node) != self._index(left):
+            raise node.at.error(f"{name} must have the same index everywhere: {left.at.source}.")
+        if name in self.specification.named:
+            return self.specification.named[name]
+        if name in self.open_definitions:
+            raise left.at.error(f"The distribution of {name} depends on {name} itself.")
+        self.open_definitions.append(name)
+        outer, self.data_only = self.data_only, False
+        family = self._family(law)
+        self.data_only = outer
+        self.open_definitions.pop()
+        if family.atom_at_zero and not family.discrete:
+            raise law.at.error(
+                "A latent variable is discrete or continuous, and this is both. Write it as the "
+                "product of two: a Bernoulli one, and one for its size."
+            )
+        return self._unknown(Hidden(name, self._index(left), family, law.at))
 
     def match(self, column: Name, label: Text) -> Expr:
         found = self._column(column.name, column.at)
@@ -301,7 +384,13 @@ class _Names:
         return named[name]
 
     def _sub_model(self, statement: SubModel) -> Expr:
-        reader = TermReader(self.data, self._factor)
+        reader = TermReader(self.data, self._factor, self.known)
         terms = tuple(reader.read(statement.terms))
         predictor = self._unknown(Linear(statement.name.name, terms)) if terms else fn.ZERO
-        return INVERSE_LINKS[statement.link](predictor + reader.offset)
+        predictor += reader.offset
+        for bar in dict.fromkeys(reader.bars):
+            key = symbol(f"u{len(self.specification.unknowns)}")
+            random = RandomTerms(statement.name.name, bar.terms, bar.columns, bar.correlated)
+            self.specification.unknowns[key] = random
+            predictor += key
+        return INVERSE_LINKS[statement.link](predictor)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from likelier.algebra import Expr, fn
-from likelier.language import Binary, Call, Name, Node, Number, Unary
+from likelier.language import BARS, Binary, Call, Indexed, Name, Node, Number, Unary
 from likelier.model.advice import unknown_function
 from likelier.model.lowering import FUNCTIONS
 
@@ -40,16 +40,28 @@ Term: TypeAlias = tuple[Variable, ...]
 """A product of variables. The empty product is the intercept."""
 
 
+@dataclass(frozen=True)
+class Bar:
+    """Random effects: each column of some terms has a normal coefficient in each level."""
+
+    terms: tuple[Term, ...]
+    columns: tuple[str, ...]
+    correlated: bool
+
+
 @dataclass
 class TermReader:
     data: Callable[[Node], Expr]
     """Lowers an expression that may hold only data."""
     factor: Callable[[Name, bool], str | None]
     """The column behind a name if it holds labels, or in any case if the flag is set."""
+    known: Callable[[Node], Expr]
+    """Lowers an expression that may hold only data and latent variables."""
     offset: Expr = fn.ZERO
+    bars: list[Bar] = field(default_factory=list)
 
     def read(self, node: Node) -> list[Term]:
-        """The terms, main effects before interactions. Offsets add up in `offset`."""
+        """The terms, main effects before interactions. Offsets and bars are set aside."""
         return sorted(self._sum(node, [()]), key=len)
 
     def _sum(self, node: Node, terms: list[Term]) -> list[Term]:
@@ -60,9 +72,13 @@ class TermReader:
         signed.append((node.op, node.operand) if isinstance(node, Unary) else ("+", node))
         found = {frozenset(term): term for term in terms}
         for sign, part in reversed(signed):
-            if isinstance(part, Call) and part.name == "offset" and terms:
-                value = self.data(_only_argument(part))
+            is_offset = isinstance(part, Call) and part.name == "offset"
+            if terms and (is_offset or isinstance(part, Indexed)):
+                value = self.known(_only_argument(part) if isinstance(part, Call) else part)
                 self.offset += value if sign == "+" else -value
+                continue
+            if terms and sign == "+" and isinstance(part, Binary) and part.op in BARS:
+                self._add_bars(part)
                 continue
             if isinstance(part, Unary):
                 sign, part = "+" if sign == part.op else "-", part.operand
@@ -77,6 +93,31 @@ class TermReader:
                         "For a difference, write it inside I(), as in I(a - b)."
                     )
         return list(found.values())
+
+    def _add_bars(self, node: Binary) -> None:
+        inner = TermReader(self.data, self.factor, self.known)
+        terms = tuple(inner.read(node.left))
+        if inner.bars or inner.offset is not fn.ZERO or not terms:
+            raise node.left.at.error(
+                "Before the bar go the terms that differ by level, as in (1 | g) or (1 + x | g)."
+            )
+        self.bars += [Bar(terms, own, node.op == "|") for own in self._groupings(node.right)]
+
+    def _groupings(self, node: Node) -> list[tuple[str, ...]]:
+        """As in R, a/b stands for the two groupings a and a:b."""
+        if isinstance(node, Call) and node.name == "factor":
+            node = _only_argument(node)
+        if isinstance(node, Name):
+            return [(self.factor(node, True) or node.name,)]
+        if isinstance(node, Binary) and node.op in (":", "/"):
+            outer, inner = self._groupings(node.left), self._groupings(node.right)
+            within = [tuple(dict.fromkeys(outer[-1] + own)) for own in inner]
+            if node.op == "/" or len(outer) == 1:
+                return outer * (node.op == "/") + within
+        raise node.at.error(
+            "After the bar goes a column, a:b for the combinations of two, or a/b for b nested in "
+            "a. Give crossed groupings a bar each, as in (1 | a) + (1 | b)."
+        )
 
     def _product(self, node: Node) -> list[Term]:
         if isinstance(node, Number) and node.value == 1:
@@ -99,6 +140,8 @@ class TermReader:
         if isinstance(node, Name):
             column = self.factor(node, False)
             return Factor(node.name, column) if column else Numeric(node.name, self.data(node))
+        if isinstance(node, Binary) and node.op in BARS:
+            raise node.at.error("A random effect is added to a sub-model, as in x + (1 | g).")
         if not isinstance(node, Call):
             if terms := self._as_in_r(node):
                 raise node.at.error(

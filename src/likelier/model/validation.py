@@ -9,10 +9,13 @@ from likelier.algebra import REAL, Expr, substitute
 from likelier.arrays import Floats, Mask
 from likelier.data import Table
 from likelier.errors import DataError, name_rows
+from likelier.families import Family
+from likelier.language import Place
+from likelier.model.latent import Hierarchy
 from likelier.model.options import describe
 from likelier.model.response import Response
 from likelier.model.rows import Rows
-from likelier.model.specification import Observation, Specification
+from likelier.model.specification import Hidden, Observation, Specification
 
 _OPEN = (-math.inf, math.inf)
 
@@ -63,19 +66,52 @@ def limits(observation: Observation, rows: Rows, faults: Faults) -> tuple[Floats
 
 
 def check_arguments(
-    specification: Specification, observation: Observation, rows: Rows, faults: Faults
+    specification: Specification, family: Family, at: Place, rows: Rows, faults: Faults
 ) -> None:
-    for name, expr, allowed in observation.family.ranges():
+    for name, expr, allowed in family.ranges():
         if expr.is_constant and not allowed.low <= expr.value <= allowed.high:
             hint = " The name pi always means 3.14159." if expr.value == math.pi else ""
-            raise observation.at.error(
-                f"{name} is {expr.value:g}, but it must be {describe(allowed)}.{hint}"
-            )
+            raise at.error(f"{name} is {expr.value:g}, but it must be {describe(allowed)}.{hint}")
         if not expr.is_constant and specification.is_data(expr):
             (values,) = rows.values([expr])
             bad = ~((values >= allowed.low) & (values <= allowed.high))
             wording = "a number" if allowed == REAL else describe(allowed)
             faults.add(bad, name, wording, inputs_of(specification, expr, rows))
+
+
+def check_hierarchy(
+    specification: Specification,
+    hierarchy: Hierarchy,
+    table: Table,
+    rows: Rows,
+    faults: Faults,
+    planned: bool,
+) -> None:
+    """One copy of a planned design may be a single level."""
+    for grouping in hierarchy.groupings:
+        level, first = grouping.levels_in(rows)
+        lone = np.bincount(rows.group[first], minlength=rows.n_groups)[rows.group] < 2
+        if lone.any() and not planned:
+            raise DataError(
+                f"{grouping.name} has only one level, {grouping.label(rows, lone.argmax())!r}, so "
+                "the data cannot show how levels vary. A latent variable needs at least two.",
+                table.row_numbers[lone].tolist(),
+            )
+        for hidden in specification.unknowns.values():
+            if not isinstance(hidden, Hidden) or set(hidden.columns) != set(grouping.columns):
+                continue
+            check_arguments(specification, hidden.family, hidden.at, rows, faults)
+            used = specification.columns_in([expr for _, expr, _ in hidden.family.ranges()])
+            for column in sorted(used - set(hidden.columns)):
+                codes = table.labels(column).codes
+                if (varies := codes != codes[first][level]).any():
+                    numbers = table.row_numbers[level == level[varies.argmax()]].tolist()
+                    raise DataError(
+                        f"{hidden.name} has one value for each level of {grouping.name}, so its "
+                        f"distribution cannot use {column!r}, which varies within "
+                        f"{grouping.label(rows, varies.argmax())!r} ({name_rows(numbers)}).",
+                        numbers,
+                    )
 
 
 def check_responses(

@@ -1,5 +1,6 @@
 """Ways to give a function its derivatives by hand."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +11,8 @@ from likelier.algebra import Expr, Function, Operand, fn
 from likelier.arrays import Floats
 
 Form = Callable[..., Any]
+
+_STEP = 1e-5
 
 
 def with_slopes(value: Expr, *slopes: tuple[Expr, Operand]) -> Expr:
@@ -47,8 +50,9 @@ def jet(
     def partials(order: tuple[int, ...]) -> Callable[..., Sequence[Operand]]:
         def slopes(*args: Expr) -> Sequence[Operand]:
             if len(order) == 2:
-                raise NotImplementedError(f"{name} has only two derivatives.")
-            known = [members[tuple(sorted((*order, i)))](*args) for i in range(varying)]
+                known = [_difference(members[order], i)(*args) for i in range(varying)]
+            else:
+                known = [members[tuple(sorted((*order, i)))](*args) for i in range(varying)]
             return [*known, *[0] * (len(args) - varying)]
 
         return slopes
@@ -64,6 +68,27 @@ def jet(
 
     members = {order: member(index, order) for index, order in enumerate(orders)}
     return Function(name, alone[0], partials(()), alone[1]) if alone else members[()]
+
+
+@functools.cache
+def _difference(function: Function, position: int) -> Function:
+    """A third derivative, as a central difference of a second. It is good to about ten digits."""
+
+    def array(*args: Any) -> Any:
+        x = np.asarray(args[position], dtype=float)
+
+        def at(step: Any) -> Any:
+            return function.array(*args[:position], x + step, *args[position + 1 :])
+
+        # An argument near 0 may be a shape, for which only a relative step is small.
+        near, far = (_STEP * np.maximum(np.abs(x), least) for least in (1e-300, 1e-2))
+        step = np.where(np.abs(at(near) - at(0)) < 1e-3 * _STEP * np.abs(at(0)), far, near)
+        return (at(step) - at(-step)) / (2 * step)
+
+    def partials(*_: Expr) -> Sequence[Operand]:
+        raise NotImplementedError(f"{function.name} has only one more derivative.")
+
+    return Function(f"{function.name}'", array, partials)
 
 
 def in_blocks(work: Callable[..., Floats], rows: int) -> Form:

@@ -1,0 +1,1 @@
+"""Integrals and sums over latent variables, with their derivatives in the parameters."""

@@ -1,0 +1,371 @@
+"""Laplace's method at the joint mode of all the latent variables, nested or crossed.
+
+Where the logarithm of the integrand is quadratic in them, as in a Normal linear model, it is exact.
+
+The value is that of the integrand at its mode, less half the log-determinant of its curvature. The
+gradient is exact. So is the first term's Hessian, and that of the determinant is a difference of
+exact gradients. For REML the fixed effects are integrated out as well, which adds the determinant
+of their information. They stay among the parameters, at the values that they would have.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from likelier.algebra import Expr, Role, derivatives, differentiate, fn, symbol, walk
+from likelier.arrays import Floats, Ints, renumbered
+from likelier.integration.cholesky import Entries, Factor, Pattern, inverted
+from likelier.integration.joint import Integrals, Joint, has_latent, program
+from likelier.kernel.assembly import Part, add_bilinear, add_linear, on_tile, predict
+from likelier.kernel.data_parts import columns_of
+from likelier.model.latent import standard_normal
+from likelier.model.rows import Dense, Sparse
+from likelier.optimize.tolerances import EPSILON
+
+_ROWS_AT_ONCE = 25_000
+_MOST_STEPS, _MOST_HALVINGS = 100, 40
+_AT_MODE = 1e-10
+"""The gain that is left, after which one more Newton step reaches rounding error."""
+_DIFFERENCE = 1e-6
+"""In units."""
+
+
+@dataclass(frozen=True)
+class FixedEffects:
+    """Those that REML integrates out."""
+
+    symbols: tuple[Expr, ...]
+    coordinates: Ints
+    log_scale: float
+    """What the change from the user's coefficients to the coordinates adds to the integral."""
+
+
+@dataclass(frozen=True)
+class _Forms:
+    """The row expressions. Pairs of positions are among the latent variables, and then the fixed."""
+
+    slopes: list[Expr]
+    bends: dict[tuple[int, int], Expr]
+    parameters: list[Expr]
+    trace: Expr
+    """The bends, each times its entry of the inverse. It changes as the log-determinant does."""
+    quadratic: bool
+
+
+def _entry(pair: tuple[int, int]) -> Expr:
+    return symbol(f"inverse{pair[0]}_{pair[1]}")
+
+
+@functools.lru_cache(maxsize=64)
+def _forms(expr: Expr, variables: tuple[Expr, ...], fixed: tuple[Expr, ...]) -> _Forms:
+    slopes, bends = derivatives(expr, variables + fixed)
+    trace = sum(((1 + (a < b)) * _entry((a, b)) * h for (a, b), h in bends.items()), fn.ZERO)
+    tests = [node for node in walk([expr]) if node.function and node.function.condition]
+    parameters = [symbol(s) for s in sorted(expr.symbols) if s.role.is_estimated]
+    return _Forms(
+        slopes[: len(variables)],
+        bends,
+        [each for each in parameters if each.name.role is not Role.LATENT],
+        trace,
+        not any(map(has_latent, [trace, *tests])),
+    )
+
+
+def is_quadratic(joint: Joint) -> bool:
+    variables = tuple(v.variable for v in joint.latents)
+    standard = all(v.family is None for v in joint.latents)
+    return standard and _forms(joint.expr, variables, ()).quadratic
+
+
+class _Batch:
+    """The rows of some problems, as point by row. A short problem repeats its last row."""
+
+    def __init__(self, laplace: "Laplace", problems: Ints) -> None:
+        rows, self.laplace = laplace.rows, laplace
+        first, count = rows.offsets[problems, None], rows.counts[problems, None]
+        self.shape = len(problems), int(count.max())
+        place = np.arange(self.shape[1])
+        self.index: Any = first + np.minimum(place, count - 1)
+        if (problems == problems[0]).all():
+            self.index = slice(int(first[0, 0]), int(first[0, 0] + count[0, 0]))
+        self.weight = None if rows.weight is None else rows.weight[self.index]
+        if count.min() < self.shape[1]:
+            self.weight = (place < count) * (1.0 if self.weight is None else self.weight)
+        self.designs = {name: on_tile(design, self.index) for name, design in rows.designs.items()}
+        point, levels = np.arange(len(problems))[:, None], {}
+        for grouping in (v.grouping for v in laplace.latents if v.grouping.key not in levels):
+            codes = rows.columns[grouping.key][self.index].astype(np.intp)
+            levels[grouping.key] = renumbered((point * (codes.max() + 1) + codes).ravel())[0]
+        self.levels = [levels[v.grouping.key] for v in laplace.latents]
+        self.pattern = Pattern(self.levels, laplace.leading, point.repeat(self.shape[1]))
+        self._data: dict[Expr, Any] = {}
+
+    def values_at(self, x: Floats) -> dict[Expr, Any]:
+        return {
+            p: predict(self.designs[p.name], x, self.shape[1])
+            if p.name.role.has_design
+            else x[:, p.name.position, None]
+            for p in self.laplace.forms.parameters
+        }
+
+    def by_row(self, u: Floats, names: Sequence[Expr]) -> dict[Expr, Floats]:
+        return {v: u[i].reshape(self.shape) for v, i in zip(names, self.pattern.index, strict=True)}
+
+    def run(self, outputs: Sequence[Expr], values: dict[Expr, Any]) -> list[Floats]:
+        """Each output in every row, times its weight."""
+        steps = program(tuple(outputs), tuple(v for v in values if v.name.role is Role.DATA))
+        for expr in (expr for expr in steps.data if expr not in self._data):
+            self._data[expr] = self.laplace.column(expr)[self.index]
+        found = steps.run(*map(self._data.get, steps.data), *map(values.get, steps.inputs))
+        weighted = found if self.weight is None else [each * self.weight for each in found]
+        return [np.broadcast_to(each, self.shape) for each in weighted]
+
+    def parts(self, parameter: Expr) -> Sequence[Part]:
+        return self.designs.get(parameter.name, (parameter.name.position,))
+
+    def gradient(self, expr: Expr, values: dict[Expr, Any], size: int) -> Floats:
+        """Of the sum over the rows, in the coordinates."""
+        found = np.zeros((self.shape[0], size))
+        used = [p for p in self.laplace.forms.parameters if p.name in expr.symbols]
+        slopes = self.run([fn.ZERO, *(differentiate([expr], p)[0] for p in used)], values)[1:]
+        for parameter, slope in zip(used, slopes, strict=True):
+            add_linear(found, self.parts(parameter), slope)
+        return found
+
+    def columns(self, parameter: Expr) -> Iterator[tuple[Any, Any]]:
+        """The coordinate and the value of each term of a design, in every row."""
+        for part in self.parts(parameter):
+            if isinstance(part, Dense):
+                yield from ((int(i), part.matrix[..., k, :]) for k, i in enumerate(part.index))
+            else:
+                yield (part.index, part.values) if isinstance(part, Sparse) else (part, 1.0)
+
+
+@dataclass(frozen=True)
+class Mode:
+    batch: _Batch
+    values: dict[Expr, Any]
+    """Of the parameters and the latent variables, in each row."""
+    u: Floats
+    height: Floats
+    entries: Entries
+    factor: Factor
+
+
+class Laplace:
+    def __init__(
+        self, joint: Joint, unit: Callable[[], Floats], fixed: FixedEffects | None
+    ) -> None:
+        """`unit` gives a change that matters in each coordinate of each problem."""
+        self._unit, self._fixed, expr, rows = unit, fixed, joint.expr, joint.rows
+        sizes: dict[str, int] = {}
+        for latent in joint.latents:
+            key, first = latent.grouping.key, latent.grouping.levels_in(rows)[1]
+            sizes[key] = sizes.get(key, 0) + len(first)
+            if latent.family is not None:
+                # The first row of each level carries what its prior adds to a standard normal one.
+                share = np.zeros(len(rows))
+                share[first] = 1 / rows.weights[first]
+                rows = rows.with_columns({f"share_{key}": share})
+                excess = latent.prior - standard_normal(latent.variable)
+                expr += fn.times(symbol(f"share_{key}"), excess)
+        largest = max(sizes, key=sizes.__getitem__, default="")
+        self.latents = sorted(joint.latents, key=lambda v: v.grouping.key != largest)
+        self.leading = sum(v.grouping.key == largest for v in self.latents)
+        self.variables = tuple(v.variable for v in self.latents)
+        self.expr, self.rows = expr, rows
+        self.forms = _forms(expr, self.variables, fixed.symbols if fixed else ())
+        self._curved = rows.coordinates_in(self.forms.trace if self.forms.quadratic else expr)
+        """The coordinates on which the determinant depends."""
+        self._columns: dict[Expr, Any] = {}
+        self._batch = functools.lru_cache(maxsize=6)(lambda key: _Batch(self, np.array(key)))
+
+    def column(self, expr: Expr) -> Any:
+        if expr not in self._columns:
+            self._columns |= columns_of([expr], self.rows)
+        return self._columns[expr]
+
+    @np.errstate(all="ignore")
+    def __call__(self, x: Floats, problems: Ints, order: int) -> Integrals:
+        n, size = x.shape
+        first, second = size * (order > 0), size * (order > 1)
+        found = np.zeros(n), np.zeros((n, first)), np.zeros((n, second, second)), np.zeros(n)
+        by_size = np.argsort(self.rows.counts[problems], kind="stable")
+        counts, start = self.rows.counts[problems][by_size], 0
+        while start < n:
+            padded = counts[start:] * np.arange(1, n - start + 1)
+            stop = start + max(int(np.searchsorted(padded, _ROWS_AT_ONCE, "right")), 1)
+            own, start = by_size[start:stop], stop
+            parts = self._integrals(x[own], problems[own], order)
+            for whole, part in zip(found, vars(parts).values(), strict=True):
+                whole[own] = part
+        return Integrals(*found)
+
+    def _integrals(self, x: Floats, problems: Ints, order: int) -> Integrals:
+        mode, (n, size) = self.mode(x, problems), x.shape
+        value = mode.height - mode.factor.log_determinant / 2
+        gradient, hessian = np.zeros((n, 0)), np.zeros((n, 0, 0))
+        follow = curvature = None
+        if order > 1 or self._fixed:
+            curvature, follow = self._curvature(mode, size)
+        if self._fixed and curvature is not None:
+            value += self._fixed.log_scale - self._fixed_inverse(curvature)[1] / 2
+        if order:
+            pull = self._pull(mode, size, curvature, follow)
+            gradient = mode.batch.gradient(self.expr, mode.values, size) + pull
+        if order > 1 and curvature is not None and follow is not None:
+            hessian = curvature + self._change_of_pull(x, problems, mode, follow, pull)
+        return Integrals(
+            value, gradient, hessian, 4 * EPSILON * np.nan_to_num(mode.factor.condition)
+        )
+
+    def _at(self, batch: _Batch, values: dict[Expr, Any], u: Floats) -> tuple[Mode, Floats]:
+        """The integrand at some values of the latent variables, and its gradient in them."""
+        count, pattern = len(self.variables), batch.pattern
+        pairs = [pair for pair in self.forms.bends if pair[1] < count]
+        values = values | batch.by_row(u, self.variables)
+        outputs = [self.expr, *self.forms.slopes, *(-self.forms.bends[pair] for pair in pairs)]
+        value, *rest = batch.run(outputs, values)
+        entries = {pair: each.ravel() for pair, each in zip(pairs, rest[count:], strict=True)}
+        height = value.sum(axis=1) - pattern.total(u * u) / 2
+        factor = Factor(pattern, entries, np.ones(len(height)))
+        slope = pattern.gathered([each.ravel() for each in rest[:count]]) - u
+        return Mode(batch, values, u, height, entries, factor), slope
+
+    def height(self, batch: _Batch, values: dict[Expr, Any], u: Floats) -> Floats:
+        (value,) = batch.run([self.expr], values | batch.by_row(u, self.variables))
+        return np.asarray(value.sum(axis=1) - batch.pattern.total(u * u) / 2)
+
+    @np.errstate(all="ignore")
+    def mode(self, x: Floats, problems: Ints) -> Mode:
+        """Its height is NaN where none was found."""
+        batch = self._batch(tuple(problems.tolist()))
+        pattern, values = batch.pattern, batch.values_at(x)
+        here, slope = self._at(batch, values, np.zeros(pattern.size))
+        if self.forms.quadratic:
+            u = here.factor.solve(slope[:, None])[:, 0]
+            # One more step removes the rounding error of the inverse.
+            slopes = batch.run(
+                [fn.ZERO, *self.forms.slopes], values | batch.by_row(u, self.variables)
+            )
+            slope = pattern.gathered([each.ravel() for each in slopes[1:]]) - u
+            u += here.factor.solve(slope[:, None])[:, 0]
+            values |= batch.by_row(u, self.variables)
+            return replace(here, values=values, u=u, height=self.height(batch, values, u))
+        arrived, lost = np.zeros(len(x), bool), ~np.isfinite(here.height)
+        for _ in range(_MOST_STEPS):
+            if (arrived | lost).all():
+                break
+            factor, ridge = here.factor, np.ones(len(x))
+            while (convex := np.isnan(factor.log_determinant) & ~lost).any():
+                ridge[convex] *= 4
+                lost |= ridge > 1e12
+                factor = Factor(pattern, here.entries, ridge)
+            step = np.where((arrived | lost)[pattern.owner], 0, factor.solve(slope[:, None])[:, 0])
+            gain, share = pattern.total(step * slope), np.ones(len(x))
+            rounding = 1e3 * EPSILON * (np.abs(here.height) + batch.shape[1])
+            arrived |= gain < _AT_MODE
+            for _ in range(_MOST_HALVINGS):
+                u = here.u + share[pattern.owner] * step
+                worse = ~(self.height(batch, values, u) > here.height - rounding) & ~lost
+                if not worse.any():
+                    break
+                share[worse] /= 2
+            lost |= worse
+            here, slope = self._at(batch, values, np.where(lost[pattern.owner], here.u, u))
+        return replace(here, height=np.where(arrived & ~lost, here.height, np.nan))
+
+    def _curvature(self, mode: Mode, size: int) -> tuple[Floats, Floats]:
+        """The Hessian of the height of the mode, and how the mode moves with each coordinate."""
+        batch, parameters = mode.batch, self.forms.parameters
+        pattern, half = batch.pattern, np.zeros((batch.shape[0], size, size))
+        bends = derivatives(self.expr, parameters)[1]
+        crossed = [differentiate(self.forms.slopes, p) for p in parameters]
+        outputs = iter(batch.run([fn.ZERO, *bends.values(), *sum(crossed, [])], mode.values)[1:])
+        designs = list(map(batch.parts, parameters))
+        for ((i, j), expr), values in zip(bends.items(), outputs, strict=False):
+            if expr is not fn.ZERO:
+                add_bilinear(
+                    half,
+                    designs[i],
+                    designs[j],
+                    values * (0.5 if i == j and isinstance(designs[i][0], int) else 1),
+                )
+        pulls = np.zeros((size, pattern.size))
+        for parameter, index in itertools.product(parameters, pattern.index):
+            values = next(outputs)
+            for place, column in batch.columns(parameter):
+                terms = (values * column).ravel()
+                if isinstance(place, int):
+                    pulls[place] += np.bincount(index, terms, pattern.size)
+                else:
+                    np.add.at(pulls, (np.broadcast_to(place, batch.shape).ravel(), index), terms)
+        follow, found = mode.factor.solve(pulls.T), half + half.swapaxes(1, 2)
+        if len(found) == 1:
+            return found + pulls @ follow, follow
+        for i, j in itertools.combinations_with_replacement(range(size), 2):
+            found[:, i, j] += pattern.total(pulls[i] * follow[:, j])
+            found[:, j, i] = found[:, i, j]
+        return found, follow
+
+    def _fixed_inverse(self, curvature: Floats) -> tuple[Floats, Floats]:
+        assert self._fixed is not None
+        own = self._fixed.coordinates
+        return inverted(-curvature[:, own[:, None], own].transpose(1, 2, 0))
+
+    def _pull(
+        self, mode: Mode, size: int, curvature: Floats | None, follow: Floats | None
+    ) -> Floats:
+        """The gradient of minus half the log-determinant."""
+        batch, forms = mode.batch, self.forms
+        inverse = {p: e.reshape(batch.shape) for p, e in mode.factor.inverse_entries().items()}
+        if self._fixed and curvature is not None and follow is not None:
+            own, covariance = self._fixed.coordinates, self._fixed_inverse(curvature)[0]
+            moves = [follow[:, own][i].reshape(*batch.shape, len(own)) for i in batch.pattern.index]
+            for parameter in self._fixed.symbols:
+                design = np.zeros((*batch.shape, size))
+                for place, column in batch.columns(parameter):
+                    design[*np.indices(batch.shape, sparse=True), place] += column
+                moves.append(design[:, :, own])
+            spread = [move @ covariance.transpose(2, 0, 1) for move in moves]
+            for a, b in forms.bends:
+                inverse[a, b] = inverse.get((a, b), 0) + np.einsum(
+                    "nrp,nrp->nr", spread[a], moves[b]
+                )
+        values, expr = mode.values | {_entry(p): each for p, each in inverse.items()}, forms.trace
+        if not forms.quadratic:
+            # The determinant also changes as the mode moves. One solve serves every coordinate.
+            by = [differentiate([expr], v)[0] for v in self.variables]
+            slope = batch.pattern.gathered(
+                [e.ravel() for e in batch.run([fn.ZERO, *by], values)[1:]]
+            )
+            names = [symbol(f"adjoint{k}") for k in range(len(by))]
+            values |= batch.by_row(mode.factor.solve(slope[:, None])[:, 0], names)
+            expr += sum((a * b for a, b in zip(names, forms.slopes, strict=True)), fn.ZERO)
+        return batch.gradient(expr, values, size) / 2
+
+    def _change_of_pull(
+        self, x: Floats, problems: Ints, mode: Mode, follow: Floats, pull: Floats
+    ) -> Floats:
+        (n, size), found = x.shape, np.zeros((*x.shape, x.shape[1]))
+        count = max(_ROWS_AT_ONCE // (n * mode.batch.shape[1]), 1)
+        for start in range(0, len(self._curved), count):
+            own = self._curved[start : start + count]
+            batch = self._batch(tuple(problems.tolist()) * len(own))
+            moved = x + (_DIFFERENCE * self._unit()[problems]) * np.eye(size)[own, None]
+            steps = (moved - x).sum(axis=2)
+            # To first order the mode's move is known, and a difference needs no more.
+            u, old = np.zeros(batch.pattern.size), mode.batch.pattern
+            for index, source in zip(batch.pattern.index, old.index, strict=True):
+                if not self.forms.quadratic:
+                    shifts = follow[source][:, own].T * steps[:, old.owner[source]]
+                    u[index] = (mode.u[source] + shifts).ravel()
+            there = self._at(batch, batch.values_at(moved.reshape(-1, size)), u)[0]
+            rest = self._curvature(there, size) if self._fixed else (None, None)
+            change = self._pull(there, size, *rest).reshape(len(own), n, size) - pull
+            found[:, own] = (change / steps[:, :, None]).swapaxes(0, 1)
+        return (found + found.swapaxes(1, 2)) / 2

@@ -1,0 +1,119 @@
+"""Choose how a model's latent variables are integrated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from likelier.algebra import differentiate, fn, walk
+from likelier.arrays import Floats
+from likelier.errors import ModelError, listing
+from likelier.families.base import is_open
+from likelier.integration.compression import compressed
+from likelier.integration.joint import Joint, has_latent
+from likelier.integration.laplace import Laplace, is_quadratic
+from likelier.integration.nested import Nested, in_nested_order
+from likelier.integration.restricted import fixed_effects
+from likelier.model.bound import Model
+from likelier.model.links import link_of
+from likelier.model.smoothing import is_kink
+
+MAX_DIMENSIONS = 3
+MAX_NODES = 300_000_000
+"""Rows times nodes, in one evaluation."""
+_NODES = 15
+"""About this many for each variable."""
+CLOSED_FORM, QUADRATURE, LAPLACE = "closed form", "quadrature", "laplace"
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    joint: Joint
+    nodes: float
+    """About how many times an evaluation reads each row."""
+    build: Callable[[Callable[[], Floats]], Nested | Laplace]
+    """Given a way to get the units of the coordinates in each problem."""
+
+
+def method_for(model: Model, given: str = "") -> Method:
+    """With the name of the method that other rows of the model were `given`, that method."""
+    _check_smooth(model)
+    joint, call = compressed(model) or Joint.of(model), model.call
+    fixed = fixed_effects(model, joint) if call.reml else None
+    name = given or _chosen(model, joint)
+    if name != QUADRATURE:
+        return Method(name, joint, 5, lambda unit: Laplace(joint, unit, fixed))
+    nested = replace(joint, latents=in_nested_order(joint.latents, joint.rows) or ())
+    nodes = _NODES ** len(joint.latents)
+    return Method(name, nested, nodes, lambda _: Nested(nested, _is_concave(model)))
+
+
+def _chosen(model: Model, joint: Joint) -> str:
+    asked, latents = model.call.integration, joint.latents
+    if is_quadratic(joint):
+        return LAPLACE if asked == LAPLACE and latents else CLOSED_FORM
+    discrete = [v.name for v in latents if v.discrete]
+    dimensions, why = len(latents) - len(discrete), ""
+    if in_nested_order(latents, joint.rows) is None:
+        why = "the groupings are crossed"
+    elif dimensions > MAX_DIMENSIONS:
+        why = f"each row depends on {dimensions} continuous ones, and the limit is {MAX_DIMENSIONS}"
+    if discrete and (why or asked == LAPLACE):
+        raise ModelError(
+            f"Laplace's method cannot take a discrete latent variable such as {listing(discrete)}"
+            + (f", and there is no exact method since {why}." if why else ".")
+        )
+    if why and asked == "exact":
+        raise ModelError(f"These latent variables cannot be integrated exactly, since {why}.")
+    if why or asked == LAPLACE:
+        return LAPLACE
+    if (work := int(joint.rows.counts.max()) * _NODES**dimensions) > MAX_NODES:
+        raise ModelError(
+            f"An exact integral in {dimensions} dimensions would take about {work:,} rows times "
+            f"nodes, and the limit is {MAX_NODES:,}. Use integration='laplace'."
+        )
+    for latent in latents:
+        if latent.family and latent.discrete and is_open(latent.family.support()[0]):
+            raise ModelError(f"{latent.name} is discrete, so it needs a least value to sum from.")
+    return QUADRATURE
+
+
+def _check_smooth(model: Model) -> None:
+    """Across a corner or a jump, the derivatives of an integral are not integrals of derivatives."""
+    hierarchy = model.layout.hierarchy
+    continuous = {v.variable.name for v in hierarchy.latents if not v.discrete}
+    steps = [n for n in walk(model.arguments) if n.function and n.function.condition]
+    kinks = [
+        n
+        for n in walk([*(b.expr for b in model.blocks), *(v.prior for v in hierarchy.latents)])
+        if is_kink(n)
+    ]
+    if any(node.symbols & continuous for node in steps + kinks):
+        raise ModelError(
+            "The likelihood has a corner or a jump in a continuous latent variable, so it cannot be "
+            "integrated accurately. That comes from abs(), min(), max(), a comparison or the Laplace "
+            "family. Use a smooth function, or the Logistic or StudentT family."
+        )
+    if any(
+        n.name.role.is_parameter or n.name.role.has_design
+        for c in model.corners
+        for n in walk([c.expr])
+    ):
+        raise ModelError(
+            "With latent variables, a corner such as max(x - c, 0) must be placed by one parameter. "
+            "This model has another kind."
+        )
+
+
+def _is_concave(model: Model) -> bool:
+    """Whether each response has one linear predictor of normal effects, and is log-concave in it."""
+    latents = model.layout.hierarchy.latents
+    for response in model.by_row:
+        family = response.family
+        moving = [(name, e) for name, e, _ in family.ranges() if has_latent(e)]
+        for name, argument in moving:
+            link, inner = link_of(argument, response)
+            slopes = [differentiate([inner], v.variable)[0] for v in latents]
+            linear = not any(map(has_latent, slopes)) and any(s is not fn.ZERO for s in slopes)
+            if moving[1:] or not linear or link not in family.single_peak.get(name, ()):
+                return False
+    return all(v.family is None for v in latents)

@@ -1,0 +1,231 @@
+"""The likelihood of a model whose latent variables are integrated out. Each group is a problem."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from likelier.arrays import Floats, Ints, Mask
+from likelier.errors import ModelError
+from likelier.integration.joint import Integrals
+from likelier.integration.laplace import Laplace
+from likelier.integration.methods import method_for
+from likelier.integration.nested import Nested
+from likelier.kernel import Kernel
+from likelier.likelihood import information
+from likelier.likelihood.latent_starts import LatentStarts
+from likelier.likelihood.protocol import (
+    CanonicalParameter,
+    Contributions,
+    Effort,
+    Likelihood,
+    Structure,
+)
+from likelier.likelihood.recession import Cone
+from likelier.model.bound import Model
+from likelier.model.rows import offsets_of
+from likelier.model.simulation import copies_of, redrawn, simulated, with_responses_of
+from likelier.model.specification import Hidden
+from likelier.optimize.objective import Evaluation
+from likelier.optimize.tolerances import EPSILON
+
+_ROUNDING = 16 * EPSILON
+_ROWS_FOR_RANK, _ROWS_FOR_EXPECTATION = 20_000, 60_000
+_MOST_UNITS = 6000
+"""In the data from which an expected log-likelihood is averaged."""
+
+
+class LatentObjective:
+    has_kinks = has_inequalities = False
+
+    def __init__(self, likelihood: "LatentLikelihood") -> None:
+        self._likelihood, self._ordinary = likelihood, likelihood.guesses.ordinary.objective
+        self.space, self.has_spikes = likelihood.guesses.space, self._ordinary.has_spikes
+        method, slowest = likelihood.method, max(f.cost for f in likelihood.model.families)
+        self.cost = float(method.joint.rows.counts.max() * method.nodes * slowest)
+
+    def __call__(
+        self, x: Floats, problems: Ints, order: int = 2, smoothing: Floats | None = None
+    ) -> Evaluation:
+        found = self._likelihood.integrals(x, problems, order)
+        value = np.where(np.isnan(found.value), -np.inf, found.value)
+        rounding = _ROUNDING * (np.abs(value) + self._likelihood.nobs[problems])
+        return Evaluation(value, found.gradient, found.hessian, rounding + found.error)
+
+    def degenerate(self, x: Floats, value: Floats, problems: Ints) -> Mask:
+        return self._ordinary.degenerate(x, value, problems)
+
+
+class LatentStructure(Structure):
+    def __init__(self, likelihood: "LatentLikelihood") -> None:
+        self._likelihood, model = likelihood, likelihood.model
+        self._ordinary = likelihood.guesses.ordinary.structure
+        unknowns = model.layout.specification.unknowns.values()
+        self._only_bars = not any(isinstance(unknown, Hidden) for unknown in unknowns)
+        self.bounded = all(response.family.discrete for response in model.responses)
+        self.multimodal = bool(likelihood.guesses.discrete) or self._ordinary.multimodal
+        # Classes can change places, and a normal variable its sign, with no symmetry to say so.
+        self.periodic = self._ordinary.periodic or not self._only_bars
+
+    def cones(self, x: Floats, problems: Ints) -> list[Cone | None]:
+        """A direction that loses nothing in any row loses nothing whatever is added to the rows."""
+        return self._ordinary.cones(x, problems) if self._only_bars else super().cones(x, problems)
+
+    def sensitivity(self, x: Floats, problems: Ints) -> Floats:
+        return self._likelihood.score_products(x, problems)
+
+
+class LatentLikelihood:
+    def __init__(self, model: Model, method: str = "") -> None:
+        """`method` is that of the model on other rows, which a part or a copy of them must keep."""
+        self.model, self.parameters, self.nobs = model, model.coordinates, model.nobs
+        self.method = method_for(model, method)
+        self._singles = replace(model, responses=tuple(r for r in model.responses if r.once))
+        self._kernel = Kernel(self._singles.blocks)
+        self._ranked: dict[bytes, Floats] = {}
+
+    def _on(self, model: Model) -> "LatentLikelihood":
+        return LatentLikelihood(model, self.method.name)
+
+    @cached_property
+    def integrator(self) -> Nested | Laplace:
+        return self.method.build(lambda: self.guesses.space.unit)
+
+    def integrals(self, x: Floats, problems: Ints, order: int) -> Integrals:
+        found = self.integrator(x, problems, order)
+        if self._singles.responses:
+            sums = found.value, found.gradient, found.hessian
+            for total, part in zip(
+                sums[: order + 1], self._kernel(x, problems, order), strict=False
+            ):
+                total += part
+        return found
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def guesses(self) -> LatentStarts:
+        def loglik(x: Floats, problems: Ints) -> Floats:
+            return np.nan_to_num(self.integrals(x, problems, 0).value, nan=-np.inf, neginf=-np.inf)
+
+        return LatentStarts(self.model, self.method.joint, loglik)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def objective(self) -> LatentObjective:
+        return LatentObjective(self)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def structure(self) -> LatentStructure:
+        return LatentStructure(self)
+
+    @np.errstate(all="ignore")
+    def centre(self, problems: Ints) -> Floats:
+        return self.guesses.centre[problems]
+
+    @np.errstate(all="ignore")
+    def starts(self, problems: Ints, effort: Effort) -> tuple[Floats, Ints]:
+        return self.guesses(problems, effort)
+
+    def _apart(self, model: Model, part: Ints) -> tuple["LatentLikelihood", Ints]:
+        """The likelihood with a problem for each of some parts of the rows, and the group of each."""
+        order, offsets = np.argsort(part, kind="stable"), offsets_of(np.bincount(part))
+        apart = replace(model, rows=model.rows.take(order, offsets), responses=model.by_row)
+        apart = replace(apart, call=replace(model.call, reml=False))
+        return self._on(apart), model.rows.group[order[offsets[:-1]]]
+
+    def _require_a_sum(self) -> None:
+        if self.model.call.reml:
+            raise ModelError(
+                "The REML likelihood is not a sum over independent units. Fit without reml for this."
+            )
+
+    def contributions(self, x: Floats, problem: int, order: int = 0) -> Contributions:
+        own = self.model.on(self.model.rows.of_groups(np.array([problem])))
+        if not order and self.model.call.reml:
+            whole = self.objective(x[None], np.array([problem]), 0).value
+            return Contributions(whole, np.zeros((1, 0)), np.ones(1))
+        self._require_a_sum()
+        units = self._apart(own, own.units)[0]
+        count, singles = len(units.nobs), self._singles.on(own.rows)
+        found = units.integrals(np.tile(x, (count, 1)), np.arange(count), order)
+        values = np.where(np.isnan(found.value), -np.inf, found.value)
+        values += singles.pointwise(x[None]) @ own.rows.weights / count
+        rest = information.expected_information(singles, x[None])[0] if order else None
+        return Contributions(values, found.gradient, np.ones(count), rest)
+
+    def simulate(
+        self, x: Floats, problem: int, count: int, rng: np.random.Generator
+    ) -> "LatentLikelihood":
+        return self._on(simulated(self.model, np.full(count, problem), np.tile(x, (count, 1)), rng))
+
+    def with_data_of(self, simulated: Likelihood) -> "LatentLikelihood":
+        assert simulated.model is not None
+        return self._on(with_responses_of(self.model, simulated.model))
+
+    def expected(self, x: Floats) -> "LatentLikelihood":
+        return _Expected(self, x)
+
+    def replicated(self, copies: int) -> "LatentLikelihood":
+        return self._on(copies_of(self.model, copies))
+
+    def information(self, x: Floats, problems: Ints) -> Floats:
+        return -self.objective(x, problems).hessian
+
+    def information_by_cluster(self, x: Floats, cluster: Ints) -> Iterator[tuple[Ints, Floats]]:
+        clusters = self._apart(self.model, cluster[self.model.units])[0]
+        own, unit = np.arange(len(clusters.nobs)), self.objective.space.unit
+        integrator = clusters.method.build(lambda: unit.repeat(len(own), axis=0))
+        yield own, -integrator(np.tile(x, (len(own), 1)), own, 2).hessian
+
+    def score_products(self, x: Floats, problems: Ints) -> Floats:
+        """From data that are simulated at each point, since the real units may be few, or one.
+
+        No score has a part along a direction in which the distribution never changes.
+        """
+        if (key := x.tobytes() + problems.tobytes()) not in self._ranked:
+            rows, size = self.model.rows.of_groups(problems), x.shape[1]
+            units = (int(self.model.on(rows).units.max()) + 1) // len(problems)
+            copies = max(min(size + 5, _ROWS_FOR_RANK // len(rows)), -(-(size + 5) // units), 2)
+            groups, points = problems.repeat(copies), x.repeat(copies, axis=0)
+            made = redrawn(self.model, groups, points, np.random.default_rng(0))
+            apart, owner = self._apart(made, made.units)
+            scores = apart.integrals(points[owner], np.arange(len(owner)), 1).gradient
+            scores = np.where(np.isfinite(scores).all(axis=1, keepdims=True), scores, 0)
+            found = [own.T @ own for own in (scores[owner // copies == k] for k in range(len(x)))]
+            singles = information.expected_information(self._singles.on(rows), x)
+            self._ranked = dict(list(self._ranked.items())[-3:]) | {
+                key: np.array(found) / copies + singles
+            }
+        return self._ranked[key]
+
+    def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
+        raise ModelError(
+            "r* needs the distribution of each independent unit's response, which is not at hand "
+            "with latent variables or REML. Use method='bootstrap' to correct for a small sample."
+        )
+
+
+class _Expected(LatentLikelihood):
+    """The mean log-likelihood of many simulated copies of a design.
+
+    The true mean has no slope at the truth, so the slope that chance gave this one is taken off.
+    That removes all the error for the coefficients of a Normal linear model, and most for others.
+    """
+
+    def __init__(self, design: LatentLikelihood, x: Floats) -> None:
+        model, only = design.model, np.zeros(1, np.intp)
+        units = int(model.units.max()) + 1
+        self._copies = max(
+            min(_ROWS_FOR_EXPECTATION // int(model.nobs[0]), _MOST_UNITS // units), 1
+        )
+        made = simulated(copies_of(model, self._copies), only, x[None], np.random.default_rng(0))
+        super().__init__(made, design.method.name)
+        self._truth, self._slope = x, super().integrals(x[None], only, 1).gradient[0]
+
+    def integrals(self, x: Floats, problems: Ints, order: int) -> Integrals:
+        found = super().integrals(x, problems, order)
+        value = found.value - (x - self._truth) @ self._slope
+        gradient = found.gradient - self._slope if order else found.gradient
+        return Integrals(*(a / self._copies for a in (value, gradient, found.hessian, found.error)))
