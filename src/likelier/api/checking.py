@@ -6,12 +6,15 @@ import numpy as np
 
 from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
-from likelier.arrays import Floats
+from likelier.arrays import Floats, Ints
 from likelier.inference.bootstrap import generator
+from likelier.inference.levels import Levels
 from likelier.likelihood.protocol import ONLY_PROBLEM
+from likelier.model.bound import Model
+from likelier.model.dispersion import overdispersion
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
-from likelier.model.simulation import check_simulable, draw, simulated, unweighted
+from likelier.model.simulation import check_simulable, redrawn, unweighted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,29 +22,36 @@ if TYPE_CHECKING:
 RESIDUALS = ("response", "pearson", "quantile")
 
 
-def residuals(named: NamedLikelihood, x: Floats, kind: str, label: str | None, seed: Any) -> Floats:
-    model = named.require_model("residuals")
-    response = choose_response(model, label)
-    arguments = response, response.observed(model.rows), x[None]
+def residuals(model: Model, levels: Levels, kind: str, label: str | None, seed: Any) -> Floats:
+    response, rng = choose_response(model, label), generator(seed)
+    rows = response.observed(model.rows)
     if (kind := choice(kind, RESIDUALS, "kind of residual")) == "quantile":
-        return quantile_residuals(*arguments, generator(seed))
-    return (response_residuals if kind == "response" else pearson_residuals)(*arguments)
+        # Given one draw of the latent values they are standard normal (Waagepetersen, 2006).
+        rows = levels.posterior.drawn(rows, rng) if model.has_latent else rows
+        return quantile_residuals(response, rows, levels.x[None], rng)
+    of_kind = response_residuals if kind == "response" else pearson_residuals
+    return of_kind(response, rows, lambda expr: levels.fitted(expr, rows))
+
+
+def dispersion_notes(model: Model, levels: Levels, nparams: Ints) -> list[str]:
+    found = overdispersion(model, lambda expr: levels.fitted(expr, model.rows), nparams, True)
+    return list(found.values())
 
 
 def simulate(named: NamedLikelihood, x: Floats, seed: Any) -> "pd.DataFrame":
     model, rng = named.require_model("simulate"), generator(seed)
     check_simulable(model)
     specification = model.layout.specification
-    rows, index = unweighted(model.rows)
+    index = unweighted(model.rows)[1]
     frame = (
         model.table.keep(specification.columns).take(index).to_pandas(specification.label_columns)
     )
     inspected = specification.has_intervals
-    made = None if inspected else simulated(model, ONLY_PROBLEM, x[None], rng).rows.columns
+    made = redrawn(model, ONLY_PROBLEM, x[None], rng, censor=not inspected).rows.columns
     for observation, response in zip(specification.observations, model.responses, strict=True):
-        low = high = draw(response, rows, x[None], rng) if made is None else made[response.low.name]
+        low = high = made[response.low.name]
         if observation.censoring == "Surv":
-            high = np.ones(len(low)) if made is None else 1.0 * (made[response.high.name] == low)
+            high = 1.0 * (made[response.high.name] == low)
         for k, (part, values) in enumerate(zip(observation.response, (low, high), strict=False)):
             if part in specification.inputs and specification.inputs[part].label is None:
                 name = specification.inputs[part].column

@@ -3,11 +3,13 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from likelier.api.fit import Fit
+from likelier.api.fitting import fitted_by
 from likelier.api.intervals import choice
 from likelier.api.naming import NamedModel
 from likelier.choices import COMPARISON_METHODS
@@ -17,6 +19,8 @@ from likelier.inference.estimates import Kind
 from likelier.inference.nesting import Nesting, nesting, simulated_deviances
 from likelier.inference.pvalues import boundary_note, failure_note, why_no_reference
 from likelier.inference.reference import Reference
+from likelier.inference.search import Start
+from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.bound import Model
 from likelier.optimize.tolerances import TIE
 
@@ -89,8 +93,12 @@ def _difference(first: Fit, second: Fit) -> str:
             f"they use different rows ({first.nobs:,} and {second.nobs:,} observations). Rows with "
             "a missing value are left out, so remove those from the data first."
         )
+    if first.reml != second.reml:
+        return "only one is by REML. Fit both with reml, or neither."
     if a is None or b is None:
         return ""
+    if first.reml and not _same_fixed_effects(first, second):
+        return "they are REML fits whose fixed effects differ. Fit both without reml."
     if [r.once for r in a.responses] != [r.once for r in b.responses]:
         return "they have different responses."
     if (one := _measures(a)) != (other := _measures(b)):
@@ -103,6 +111,32 @@ def _difference(first: Fit, second: Fit) -> str:
             "their responses differ. A transformed response, such as log(y), is another response."
         )
     return ""
+
+
+def _same_fixed_effects(*fits: Fit) -> bool:
+    """Whether the coefficients span the same means, on scales that give REML the same constant."""
+    designs, offsets = [], []
+    for fit in fits:
+        model, method = fit._named.require_model("REML"), fit._named.likelihood.method
+        assert method is not None and method.fixed is not None
+        means = [model.layout.hierarchy.typical(r.family["mean"]) for r in model.responses]
+        origin = np.clip(np.zeros((1, len(model.coordinates))), *model.coordinates.box)
+        steps = model.coordinates.unrotation.T[method.fixed.coordinates]
+        first, *others = (
+            np.concatenate(model.rows.values(means, x))
+            for x in (origin, *(origin + steps[:, None]))
+        )
+        designs.append(np.reshape(others, (-1, len(first))) - first)
+        offsets.append(first)
+    (a, b), gap = designs, offsets[0] - offsets[1]
+    if a.shape != b.shape:
+        return False
+    targets = np.vstack([b, gap])
+    change = np.linalg.lstsq(a.T, targets.T)[0]
+    spanned = np.linalg.norm(targets - change.T @ a, axis=1) <= TIE * np.linalg.norm(
+        targets, axis=1
+    )
+    return bool(spanned.all() and abs(np.linalg.slogdet(change[:, :-1])[1]) < TIE)
 
 
 def _measures(model: Model) -> str:
@@ -145,13 +179,15 @@ def _best_test(
             return {"note": "Nesting can be checked only if the rows are in the same order."}
         pair = models[0], small._fitted, models[1], large._fitted
         if found := nesting(*pair):
+            small, large, remark = _integrated_alike(small, large)
             rise = large.loglik - small.loglik
             if rise < -10 * TIE:
                 return {"note": f"A special case, {labels[j]}, fits better than this peak does."}
             statistic, df = 2 * rise if rise > TIE else 0.0, _df(large) - _df(small)
             test = {"statistic": statistic, "df": df, "against": labels[j]}
             if simulation is None:
-                return test | _by_reference(statistic, df, found)
+                test |= _by_reference(statistic, df, found)
+                return test | {"note": f"{test['note']} {remark}".strip()}
             deviances = simulated_deviances(small._fitted, large._fitted, simulation)
             note = (
                 f"The p-value is from {simulation.count:,} simulations. {failure_note(deviances)}"
@@ -162,6 +198,27 @@ def _best_test(
         if smaller
         else {}
     )
+
+
+def _integrated_alike(*fits: Fit) -> tuple[Fit, Fit, str]:
+    """Laplace's error can be far larger than a likelihood ratio, but two fits share most of it."""
+    if {fit.integration for fit in fits} != {"exact", "laplace"}:
+        return fits[0], fits[1], ""
+    small, large = (_by_laplace(fit) if fit.integration == "exact" else fit for fit in fits)
+    return (
+        small,
+        large,
+        (
+            "For this test, both likelihoods are Laplace's. The other columns mix exact and approximate "
+            "ones: to compare those, fit each model with integration='laplace'."
+        ),
+    )
+
+
+def _by_laplace(fit: Fit) -> Fit:
+    assert isinstance(named := fit._named, NamedModel)
+    again = NamedModel(replace(named.model.call, integration="laplace"), named.table, named.where)
+    return fitted_by(again, Start(fit._solution.maximum.x, ONLY_PROBLEM), "auto")
 
 
 def _df(fit: Fit) -> int:

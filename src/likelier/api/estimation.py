@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import checking, notes, small_samples, wording
+from likelier.api import checking, latent_results, notes, small_samples, wording
 from likelier.api.hypotheses import Test, run_test
 from likelier.api.intervals import Interval, choice, described, frame_of, interval_method
+from likelier.api.latent_results import Integral
 from likelier.api.likelihood import Likelihood
 from likelier.api.naming import NamedLikelihood
 from likelier.api.prediction import Wanted, predict
@@ -19,15 +20,19 @@ from likelier.api.profiles import Profile, Region, make_profile, make_region
 from likelier.api.values import Values
 from likelier.arrays import Floats
 from likelier.choices import INTERVAL_METHODS
-from likelier.errors import FitError
+from likelier.errors import FitError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL, Intervals, profile
-from likelier.inference.estimates import Request
+from likelier.inference.estimates import Kind, Request
 from likelier.inference.fitted import Fitted
+from likelier.inference.levels import Levels
 from likelier.inference.reference import probability
 from likelier.inference.solution import STATUS_WORDS, HigherPeak, Solution
+from likelier.integration.methods import LAPLACE
+from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.likelihood.quantities import parameter_index
-from likelier.model.residuals import overdispersion
+from likelier.model.coordinates import LOG
+from likelier.optimize.tolerances import TIE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,8 +86,46 @@ class Estimation:
     @property
     def integration(self) -> str | None:
         """How latent variables were integrated: "exact" or "laplace". None if there are none."""
-        likelihood = self._named.likelihood
-        return "laplace" if likelihood.method.name == "laplace" else "exact"
+        model, method = self._named.model, self._named.likelihood.method
+        if model is None or method is None or not model.has_latent:
+            return None
+        return LAPLACE if method.name == LAPLACE else "exact"
+
+    @property
+    def reml(self) -> bool:
+        """Whether the likelihood is the restricted one."""
+        return self._named.model is not None and self._named.model.call.reml
+
+    @cached_property
+    def _levels(self) -> Levels:
+        """At the estimates, where a spread on its boundary is exactly 0."""
+        hierarchy, solution = self._named.require_model("This").layout.hierarchy, self._solution
+        x, coordinates = solution.maximum.x[0].copy(), solution.likelihood.parameters
+        edges = solution.free[
+            (self._fitted.kinds[0] == Kind.EDGE) & (self._parameters.estimate == 0)
+        ]
+        x[edges] = np.where(
+            coordinates.scales.kind[edges] == LOG, coordinates.box[0][edges], x[edges]
+        )
+        height = solution.objective(x[None], ONLY_PROBLEM, 0).value[0] if len(edges) else -math.inf
+        level = height > self.loglik - TIE
+        return Levels(solution.likelihood, hierarchy, x if level else solution.maximum.x[0])
+
+    @cached_property
+    def _integral(self) -> Integral | None:
+        model = self._named.model
+        return (
+            Integral.of(model, self._solution, self._levels) if model and model.has_latent else None
+        )
+
+    def effects(self, level: float = DEFAULT_LEVEL) -> "pd.DataFrame":
+        """Each latent value's mean, sd and interval, given the data and the estimates."""
+        model = self._named.require_model("effects")
+        if not model.has_latent:
+            raise ModelError(
+                "The model has no latent variables. A term such as (1 | site) in a sub-model adds some."
+            )
+        return latent_results.effects(model, self._levels, probability(level, "level"))
 
     @property
     def _parameters(self) -> Request:
@@ -152,7 +195,8 @@ class Estimation:
             found += notes.slip_notes(model, names, kinds)
             found += notes.repetition_notes(model, solution.maximum.x)
             if not self._is_robust:
-                found += overdispersion(model, solution.maximum.x, fitted.nparams).values()
+                found += checking.dispersion_notes(model, self._levels, fitted.nparams)
+            found += self._integral.notes() if self._integral else []
         if (variance := self._residual_variance) is not None:
             found.append(notes.residual_note(variance))
         if (short := self.loglik - self.optimizer.loglik) > 1e-3:
@@ -312,6 +356,7 @@ class Estimation:
         level: float = DEFAULT_LEVEL,
         method: str = "profile",
         response: str | None = None,
+        effects: str | None = None,
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
     ) -> "pd.DataFrame":
@@ -320,9 +365,11 @@ class Estimation:
         It predicts the mean of the response, or one of: the name or expression `what`, a `quantile`
         of the response, and the probability of `survival` beyond a time. `interval` is "confidence"
         for that quantity, "prediction" for a new response, or None. With no `new_data`, the fitted
-        rows are used.
+        rows are used. With latent variables, `effects` is "fitted" for each level's own, "average"
+        over new levels, or "typical" for their medians. The default is the first if the rows name
+        their levels, and otherwise the second.
         """
-        wanted = Wanted(what, quantile, survival, interval, level, method, response)
+        wanted = Wanted(what, quantile, survival, interval, level, method, response, effects)
         with self._same_peak():
             return predict(
                 self._named, self._solution, new_data, wanted, Simulation.of(simulations, seed)
@@ -332,7 +379,8 @@ class Estimation:
         self, kind: str = "response", *, response: str | None = None, seed: int | None = 0
     ) -> Floats:
         """One for each row used: "response", "pearson", or randomised "quantile" residuals."""
-        return checking.residuals(self._named, self._solution.maximum.x[0], kind, response, seed)
+        model = self._named.require_model("residuals")
+        return checking.residuals(model, self._levels, kind, response, seed)
 
     def simulate(self, seed: int | None = None) -> "pd.DataFrame":
         """The model's columns with new responses from the fit. A weighted row is repeated."""

@@ -68,7 +68,7 @@ def fit(
     options = Options.read(start, bounds, fixed)
     call = ModelCall(model, options, weights, integration=integration, reml=reml)
     named = NamedModel.read(call, data, where)
-    return _fitted(named, start_from(named.likelihood, named.model.layout.start), method)
+    return fitted_by(named, start_from(named.likelihood, named.model.layout.start), method)
 
 
 def fit_function(
@@ -98,7 +98,7 @@ def fit_function(
         UserFunction(function, gradient, returns, Options.read(start, bounds, fixed))
     )
     try:
-        found = _fitted(named, Start(named.likelihood.centre(ONLY_PROBLEM), ONLY_PROBLEM), method)
+        found = fitted_by(named, Start(named.likelihood.centre(ONLY_PROBLEM), ONLY_PROBLEM), method)
     except FitError as error:
         _check_sign(named.user, error.status)
         raise
@@ -128,7 +128,7 @@ def _check_sign(user: UserFunction, status: str) -> None:
         ) from None
 
 
-def _fitted(named: NamedLikelihood, start: Start | None, method: str) -> Fit:
+def fitted_by(named: NamedLikelihood, start: Start | None, method: str) -> Fit:
     likelihood, record = named.likelihood, None
     if method != "auto" and named.parameters:
         first = (likelihood.starts(ONLY_PROBLEM, Effort.QUICK)[0] if start is None else start.x)[0]

@@ -10,6 +10,7 @@ import numpy as np
 from likelier.api import notes, small_samples
 from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
+from likelier.api.latent_results import LAPLACE_NOTE
 from likelier.api.progress import progress_bar
 from likelier.data import Table, load, select
 from likelier.errors import DataError, FitError, LikelierError, ModelError
@@ -21,14 +22,16 @@ from likelier.inference.likelihood_ratio import HypothesisTest
 from likelier.inference.pvalues import decide, side_of
 from likelier.inference.search import start_from
 from likelier.inference.solution import STATUS_WORDS, Solution, Status
+from likelier.integration.methods import LAPLACE
 from likelier.likelihood.providers import likelihood_of
 from likelier.likelihood.quantities import quantity_of
 from likelier.model.bound import Model
 from likelier.model.call import ModelCall
+from likelier.model.dispersion import overdispersion
 from likelier.model.encoding import TermEncoder
 from likelier.model.grouping import Batch, Binder, Groups
 from likelier.model.namespace import Namespace
-from likelier.model.residuals import overdispersion
+from likelier.model.specification import Hidden
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,6 +78,7 @@ class Job:
             "where": dict(where or {}),
             "weights": self.call.weights,
             "fixed": dict(self.call.options.fixed),
+            "reml": self.call.reml,
         }
 
 
@@ -116,8 +120,9 @@ def fit_all(
         for batch in binder.batches():
             fitter.add(batch)
             advance(len(batch.groups))
-    unknowns = [unknown.name for unknown in binder.specification.unknowns.values()]
-    return fitter.finish(len(groups), unknowns), binder.n_placed
+    unknowns = binder.specification.unknowns.values()
+    names = list(dict.fromkeys(u.name for u in unknowns if not isinstance(u, Hidden)))
+    return fitter.finish(len(groups), names), binder.n_placed
 
 
 def _words(text: str, count: int) -> Any:
@@ -274,8 +279,13 @@ def _remarks(model: Model, fitted: Fitted, method: str) -> Any:
     solution, groups = fitted.solution, fitted.solution.problems
     found = _words("", len(groups))
     own = model if len(groups) == model.rows.n_groups else model.on(model.rows.of_groups(groups))
-    for k, note in overdispersion(own, solution.maximum.x[groups], fitted.nparams).items():
-        found[k] = note
+    x, how = solution.maximum.x[groups], solution.likelihood.method
+    if how is not None and how.name == LAPLACE:
+        found[:] = LAPLACE_NOTE
+    elif not model.has_latent:
+        dispersed = overdispersion(own, lambda expr: own.rows.values([expr], x)[0], fitted.nparams)
+        for k, note in dispersed.items():
+            found[k] = note
     kinds = fitted.kinds
     for k in np.flatnonzero(solution.status[groups] == Status.BOUNDARY).tolist():
         found[k] = " ".join([*notes.constraint_note(Status.BOUNDARY, kinds[k]), found[k]])

@@ -32,6 +32,8 @@ def fit_groups(
     bounds: Mapping[str, Any] | None = None,
     fixed: Mapping[str, float] | None = None,
     start: Mapping[str, float] | None = None,
+    integration: str = "auto",
+    reml: bool = False,
     simulations: int = SIMULATIONS,
     seed: int | None = 0,
     progress: bool = True,
@@ -52,7 +54,9 @@ def fit_groups(
         progress: Whether long work shows a progress bar, if standard error is a terminal.
     """
     job = Job(
-        ModelCall(model, Options.read(start, bounds, fixed), weights),
+        ModelCall(
+            model, Options.read(start, bounds, fixed), weights, integration=integration, reml=reml
+        ),
         _texts(by),
         probability(level, "level"),
         choice(method, INTERVAL_METHODS, "method"),

@@ -104,7 +104,7 @@ def describe_test(test: Test) -> list[Block]:
         ("Alternative", wording.SIDES.get(test.alternative, "")),
         ("Statistic", f"{digits.decimals(test.statistic, 3)} ({reference})"),
         ("p-value", digits.pvalue(test.pvalue, test.statistic)),
-        ("Likelihood ratio", "" if test.robust else digits.from_log(test.log_ratio)),
+        ("Likelihood ratio", "" if math.isnan(test.log_ratio) else digits.from_log(test.log_ratio)),
     ]
     return [
         Heading(wording.test_title(test.hypothesis, test.method, test.robust)),
@@ -132,6 +132,7 @@ def run_test(
     side = side_of(alternative, test.equations)
     (found,) = decide(test, side, method, simulation)
     robust = solution.sandwich is not None
+    no_ratio = robust or test.is_restricted
     return Test(
         hypothesis=hypothesis,
         alternative=next(name for name, value in ALTERNATIVES.items() if value == side),
@@ -141,8 +142,8 @@ def run_test(
         signed_root=found.root,
         df=found.df,
         pvalue=found.pvalue,
-        null_loglik=math.nan if robust else float(test.null.loglik[0]),
-        log_ratio=math.nan if robust else float(test.deviance[0] / 2),
+        null_loglik=math.nan if no_ratio else float(test.null.loglik[0]),
+        log_ratio=math.nan if no_ratio else float(test.deviance[0] / 2),
         reference=found.reference,
         note=found.note,
         simulated=found.simulated,

@@ -22,6 +22,7 @@ from likelier.model.options import Options
 MAX_GRID_POINTS = 20_000_000
 MAX_PROFILED_POINTS = 100_000
 _POINTS_AT_ONCE = 50_000
+_INEXACT = 1e-3
 
 
 def check_grid_size(points: int, most: int = MAX_GRID_POINTS) -> None:
@@ -40,8 +41,12 @@ class Likelihood:
         weights: str | None = None,
         bounds: Mapping[str, Any] | None = None,
         fixed: Mapping[str, float] | None = None,
+        *,
+        integration: str = "auto",
+        reml: bool = False,
     ) -> None:
-        call = ModelCall(model, Options.read(None, bounds, fixed), weights)
+        options = Options.read(None, bounds, fixed)
+        call = ModelCall(model, options, weights, integration=integration, reml=reml)
         self._named: NamedLikelihood = NamedModel.read(call, data, where)
 
     @classmethod
@@ -64,7 +69,8 @@ class Likelihood:
     def loglik(self, values: Mapping[str, Any] | None = None) -> Any:
         """The log-likelihood at a value of every parameter. Arrays of values give an array.
 
-        It is minus infinity where the data are impossible or a value is out of its range.
+        It is minus infinity where the data are impossible or a value is out of its range, and NaN
+        where an integral does not converge.
         """
         given = self._given(values)
         try:
@@ -75,7 +81,10 @@ class Likelihood:
         return found if shape else float(found)
 
     def pointwise(self, values: Mapping[str, float] | None = None) -> Floats:
-        """The log-likelihood of each row used, times its weight. They add up to `loglik`."""
+        """The log-likelihood of each row used, times its weight. They add up to `loglik`.
+
+        With latent variables there is one for each independent set of rows, in the order of levels.
+        """
         given = self._given(values)
         if any(array.ndim for array in given.values()):
             raise ModelError("pointwise takes one number for each parameter.")
@@ -84,6 +93,10 @@ class Likelihood:
         possible = not np.isnan(x).any()
         rows = likelihood.contributions(x if possible else likelihood.centre(ONLY_PROBLEM)[0], 0)
         return np.where(possible, rows.values * rows.weights, -math.inf)
+
+    @property
+    def _is_integrated(self) -> bool:
+        return self._named.likelihood.method is not None
 
     def _given(self, values: Mapping[str, Any] | None) -> dict[str, Floats]:
         values = {} if values is None else values
@@ -97,9 +110,9 @@ class Likelihood:
             own = {name: np.broadcast_to(v, shape).flat[part] for name, v in values.items()}
             x = self._named.points(own, len(found[part]))
             if len(inside := np.flatnonzero(~np.isnan(x).any(axis=1))):
-                found[start + inside] = self._named.likelihood.objective(
-                    x[inside], 0 * inside, 0
-                ).value
+                at = self._named.likelihood.objective(x[inside], 0 * inside, 0)
+                inexact = at.noise > _INEXACT * (1 + 1e-6 * np.abs(at.value))
+                found[start + inside] = np.where(inexact & self._is_integrated, math.nan, at.value)
         return found.reshape(shape)
 
     def grid(self, values: Mapping[str, Any]) -> Grid:

@@ -106,7 +106,8 @@ def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
 def repetition_notes(model: Model, x: Floats) -> list[str]:
     """A measurement that was copied down a column looks like many that agree exactly."""
     notes, rows = [], model.rows
-    for response in model.by_row if len(model.by_row) > 1 and model.nobs[0] > 2 else ():
+    several = len(model.by_row) > 1 and model.nobs[0] > 2 and not model.has_latent
+    for response in model.by_row if several else ():
         y = rows.columns[response.low.name]
         if response.censored or np.ptp(y):
             continue
@@ -145,6 +146,8 @@ def failure(model: Model | None, solution: Solution, problem: int) -> LikelierEr
             "numbers, 1e-300 to 1e300. Measure the predictor from a point within the data, as in "
             "exp(b*(year - 2000)). The multiplier is then the value at that point."
         )
+    if model is not None and model.has_latent:
+        return _latent_failure(model, solution, problem)
     if status == Status.INVALID_DATA and model is not None:
         own = model.on(model.rows.of_groups(group))
         starts = likelihood.starts(group, Effort.THOROUGH)[0]
@@ -162,3 +165,23 @@ def failure(model: Model | None, solution: Solution, problem: int) -> LikelierEr
         else "The function must be smooth near its peak. Try other start values, or give bounds."
     )
     return FitError(f"No maximum of the likelihood could be verified. {advice}")
+
+
+def _latent_failure(model: Model, solution: Solution, problem: int) -> LikelierError:
+    likelihood, group = solution.likelihood, np.array([problem])
+    if solution.status[problem] == Status.INVALID_DATA and not model.call.reml:
+        starts = likelihood.starts(group, Effort.THOROUGH)[0]
+        tried = [likelihood.contributions(x, problem).values == -math.inf for x in starts]
+        impossible = np.all(tried, axis=0)[model.on(model.rows.of_groups(group)).units]
+        first = model.rows.offsets[problem]
+        if rows := model.table.row_numbers[first + np.flatnonzero(impossible)].tolist():
+            return DataError(
+                f"The model cannot produce {name_rows(rows)} together: their likelihood is 0 at "
+                "every value tried, of the parameters and of the latent variables that they share.",
+                rows,
+            )
+    return FitError(
+        "No maximum of the likelihood could be verified. The integral over a latent variable may "
+        "not converge, as when some of its values put an argument out of range or a response "
+        "outside the support. Try a link such as log or logit, start values, or a simpler model."
+    )

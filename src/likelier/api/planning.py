@@ -195,7 +195,8 @@ def _study(
         raise ModelError(f"truth needs a value for {listing(missing)}.")
     x = np.clip(coordinates.point(values), *coordinates.box)
     for response in model.responses:
-        if not np.isfinite(x).all() or model.rows.values([response.valid], x[None])[0].any():
+        valid = model.layout.hierarchy.typical(response.valid)
+        if not np.isfinite(x).all() or model.rows.values([valid], x[None])[0].any():
             raise ModelError(
                 f"The true values put an argument of {response.family.name} out of range."
             )

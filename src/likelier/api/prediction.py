@@ -1,24 +1,27 @@
 """Predictions for rows of predictors, with confidence bands or prediction intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.algebra import UNIT, Expr, Range, constant, extent, fn
+from likelier.algebra import UNIT, Expr, Range, constant, extent, fn, symbols_of
 from likelier.api import wording
 from likelier.api.intervals import choice, interval_method
 from likelier.api.naming import NamedLikelihood
 from likelier.arrays import Floats
-from likelier.choices import INTERVAL_METHODS
+from likelier.choices import EFFECTS, INTERVAL_METHODS
 from likelier.data import Table, load
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.estimates import Kind, Request
+from likelier.inference.levels import Levels, new_response_ends
 from likelier.inference.new_response import other_estimates, prediction_ends
 from likelier.inference.reference import probability
 from likelier.inference.solution import Solution
-from likelier.likelihood.quantities import at_each_row
+from likelier.integration.joint import has_latent
+from likelier.likelihood.averages import AverageQuantile, averaged
+from likelier.likelihood.quantities import Quantities, at_each_row
 from likelier.model.bound import Model
 from likelier.model.newdata import Needs, choose_response, encode
 from likelier.model.options import number
@@ -32,6 +35,13 @@ if TYPE_CHECKING:
 
 MAX_BAND_WORK = 500_000_000
 """Distinct new rows times fitted rows."""
+MAX_DRAWS = 20_000_000
+"""Distinct new rows times simulations, for a new response with latent variables."""
+_EFFECTS = {
+    "fitted": ", given its level's own effects",
+    "average": ", averaged over new levels",
+    "typical": ", in a typical level",
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,19 @@ class Wanted:
     level: float
     method: str
     response: str | None
+    effects: str | None = None
+
+    def needs(self, model: Model, exprs: list[Expr], table: Table) -> tuple[str, Needs]:
+        """With what is done about latent variables, which is nothing if none matters."""
+        effects = "" if self.effects is None else choice(self.effects, EFFECTS, "kind of effects")
+        if effects and not model.has_latent:
+            raise ModelError("effects is for a model with latent variables, and this has none.")
+        if not (latents := model.layout.hierarchy.using(exprs).latents):
+            return "", Needs.of(model, exprs)
+        used = [v for v in latents if v.variable.name in symbols_of(exprs)]
+        named = all(table.find(column) for v in used for column in v.grouping.columns)
+        effects = effects or ("fitted" if named else "average")
+        return effects, Needs.of(model, exprs, effects)
 
     def expression(self, named: NamedLikelihood, model: Model, response: Response) -> Expr:
         family = response.family
@@ -61,7 +84,9 @@ class Wanted:
             raise ModelError("mean is a column here. For the mean of the response, name nothing.")
         return found
 
-    def description(self, expr: Expr, response: Response, subject: str, robust: bool) -> str:
+    def description(
+        self, expr: Expr, response: Response, subject: str, robust: bool, effects: str
+    ) -> str:
         what = f"The mean of {subject}"
         if self.quantile is not None:
             what = f"The {self.quantile} quantile of {subject}"
@@ -69,12 +94,17 @@ class Wanted:
             what = f"The probability that {subject} is above {self.survival}"
         elif self.what is not None and expr is not response.family.expectation():
             what = f"{self.what}, as in the model of {subject},"
+        what += f" for each row{_EFFECTS.get(effects, '')}"
         if not self.interval:
-            return f"{what} for each row."
+            return f"{what}."
         called = wording.intervals_named(self.level, self.method.lower(), robust) + " intervals"
+        if effects == "fitted":
+            called = (
+                f"{digits.percent(self.level)} intervals that allow for the effects' own errors"
+            )
         if self.interval.lower() == "prediction":
             called = f"{digits.percent(self.level)} intervals for a new observation"
-        return f"{what} for each row, with {called}."
+        return f"{what}, with {called}."
 
 
 def asked_in(predictions: "pd.DataFrame") -> tuple["pd.DataFrame | None", Wanted]:
@@ -103,16 +133,17 @@ def predict(
             "robust. Ask for a confidence interval."
         )
     expr = wanted.expression(named, model, response)
-    needs = Needs.of(model, [expr, *(response.arguments if kind == "prediction" else ())])
-    if new_data is not None:
-        table = load(new_data)
-    else:
-        table = model.table if needs.columns else model.table.take(np.zeros(1, np.intp))
+    table = model.table if new_data is None else load(new_data)
+    exprs = [expr, *(response.arguments if kind == "prediction" else ())]
+    effects, needs = wanted.needs(model, exprs, table)
+    if new_data is None and not needs.columns:
+        table = table.take(np.zeros(1, np.intp))
     new = encode(model, needs, response, table)
     numbers, notes = np.zeros((0, 4)), dict[int, str]()
     if len(new.distinct):
         _check_valid(response, needs, new.distinct, solution, table.take(new.complete), new.places)
-        numbers, notes = _solve(model, solution, response, expr, new.distinct, wanted, simulation)
+        asked = replace(wanted, interval=kind, effects=effects)
+        numbers, notes = _solve(model, solution, response, expr, new.distinct, asked, simulation)
 
     frame = table.keep(needs.columns).to_pandas(needs.factors)
     shown = np.full((len(table), 4), np.nan)
@@ -134,7 +165,7 @@ def predict(
         frame["note"] = words
     frame.attrs = {
         "level": wanted.level,
-        "description": wanted.description(expr, response, observation.subject, robust),
+        "description": wanted.description(expr, response, observation.subject, robust, effects),
         "predictors": predictors,
         "options": plain(vars(wanted)),
     }
@@ -151,7 +182,8 @@ def _check_valid(
     slacks = [
         slack
         for slack in response.range_slacks
-        if slack.symbols - {s for s in slack.symbols if s.role.is_parameter} <= needs.symbols
+        if not has_latent(slack)
+        and slack.symbols - {s for s in slack.symbols if s.role.is_parameter} <= needs.symbols
     ]
     invalid = (
         np.any([slack < -1e-9 for slack in rows.values(slacks, x)], axis=0)
@@ -181,13 +213,52 @@ def _solve(
         choice(wanted.method, INTERVAL_METHODS, "method"),
     )
     known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
+    known |= model.layout.hierarchy.known(known)
     allowed = UNIT if wanted.survival is not None else extent(expr, model.coordinates.known | known)
     x, ends = solution.maximum.x, np.full((len(rows), 2), np.nan)
-    if wanted.quantile is not None and response.family.discrete and wanted.interval != "prediction":
-        note = "A quantile of a count moves in jumps, so it has no confidence band."
-        notes = dict.fromkeys(range(len(rows) if wanted.interval else 0), note)
-        return np.column_stack([rows.values([expr], x)[0], ends[:, 0], ends]), notes
-    request = Request.of(solution, at_each_row(expr, rows, allowed))
+    hierarchy, family = model.layout.hierarchy, response.family
+    jumps, note = wanted.quantile is not None and family.discrete, "A quantile"
+    if wanted.effects == "typical":
+        if any(latent.discrete for latent in hierarchy.using([expr]).latents):
+            jumps, note = True, "The median"
+        expr = hierarchy.typical(expr)
+    jumps &= wanted.interval != "prediction"
+    note += " of a count moves in jumps, so it has no confidence band."
+    no_band = dict.fromkeys(range(len(rows) if wanted.interval and jumps else 0), note)
+    if wanted.effects and wanted.interval == "prediction":
+        if len(rows) * simulation.count > MAX_DRAWS:
+            raise ModelError(
+                f"Intervals for {len(rows):,} new responses from {simulation.count:,} simulations "
+                f"are past the limit of {MAX_DRAWS:,} draws. Give fewer rows or simulations."
+            )
+        options = wanted.effects, level, simulation
+        ends = new_response_ends(solution, hierarchy, response, rows, *options)
+        found = _solve(
+            model, solution, response, expr, rows, replace(wanted, interval=None), simulation
+        )
+        return np.column_stack([found[0][:, :2], ends]), found[1]
+    if wanted.effects == "fitted":
+        if method not in ("profile", "wald"):
+            raise ModelError(
+                f"A level's own effect is not a parameter, so it has no {method} interval. Use "
+                "effects='average' or effects='typical', or the default method."
+            )
+        levels = Levels(solution.likelihood, hierarchy, x[0])
+        numbers = levels.with_errors(
+            solution, expr, rows, allowed, level if wanted.interval else None
+        )
+        numbers[:, 1:] = np.nan if jumps else numbers[:, 1:]
+        return numbers, no_band
+    if wanted.effects == "average" and wanted.quantile is not None:
+        quantities: Quantities = AverageQuantile(family, wanted.quantile, hierarchy, rows, x[0])
+    elif wanted.effects == "average":
+        quantities = averaged(expr, hierarchy, rows, allowed, x[0])
+    else:
+        quantities = at_each_row(expr, rows, allowed, natural=jumps)
+    if jumps:
+        every = np.arange(len(rows))
+        return np.column_stack([quantities.values(x[0 * every], every), ends[:, 0], ends]), no_band
+    request = Request.of(solution, quantities)
     notes = {}
     if wanted.interval == "confidence":
         if method != "wald" and len(rows) * len(model.rows) > MAX_BAND_WORK:

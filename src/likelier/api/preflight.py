@@ -10,7 +10,7 @@ from likelier.data import Table
 from likelier.inference.equations import read_hypothesis
 from likelier.inference.pvalues import side_of
 from likelier.model.call import ModelCall
-from likelier.model.newdata import Needs, choose_response, encode
+from likelier.model.newdata import choose_response, encode
 from likelier.model.options import Options
 
 
@@ -42,6 +42,6 @@ def preflight(
         new_rows, wanted = prediction
         response = choose_response(named.model, wanted.response)
         expr = wanted.expression(named, named.model, response)
-        encode(named.model, Needs.of(named.model, [expr]), response, new_rows)
+        encode(named.model, wanted.needs(named.model, [expr], new_rows)[1], response, new_rows)
     if picture:
         Choice(**picture).checked(named, bool(tests), robust or cluster is not None)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from likelier.api import small_samples, wording
 from likelier.api.estimation import Estimation
 from likelier.api.hypotheses import Test
@@ -12,10 +14,11 @@ from likelier.api.intervals import Interval, frame_of, interval_table
 from likelier.api.prediction import asked_in
 from likelier.api.result import Result
 from likelier.api.values import Values
-from likelier.arrays import Ints
+from likelier.arrays import Ints, renumbered
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.reference import probability
+from likelier.model.bound import Model
 from likelier.render.document import Block, Facts, Heading, Notes
 from likelier.render.export import Record
 
@@ -23,6 +26,21 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _UNUSED = Simulation(SIMULATIONS, 0)
+
+
+def _by_unit(model: Model, cluster: str | None, codes: Ints | None) -> tuple[str, Ints]:
+    """Rows that share a latent value have one score between them."""
+    units, first = renumbered(model.units)
+    outermost = min(model.layout.hierarchy.groupings, key=lambda g: len(g.encoder.cells)).name
+    if len(first) < 2:
+        raise ModelError("Crossed groupings tie all the rows together, so there is no sandwich.")
+    if cluster is None or codes is None:
+        return outermost, np.arange(len(first))
+    if (codes != codes[first][units]).any():
+        raise ModelError(
+            f"Each cluster must hold whole levels of {outermost}, and those of {cluster!r} do not."
+        )
+    return cluster, codes[first]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +52,7 @@ class Robust(Result):
     n_clusters: int | None
     _of_model: Estimation
     _codes: Ints | None
-    """Each row's cluster."""
+    """Each independent unit's cluster."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Robust, (self.level, self.cluster, self.n_clusters, self._of_model, self._codes)
@@ -58,6 +76,8 @@ class Robust(Result):
                 )
             codes = labels.codes
         named.require_rows()
+        if named.model is not None and named.model.has_latent:
+            cluster, codes = _by_unit(named.model, cluster, codes)
         count = None if codes is None else int(codes.max()) + 1
         return cls(probability(level, "level"), cluster, count, fit, codes)
 
@@ -95,6 +115,7 @@ class Robust(Result):
         quantile: float | None = None,
         survival: float | None = None,
         response: str | None = None,
+        effects: str | None = None,
     ) -> "pd.DataFrame":
         """As `Fit.predict`, with Wald confidence intervals at this result's level."""
         return self._fit.predict(
@@ -105,6 +126,7 @@ class Robust(Result):
             level=self.level,
             method="wald",
             response=response,
+            effects=effects,
         )
 
     def _predicted_again(self, predictions: "pd.DataFrame") -> "pd.DataFrame":

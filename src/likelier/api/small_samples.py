@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from likelier.arrays import Floats
+from likelier.arrays import Floats, Ints
 from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.fitted import Fitted
 from likelier.inference.reference import critical_root
@@ -27,6 +27,8 @@ _Z = float(critical_root(DEFAULT_LEVEL, 1))
 def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) -> list[str]:
     """For each problem that has a maximum, a note or nothing."""
     solution, nparams = fitted.solution, fitted.nparams + hidden_parameters
+    if model is not None and model.is_integrated:
+        return _few_levels(model, solution.problems)
     if model is None:
         spread, unit = bool(hidden_parameters), "row"
         counts = solution.likelihood.nobs if spread else np.full(1, np.inf)
@@ -49,6 +51,26 @@ def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) ->
             else "To correct that, use method='bootstrap', since rstar needs a regular maximum."
         )
         found[k] = _note(float(counts[k]), unit, int(nparams[k]), int(coefficients[k]), how, advice)
+    return found
+
+
+def _few_levels(model: Model, problems: Ints) -> list[str]:
+    """A mean over levels is like one over rows, with a degree of freedom for each level but one."""
+    rows, found = model.rows, [""] * len(problems)
+    groupings = {
+        v.grouping.name: v.grouping for v in model.layout.hierarchy.latents if not v.discrete
+    }
+    counts = {
+        n: np.bincount(rows.group[g.levels_in(rows)[1]])[problems] for n, g in groupings.items()
+    }
+    for k in range(len(problems) if counts else 0):
+        count, name = min((own[k], name) for name, own in counts.items())
+        if 2 * _NOTICEABLE * count < 1.5:
+            found[k] = (
+                f"With only {count} levels of {name}, large-sample intervals are too narrow for its "
+                "spread and for what is constant within a level. To correct that, use "
+                "method='bootstrap'."
+            )
     return found
 
 

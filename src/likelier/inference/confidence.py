@@ -147,7 +147,11 @@ def _copy_entry(source: dict[int, Entry], place: int, target: dict[int, Entry], 
 
 def finish(request: Request, sets: Pieces) -> Intervals:
     """Go back to the user's scale, and say why any end is missing."""
-    n, evidence = len(request), sets.evidence
+    n, items = len(request), request.items[sets.path]
+    exact = np.column_stack([request.quantities.is_exact(sets.x[:, k], items) for k in (0, 1)])
+    evidence = np.where(
+        exact | (sets.evidence != Evidence.SOLVED), sets.evidence, Evidence.NOT_FOUND
+    )
     reached = request.scales[sets.path].natural(sets.ends.T).T
     beyond = (request.sign[sets.path] != 0)[:, None] & (np.abs(sets.ends) > LARGEST_LOG)
     rounded = request.scales[sets.path].natural(np.copysign(np.inf, sets.ends).T).T

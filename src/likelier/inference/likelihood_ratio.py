@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
+from likelier.inference.curvature import generic_step
 from likelier.inference.equations import Equation
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.null import Null, maximum_under
@@ -176,8 +177,26 @@ class HypothesisTest:
         return max(found, int(self.deviance[k] > 10 * TIE))
 
     def vanishing(self, k: int) -> int:
-        """How many parameters mean nothing once the null holds."""
-        return max(int(self._extra_flats[k]), 0)
+        """How many parameters mean nothing once the null holds.
+
+        The correlations of an effect that has lost its spread do not count. As covariances they
+        are ordinary parameters, which the null sets to 0 (Stram and Lee, 1994).
+        """
+        if self._extra_flats[k] <= 0:
+            return 0
+        lost = self.solution.likelihood.parameters.lost_correlations(self.null.maximum.x[k])
+        return max(int(self._extra_flats[k]) - lost, 0)
+
+    @cached_property
+    def is_restricted(self) -> bool:
+        """Whether the likelihood is REML's, and the null is about its fixed effects."""
+        method = self.solution.likelihood.method
+        if method is None or method.fixed is None:
+            return False
+        x = self.solution.likelihood.centre(self.solution.problems[:1])
+        return bool(
+            self._slopes(x + generic_step(np.eye(x.shape[1])))[..., method.fixed.coordinates].any()
+        )
 
     @property
     def on_boundary(self) -> int:

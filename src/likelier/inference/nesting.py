@@ -15,9 +15,10 @@ from likelier.inference.estimates import Kind
 from likelier.inference.fitted import Fitted, solve
 from likelier.inference.search import Start, maximised
 from likelier.inference.solution import Status
-from likelier.likelihood.matching import matching
+from likelier.likelihood.matching import given_latents, matching
 from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.bound import Model
+from likelier.model.coordinates import FISHER
 from likelier.optimize.tolerances import TIE
 
 
@@ -46,6 +47,14 @@ def _generic_point(model: Model, fitted: Fitted, rng: np.random.Generator) -> Fl
 def nesting(small: Model, fitted: Fitted, large: Model, widest: Fitted) -> Nesting | None:
     """`fitted` and `widest` are the fits of the two models, to the same rows and responses."""
     rng = np.random.default_rng(0)
+    if small.is_integrated or large.is_integrated:
+        if (
+            both := given_latents(
+                small, fitted.solution.likelihood.centre(ONLY_PROBLEM), large, rng
+            )
+        ) is None:
+            return None
+        small, large = both
     pair = matching(small, _generic_point(small, fitted, rng), large, rng)
     if pair is None:
         return None
@@ -53,8 +62,10 @@ def nesting(small: Model, fitted: Fitted, large: Model, widest: Fitted) -> Nesti
     match = solve(pair.likelihood, Start(peak.warm, ONLY_PROBLEM))
     if not len(match.kinds) or not pair.holds_at(match.solution.maximum.x[0]):
         return None
+    # A correlation that loses its meaning with a spread is a covariance of 0, and does no harm.
+    counted = (large.coordinates.scales.kind != FISHER)[match.solution.free]
     lost = [
-        np.count_nonzero(fit.kinds == Kind.UNIDENTIFIED)
+        np.count_nonzero((fit.kinds == Kind.UNIDENTIFIED) & counted)
         * (fit is match or fit.nparams[0] < fit.kinds.size)
         for fit in (match, widest)
     ]

@@ -72,6 +72,11 @@ def decide(
 ) -> list[Decision]:
     if method == "rstar" and len(test.equations) > 1:
         raise ModelError("r* tests a single equation. For several, use method='bootstrap'.")
+    if test.is_restricted and method != "wald":
+        raise ModelError(
+            "REML likelihoods whose fixed effects differ cannot be compared. To test a fixed "
+            "effect, fit without reml, or use method='wald'."
+        )
     roots = _roots(test, method)
     found = [_refer(test, k, float(root), side, method) for k, root in enumerate(roots)]
     if method == "bootstrap":

@@ -9,7 +9,7 @@ from likelier.errors import ModelError, listing
 from likelier.families.base import is_open
 from likelier.integration.compression import compressed
 from likelier.integration.joint import Joint, has_latent
-from likelier.integration.laplace import Laplace, is_quadratic
+from likelier.integration.laplace import FixedEffects, Laplace, is_quadratic
 from likelier.integration.nested import Nested, in_nested_order
 from likelier.integration.restricted import fixed_effects
 from likelier.model.bound import Model
@@ -21,6 +21,7 @@ MAX_NODES = 300_000_000
 """Rows times nodes, in one evaluation."""
 _NODES = 15
 """About this many for each variable."""
+_LAPLACE_PASSES = 5
 CLOSED_FORM, QUADRATURE, LAPLACE = "closed form", "quadrature", "laplace"
 
 
@@ -30,33 +31,40 @@ class Method:
     joint: Joint
     nodes: float
     """About how many times an evaluation reads each row."""
-    build: Callable[[Callable[[], Floats]], Nested | Laplace]
-    """Given a way to get the units of the coordinates in each problem."""
+    why: str
+    """Why there is no exact method, if there is none."""
+    fixed: FixedEffects | None
+    concave: bool
+
+    def integrator(self, unit: Callable[[], Floats]) -> Nested | Laplace:
+        """`unit` gives the units of the coordinates in each problem."""
+        if self.name == QUADRATURE:
+            return Nested(self.joint, self.concave)
+        return Laplace(self.joint, unit, self.fixed)
 
 
 def method_for(model: Model, given: str = "") -> Method:
     """With the name of the method that other rows of the model were `given`, that method."""
     _check_smooth(model)
-    joint, call = compressed(model) or Joint.of(model), model.call
-    fixed = fixed_effects(model, joint) if call.reml else None
-    name = given or _chosen(model, joint)
+    joint = compressed(model) or Joint.of(model)
+    fixed = fixed_effects(model, joint) if model.call.reml else None
+    name, why = (given, "") if given else _chosen(model, joint)
     if name != QUADRATURE:
-        return Method(name, joint, 5, lambda unit: Laplace(joint, unit, fixed))
+        return Method(name, joint, _LAPLACE_PASSES, why, fixed, False)
     nested = replace(joint, latents=in_nested_order(joint.latents, joint.rows) or ())
-    nodes = _NODES ** len(joint.latents)
-    return Method(name, nested, nodes, lambda _: Nested(nested, _is_concave(model)))
+    return Method(name, nested, _NODES ** len(joint.latents), why, None, _is_concave(model))
 
 
-def _chosen(model: Model, joint: Joint) -> str:
+def _chosen(model: Model, joint: Joint) -> tuple[str, str]:
     asked, latents = model.call.integration, joint.latents
     if is_quadratic(joint):
-        return LAPLACE if asked == LAPLACE and latents else CLOSED_FORM
+        return LAPLACE if asked == LAPLACE and latents else CLOSED_FORM, ""
     discrete = [v.name for v in latents if v.discrete]
     dimensions, why = len(latents) - len(discrete), ""
     if in_nested_order(latents, joint.rows) is None:
         why = "the groupings are crossed"
     elif dimensions > MAX_DIMENSIONS:
-        why = f"each row depends on {dimensions} continuous ones, and the limit is {MAX_DIMENSIONS}"
+        why = f"each row has {dimensions} continuous latent variables, and quadrature takes {MAX_DIMENSIONS}"
     if discrete and (why or asked == LAPLACE):
         raise ModelError(
             f"Laplace's method cannot take a discrete latent variable such as {listing(discrete)}"
@@ -65,7 +73,7 @@ def _chosen(model: Model, joint: Joint) -> str:
     if why and asked == "exact":
         raise ModelError(f"These latent variables cannot be integrated exactly, since {why}.")
     if why or asked == LAPLACE:
-        return LAPLACE
+        return LAPLACE, why
     if (work := int(joint.rows.counts.max()) * _NODES**dimensions) > MAX_NODES:
         raise ModelError(
             f"An exact integral in {dimensions} dimensions would take about {work:,} rows times "
@@ -74,7 +82,7 @@ def _chosen(model: Model, joint: Joint) -> str:
     for latent in latents:
         if latent.family and latent.discrete and is_open(latent.family.support()[0]):
             raise ModelError(f"{latent.name} is discrete, so it needs a least value to sum from.")
-    return QUADRATURE
+    return QUADRATURE, ""
 
 
 def _check_smooth(model: Model) -> None:

@@ -14,7 +14,14 @@ import numpy as np
 from likelier.arrays import Batch, Floats, Ints, renumbered
 from likelier.integration import summation, trapezoid
 from likelier.integration.joint import Integrals, Joint
-from likelier.integration.nodes import AtNodes, Cells, LevelSums, Wanted, mean_over_nodes, products
+from likelier.integration.level_sums import (
+    AtNodes,
+    Cells,
+    LevelSums,
+    Wanted,
+    mean_over_nodes,
+    products,
+)
 from likelier.kernel.merging import merged
 from likelier.model.latent import Latent
 from likelier.model.rows import Rows, offsets_of

@@ -37,12 +37,18 @@ class Posterior(Protocol):
 
     def of(self, expr: Expr, rows: Rows, probabilities: Sequence[float] = ()) -> Moments: ...
 
+    def mean(self, latent: Latent, rows: Rows) -> Floats:
+        """Of the variable that is integrated over."""
+
     def drawn(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        """The rows, with one draw of each variable whose levels they name."""
+        """The rows with a draw, for each of their groups, of the variables whose levels they name."""
+
+    def error(self) -> tuple[float, float]:
+        """The exact log-likelihood less that of the method, and its Monte Carlo error."""
 
 
 def posterior_at(integrator: Nested | Laplace, x: Floats) -> Posterior:
-    return _OnNodes(integrator, x) if isinstance(integrator, Nested) else AroundMode(integrator, x)
+    return _OnNodes(integrator, x) if isinstance(integrator, Nested) else _AroundMode(integrator, x)
 
 
 def _level_of(latent: Latent, codes: Ints, rows: Rows) -> Ints:
@@ -111,19 +117,30 @@ class _OnNodes:
                 found[2:, own] = _quantiles(values, weights[place], probabilities, lumpy)
         return Moments(found[0], found[1], found[2:])
 
+    def mean(self, latent: Latent, rows: Rows) -> Floats:
+        return self.of(latent.variable, rows).mean
+
     def drawn(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        values, columns = np.zeros((1, 0)), {}
-        for depth, layer in enumerate(self.nested.layers):
-            values, chosen = values[layer.parent], []
-            levels, least = np.arange(len(values)), _NODES_FOR_QUANTILES[1]
-            for own in np.array_split(levels, -(-len(levels) * least // _ENTRIES)):
-                nodes, share = self.nested.conditional(self.x, depth, own, values[own], least)
+        layers, least = self.nested.layers, _NODES_FOR_QUANTILES[1]
+        deepest = max(k for k, v in enumerate(layers) if v.latent.grouping.key in rows.columns)
+        levels, values = [self._levels(deepest, rows)], np.zeros((len(rows), 0))
+        for layer in layers[deepest:0:-1]:
+            levels.insert(0, layer.parent[levels[0]])
+        for depth, level in enumerate(levels):
+            place, first = renumbered(rows.group * (level.max() + 1) + level)
+            chosen = []
+            for own in np.array_split(first, -(-len(first) * least // _ENTRIES)):
+                nodes, share = self.nested.conditional(
+                    self.x, depth, level[own], values[own], least
+                )
                 chances = [rng.random((len(own), 1))]
-                chosen.append(_quantiles(nodes.T, share.T, chances, layer.latent.discrete)[0])
-            values = np.column_stack([values, np.concatenate(chosen)])
-            if layer.latent.grouping.key in rows.columns:
-                columns[layer.latent.variable.name] = values[self._levels(depth, rows), depth]
-        return rows.with_columns(columns)
+                chosen += _quantiles(nodes.T, share.T, chances, layers[depth].latent.discrete)
+            values = np.column_stack([values, np.concatenate(chosen)[place]])
+        names = (layer.latent.variable.name for layer in layers)
+        return rows.with_columns(dict(zip(names, values.T, strict=False)))
+
+    def error(self) -> tuple[float, float]:
+        return 0.0, 0.0
 
 
 def _quantiles(
@@ -141,7 +158,7 @@ def _quantiles(
     return found
 
 
-class AroundMode:
+class _AroundMode:
     """The normal distribution with the curvature at the joint mode."""
 
     def __init__(self, laplace: Laplace, x: Floats) -> None:
@@ -151,8 +168,8 @@ class AroundMode:
         latent = self._laplace.latents[k]
         return _level_of(latent, np.unique(latent.grouping.codes(self._laplace.rows)), rows)
 
-    def _start(self, k: int) -> int:
-        return int(self._mode.batch.pattern.index[k].min())
+    def _places(self, k: int, rows: Rows) -> Ints:
+        return np.asarray(self._mode.batch.pattern.index[k].min() + self._levels(k, rows))
 
     def _covariance(self, levels: dict[int, Ints]) -> dict[tuple[int, int], Floats]:
         """Rows with no weight add the wanted entries to those that the factor yields."""
@@ -175,7 +192,7 @@ class AroundMode:
         if not (used := [k for k, v in enumerate(variables) if v.name in expr.symbols]):
             return _certain(expr, rows, x, probabilities)
         levels = {k: self._levels(k, rows) for k in used}
-        modes = {variables[k]: self._mode.u[self._start(k) + levels[k]] for k in used}
+        modes = {variables[k]: self._mode.u[self._places(k, rows)] for k in used}
         at_mode = rows.with_columns({v.name: each for v, each in modes.items()})
         slopes = at_mode.values([differentiate([expr], v)[0] for v in modes], x[None])
         inverse, pairs = self._covariance(levels), list(zip(used, slopes, strict=True))
@@ -191,28 +208,28 @@ class AroundMode:
         mean, variance = _moments(values[:, : len(weights)], weights / weights.sum())
         return Moments(mean, variance, values[:, len(weights) :].T)
 
+    def mean(self, latent: Latent, rows: Rows) -> Floats:
+        return self._mode.u[self._places(self._laplace.latents.index(latent), rows)]
+
     def drawn(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        u = (
-            self._mode.u
-            + self._mode.factor.correlated(rng.normal(size=(len(self._mode.u), 1)))[:, 0]
-        )
-        named = [k for k, v in enumerate(self._laplace.latents) if v.grouping.key in rows.columns]
-        return rows.with_columns(
-            {
-                self._laplace.variables[k].name: u[self._start(k) + self._levels(k, rows)]
-                for k in named
-            }
-        )
+        mode, latents = self._mode, self._laplace.latents
+        u = mode.u[:, None] + mode.factor.correlated(rng.normal(size=(len(mode.u), rows.n_groups)))
+        named = [k for k, latent in enumerate(latents) if latent.grouping.key in rows.columns]
+        draws = {latents[k].variable.name: u[self._places(k, rows), rows.group] for k in named}
+        return rows.with_columns(draws)
 
     @np.errstate(all="ignore")
-    def error(self, hierarchy: Hierarchy) -> tuple[float, float]:
-        """By importance sampling: the exact log-likelihood less Laplace's, and its standard error.
+    def error(self) -> tuple[float, float]:
+        """By importance sampling.
 
         Given the other variables, the first grouping's levels are independent, and so each has a
         mean of its own. That keeps the weights from degenerating when there are thousands.
         """
         mode, laplace, rng = self._mode, self._laplace, np.random.default_rng(0)
         batch, pattern = mode.batch, mode.batch.pattern
+        hierarchy = Hierarchy(
+            groupings=list({v.grouping.key: v.grouping for v in laplace.latents}.values())
+        )
         unit, of_row = np.zeros(pattern.size, np.intp), hierarchy.units(laplace.rows)
         for index in pattern.index:
             unit[index] = of_row

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, ranks_within
-from likelier.integration.nodes import mean_over_nodes
+from likelier.integration.level_sums import mean_over_nodes
 from likelier.optimize.tolerances import EPSILON
 
 Curve = tuple[Floats, Floats, Floats]

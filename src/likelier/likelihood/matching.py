@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from likelier.algebra import fn, symbol
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, renumbered
 from likelier.likelihood.of_model import ModelLikelihood
 from likelier.likelihood.protocol import Likelihood
 from likelier.model.bound import Model
+from likelier.model.completion import completed
 from likelier.model.response import Piece, Response
 from likelier.model.rows import Rows
 from likelier.model.simulation import draw, repeated
@@ -42,6 +43,40 @@ def _with_responses(model: Model, index: Ints, ys: list[Floats], offsets: Ints) 
     rows = replace(model.rows.take(index, offsets), weight=None).with_columns(columns)
     responses = tuple(replace(r, high=r.low, once=False) for r in model.responses)
     return replace(model, rows=rows, responses=responses)
+
+
+def given_latents(
+    small: Model, x: Floats, large: Model, rng: np.random.Generator
+) -> tuple[Model, Model] | None:
+    """Both models with the same values of the latent variables that they share, drawn at `x`.
+
+    If they then agree row by row, and in those variables' distributions, their integrals agree.
+    None if the small one has a variable that the large one lacks.
+    """
+    spare, pairs = list(large.layout.hierarchy.latents), {}
+    partitions = {
+        v: renumbered(v.grouping.levels_in(model.rows)[1][v.grouping.levels_in(model.rows)[0]])[0]
+        for model in (small, large)
+        for v in model.layout.hierarchy.latents
+    }
+    for by_name in (True, False):
+        for own in (v for v in small.layout.hierarchy.latents if v not in pairs):
+            for other in spare:
+                alike = (own.discrete, own.family is None) == (other.discrete, other.family is None)
+                alike &= own.name == other.name or not by_name
+                if alike and np.array_equal(partitions[own], partitions[other]):
+                    spare.remove(pairs.setdefault(own, other))
+                    break
+    if len(pairs) < len(small.layout.hierarchy.latents) or any(v.discrete for v in spare):
+        return None
+    rows = small.layout.hierarchy.drawn(small.rows.apart(), x.repeat(len(small.rows), axis=0), rng)
+    values = {own: rows.columns[own.variable.name] for own in pairs}
+    theirs = {pairs[own]: each for own, each in values.items()}
+    theirs |= {other: rng.normal(size=len(rows)) for other in spare}
+    observed = [own for own in pairs if own.family is not None]
+    return completed(small, values, observed), completed(
+        large, theirs, [pairs[v] for v in observed]
+    )
 
 
 def matching(small: Model, x: Floats, large: Model, rng: np.random.Generator) -> Matching | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -275,7 +275,7 @@ class FunctionObjective:
 
 
 class FunctionLikelihood:
-    model = None
+    model = method = None
 
     def __init__(self, user: UserFunction) -> None:
         self.objective = FunctionObjective(user)
@@ -335,6 +335,9 @@ class FunctionLikelihood:
 
     def replicated(self, copies: int) -> Likelihood:
         raise _no_data("power")
+
+    def posterior(self, x: Floats) -> NoReturn:
+        raise ModelError("A function has no latent variables.")
 
     def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
         raise _no_data("rstar")

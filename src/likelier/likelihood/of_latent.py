@@ -12,6 +12,7 @@ from likelier.integration.joint import Integrals
 from likelier.integration.laplace import Laplace
 from likelier.integration.methods import method_for
 from likelier.integration.nested import Nested
+from likelier.integration.posterior import Posterior, posterior_at
 from likelier.kernel import Kernel
 from likelier.likelihood import information
 from likelier.likelihood.latent_starts import LatentStarts
@@ -31,6 +32,8 @@ from likelier.optimize.objective import Evaluation
 from likelier.optimize.tolerances import EPSILON
 
 _ROUNDING = 16 * EPSILON
+_CONVERGED, _EACH_ROW = 2e-5, 1e-9
+"""The most error in a log-likelihood whose integrals have converged."""
 _ROWS_FOR_RANK, _ROWS_FOR_EXPECTATION = 20_000, 60_000
 _MOST_UNITS = 6000
 """In the data from which an expected log-likelihood is averaged."""
@@ -51,6 +54,10 @@ class LatentObjective:
         found = self._likelihood.integrals(x, problems, order)
         value = np.where(np.isnan(found.value), -np.inf, found.value)
         rounding = _ROUNDING * (np.abs(value) + self._likelihood.nobs[problems])
+        # With no derivatives, a point can be neither a maximum nor the end of an interval.
+        found.gradient[found.error > _CONVERGED + _EACH_ROW * self._likelihood.nobs[problems]] = (
+            np.nan
+        )
         return Evaluation(value, found.gradient, found.hessian, rounding + found.error)
 
     def degenerate(self, x: Floats, value: Floats, problems: Ints) -> Mask:
@@ -90,7 +97,7 @@ class LatentLikelihood:
 
     @cached_property
     def integrator(self) -> Nested | Laplace:
-        return self.method.build(lambda: self.guesses.space.unit)
+        return self.method.integrator(lambda: self.guesses.space.unit)
 
     def integrals(self, x: Floats, problems: Ints, order: int) -> Integrals:
         found = self.integrator(x, problems, order)
@@ -176,7 +183,7 @@ class LatentLikelihood:
     def information_by_cluster(self, x: Floats, cluster: Ints) -> Iterator[tuple[Ints, Floats]]:
         clusters = self._apart(self.model, cluster[self.model.units])[0]
         own, unit = np.arange(len(clusters.nobs)), self.objective.space.unit
-        integrator = clusters.method.build(lambda: unit.repeat(len(own), axis=0))
+        integrator = clusters.method.integrator(lambda: unit.repeat(len(own), axis=0))
         yield own, -integrator(np.tile(x, (len(own), 1)), own, 2).hessian
 
     def score_products(self, x: Floats, problems: Ints) -> Floats:
@@ -199,6 +206,9 @@ class LatentLikelihood:
                 key: np.array(found) / copies + singles
             }
         return self._ranked[key]
+
+    def posterior(self, x: Floats) -> Posterior:
+        return posterior_at(self.integrator, x)
 
     def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
         raise ModelError(

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NoReturn
 
 import numpy as np
 
 from likelier.algebra import Expr, Symbol, differentiate, fn, symbol, walk
 from likelier.arrays import Floats, Ints, Mask, ranks_within
+from likelier.errors import ModelError
 from likelier.kernel import Kernel
 from likelier.likelihood import information
 from likelier.likelihood.protocol import CanonicalParameter, Contributions, Effort, Likelihood
@@ -152,6 +154,8 @@ def _values(kernel: Kernel, x: Floats, problems: Ints) -> Floats:
 
 
 class ModelLikelihood:
+    method = None
+
     def __init__(self, model: Model, judge: Callable[[Floats, Ints], Floats] | None = None) -> None:
         """`judge` ranks starts in place of the model's own log-likelihood."""
         self.model, self.parameters, self.nobs = model, model.coordinates, model.nobs
@@ -299,6 +303,9 @@ class ModelLikelihood:
 
     def score_products(self, x: Floats, problems: Ints) -> Floats:
         return information.score_products(self._of(problems), x)
+
+    def posterior(self, x: Floats) -> NoReturn:
+        raise ModelError("The model has no latent variables.")
 
     def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
         return information.TangentModel(self._of(problems), maxima)

@@ -8,6 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
+from likelier.integration.methods import Method
+from likelier.integration.posterior import Posterior
 from likelier.likelihood.recession import Cone
 from likelier.model.bound import Model
 from likelier.model.coordinates import Coordinates
@@ -111,6 +113,13 @@ class Likelihood(Protocol):
 
     @property
     def model(self) -> Model | None: ...
+
+    @property
+    def method(self) -> Method | None:
+        """How it is integrated, if it is."""
+
+    def posterior(self, x: Floats) -> Posterior:
+        """Of the latent variables of the only problem."""
 
     @property
     def objective(self) -> Objective: ...

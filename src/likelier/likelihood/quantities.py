@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from likelier.algebra import REAL, UNIT, Expr, Range, extent
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, Mask
 from likelier.kernel import Kernel
 from likelier.model.coordinates import (
     LOG,
@@ -40,6 +40,10 @@ class Quantities(ABC):
 
     def values(self, x: Floats, items: Ints) -> Floats:
         return self(x, items, 0)[0]
+
+    def is_exact(self, x: Floats, items: Ints) -> Mask:
+        """Whether any integral in each item has converged at its point."""
+        return np.ones(len(items), bool)
 
 
 @dataclass
@@ -112,6 +116,9 @@ class Selection(Quantities):
 
     def coordinate(self, items: Ints) -> Ints:
         return np.where(self.sign[items], -1, self.source.coordinate(self.items[items]))
+
+    def is_exact(self, x: Floats, items: Ints) -> Mask:
+        return self.source.is_exact(x, self.items[items])
 
     def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
         level, slope, bend = self.source(x, self.items[items], order)

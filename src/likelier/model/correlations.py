@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from likelier.algebra import Expr, fn
-from likelier.arrays import Floats
+from likelier.arrays import Floats, Ints
 from likelier.model.rows import coordinate
 
 _TINY = 1e-150
@@ -22,15 +22,18 @@ _ROUNDING = 1e-7
 
 @dataclass(frozen=True)
 class Correlations:
-    size: int
-    first: int
-    """The coordinate of the first pair. The others follow it."""
+    spreads: Ints
+    """The coordinates of the variables' spreads. Those of the pairs follow them."""
+
+    @property
+    def size(self) -> int:
+        return len(self.spreads)
 
     @cached_property
     def places(self) -> dict[tuple[int, int], int]:
         """The coordinate of each pair of variables."""
         pairs = itertools.combinations(range(self.size), 2)
-        return {pair: self.first + k for k, pair in enumerate(pairs)}
+        return {pair: int(self.spreads[-1]) + 1 + k for k, pair in enumerate(pairs)}
 
     @cached_property
     def factor(self) -> list[list[Expr]]:

@@ -7,11 +7,22 @@ that is infinite at an edge, as a gamma's can be, has a mode.
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from likelier.algebra import Expr, Range, Role, Symbol, extent, fn, numbered, substitute, symbol
+from likelier.algebra import (
+    Expr,
+    Range,
+    Role,
+    Symbol,
+    extent,
+    fn,
+    numbered,
+    substitute,
+    symbol,
+    symbols_of,
+)
 from likelier.arrays import Floats, Ints, renumbered
 from likelier.families import Family
 from likelier.families.base import is_open
@@ -175,14 +186,14 @@ class Hierarchy:
                 found[latent.variable.name] = Range(low.low, high.high)
         return found
 
-    def in_use(self, exprs: Sequence[Expr]) -> list[Latent]:
-        """Those that some expressions depend on, directly or through the distributions of others."""
-        symbols, found = {name for expr in exprs for name in expr.symbols}, []
+    def using(self, exprs: Sequence[Expr]) -> "Hierarchy":
+        """The variables that some expressions use, directly or through others' distributions."""
+        symbols, found = symbols_of(exprs), []
         for latent in reversed(self.latents):
             if latent.variable.name in symbols:
                 found.append(latent)
                 symbols |= latent.prior.symbols
-        return found[::-1]
+        return replace(self, latents=found[::-1])
 
     def units(self, rows: Rows) -> Ints:
         """Each row's independent unit: the rows that shared levels tie together."""

@@ -176,7 +176,7 @@ class _Draft:
         spreads = self._add_parameters([f"{bar.name}.sd[{own}]" for own in within], POSITIVE)
         factor = [[fn.ONE if a is b else fn.ZERO for a in labels] for b in labels]
         if bar.correlated and labels[1:]:
-            self.correlations.append(matrix := Correlations(len(labels), len(self.names)))
+            self.correlations.append(matrix := Correlations(spreads))
             pairs = [f"{bar.name}.cor[{group}, {labels[i]}, {labels[j]}]" for i, j in matrix.places]
             self._add_parameters(pairs, _CORRELATION)
             factor = matrix.factor

@@ -29,12 +29,19 @@ class Needs:
     """The factors, and the columns behind the symbols."""
 
     @classmethod
-    def of(cls, model: Model, exprs: Sequence[Expr]) -> "Needs":
+    def of(cls, model: Model, exprs: Sequence[Expr], effects: str = "fitted") -> "Needs":
+        """Fitted `effects` need each row's levels, and others what their distributions read."""
+        hierarchy, factors = model.layout.hierarchy, list[str]()
         symbols = symbols_of(exprs)
-        factors: list[str] = []
-        for encoder in [
-            p.encoder for name, p in model.layout.predictors.items() if name in symbols
-        ]:
+        for latent in hierarchy.using(exprs).latents:
+            if effects != "fitted":
+                symbols |= latent.prior.symbols
+            elif latent.variable.name in symbols:
+                symbols |= latent.value.symbols | {latent.grouping.key}
+                factors += latent.grouping.columns
+        slopes = [encoder for name, (encoder, _) in hierarchy.slopes.items() if name in symbols]
+        predictors = [p.encoder for name, p in model.layout.predictors.items() if name in symbols]
+        for encoder in [*predictors, *slopes]:
             if isinstance(encoder, LevelEncoder):
                 factors += encoder.columns
             elif isinstance(encoder, TermEncoder):
@@ -79,7 +86,13 @@ def encode(model: Model, needs: Needs, response: Response, table: Table) -> NewR
     for key, used in specification.inputs.items():
         if used.label is not None and key.name in needs.symbols:
             source.codes(used.column, model.table.labels(used.column).levels)
-    rows = Rows(rows.offsets, rows.columns, model.layout.designs(needs.symbols, source))
+    designs = model.layout.designs(needs.symbols, source)
+    try:
+        levels = model.layout.hierarchy.columns(source, needs.symbols)
+    except DataError as error:
+        advice = "For a new level, use effects='average' or effects='typical'."
+        raise DataError(f"{error} {advice}", error.rows) from None
+    rows = Rows(rows.offsets, {**rows.columns, **levels}, designs)
     faults = Faults(kept, [], set())
     for rule in response.family.rules(response.low):
         if rule.subject and rows.is_data(rule.holds):

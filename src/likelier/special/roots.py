@@ -31,7 +31,7 @@ def _float(rank: Any) -> Any:
     return np.copysign(np.abs(rank).view(np.float64), rank)
 
 
-def _search(
+def crossing(
     gap: Callable[[Floats, Ints], Floats], low: Floats, high: Floats, whole: bool
 ) -> Floats:
     """The least point of (low, high] with gap >= 0, to within rounding.
@@ -87,7 +87,7 @@ def root(gap: Expr, variable: Expr, low: Expr, high: Expr, *, whole: bool) -> Ex
         run = array_function((gap,), (variable, *free))
         limits = array_function((low, high), tuple(free))(*args[1:])
         first, last = (np.full_like(args[0], limit) for limit in limits)
-        return _search(
+        return crossing(
             lambda at, rows: run(at, *(arg[rows] for arg in args[1:]))[0], first, last, whole
         )
 

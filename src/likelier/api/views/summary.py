@@ -59,8 +59,9 @@ class Summary(Findings, Result):
 
     def _blocks(self) -> list[Block]:
         fit, clusters = self.fit, ("Clusters", self.robust._basis if self.robust else "")
+        integral = fit._integral.facts() if fit._integral else []
         blocks: list[Block] = [
-            Facts([*setting(fit._named), clusters, ("Status", _STATUSES[fit.status])])
+            Facts([*setting(fit._named), *integral, clusters, ("Status", _STATUSES[fit.status])])
         ]
         if intervals := self.parameters + self.derived:
             blocks += [Heading(f"Estimates, with {self._called} intervals")]
@@ -81,7 +82,7 @@ class Summary(Findings, Result):
         variance = fit._residual_variance
         return [
             ("Residual variance", "" if variance is None else digits.general(variance, 6)),
-            ("Log-likelihood", digits.decimals(fit.loglik)),
+            ("REML log-likelihood" if fit.reml else "Log-likelihood", digits.decimals(fit.loglik)),
             ("Deviance (-2 log-likelihood)", digits.decimals(fit.deviance)),
             ("AIC", f"{digits.decimals(fit.aic)} ({digits.counted(fit.nparams, 'parameter')})"),
             ("Optimiser", "" if optimizer.method == "auto" else reached),
@@ -94,6 +95,9 @@ class Summary(Findings, Result):
             "model": fit.model,
             "data": _data(fit._named),
             **{name: getattr(fit, name) for name in numbers},
+            "reml": fit.reml,
+            "integration": fit.integration,
+            "integral": fit._integral and fit._integral.content(),
             "residual_variance": fit._residual_variance,
             "estimates": fit.estimates,
             "fixed": fit.fixed,
@@ -141,12 +145,16 @@ class Summary(Findings, Result):
         first = f"The likelihood {model} was maximised"
         if fit._named.model is not None:
             size = digits.counted(fit.nobs, "observation")
-            first = f"The model {model} was fitted to {size} by maximum likelihood"
+            how = "restricted maximum likelihood (REML)" if fit.reml else "maximum likelihood"
+            first = f"The model {model} was fitted to {size} by {how}"
         tests = list(dict.fromkeys(wording.test_named(t.method, t.robust) for t in self.tests))
         variance, robust = fit._residual_variance, self.robust
         fixed = wording.assignments(fit.fixed.items())
         return wording.methods(
             first,
+            f"The latent variables were integrated out by {fit._integral.called}."
+            if fit._integral
+            else "",
             f"Held fixed: {fixed}." if fixed else "",
             f"Uncertainty is given as {self._called} confidence intervals."
             if self.parameters
