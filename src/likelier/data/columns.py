@@ -108,7 +108,8 @@ class NumberColumn:
             values = [float(spell(value)) for value in distinct]
             if all(value.is_integer() and abs(value) < 2**53 for value in values):
                 values = [int(value) for value in values]
-        return present_levels(codes, [spell(value) for value in values], values)
+        words = map(spell if distinct.dtype.kind == "f" else str, values)
+        return present_levels(codes, list(words), values)
 
     def equals(self, word: str, rows: Rows) -> Mask:
         # A Python number is compared at the array's own precision.

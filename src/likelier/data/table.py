@@ -118,7 +118,13 @@ class Table:
 
     def labels(self, name: str) -> Labels:
         """A column as a factor, with the levels that occur in this table's rows."""
-        return self._column(name).labels(self._rows)
+        if name not in self._labels:
+            self._labels[name] = self._column(name).labels(self._rows)
+        return self._labels[name]
+
+    @cached_property
+    def _labels(self) -> dict[str, Labels]:
+        return {}
 
     def equals(self, name: str, word: str) -> Mask:
         """Which rows hold the value that the word spells. Numbers are compared as numbers."""

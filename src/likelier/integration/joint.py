@@ -1,19 +1,34 @@
 """The joint density of a model's responses and latent variables, which is what is integrated."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, array_function, fn, substitute, symbol, transform, walk
+from likelier.algebra import (
+    Expr,
+    Function,
+    Role,
+    array_function,
+    fn,
+    substitute,
+    symbol,
+    transform,
+    walk,
+)
 from likelier.arrays import Floats
 from likelier.kernel.plan import needs, of_data
 from likelier.kernel.simplify import settled
 from likelier.model.bound import Model
 from likelier.model.latent import Latent
 from likelier.model.rows import Block, Rows
+
+_LARGEST_LOG = 700.0
+_LOG1P, _RECIPROCAL = Function("log1p", np.log1p), Function("reciprocal", np.reciprocal)
+"""Without the rewrites that would give each an exponential of its own again."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +80,21 @@ def _shared_branches(expr: Expr) -> Expr:
     return transform([expr], change)[0]
 
 
+def _shared_exponentials(outputs: list[Expr]) -> list[Expr]:
+    """A logistic function, its logarithm and its complement from one exponential.
+
+    The outputs are not to be differentiated again.
+    """
+    nodes, simpler = set(walk(outputs)), {}
+    for x in [node.args[0] for node in walk(outputs) if node.function is fn.log_expit]:
+        if fn.expit(x) in nodes and fn.expit(x) not in simpler:
+            odds = fn.exp(-fn.maximum(x, -_LARGEST_LOG))
+            simpler[fn.expit(x)] = chance = _RECIPROCAL(1 + odds)
+            simpler[fn.expit(-x)] = odds * chance
+            simpler[fn.log_expit(x)] = fn.minimum(x + _LARGEST_LOG, 0) - _LOG1P(odds)
+    return substitute(outputs, simpler)
+
+
 @dataclass(frozen=True)
 class Program:
     """Expressions whose parts that read only the data are computed once."""
@@ -94,7 +124,14 @@ def program(outputs: tuple[Expr, ...], given: tuple[Expr, ...] = ()) -> Program:
     data = tuple(filter(is_data, nodes))
     names = {node: symbol(f"r{k}") for k, node in enumerate(data)}
     inputs = tuple(node for node in nodes if node.function is None and not is_data(node))
-    run = array_function(tuple(substitute(outputs, names)), (*names.values(), *inputs), True)
+    form = tuple(_shared_exponentials(substitute(outputs, names))), (*names.values(), *inputs)
+
+    def run(*values: Any) -> list[Any]:
+        found = array_function(*form)(*values)
+        if any(math.isnan(each if type(each) is float else each.sum()) for each in found[1:]):
+            return array_function(*form, True)(*values)
+        return found
+
     return Program(data, inputs, run)
 
 

@@ -156,6 +156,10 @@ class Mode:
     factor: Factor
 
 
+def _rounding(mode: Mode) -> Floats:
+    return np.asarray(4 * EPSILON * np.nan_to_num(mode.factor.condition))
+
+
 class Laplace:
     def __init__(
         self, joint: Joint, unit: Callable[[], Floats], fixed: FixedEffects | None
@@ -205,23 +209,33 @@ class Laplace:
                 whole[own] = part
         return Integrals(*found)
 
+    @np.errstate(all="ignore")
+    def without_differences(self, x: Floats, problems: Ints) -> tuple[Integrals, Floats]:
+        """With the determinant's part of the Hessian left out, and with its part of the gradient."""
+        mode, size = self.mode(x, problems), x.shape[1]
+        curvature, follow = self._curvature(mode, size)
+        pull = self._pull(mode, size, curvature, follow)
+        gradient = mode.batch.gradient(self.expr, mode.values, size) + pull
+        return Integrals(self._value(mode, curvature), gradient, curvature, _rounding(mode)), pull
+
+    def _value(self, mode: Mode, curvature: Floats | None) -> Floats:
+        value = mode.height - mode.factor.log_determinant / 2
+        if self._fixed and curvature is not None:
+            value += self._fixed.log_scale - self._fixed_inverse(curvature)[1] / 2
+        return np.asarray(value)
+
     def _integrals(self, x: Floats, problems: Ints, order: int) -> Integrals:
         mode, (n, size) = self.mode(x, problems), x.shape
-        value = mode.height - mode.factor.log_determinant / 2
         gradient, hessian = np.zeros((n, 0)), np.zeros((n, 0, 0))
         follow = curvature = None
         if order > 1 or self._fixed:
             curvature, follow = self._curvature(mode, size)
-        if self._fixed and curvature is not None:
-            value += self._fixed.log_scale - self._fixed_inverse(curvature)[1] / 2
         if order:
             pull = self._pull(mode, size, curvature, follow)
             gradient = mode.batch.gradient(self.expr, mode.values, size) + pull
         if order > 1 and curvature is not None and follow is not None:
             hessian = curvature + self._change_of_pull(x, problems, mode, follow, pull)
-        return Integrals(
-            value, gradient, hessian, 4 * EPSILON * np.nan_to_num(mode.factor.condition)
-        )
+        return Integrals(self._value(mode, curvature), gradient, hessian, _rounding(mode))
 
     def _at(self, batch: _Batch, values: dict[Expr, Any], u: Floats) -> tuple[Mode, Floats]:
         """The integrand at some values of the latent variables, and its gradient in them."""

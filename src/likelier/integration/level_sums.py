@@ -8,7 +8,7 @@ to the parameters is applied after the rows have been summed.
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -170,7 +170,14 @@ def _plan(expr: Expr, latents: tuple[Expr, ...], order: int) -> _Plan:
 class LevelSums:
     def __init__(self, expr: Expr, rows: Rows, variables: Sequence[Expr]) -> None:
         """Each group of `rows` is a level. The last of the `variables` is the levels' own."""
-        self._expr, self._rows, self._variables = expr, rows, variables
+        designs = {
+            name: tuple(
+                Dense(p.index, np.ascontiguousarray(p.matrix)) if isinstance(p, Dense) else p
+                for p in design
+            )
+            for name, design in rows.designs.items()
+        }
+        self._expr, self._rows, self._variables = expr, replace(rows, designs=designs), variables
         self._class = _size_classes(rows.counts)
         self._columns: dict[Expr, Any] = {}
 

@@ -10,7 +10,7 @@ from likelier.families.base import is_open
 from likelier.integration.compression import compressed
 from likelier.integration.joint import Joint, has_latent
 from likelier.integration.laplace import FixedEffects, Laplace, is_quadratic
-from likelier.integration.nested import Nested, in_nested_order
+from likelier.integration.nested import NODES, Nested, in_nested_order
 from likelier.integration.restricted import fixed_effects
 from likelier.model.bound import Model
 from likelier.model.links import link_of
@@ -19,8 +19,6 @@ from likelier.model.smoothing import is_kink
 MAX_DIMENSIONS = 3
 MAX_NODES = 300_000_000
 """Rows times nodes, in one evaluation."""
-_NODES = 15
-"""About this many for each variable."""
 _LAPLACE_PASSES = 5
 CLOSED_FORM, QUADRATURE, LAPLACE = "closed form", "quadrature", "laplace"
 
@@ -52,7 +50,7 @@ def method_for(model: Model, given: str = "") -> Method:
     if name != QUADRATURE:
         return Method(name, joint, _LAPLACE_PASSES, why, fixed, False)
     nested = replace(joint, latents=in_nested_order(joint.latents, joint.rows) or ())
-    return Method(name, nested, _NODES ** len(joint.latents), why, None, _is_concave(model))
+    return Method(name, nested, NODES ** len(joint.latents), why, None, _is_concave(model))
 
 
 def _chosen(model: Model, joint: Joint) -> tuple[str, str]:
@@ -74,7 +72,7 @@ def _chosen(model: Model, joint: Joint) -> tuple[str, str]:
         raise ModelError(f"These latent variables cannot be integrated exactly, since {why}.")
     if why or asked == LAPLACE:
         return LAPLACE, why
-    if (work := int(joint.rows.counts.max()) * _NODES**dimensions) > MAX_NODES:
+    if (work := int(joint.rows.counts.max()) * NODES**dimensions) > MAX_NODES:
         raise ModelError(
             f"An exact integral in {dimensions} dimensions would take about {work:,} rows times "
             f"nodes, and the limit is {MAX_NODES:,}. Use integration='laplace'."

@@ -8,6 +8,7 @@ integrand's, and the Hessian is the mean of the integrand's plus the variance of
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,11 +24,16 @@ from likelier.integration.level_sums import (
     products,
 )
 from likelier.kernel.merging import merged
+from likelier.kernel.threads import share_out
 from likelier.model.latent import Latent
 from likelier.model.rows import Rows, offsets_of
 
 _ENTRIES = 1_000_000
 """Numbers held at once for the nodes of one layer."""
+NODES = 15
+"""About this many for each variable."""
+_WORK = 400_000
+"""Rows times nodes, in what one thread takes at a time."""
 _CALL = 4000.0
 """A call costs about as much as this many rows."""
 _FEWEST_TO_MERGE = 1000
@@ -66,7 +72,7 @@ def in_nested_order(latents: Sequence[Latent], rows: Rows) -> list[Latent] | Non
     """From the outermost in, or None if some groupings cross."""
     levels = {v.grouping.key: v.grouping.levels_in(rows) for v in latents}
     found = sorted(latents, key=lambda v: len(levels[v.grouping.key][1]))
-    for outer, inner in zip(found, found[1:], strict=False):
+    for outer, inner in pairwise(found):
         (coarse, _), (fine, first) = levels[outer.grouping.key], levels[inner.grouping.key]
         if coarse is not fine and (coarse != coarse[first][fine]).any():
             return None
@@ -88,6 +94,7 @@ class Nested:
             changes[starts[-1][starts[-1] < len(rows)]] = True
             starts.append(np.flatnonzero(changes))
         self.starts, self.layers = starts[1:], list[Layer]()
+        self._rows_in_top = np.diff(starts[1], append=len(rows))
         self._tops = Rows(np.append(np.searchsorted(starts[1], starts[0]), len(starts[1])))
         for k, latent in enumerate(joint.latents):
             first, variables = starts[k + 1], [v.variable for v in joint.latents[: k + 1]]
@@ -110,11 +117,22 @@ class Nested:
         levels, offsets = self._tops.rows_of(problems)
         points = np.repeat(np.arange(len(x)), np.diff(offsets))
         cells = Cells(points, levels, np.zeros((len(levels), 0)))
-        for part in _parts(np.full(len(cells), 20 + x.shape[1] ** order)):
-            found, own = self._integrate(0, x, cells[part], wanted)[0], points[part]
-            first = np.flatnonzero(np.diff(own, prepend=-1))
+        work = self._rows_in_top[levels] * NODES ** len(self.layers) + x.shape[1] ** order
+        parts = list(_parts(work, _WORK))
+        results = dict[int, _Marginal]()
+
+        @np.errstate(all="ignore")
+        def job(some: slice) -> None:
+            for k in range(len(parts))[some]:
+                found, own = self._integrate(0, x, cells[parts[k]], wanted)[0], points[parts[k]]
+                first = np.flatnonzero(np.diff(own, prepend=-1))
+                results[k] = _Marginal(*(np.add.reduceat(a, first) for a in vars(found).values()))
+
+        if parts:
+            share_out(job, np.arange(1, len(parts) + 1), len(parts))
+        for k, part in enumerate(parts):
             for name, sums in vars(total).items():
-                sums[own[first]] += np.add.reduceat(getattr(found, name), first)
+                sums[np.unique(points[part])] += getattr(results[k], name)
         return Integrals(total.value, total.gradient, total.hessian, total.error)
 
     def _integrate(
@@ -231,12 +249,13 @@ class Nested:
         return nodes, np.nan_to_num(share / share.sum(axis=0))
 
 
-def _parts(costs: Ints) -> Iterator[slice]:
-    """Runs of cells whose numbers fit in memory together."""
-    if (spent := np.cumsum(costs))[-1:].sum() <= _ENTRIES:
+def _parts(costs: Ints, most: int = _ENTRIES) -> Iterator[slice]:
+    """Runs of cells of about equal cost."""
+    if (total := costs.sum()) <= most:
         return iter([slice(None)] * bool(len(costs)))
-    ends = offsets_of(np.bincount(spent // _ENTRIES))
-    return (slice(a, b) for a, b in zip(ends, ends[1:], strict=False) if a < b)
+    count = 2 * -(-total // (2 * most))
+    ends = offsets_of(np.bincount((np.cumsum(costs) - 1) * count // total))
+    return (slice(a, b) for a, b in pairwise(ends) if a < b)
 
 
 def _reduced(at: AtNodes, log_weights: Floats, wanted: Wanted) -> _Marginal:

@@ -28,12 +28,14 @@ from likelier.model.bound import Model
 from likelier.model.rows import offsets_of
 from likelier.model.simulation import copies_of, redrawn, simulated, with_responses_of
 from likelier.model.specification import Hidden
+from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Evaluation
 from likelier.optimize.tolerances import EPSILON
 
 _ROUNDING = 16 * EPSILON
 _CONVERGED, _EACH_ROW = 2e-5, 1e-9
 """The most error in a log-likelihood whose integrals have converged."""
+_COSTLY, _SECANT_STEPS, _NEAR_ENOUGH = 20_000, 25, 1e-7
 _ROWS_FOR_RANK, _ROWS_FOR_EXPECTATION = 20_000, 60_000
 _MOST_UNITS = 6000
 """In the data from which an expected log-likelihood is averaged."""
@@ -62,6 +64,35 @@ class LatentObjective:
 
     def degenerate(self, x: Floats, value: Floats, problems: Ints) -> Mask:
         return self._ordinary.degenerate(x, value, problems)
+
+
+class _Secant(LatentObjective):
+    """For one climb towards a start. The determinant's Hessian costs a factorisation for each
+    coordinate, so here it is learnt from the gradients, by symmetric updates of rank one.
+    """
+
+    def __init__(self, likelihood: "LatentLikelihood", laplace: Laplace) -> None:
+        super().__init__(likelihood)
+        self._laplace, self._last = laplace, list[tuple[Floats, Floats]]()
+        self._learnt = np.zeros((len(likelihood.parameters),) * 2)
+
+    def __call__(
+        self, x: Floats, problems: Ints, order: int = 2, smoothing: Floats | None = None
+    ) -> Evaluation:
+        if len(x) != 1 or order < 2:
+            return super().__call__(x, problems, order)
+        found, (pull,) = self._laplace.without_differences(x, problems)
+        for point, its_pull in self._last:
+            step, unit = x[0] - point, self.space.unit[problems[0]]
+            missed = pull - its_pull - self._learnt @ step
+            if abs(missed @ step) > 1e-3 * np.linalg.norm(missed * unit) * np.linalg.norm(
+                step / unit
+            ):
+                self._learnt += np.outer(missed, missed) / (missed @ step)
+        self._last = [(x[0].copy(), pull)] if np.isfinite(pull).all() else self._last
+        value = np.where(np.isnan(found.value), -np.inf, found.value)
+        noise = _NEAR_ENOUGH + _ROUNDING * np.abs(value) + found.error
+        return Evaluation(value, found.gradient, found.hessian + self._learnt, noise)
 
 
 class LatentStructure(Structure):
@@ -133,7 +164,10 @@ class LatentLikelihood:
 
     @np.errstate(all="ignore")
     def starts(self, problems: Ints, effort: Effort) -> tuple[Floats, Ints]:
-        return self.guesses(problems, effort)
+        x, owner = self.guesses(problems, effort)
+        if isinstance(self.integrator, Laplace) and len(x) == 1 and self.objective.cost > _COSTLY:
+            x = maximize(_Secant(self, self.integrator), x, owner, iterations=_SECANT_STEPS).x
+        return x, owner
 
     def _apart(self, model: Model, part: Ints) -> tuple["LatentLikelihood", Ints]:
         """The likelihood with a problem for each of some parts of the rows, and the group of each."""

@@ -24,8 +24,10 @@ class Source:
 
     def codes(self, column: str, levels: Sequence[str]) -> Ints:
         labels = self.table.labels(self.table.require(column))
-        position = {level: i for i, level in enumerate(levels)}
-        codes = np.array([position.get(level, -1) for level in labels.levels] + [-1])[labels.codes]
+        codes = labels.codes
+        if labels.levels is not levels:
+            position = {level: i for i, level in enumerate(levels)}
+            codes = np.array([position.get(level, -1) for level in labels.levels] + [-1])[codes]
         if (codes < 0).any():
             first = labels.codes[np.argmin(codes)]
             rows = self.table.row_numbers[labels.codes == first].tolist()
@@ -78,6 +80,8 @@ class LevelEncoder:
 
     def encode(self, source: Source) -> Ints:
         cells = self._cells(source)
+        if not self.columns[1:]:
+            return cells
         position = np.minimum(np.searchsorted(self.cells, cells), len(self.cells) - 1)
         if rows := source.table.row_numbers[self.cells[position] != cells].tolist():
             raise DataError(
