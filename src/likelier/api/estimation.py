@@ -189,7 +189,7 @@ class Estimation:
         fitted, names, model = self._fitted, self._named.parameters, self._named.model
         solution, kinds = fitted.solution, fitted.kinds[0]
         found = notes.kind_notes(names, kinds, self._parameters.estimate)
-        found += notes.constraint_note(solution.status[0], kinds)
+        found += notes.constraint_note(model, solution.status[0], kinds)
         found += notes.mode_notes(solution, names)
         if model is not None:
             found += notes.slip_notes(model, names, kinds)
@@ -197,6 +197,7 @@ class Estimation:
             if not self._is_robust:
                 found += checking.dispersion_notes(model, self._levels, fitted.nparams)
             found += self._integral.notes() if self._integral else []
+            found += latent_results.range_notes(model, solution.maximum.x[0])
         if (variance := self._residual_variance) is not None:
             found.append(notes.residual_note(variance))
         if (short := self.loglik - self.optimizer.loglik) > 1e-3:

@@ -288,7 +288,7 @@ def _remarks(model: Model, fitted: Fitted, method: str) -> Any:
             found[k] = note
     kinds = fitted.kinds
     for k in np.flatnonzero(solution.status[groups] == Status.BOUNDARY).tolist():
-        found[k] = " ".join([*notes.constraint_note(Status.BOUNDARY, kinds[k]), found[k]])
+        found[k] = " ".join([*notes.constraint_note(model, Status.BOUNDARY, kinds[k]), found[k]])
     if method in small_samples.UNCORRECTED:
         found = found + " " + np.array(small_samples.few_rows(model, fitted), dtype=object)
     return found

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from likelier.arrays import Floats
 from likelier.errors import listing
 from likelier.inference.levels import Levels
 from likelier.inference.solution import Solution
 from likelier.integration.methods import LAPLACE, QUADRATURE
 from likelier.model.bound import Model
+from likelier.model.simulation import out_of_range
 from likelier.render import digits
 from likelier.render.export import Record
 
@@ -45,6 +47,15 @@ def effects(model: Model, levels: Levels, level: float) -> "pd.DataFrame":
     frame = pd.DataFrame(effect_columns(model, levels, level))
     frame.attrs = {"level": level}
     return frame
+
+
+def range_notes(model: Model, x: Floats) -> list[str]:
+    if not model.has_latent or not (share := out_of_range(model, x)):
+        return []
+    return [
+        f"About {100 * share:.2g}% of the latent variables' distribution puts an argument out of its "
+        "range, and adds nothing to the likelihood. A link such as log or logit would avoid that."
+    ]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from likelier.arrays import Floats, Ints
 from likelier.errors import DataError, FitError, LikelierError, listing, name_rows, near_names
 from likelier.inference.estimates import Kind
 from likelier.inference.solution import Solution, Status
+from likelier.integration.methods import CLOSED_FORM
 from likelier.likelihood.protocol import Effort
 from likelier.model.bound import Model
 from likelier.optimize.tolerances import LARGEST_LOG, TIE
@@ -58,9 +59,14 @@ def kind_notes(names: Sequence[str], kinds: Ints, estimates: Floats) -> list[str
     return notes
 
 
-def constraint_note(status: int, kinds: Ints) -> list[str]:
+def constraint_note(model: Model | None, status: int, kinds: Ints) -> list[str]:
     if status != Status.BOUNDARY or (kinds >= Kind.EDGE).any():
         return []
+    if model is not None and model.coordinates.correlations:
+        return [
+            "The maximum is on the boundary: the covariance matrix of some random effects is "
+            "singular, so one of them is a combination of the others."
+        ]
     return ["The maximum is on the boundary: any better point would make some row impossible."]
 
 
@@ -131,7 +137,10 @@ def residual_note(variance: float) -> str:
 def failure(model: Model | None, solution: Solution, problem: int) -> LikelierError:
     """The error for a problem in which the search found no maximum."""
     status, group, likelihood = solution.status[problem], np.array([problem]), solution.likelihood
-    if status == Status.UNBOUNDED:
+    method = likelihood.method
+    inexact = method is not None and method.name != CLOSED_FORM
+    # An integral that has not converged can pass for a spike.
+    if status == Status.UNBOUNDED and not inexact:
         return FitError(
             "The likelihood has no maximum: it grows without limit. That happens when the model "
             "can match some or all of the data exactly, so that a spread shrinks to 0 or a density "

@@ -184,8 +184,14 @@ def _with_status(solution: Solution) -> Fitted:
     problems, kinds, structure = solution.problems, fitted.kinds, solution.likelihood.structure
     _check_estimates(fitted)
     constrained = np.any(structure.binding(solution.maximum[problems], problems), axis=0)
+    constrained |= structure.is_singular(solution.maximum.x[problems], problems)
     # Under separation a coefficient may run off either way. That is still a boundary.
-    unidentified = np.asarray((kinds == Kind.UNIDENTIFIED).any(axis=1))
+    # So is a spread of 0 that leaves its correlations with no meaning.
+    coordinates = solution.likelihood.parameters
+    gone = np.zeros((len(problems), len(coordinates)), bool)
+    gone[:, solution.free] = (kinds == Kind.EDGE) & (fitted.estimates == 0)
+    lost = coordinates.lost_correlations(gone)[:, solution.free]
+    unidentified = np.asarray(((kinds == Kind.UNIDENTIFIED) & ~lost).any(axis=1))
     for k in np.flatnonzero(unidentified & (kinds == Kind.EDGE).any(axis=1)).tolist():
         if (cone := solution.cones[problems[k]]) is not None:
             unidentified[k] = cone.lines > 0

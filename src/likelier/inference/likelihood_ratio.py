@@ -184,8 +184,9 @@ class HypothesisTest:
         """
         if self._extra_flats[k] <= 0:
             return 0
-        lost = self.solution.likelihood.parameters.lost_correlations(self.null.maximum.x[k])
-        return max(int(self._extra_flats[k]) - lost, 0)
+        coordinates, x = self.solution.likelihood.parameters, self.null.maximum.x[k]
+        lost = coordinates.lost_correlations(coordinates.at_edge_of_log(x) & (x < 0))
+        return max(int(self._extra_flats[k] - np.count_nonzero(lost)), 0)
 
     @cached_property
     def is_restricted(self) -> bool:

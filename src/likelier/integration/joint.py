@@ -52,8 +52,11 @@ class Joint:
                     terms = fn.where(symbol(name) > 0, piece.terms, terms if k else 0)
             total += terms
         latents = model.layout.hierarchy.latents
-        with np.errstate(all="ignore"):
-            expr = _shared_branches(settled(Block(total, rows)))
+        # A design that is only planned has no responses yet.
+        if all(response.low.name in rows.columns for response in model.by_row):
+            with np.errstate(all="ignore"):
+                total = settled(Block(total, rows))
+        expr = _shared_branches(total)
         needed = {name for v in latents for name in (v.grouping.key, *v.prior.symbols)}
         return cls(expr, rows.keep(needed | expr.symbols), latents)
 

@@ -42,6 +42,8 @@ class Wanted:
     """Of the derivatives in the parameters."""
     latents: tuple[int, ...] = ()
     """The depths of the variables in which two derivatives are taken."""
+    rough: bool = False
+    """Whether inner integrals serve only to place the nodes of an outer one."""
 
 
 @dataclass

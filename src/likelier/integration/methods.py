@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from likelier.algebra import differentiate, fn, walk
+from likelier.algebra import differentiate, fn, symbols_of, walk
 from likelier.arrays import Floats
 from likelier.errors import ModelError, listing
 from likelier.families.base import is_open
@@ -85,19 +85,21 @@ def _chosen(model: Model, joint: Joint) -> tuple[str, str]:
 
 def _check_smooth(model: Model) -> None:
     """Across a corner or a jump, the derivatives of an integral are not integrals of derivatives."""
-    hierarchy = model.layout.hierarchy
+    specification, hierarchy = model.layout.specification, model.layout.hierarchy
     continuous = {v.variable.name for v in hierarchy.latents if not v.discrete}
-    steps = [n for n in walk(model.arguments) if n.function and n.function.condition]
-    kinks = [
-        n
-        for n in walk([*(b.expr for b in model.blocks), *(v.prior for v in hierarchy.latents)])
-        if is_kink(n)
-    ]
-    if any(node.symbols & continuous for node in steps + kinks):
+    tests = [n for n in walk(specification.arguments) if n.function and n.function.condition]
+    terms = [*(block.expr for block in model.blocks), *(v.prior for v in hierarchy.latents)]
+    if symbols_of([*model.layout.rewrite(tests), *filter(is_kink, walk(terms))]) & continuous:
         raise ModelError(
-            "The likelihood has a corner or a jump in a continuous latent variable, so it cannot be "
-            "integrated accurately. That comes from abs(), min(), max(), a comparison or the Laplace "
-            "family. Use a smooth function, or the Logistic or StudentT family."
+            "The likelihood has a corner or a jump in a continuous latent variable, so it cannot "
+            "be integrated accurately. That comes from abs(), min(), max(), a comparison or a "
+            "Laplace response. Use a smooth function, or the Logistic or StudentT family."
+        )
+    edges = symbols_of(block.expr for block in model.support_slacks) & continuous
+    if edges and not any(family.edge_shape for family in model.families):
+        raise ModelError(
+            "A continuous latent variable moves an edge of the support, as in Uniform or Truncated. "
+            "The density jumps there, so it cannot be integrated accurately."
         )
     if any(
         n.name.role.is_parameter or n.name.role.has_design

@@ -32,6 +32,8 @@ _ENTRIES = 1_000_000
 """Numbers held at once for the nodes of one layer."""
 NODES = 15
 """About this many for each variable."""
+_MOST_NODES = (0, 800, 200, 80)
+"""For each, by the number of continuous variables."""
 _WORK = 400_000
 """Rows times nodes, in what one thread takes at a time."""
 _CALL = 4000.0
@@ -83,6 +85,7 @@ class Nested:
     def __init__(self, joint: Joint, concave: bool) -> None:
         """The latent variables are in nested order. `concave` says that each has only one mode."""
         self._concave, self.joint = concave, joint
+        self._most_nodes = _MOST_NODES[sum(not latent.discrete for latent in joint.latents)]
         rows = joint.rows
         if len(rows) >= _FEWEST_TO_MERGE:
             rows = merged(rows) or rows
@@ -147,7 +150,7 @@ class Nested:
         def sweep(which: Ints, nodes: Floats, log_weights: Floats | None) -> trapezoid.Curve:
             curve = np.zeros((3, *nodes.shape))
             for part in _parts((cost + 4 + held * (log_weights is not None))[which] * len(nodes)):
-                asked = Wanted(0, own) if log_weights is None else full
+                asked = Wanted(0, own, bool(own)) if log_weights is None else full
                 at = self._at_nodes(depth, x, cells[which[part]], nodes[:, part], asked)
                 curve[0][:, part] = at.value
                 if own:
@@ -159,12 +162,9 @@ class Nested:
         work = _CALL / (cost.mean() + 2) if innermost else _CALL / (cost.mean() * 100)
         rule: trapezoid.Rule | summation.Window
         if own:
+            effort = trapezoid.Effort(self._concave, wanted.rough, self._most_nodes, work)
             rule, error = trapezoid.integrate(
-                lambda which, nodes: sweep(which, nodes, None),
-                sweep,
-                len(cells),
-                self._concave,
-                work,
+                lambda which, nodes: sweep(which, nodes, None), sweep, len(cells), effort
             )
         else:
             low, high = (self._value_of(end, x, cells) for end in layer.support)

@@ -1,23 +1,25 @@
-"""Integrals over the real line by the trapezoid rule, for a batch of integrands at once.
+"""Integrals over the real line, for a batch of integrands at once, with their errors measured.
 
-The nodes are evenly spaced in t, where u = centre + width*sinh(t). They are close together around
-the mode, and reach a long tail in few steps. For a smooth integrand the error falls geometrically
-with the spacing (Trefethen and Weideman, 2014).
+Each integrand's mode is found, and it is probed on both sides. One that is nearly normal gets a
+few Gauss-Hermite nodes. Any other gets the trapezoid rule in t, where u = centre + width*sinh(t).
+Those nodes are close together around the centre and reach a long tail in few steps, and the error
+falls geometrically with their spacing (Trefethen and Weideman, 2014).
 
-That error is measured. The first two derivatives of an integrand have integrals of 0, and by
-Poisson's summation formula, what the rule gives for them is its own error times the first two
-powers of its frequency. An integral that is short of its tolerance is done again, with its nodes
-gathered around the interval where the error arose. So a cliff, such as a level with no events has,
-costs nodes only in proportion to the logarithm of its steepness.
+The first two derivatives of an integrand have integrals of 0, so what a rule gives for them shows
+its error. For the trapezoid rule, by Poisson's summation formula, they are that error times the
+first two powers of its frequency. An integral that is short of its tolerance is done again, with
+its nodes gathered around the interval where the error arose. So a cliff, such as a level with no
+events has, costs nodes only in proportion to the logarithm of its steepness.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, ranks_within
+from likelier.arrays import Batch, Floats, Ints, Mask, ranks_within
 from likelier.integration.level_sums import mean_over_nodes
 from likelier.optimize.tolerances import EPSILON
 
@@ -36,9 +38,24 @@ needs more digits."""
 _WIDTH, _SPACING = 4.0, 3.9
 """In standard deviations at the mode. And the step in t, times the e-folds that are wanted."""
 _NEAR_MODE = 0.25
-_MOST_STEPS, _MOST_ROUNDS, _MOST_NODES = 60, 14, 1500
+_NEARLY_NORMAL, _ROUGH_NODES = 0.12, 3
+_DERIVATIVES = 10.0
+"""The error that is charged for the square of that in the derivatives."""
+_MOST_STEPS, _MOST_ROUNDS, _MOST_STALLS = 60, 16, 4
 _SCAN = np.linspace(-5, 5, 9)
 _MOST_MODES = 3
+
+
+@dataclass(frozen=True)
+class Effort:
+    concave: bool
+    """Whether each integrand is known to have one mode."""
+    rough: bool
+    """Whether the integrals only guide a search."""
+    most: int
+    """Nodes for one integral."""
+    work: float
+    """The number of nodes that cost as much as another call."""
 
 
 @dataclass
@@ -49,6 +66,8 @@ class Rule(Batch):
     high: Floats
     step: Floats
     """The longest that is allowed, in t."""
+    most: Ints
+    """Nodes."""
 
     @property
     def ends(self) -> Floats:
@@ -57,7 +76,7 @@ class Rule(Batch):
     @property
     def counts(self) -> Ints:
         needed = np.nan_to_num(np.diff(self.ends, axis=0)[0] / self.step, nan=0)
-        return np.asarray(np.ceil(needed.clip(4, _MOST_NODES)) + 1, dtype=np.intp)
+        return np.asarray(np.ceil(needed.clip(4, self.most)) + 1, dtype=np.intp)
 
     def points(self, count: int) -> tuple[Floats, Floats]:
         """Values of t, and their spacing."""
@@ -83,33 +102,68 @@ def by_size(counts: Ints, work: float) -> list[tuple[Ints, int]]:
     return found
 
 
-def integrate(
-    probe: Probe, measure: Measure, count: int, concave: bool, work: float
-) -> tuple[Rule, Floats]:
-    """The last rule of each integral, and its error."""
-    rule, tolerance = _first_rule(probe, count, concave)
-    error, going = np.full(count, np.inf), np.arange(count)
+def integrate(probe: Probe, measure: Measure, count: int, effort: Effort) -> tuple[Rule, Floats]:
+    """A trapezoid rule for each integral, and its error."""
+    peaks, work = _Peaks.of(probe, count, effort.concave), effort.work
+    centre, spread, everyone = peaks.centre, peaks.spread, np.arange(count)
+    if effort.rough:
+        _gauss_hermite(measure, everyone, centre, spread, _ROUGH_NODES)
+        return Rule(centre, spread, centre, centre, spread, 0 * everyone), np.zeros(count)
+    rule, tolerance, departure = peaks.first_rule(probe, effort.most)
+    error, stalls = np.full(count, np.inf), np.zeros(count)
+    # Fitted to the fewest nodes that reach the tolerance for Poisson and binomial levels.
+    orders = np.ceil((6 + 22 * np.sqrt(departure)) * np.log(tolerance) / np.log(TOLERANCE))
+    easy = np.flatnonzero(departure < _NEARLY_NORMAL)
+    if len(easy) == count or (rule.counts - orders)[easy].sum() > work:
+        for own, size in by_size(orders[easy].astype(np.intp), work):
+            cells = easy[own]
+            error[cells] = _gauss_hermite(measure, cells, centre[cells], spread[cells], size)
+    going = np.flatnonzero(~(error <= tolerance))
+    error[going] = np.inf
     for attempt in range(_MOST_ROUNDS):
-        again = []
-        for own, size in by_size(rule[going].counts, work):
+        again = [going[:0]]
+        for own, size in by_size(rule[going].counts, work) if len(going) else ():
             cells = going[own]
             used = rule[cells]
             nodes, log_weights = used.nodes(size)
             curve = measure(cells, nodes, log_weights)
             terms = _Terms.of(used, curve, log_weights)
-            before, error[cells] = error[cells], terms.error
+            before, error[cells] = error[cells], terms.error(nodes, curve)
+            stalls[cells] += (stalled := error[cells] > before / 2)
             enough = np.maximum(tolerance[cells], TOLERANCE * (attempt > 1))
-            failed = terms.error > np.maximum(enough, terms.rounding)
-            failed &= (used.counts < _MOST_NODES) & (attempt + 1 < _MOST_ROUNDS)
+            failed = (error[cells] > np.maximum(enough, terms.rounding)) & (size < effort.most)
+            failed &= (stalls[cells] < _MOST_STALLS) & (attempt + 1 < _MOST_ROUNDS)
             if failed.any():
-                stalled = terms.error > before / 2
                 better = terms.refined(used, nodes, curve[1], tolerance[cells], stalled)
                 rule[cells[failed]] = better[failed]
                 again.append(cells[failed])
-        if not again:
+        if not len(going := np.concatenate(again)):
             break
-        going = np.concatenate(again)
     return rule, error
+
+
+@functools.cache
+def _hermite(count: int) -> tuple[Floats, Floats]:
+    """Nodes, and the logarithms of weights for an integrand that is not divided by the normal."""
+    scores, weights = np.polynomial.hermite_e.hermegauss(count)
+    return scores[:, None], (np.log(weights) + scores**2 / 2)[:, None]
+
+
+def _gauss_hermite(
+    measure: Measure, cells: Ints, centre: Floats, spread: Floats, count: int
+) -> Floats:
+    """Returns the errors."""
+    scores, log_weights = _hermite(count)
+    value, slope, bend = measure(cells, centre + spread * scores, log_weights + np.log(spread))
+    logs = value + log_weights
+    share = np.exp(logs - logs.max(axis=0))
+    return _residual(share / share.sum(axis=0), slope, bend, spread) / count
+
+
+def _residual(share: Floats, slope: Floats, bend: Floats, spread: Floats) -> Floats:
+    """What a rule gives for the integrand's two derivatives, in standard deviations."""
+    first, second = (mean_over_nodes(each, share) for each in (slope, bend + slope * slope))
+    return np.hypot(first * spread, second * spread * spread)
 
 
 @dataclass(frozen=True)
@@ -136,12 +190,24 @@ class _Terms:
         rounding = 64 * EPSILON * (np.abs(top) + np.abs(rule.centre) / (rule.width * step))
         return cls(logs - top - np.log(total), share / total, first, second, step, rounding)
 
-    @property
-    def error(self) -> Floats:
-        """An integrand that is 0 at every node has none."""
+    @functools.cached_property
+    def aliased(self) -> Floats:
+        """The error from the spacing of the nodes."""
         period = self.step / math.tau
         first, second = (mean_over_nodes(each, self.share) for each in (self.first, self.second))
-        found = np.hypot(first * period, second * period**2) + self.share[0] + self.share[-1]
+        return np.hypot(first * period, second * period**2)
+
+    def error(self, nodes: Floats, curve: Curve) -> Floats:
+        """An integrand that is 0 at every node has none.
+
+        Nodes that crowd on a jump make the value right, but not its derivatives, so those count too.
+        """
+        gaps = nodes - mean_over_nodes(nodes, self.share)
+        spread = np.sqrt(mean_over_nodes(gaps * gaps, self.share))
+        found = np.maximum(
+            self.aliased, _DERIVATIVES * _residual(self.share, *curve[1:], spread) ** 2
+        )
+        found += self.share[0] + self.share[-1]
         return np.where(np.isnan(self.share[0]), 0, np.fmin(found, 1))
 
     def refined(
@@ -162,52 +228,76 @@ class _Terms:
         missed = np.diff(share, axis=0) - step / 2 * (first[1:] + first[:-1])
         worst = np.abs(missed + step**2 / 12 * np.diff(second, axis=0)).argmax(axis=0)
         left, right = nodes[worst, cells], nodes[worst + 1, cells]
-        cut_short = share[0] + share[last] > self.error / 30
+        cut_short = share[0] + share[last] > self.aliased / 30
         return Rule(
             np.where(cut_short, rule.centre, (left + right) / 2),
             np.where(cut_short, rule.width, 2 * (right - left)),
-            *ends,
+            ends[0],
+            ends[1],
             np.minimum(rule.step, step) * np.where(stalled, 0.6, np.where(cut_short, 1, 0.85)),
+            rule.most,
         )
 
 
-def _first_rule(probe: Probe, count: int, concave: bool) -> tuple[Rule, Floats]:
-    """With the tolerance of each integral."""
-    everyone = cells = np.arange(count)
-    start = np.zeros(count)
-    if not concave:
+@dataclass(frozen=True)
+class _Peaks:
+    """Every mode that was found, with the cell that it belongs to."""
+
+    cells: Ints
+    modes: Floats
+    tops: Floats
+    spreads: Floats
+    best: Ints
+    """For each cell, the one with the most mass."""
+
+    @classmethod
+    def of(cls, probe: Probe, count: int, concave: bool) -> "_Peaks":
+        cells, start = np.arange(count), np.zeros(count)
+        if concave:
+            return cls(cells, *_modes(probe, cells, start), cells)
         heights = probe(cells, _SCAN[:, None] + start)[0]
         beside = np.pad(heights, ((1, 1), (0, 0)), constant_values=-np.inf)
         peaks = (heights > beside[:-2]) & (heights >= beside[2:])
         peaks[len(_SCAN) // 2] |= ~peaks.any(axis=0)
-        place, cells = np.nonzero(peaks)
+        cells, place = np.nonzero(peaks.T)
         kept = ranks_within(cells, -heights[place, cells]) < _MOST_MODES
-        cells, start = cells[kept], _SCAN[place[kept]]
-    modes, tops, spreads = _modes(probe, cells, start)
-    mass, best = tops + np.log(spreads), everyone
-    if not concave:
-        best = np.flatnonzero(ranks_within(cells, -mass) == 0)
-        best = best[np.argsort(cells[best])]
-    centre, top, spread = modes[best], tops[best], spreads[best]
-    tolerance = np.clip(_CURVATURE_TOLERANCE * (spread / 8) ** 2, _LEAST_TOLERANCE, TOLERANCE)
-    depth = 2 - np.log(tolerance)
-    # From where a normal curve would be negligible, take one Newton step in the signed root.
-    reach, sides = np.sqrt(2 * depth), np.array([[-1.0], [1.0]])
-    value, slope, _ = probe(everyone, centre + sides * reach * spread)
-    root = np.sqrt(2 * (top - value))
-    further = (reach - root) * root / (-sides * slope * reach * spread)
-    further = np.where(further > 0, 1.3 * further, 0.8 * further)
-    factor = np.where(value > -np.inf, np.where(-sides * slope > 0, 1 + further, 2), 1)
-    low, high = centre + sides * reach * spread * np.nan_to_num(factor, nan=2).clip(0.3, 30)
-    skew = np.abs(np.log((high - centre) / (centre - low)))
-    rule = Rule(centre, _WIDTH * spread, low, high, _SPACING / depth / (1 + skew.clip(0, 1) / 2))
-    if len(other := np.flatnonzero((mass > (mass[best] - depth)[cells]) & (not concave))):
-        own, margin = cells[other], np.abs(modes - centre[cells])[other] > spreads[other]
-        np.minimum.at(rule.low, own, modes[other] - margin * reach[own] * spreads[other])
-        np.maximum.at(rule.high, own, modes[other] + margin * reach[own] * spreads[other])
-        rate = np.hypot(rule.width[own], modes[other] - centre[own])
-        np.minimum.at(rule.step, own, spreads[other] / rate)
-    return rule, tolerance
+        modes, tops, spreads = _modes(probe, cells[kept], _SCAN[place[kept]])
+        best = np.flatnonzero(ranks_within(cells[kept], -tops - np.log(spreads)) == 0)
+        return cls(cells[kept], modes, tops, spreads, best)
+
+    @property
+    def centre(self) -> Floats:
+        return self.modes[self.best]
+
+    @property
+    def spread(self) -> Floats:
+        return self.spreads[self.best]
+
+    def first_rule(self, probe: Probe, most: int) -> tuple[Rule, Floats, Floats]:
+        """With each integral's tolerance, and how far its tails are from a normal curve's."""
+        centre, spread, cells = self.centre, self.spread, self.cells
+        tolerance = np.clip(_CURVATURE_TOLERANCE * (spread / 8) ** 2, _LEAST_TOLERANCE, TOLERANCE)
+        depth = 2 - np.log(tolerance)
+        # From where a normal curve would be negligible, take one Newton step in the signed root.
+        reach, sides = np.sqrt(2 * depth), np.array([[-1.0], [1.0]])
+        value, slope, _ = probe(np.arange(len(centre)), centre + sides * reach * spread)
+        root = np.sqrt(2 * (self.tops[self.best] - value))
+        further = (reach - root) * root / (-sides * slope * reach * spread)
+        further = np.where(further > 0, 1.3 * further, 0.8 * further)
+        factor = np.where(value > -np.inf, np.where(-sides * slope > 0, 1 + further, 2), 1)
+        low, high = centre + sides * reach * spread * np.nan_to_num(factor, nan=2).clip(0.3, 30)
+        skew = np.abs(np.log((high - centre) / (centre - low))).clip(0, 1)
+        step = _SPACING / depth / (1 + skew / 2)
+        rule = Rule(centre, _WIDTH * spread, low, high, step, np.full(len(centre), most))
+        departure, mass = np.abs(root / reach - 1).max(axis=0), self.tops + np.log(self.spreads)
+        apart = np.abs(self.modes - centre[cells]) > self.spreads
+        if len(other := np.flatnonzero(apart & (mass > (mass[self.best] - depth)[cells]))):
+            own, modes, spreads = cells[other], self.modes[other], self.spreads[other]
+            np.minimum.at(rule.low, own, modes - reach[own] * spreads)
+            np.maximum.at(rule.high, own, modes + reach[own] * spreads)
+            np.minimum.at(rule.step, own, spreads / np.hypot(rule.width[own], modes - centre[own]))
+            departure[own] = np.inf
+        return rule, tolerance, departure
 
 
 def _modes(probe: Probe, cells: Ints, start: Floats) -> Curve:
@@ -219,7 +309,7 @@ def _modes(probe: Probe, cells: Ints, start: Floats) -> Curve:
     def newton(slope: Floats, bend: Floats) -> Floats:
         return np.where(bend < 0, slope / -bend, np.copysign(np.inf, slope))
 
-    def settled() -> Floats:
+    def settled() -> Mask:
         return np.asarray(slope * slope < _NEAR_MODE**2 * -bend)
 
     for _ in range(_MOST_STEPS):

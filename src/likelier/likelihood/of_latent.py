@@ -25,16 +25,19 @@ from likelier.likelihood.protocol import (
 )
 from likelier.likelihood.recession import Cone
 from likelier.model.bound import Model
+from likelier.model.coordinates import EDGE_OF_LOG, PLAIN
 from likelier.model.rows import offsets_of
 from likelier.model.simulation import copies_of, redrawn, simulated, with_responses_of
 from likelier.model.specification import Hidden
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Evaluation
-from likelier.optimize.tolerances import EPSILON
+from likelier.optimize.tolerances import EPSILON, NOISE_MARGIN, TIE
 
 _ROUNDING = 16 * EPSILON
 _CONVERGED, _EACH_ROW = 2e-5, 1e-9
 """The most error in a log-likelihood whose integrals have converged."""
+_ON_ITS_WAY, _WAY_BACK = 3.0, np.array([1.5, 3.0, 4.5, 6.0])
+"""In e-folds from a moderate point."""
 _COSTLY, _SECANT_STEPS, _NEAR_ENOUGH = 20_000, 25, 1e-7
 _ROWS_FOR_RANK, _ROWS_FOR_EXPECTATION = 20_000, 60_000
 _MOST_UNITS = 6000
@@ -107,8 +110,56 @@ class LatentStructure(Structure):
         self.periodic = self._ordinary.periodic or not self._only_bars
 
     def cones(self, x: Floats, problems: Ints) -> list[Cone | None]:
-        """A direction that loses nothing in any row loses nothing whatever is added to the rows."""
-        return self._ordinary.cones(x, problems) if self._only_bars else super().cones(x, problems)
+        """A direction that loses nothing in any row loses nothing whatever is added to the rows.
+
+        To those are added the spreads that have gone to 0, and the correlations to 1 or -1.
+        """
+        none = super().cones(x, problems)
+        found = self._ordinary.cones(x, problems) if self._only_bars else none
+        unit, limits = self._likelihood.objective.space.unit[problems], self._at_limits(x, problems)
+        for k in np.flatnonzero(limits.any(axis=1)).tolist():
+            coordinates, size = self._likelihood.parameters, x.shape[1]
+            # A lost spread could come back with any correlation, which only a search can try.
+            if (
+                coordinates.lost_correlations(limits[k] < 0).any()
+                or limits[k, list(coordinates.indirect)].any()
+            ):
+                found[k] = None
+            else:
+                cone = found[k] or Cone(np.zeros((size, 0)), unit[k], np.zeros((0, 0)), False)
+                found[k] = cone.with_rays(limits[k])
+        return found
+
+    def _at_limits(self, x: Floats, problems: Ints) -> Floats:
+        """For each coordinate: -1 or 1 if its maximum is at that end of its scale, and else 0.
+
+        It is if the end is as high as the point, and no place on the way back from there is higher.
+        """
+        likelihood, found = self._likelihood, np.zeros(x.shape)
+        coordinates, centre = likelihood.parameters, likelihood.centre(problems)
+        logged = likelihood.guesses.absent & (coordinates.scales.kind != PLAIN)
+        side = np.sign(x - centre) * (np.abs(x - centre) > _ON_ITS_WAY) * logged
+        edge = np.where(side < 0, *coordinates.box)
+        point, index = np.nonzero((side != 0) & (np.abs(edge) == EDGE_OF_LOG))
+        if len(point):
+            way, own = side[point, index], x[point, index]
+            back = centre[point, index] + way * _WAY_BACK[:, None]
+            tried = np.tile(x[point], (2 + len(back), 1, 1))
+            tried[:, np.arange(len(point)), index] = [own, edge[point, index], *back]
+            owners = np.tile(problems[point], len(tried))
+            at = likelihood.objective(tried.reshape(len(owners), -1), owners, 0)
+            here, end, *others = at.value.reshape(len(tried), -1)
+            slack = TIE / 10 + NOISE_MARGIN * at.noise[: len(point)]
+            found[point, index] = way * (
+                (end > here - slack) & (np.max(others, axis=0) < end + slack)
+            )
+        return found
+
+    def is_singular(self, x: Floats, problems: Ints) -> Mask:
+        correlations = self._likelihood.parameters.correlations
+        if not (partial := [k for own in correlations for k in own.indirect]):
+            return super().is_singular(x, problems)
+        return np.asarray(self._at_limits(x, problems)[:, partial].any(axis=1))
 
     def sensitivity(self, x: Floats, problems: Ints) -> Floats:
         return self._likelihood.score_products(x, problems)

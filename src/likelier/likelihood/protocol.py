@@ -92,6 +92,10 @@ class Structure:
         """Which maxima are against an edge of the support, and against any other inequality."""
         return np.zeros(len(problems), bool), np.zeros(len(problems), bool)
 
+    def is_singular(self, x: Floats, problems: Ints) -> Mask:
+        """Which maxima have a singular covariance matrix, though no correlation is 1 or -1."""
+        return np.zeros(len(problems), bool)
+
     def snapped(self, x: Floats, problems: Ints) -> Floats:
         """The points, with each coordinate that all but equals 0 or a data value set to it."""
         return x

@@ -55,6 +55,18 @@ class Cone:
         """How many directions lose nothing either way."""
         return int(self.basis.shape[1] - rank(self.limits, TIE))
 
+    def with_rays(self, sides: Floats) -> "Cone":
+        """With a ray along each coordinate that has a side, -1 or 1. Others can disturb those."""
+        own, (count, width) = np.flatnonzero(sides), self.limits.shape
+        basis = np.hstack([self.basis, np.diag(self.unit * sides)[:, own]])
+        limits = np.block(
+            [
+                [self.limits, np.zeros((count, len(own)))],
+                [np.zeros((len(own), width)), np.eye(len(own))],
+            ]
+        )
+        return Cone(basis, self.unit, limits, False)
+
     def moves(self, slopes: Floats) -> Mask:
         """Which quantities change in the span of the cone. The others are estimable."""
         return lengths(slopes @ self.basis) > _ORTHOGONAL * lengths(slopes * self.unit)

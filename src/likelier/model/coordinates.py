@@ -130,12 +130,13 @@ class Coordinates:
         found = {k: coordinate(k) * fn.exp(-tilt) for k, tilt in self.tilts.items()}
         return found | {k: z for own in self.correlations for k, z in own.indirect.items()}
 
-    def lost_correlations(self, x: Floats) -> int:
-        """How many belong to an effect whose spread is 0 at a point."""
-        gone = self.at_edge_of_log(x) & (x < 0)
-        return sum(
-            bool(gone[own.spreads[list(p)]].any()) for own in self.correlations for p in own.places
-        )
+    def lost_correlations(self, gone: Mask) -> Mask:
+        """Those that mean nothing if the spreads among some coordinates are 0."""
+        found = np.zeros(gone.shape, bool)
+        for own in self.correlations:
+            for pair, k in own.places.items():
+                found[..., k] = gone[..., own.spreads[list(pair)]].any(axis=-1)
+        return found
 
     def parameter(self, index: int) -> Expr:
         """A parameter as an expression. One that was rotated is a predictor, with a design."""

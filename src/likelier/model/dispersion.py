@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, renumbered
 from likelier.families import Family
 from likelier.model.bound import Model
 from likelier.model.residuals import Fitted, pearson_residuals
@@ -27,26 +27,29 @@ def _normal_score(ratio: Any, df: Any, below: float = np.inf) -> Any:
     return ((1 - second) * root - 1 + first) / np.sqrt(first + second * root**2)
 
 
-def _grouping(model: Model, residuals: Floats) -> str:
-    """The unused column of labels whose levels most clearly differ in their residuals, if any do."""
+def _grouping(model: Model, residuals: Floats, y: Floats) -> str:
+    """The unused column of labels whose levels most clearly differ in residuals, if any do."""
     table, scores = model.table, {"": _CLEARLY}
     unused = [name for name in table.names if name not in model.layout.specification.columns]
     # Ranks keep one wild residual from making its level look different.
     ranks = np.unique(residuals, return_inverse=True)[1]
     for name in [name for name in unused if table.names.count(name) == 1][:_MOST_COLUMNS]:
-        if (
-            table.is_numeric(name)
-            and (np.nan_to_num(table.numbers(name), posinf=0, neginf=0) % 1).any()
-        ):
+        numeric = table.is_numeric(name)
+        if numeric and (np.nan_to_num(table.numbers(name), posinf=0, neginf=0) % 1).any():
             continue
         codes = table.labels(name).codes
-        if codes.min() >= 0 and _FEWEST_LEVELS <= (count := codes.max() + 1) <= len(codes) / 2:
-            means = (np.bincount(codes, ranks) / np.bincount(codes))[codes]
-            dfs = count - 1, len(codes) - count
-            with np.errstate(all="ignore"):
-                scores[name] = _normal_score(
-                    means.var() / np.var(ranks - means) * dfs[1] / dfs[0], *dfs
-                )
+        if codes.min() < 0 or not _FEWEST_LEVELS <= (count := codes.max() + 1) <= len(codes) / 2:
+            continue
+        if (y == y[renumbered(codes)[1]][codes]).all():
+            continue
+        # A trend in a column of numbers calls for a slope instead.
+        own = ranks - np.polynomial.Polynomial.fit(codes, ranks, int(numeric))(codes)
+        means, dfs = (
+            (np.bincount(codes, own) / np.bincount(codes))[codes],
+            (count - 1, len(y) - count),
+        )
+        with np.errstate(all="ignore"):
+            scores[name] = _normal_score(means.var() / np.var(own - means) * dfs[1] / dfs[0], *dfs)
     return max(scores, key=scores.__getitem__)
 
 
@@ -85,7 +88,8 @@ def overdispersion(
                 f"{name} expects about 1. The intervals are too narrow and the p-values too small. "
                 f"Try {_WIDER[name]} in place of {name}.{_SAME_MEAN.get(name, '')}"
             )
-            if search and (column := _grouping(model, np.where(counted, residuals, 0))):
+            y = rows.columns[response.low.name]
+            if search and (column := _grouping(model, np.where(counted, residuals, 0), y)):
                 notes[group] += (
                     f" Rows with the same {column} are alike, so a random effect may serve better: "
                     f"add (1 | {column if column.isidentifier() else f'`{column}`'}) to a sub-model."

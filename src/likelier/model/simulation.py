@@ -15,6 +15,7 @@ from likelier.model.specification import variables_of
 from likelier.model.terms import Factor
 
 MAX_SIMULATED_ROWS = 50_000_000
+_TRIALS = 20_000
 
 
 def repeated(rows: Rows, times: Ints | int) -> tuple[Rows, Ints]:
@@ -59,6 +60,11 @@ def redrawn(
     rows, _ = unweighted(model.rows.of_groups(groups))
     complete, columns = model.layout.hierarchy.drawn(rows, x, rng), {}
     for response in model.responses:
+        if model.has_latent and complete.values([response.valid], x)[0].any():
+            raise ModelError(
+                f"Some values of the latent variables put an argument of {response.family.name} "
+                "out of its range, so the model cannot be simulated. Use a link such as log or logit."
+            )
         y = columns[response.low.name] = columns[response.high.name] = draw(
             response, complete, x, rng
         )
@@ -67,6 +73,17 @@ def redrawn(
             columns[response.low.name] = np.minimum(y, limit)
             columns[response.high.name] = np.where(y <= limit, y, math.inf)
     return model.on(rows.with_columns(columns))
+
+
+def out_of_range(model: Model, x: Floats) -> float:
+    """The share of rows whose arguments a draw of the latent variables would make invalid."""
+    valid = sum((response.valid for response in model.by_row), fn.ZERO)
+    if valid is fn.ZERO:
+        return 0.0
+    index = np.linspace(0, len(model.rows) - 1, _TRIALS).round().astype(np.intp)
+    rows, points = model.rows.take(index).apart(), np.tile(x, (_TRIALS, 1))
+    drawn = model.layout.hierarchy.drawn(rows, points, np.random.default_rng(0))
+    return float(np.mean(drawn.values([valid], points)[0] != 0))
 
 
 def with_responses_of(model: Model, made: Model) -> Model:

@@ -82,7 +82,9 @@ def _difference(function: Function, position: int) -> Function:
 
         # An argument near 0 may be a shape, for which only a relative step is small.
         near, far = (_STEP * np.maximum(np.abs(x), least) for least in (1e-300, 1e-2))
-        step = np.where(np.abs(at(near) - at(0)) < 1e-3 * _STEP * np.abs(at(0)), far, near)
+        step = near
+        if (near < far).any():
+            step = np.where(np.abs(at(near) / at(0) - 1) < 1e-3 * _STEP, far, near)
         return (at(step) - at(-step)) / (2 * step)
 
     def partials(*_: Expr) -> Sequence[Operand]:
