@@ -69,6 +69,7 @@ def compare(
         "models": [fit.model for fit in fits],
         "names": labels,
         "nobs": fits[0].nobs,
+        "reml": fits[0].reml,
     }
     if isinstance(named, NamedModel):
         table.attrs |= {"source": named.table.source, "where": named.where}

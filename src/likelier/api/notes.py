@@ -9,10 +9,9 @@ from likelier.arrays import Floats, Ints
 from likelier.errors import DataError, FitError, LikelierError, listing, name_rows, near_names
 from likelier.inference.estimates import Kind
 from likelier.inference.solution import Solution, Status
-from likelier.integration.methods import CLOSED_FORM
 from likelier.likelihood.protocol import Effort
 from likelier.model.bound import Model
-from likelier.optimize.tolerances import LARGEST_LOG, TIE
+from likelier.optimize.tolerances import LARGEST_LOG, REMOTE, SPIKE_GROWTH, TIE
 
 _NEARLY_AS_HIGH = 4.0
 _NO_COINCIDENCE = math.log(1e-3)
@@ -137,10 +136,7 @@ def residual_note(variance: float) -> str:
 def failure(model: Model | None, solution: Solution, problem: int) -> LikelierError:
     """The error for a problem in which the search found no maximum."""
     status, group, likelihood = solution.status[problem], np.array([problem]), solution.likelihood
-    method = likelihood.method
-    inexact = method is not None and method.name != CLOSED_FORM
-    # An integral that has not converged can pass for a spike.
-    if status == Status.UNBOUNDED and not inexact:
+    if _is_unbounded(solution, problem):
         return FitError(
             "The likelihood has no maximum: it grows without limit. That happens when the model "
             "can match some or all of the data exactly, so that a spread shrinks to 0 or a density "
@@ -174,6 +170,19 @@ def failure(model: Model | None, solution: Solution, problem: int) -> LikelierEr
         else "The function must be smooth near its peak. Try other start values, or give bounds."
     )
     return FitError(f"No maximum of the likelihood could be verified. {advice}")
+
+
+def _is_unbounded(solution: Solution, problem: int) -> bool:
+    """An integral loses its digits on the way up a spike, and one that has not converged can pass
+    for a spike. So there the evidence is a steady gain as a scale shrinks.
+    """
+    likelihood, status = solution.likelihood, solution.status[problem]
+    if likelihood.method is None:
+        return bool(status == Status.UNBOUNDED)
+    peak, space = solution.maximum[np.array([problem])], solution.objective.space
+    shrunk = space.logged & (space.log_sizes(peak.x, np.array([problem])) < -REMOTE)
+    rising = (shrunk & (peak.gradient < -SPIKE_GROWTH)).any()
+    return bool(rising and status != Status.INVALID_DATA and not likelihood.structure.bounded)
 
 
 def _latent_failure(model: Model, solution: Solution, problem: int) -> LikelierError:

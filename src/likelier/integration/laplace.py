@@ -157,7 +157,11 @@ class Mode:
 
 
 def _rounding(mode: Mode) -> Floats:
-    return np.asarray(4 * EPSILON * np.nan_to_num(mode.factor.condition))
+    """From the factorisation, and from the latent values where the data pin them very tightly."""
+    pattern = mode.batch.pattern
+    curvature = pattern.gathered([mode.entries[k, k] for k in range(len(pattern.index))])
+    pinned = np.sqrt(pattern.total(np.abs(curvature) * mode.u**2))
+    return np.asarray(4 * EPSILON * np.nan_to_num(mode.factor.condition + pinned))
 
 
 class Laplace:

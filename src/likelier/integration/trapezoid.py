@@ -41,7 +41,12 @@ _NEAR_MODE = 0.25
 _NEARLY_NORMAL, _ROUGH_NODES = 0.12, 3
 _DERIVATIVES = 10.0
 """The error that is charged for the square of that in the derivatives."""
-_MOST_STEPS, _MOST_ROUNDS, _MOST_STALLS = 60, 16, 4
+_MOST_STEPS, _MOST_ROUNDS, _MOST_STALLS = 50, 8, 3
+_HOPELESS = 1e30
+_SHARP_TURN, _SHARP_JUMP = 4.0, 0.2
+"""Between two nodes, in the logarithm: a change of slope times their distance, and a change of
+height that the slopes do not explain."""
+_ZOOM, _MOST_ZOOMS, _BESIDE_CLIFF = np.linspace(0, 1, 9), 7, 3.2
 _SCAN = np.linspace(-5, 5, 9)
 _MOST_MODES = 3
 
@@ -129,17 +134,24 @@ def integrate(probe: Probe, measure: Measure, count: int, effort: Effort) -> tup
             curve = measure(cells, nodes, log_weights)
             terms = _Terms.of(used, curve, log_weights)
             before, error[cells] = error[cells], terms.error(nodes, curve)
-            stalls[cells] += (stalled := error[cells] > before / 2)
+            stalls[cells] += error[cells] > before / 2
             enough = np.maximum(tolerance[cells], TOLERANCE * (attempt > 1))
             failed = (error[cells] > np.maximum(enough, terms.rounding)) & (size < effort.most)
             failed &= (stalls[cells] < _MOST_STALLS) & (attempt + 1 < _MOST_ROUNDS)
             if failed.any():
-                better = terms.refined(used, nodes, curve[1], tolerance[cells], stalled)
-                rule[cells[failed]] = better[failed]
-                again.append(cells[failed])
+                cells, last = cells[failed], (nodes[:, failed], _columns(curve, failed))
+                goal = log_weights[:, failed], tolerance[cells], error[cells]
+                better = _refined(probe, cells, used[failed], *last, *goal)
+                hopeful = np.isfinite(better.centre)
+                rule[cells[hopeful]] = better[hopeful]
+                again.append(cells[hopeful])
         if not len(going := np.concatenate(again)):
             break
-    return rule, error
+    return rule, np.minimum(error, 1)
+
+
+def _columns(curve: Curve, cells: Mask) -> Curve:
+    return curve[0][:, cells], curve[1][:, cells], curve[2][:, cells]
 
 
 @functools.cache
@@ -197,46 +209,58 @@ class _Terms:
         first, second = (mean_over_nodes(each, self.share) for each in (self.first, self.second))
         return np.hypot(first * period, second * period**2)
 
+    def spread(self, nodes: Floats) -> Floats:
+        gaps = nodes - mean_over_nodes(nodes, self.share)
+        return np.sqrt(mean_over_nodes(gaps * gaps, self.share))
+
     def error(self, nodes: Floats, curve: Curve) -> Floats:
         """An integrand that is 0 at every node has none.
 
         Nodes that crowd on a jump make the value right, but not its derivatives, so those count too.
         """
-        gaps = nodes - mean_over_nodes(nodes, self.share)
-        spread = np.sqrt(mean_over_nodes(gaps * gaps, self.share))
+        spread = self.spread(nodes)
         found = np.maximum(
             self.aliased, _DERIVATIVES * _residual(self.share, *curve[1:], spread) ** 2
         )
         found += self.share[0] + self.share[-1]
-        return np.where(np.isnan(self.share[0]), 0, np.fmin(found, 1))
+        return np.where(np.isnan(self.share[0]), 0, np.fmin(found, _HOPELESS))
 
-    def refined(
-        self, rule: Rule, nodes: Floats, slope: Floats, tolerance: Floats, stalled: Floats
-    ) -> Rule:
-        cells, last, floor = np.arange(len(rule)), len(nodes) - 1, np.log(tolerance) - 3
-        ends = []
+    def ends(self, rule: Rule, nodes: Floats, slope: Floats, tolerance: Floats) -> list[Floats]:
+        """Where the integrand becomes negligible on each side."""
+        cells, floor, found = np.arange(len(rule)), np.log(tolerance) - 3, []
+        # Beside a cliff, a term matters more through its derivatives than itself.
+        sizes = self.log_share + 2 * np.log(
+            np.fmin(np.hypot(1, slope * self.spread(nodes) / 8), 1e15)
+        )
         for side, order in ((-1, slice(None)), (1, slice(None, None, -1))):
-            place, log_share = nodes[order], self.log_share[order]
+            place, log_share = nodes[order], sizes[order]
             outside = np.maximum((log_share > floor).argmax(axis=0) - 1, 0)
             # A concave curve is below its tangent. Any other is followed twice as far.
             fall, reach = -side * slope[order][0], np.abs(place[0] - rule.centre)
             more = np.where(fall > 0, np.fmin((log_share[0] - floor + 2) / fall, 30 * reach), reach)
-            ends.append(place[outside, cells] + side * np.where(log_share[0] > floor, more, 0))
-        share, step = self.share, self.step
-        first, second = (np.nan_to_num(each * share) for each in (self.first, self.second))
-        # What the corrected trapezoid rule misses of each interval's known change.
-        missed = np.diff(share, axis=0) - step / 2 * (first[1:] + first[:-1])
-        worst = np.abs(missed + step**2 / 12 * np.diff(second, axis=0)).argmax(axis=0)
-        left, right = nodes[worst, cells], nodes[worst + 1, cells]
-        cut_short = share[0] + share[last] > self.aliased / 30
-        return Rule(
-            np.where(cut_short, rule.centre, (left + right) / 2),
-            np.where(cut_short, rule.width, 2 * (right - left)),
-            ends[0],
-            ends[1],
-            np.minimum(rule.step, step) * np.where(stalled, 0.6, np.where(cut_short, 1, 0.85)),
-            rule.most,
-        )
+            found.append(place[outside, cells] + side * np.where(log_share[0] > floor, more, 0))
+        return found
+
+
+def _refined(
+    probe: Probe, cells: Ints, rule: Rule, nodes: Floats, curve: Curve, log_weights: Floats,
+    tolerance: Floats, error: Floats,
+) -> Rule:  # fmt: skip
+    """A rule that reaches further, gathers its nodes on what the last one missed, or has more."""
+    terms = _Terms.of(rule, curve, log_weights)
+    rule.low, rule.high = terms.ends(rule, nodes, curve[1], tolerance)
+    low, high, hidden = _roughest(nodes, curve)
+    cut_short = terms.share[0] + terms.share[-1] > terms.aliased / 30
+    # The error falls geometrically with the step, so this much finer a one would do.
+    finer = 0.9 * np.clip(np.log(error) / np.log(tolerance), 0.5, 0.9)
+    rule.step = np.minimum(rule.step, terms.step) * np.where(cut_short & ~hidden, 0.9, finer)
+    if len(own := np.flatnonzero(hidden)):
+        low, high = _located(probe, cells[own], low[own], high[own])
+        rule.centre[own], rule.width[own] = (low + high) / 2, (high - low) / 2
+        # The derivatives beside a cliff are as much larger as it is narrow, and must cancel.
+        digits = -np.log(tolerance[own] * np.minimum(high - low, 1))
+        rule.step[own] = np.minimum(terms.step[own], _BESIDE_CLIFF / digits)
+    return rule
 
 
 @dataclass(frozen=True)
@@ -301,34 +325,83 @@ class _Peaks:
 
 
 def _modes(probe: Probe, cells: Ints, start: Floats) -> Curve:
-    """Each mode, its height and the standard deviation there, by a guarded Newton's method."""
-    u = start.copy()
-    value, slope, bend = (each[0] for each in probe(cells, u[None]))
-    radius, boost = np.full(len(u), 3.0), np.ones(len(u))
+    """Near each mode: a point, its height and the standard deviation there.
+
+    Newton's method is kept between the nearest points that rise and fall. Where it would leave
+    them, the next point is where their tangents meet, which finds the edge of a cliff at once.
+    """
+    count = len(start)
+    best = np.array([start, *(each[0] for each in probe(cells, start[None]))])
+    u, value, slope, bend = best
+    # The point, height and slope of the nearest trial on each side.
+    sides = np.full((2, 3, count), np.nan)
+    sides[:, 0] = [[-np.inf], [np.inf]]
+    sides[(slope < 0).astype(np.intp), :, np.arange(count)] = best[:3].T
+    radius, boost = np.full(count, 3.0), np.ones(count)
+    going = np.flatnonzero(np.isfinite(value + slope) & (slope != 0))
 
     def newton(slope: Floats, bend: Floats) -> Floats:
         return np.where(bend < 0, slope / -bend, np.copysign(np.inf, slope))
 
-    def settled() -> Mask:
-        return np.asarray(slope * slope < _NEAR_MODE**2 * -bend)
-
-    for _ in range(_MOST_STEPS):
-        going = np.flatnonzero(~settled() & np.isfinite(value + slope) & (slope != 0))
-        if not len(going):
+    for iteration in range(_MOST_STEPS):
+        if not len(going := going[~(slope[going] ** 2 < _NEAR_MODE**2 * -bend[going])]):
             break
+        (low, left, rise), (high, right, fall) = sides[:, :, going]
         plain = newton(slope[going], bend[going])
-        step = np.clip(boost[going] * plain, -radius[going], radius[going])
-        there = [each[0] for each in probe(cells[going], (u[going] + step)[None])]
-        gain, promised = there[0] - value[going], slope[going] * step
-        taken = gain > 0
-        shrink = np.fmax(promised / (2 * (promised - gain)), 0.1)
-        radius[going] = np.abs(step) * np.where(taken, 4, np.minimum(shrink, 0.5))
+        trial = u[going] + np.clip(boost[going] * plain, -radius[going], radius[going])
+        if (outside := ~((trial > low) & (trial < high))).any():
+            share = (right - left - fall * (high - low)) / (rise - fall) / (high - low)
+            # The tangents of a concave curve also bound what there is left to gain.
+            room = left + rise * share * (high - low) - value[going]
+            # Against an exponential wall they meet at the wall, so every other step halves.
+            share = np.where((share > 0) & (share < 1) & (iteration % 2 == 0), share, 0.5)
+            trial = np.where(outside, low + share * (high - low), trial)
+            kept = (
+                ~(outside & (room >= 0) & (room < _NEAR_MODE**2)) & (trial > low) & (trial < high)
+            )
+            going, trial, plain = going[kept], trial[kept], plain[kept]
+            if not len(going):
+                break
+        there = np.array([trial, *(each[0] for each in probe(cells[going], trial[None]))])
+        taken = (there[1] > value[going]) & np.isfinite(there[2])
+        beyond = np.where(taken, there[2] < 0, trial > u[going]).astype(np.intp)
+        sides[beyond, :, going] = there[:3].T
         # Down the side of an exponential, each Newton step is only as long as the last.
-        slow = taken & (newton(there[1], there[2]) / plain > 0.7)
-        boost[going] = np.where(slow, 2 * boost[going], 1)
-        u[going[taken]] += step[taken]
-        for whole, part in zip((value, slope, bend), there, strict=True):
-            whole[going[taken]] = part[taken]
-    last = np.where(settled(), slope / -bend, 0)
+        slow = taken & (newton(there[2], there[3]) / plain > 0.7)
+        boost[going], radius[going] = np.where(slow, 2 * boost[going], 1), 4 * radius[going]
+        best[:, going[taken]] = there[:, taken]
+    last = np.where(slope**2 < _NEAR_MODE**2 * -bend, slope / -bend, 0)
     spread = np.where((bend < 0) & (bend > -np.inf), np.minimum((-bend) ** -0.5, 3), 1)
     return u + last, value + np.nan_to_num(last * slope / 2), spread
+
+
+def _roughest(nodes: Floats, curve: Curve) -> tuple[Floats, Floats, Mask]:
+    """The ends of the highest interval that hides detail, and whether there is one that matters."""
+    (value, slope, _), cells = curve, np.arange(nodes.shape[1])
+    length = np.diff(nodes, axis=0)
+    turn = np.abs(np.diff(slope, axis=0)) * length
+    jump = np.abs(np.diff(value, axis=0) - length / 2 * (slope[1:] + slope[:-1]))
+    height = np.maximum(value[1:], value[:-1]) - value.max(axis=0)
+    # Far down a tail, more detail is needed to do the same harm.
+    allowed = 1 - height / 2
+    smooth = (turn < _SHARP_TURN * allowed) & (jump < _SHARP_JUMP * allowed)
+    height = np.where(smooth | np.isnan(height), -np.inf, height)
+    worst = height.argmax(axis=0)
+    return (
+        nodes[worst, cells],
+        nodes[worst + 1, cells],
+        height[worst, cells] > np.log(_LEAST_TOLERANCE),
+    )
+
+
+def _located(probe: Probe, cells: Ints, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Narrow some intervals on to the detail that they hide. NaN if it is too fine to resolve."""
+    going = np.arange(len(cells))
+    for _ in range(_MOST_ZOOMS):
+        nodes = low[going] + (high - low)[going] * _ZOOM[:, None]
+        left, right, hidden = _roughest(nodes, probe(cells[going], nodes))
+        if not len(going := going[hidden]):
+            break
+        low[going], high[going] = left[hidden], right[hidden]
+    low[going] = np.nan
+    return low, high

@@ -64,7 +64,8 @@ class LatentStarts:
             high=np.where(self.absent, coordinates.box[1], space.high),
             unit=np.where(plain & (self.centre != 0), np.abs(self.centre), space.unit),
             origin=np.where(self.absent, self.centre * ~plain, space.origin),
-            curved=space.curved | plain,
+            # As a spread grows without limit, the coefficients grow in proportion.
+            curved=coordinates.scales.kind == PLAIN,
             cusps=False,
         )
 

@@ -31,12 +31,12 @@ from likelier.model.simulation import copies_of, redrawn, simulated, with_respon
 from likelier.model.specification import Hidden
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Evaluation
-from likelier.optimize.tolerances import EPSILON, NOISE_MARGIN, TIE
+from likelier.optimize.tolerances import EPSILON, LOOSE_TIE, NOISE_MARGIN, TIE
 
 _ROUNDING = 16 * EPSILON
 _CONVERGED, _EACH_ROW = 2e-5, 1e-9
 """The most error in a log-likelihood whose integrals have converged."""
-_ON_ITS_WAY, _WAY_BACK = 3.0, np.array([1.5, 3.0, 4.5, 6.0])
+_ON_ITS_WAY, _WAY_BACK = 3.0, np.arange(0, 7, 1.5)
 """In e-folds from a moderate point."""
 _COSTLY, _SECANT_STEPS, _NEAR_ENOUGH = 20_000, 25, 1e-7
 _ROWS_FOR_RANK, _ROWS_FOR_EXPECTATION = 20_000, 60_000
@@ -133,7 +133,7 @@ class LatentStructure(Structure):
     def _at_limits(self, x: Floats, problems: Ints) -> Floats:
         """For each coordinate: -1 or 1 if its maximum is at that end of its scale, and else 0.
 
-        It is if the end is as high as the point, and no place on the way back from there is higher.
+        It is if the end is as high as the point, and the way back from there only falls.
         """
         likelihood, found = self._likelihood, np.zeros(x.shape)
         coordinates, centre = likelihood.parameters, likelihood.centre(problems)
@@ -150,9 +150,8 @@ class LatentStructure(Structure):
             at = likelihood.objective(tried.reshape(len(owners), -1), owners, 0)
             here, end, *others = at.value.reshape(len(tried), -1)
             slack = TIE / 10 + NOISE_MARGIN * at.noise[: len(point)]
-            found[point, index] = way * (
-                (end > here - slack) & (np.max(others, axis=0) < end + slack)
-            )
+            highest = (end > here - slack) & (np.max(others, axis=0) < end + slack)
+            found[point, index] = way * (highest & (np.min(others, axis=0) < end - LOOSE_TIE))
         return found
 
     def is_singular(self, x: Floats, problems: Ints) -> Mask:
