@@ -8,4 +8,4 @@ ALTERNATIVES = {"two-sided": 0.0, "less": -1.0, "greater": 1.0}
 OPTIMIZERS = ("auto", "newton", "bfgs", "l-bfgs-b", "nelder-mead", "brent", "annealing", "grid")
 INTEGRATIONS = ("auto", "exact", "laplace")
 EFFECTS = ("fitted", "average", "typical")
-PICTURES = ("data", "profiles", "region", "qq", "intervals", "test")
+PICTURES = ("data", "profiles", "region", "qq", "intervals", "effects", "test")

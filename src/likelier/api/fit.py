@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from likelier.api.naming import NamedLikelihood
 from likelier.api.publishing import destination, report
 from likelier.api.result import Result
 from likelier.api.robust import Robust
+from likelier.api.views.criterion import title_of
 from likelier.api.views.summary import Summary
 from likelier.choices import INTERVAL_METHODS
 from likelier.errors import ModelError
@@ -36,7 +38,9 @@ if TYPE_CHECKING:
 class Fit(Estimation, Result):
     """A verified maximum of a likelihood, and all the inference that follows from it."""
 
-    _title = Summary._title
+    @cached_property
+    def _title(self) -> str:  # type: ignore[override]
+        return title_of("fit", self.reml)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._named, self._fitted.start, self.optimizer)
@@ -54,18 +58,22 @@ class Fit(Estimation, Result):
         robust: bool = False,
         cluster: str | None = None,
         predictions: "pd.DataFrame | None" = None,
+        effects: bool = False,
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
     ) -> Summary:
         """What `print(fit)` shows, at any level and with more in it.
 
         `derive` holds expressions, and `tests` hypotheses or finished tests. Tests use `method`
-        unless `test_method` is given. `predictions` is a table from `predict`.
+        unless `test_method` is given. `predictions` is a table from `predict`. With `effects`, it
+        lists each level's latent values.
 
         With `robust` or `cluster`, all that it shows is from the sandwich: finished tests and
         predictions are made again.
         """
         level, method = probability(level, "level"), choice(method, INTERVAL_METHODS, "method")
+        if effects not in (True, False):
+            raise ModelError(f"effects must be True or False here, not {effects!r}.")
         simulation, sandwich = Simulation.of(simulations, seed), None
         if robust or cluster is not None:
             _check_robust_methods(method, test_method)
@@ -91,6 +99,7 @@ class Fit(Estimation, Result):
             tuple(map(done, [tests] if isinstance(tests, str | Test) else tests)),
             sandwich,
             predictions,
+            self.effects(level) if effects else None,
         )
 
     def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> Robust:
@@ -103,8 +112,8 @@ class Fit(Estimation, Result):
         Args:
             ax: Matplotlib axes, or a list with one for each panel. By default, a new figure.
             kind: "data" beside the fit, the "profiles" of the parameters, the joint "region" of
-                two, a "qq" plot of quantile residuals, or the "intervals". A function has no
-                data, so its default is "profiles".
+                two, a "qq" plot of quantile residuals, the "intervals", or the "effects" of
+                each level. A function has no data, so its default is "profiles".
             options: The `level` and `method` of bands and intervals, the quantities to draw (`of`),
                 the `scale` of profiles, a predictor to draw `against`, and which `response`.
         """

@@ -5,6 +5,7 @@ from typing import Any
 
 from likelier.api.naming import NamedModel
 from likelier.api.prediction import Wanted
+from likelier.api.views.effects import latents_named
 from likelier.api.views.pictures import Choice
 from likelier.data import Table
 from likelier.inference.equations import read_hypothesis
@@ -26,14 +27,20 @@ def preflight(
     prediction: tuple[Table, Wanted] | None = None,
     robust: bool = False,
     always: bool = False,
+    effects: bool = False,
 ) -> None:
     """`setting` holds the options of `fit`. The model itself is checked only if `always`."""
     if cluster is not None:
         table.require(cluster)
-    if not (always or derive or tests or picture or prediction):
+    if not (always or derive or tests or picture or prediction or effects):
         return
     options = Options.read(setting["start"], setting["bounds"], setting["fixed"])
-    named = NamedModel.read(ModelCall(model, options, setting["weights"]), table, setting["where"])
+    call = ModelCall(
+        model, options, setting["weights"], integration=setting["integration"], reml=setting["reml"]
+    )
+    named = NamedModel.read(call, table, setting["where"])
+    if effects:
+        latents_named(named)
     for text in derive:
         named.quantity(text)
     for text in tests:

@@ -23,12 +23,12 @@ _Value = TypeVar("_Value")
 
 _NEEDS = {
     "complete": "by",
-    **dict.fromkeys(("what", "quantile", "survival", "interval"), "predict"),
+    **dict.fromkeys(("what", "quantile", "survival", "interval", "predict_effects"), "predict"),
     **dict.fromkeys(("picture", "of", "scale", "against"), "plot"),
     **dict.fromkeys(("test_method", "alternative"), "test"),
 }
 _NOT_FOR_GROUPS = (
-    *("optimizer", "test_method", "robust", "cluster", "predict"),
+    *("optimizer", "test_method", "robust", "cluster", "predict", "effects"),
     *("picture", "scale", "against", "response"),
 )
 
@@ -69,7 +69,7 @@ def _simulation(options: Namespace) -> dict[str, Any]:
 
 def _read(options: Namespace) -> tuple[Table, dict[str, Any]]:
     """The data, and the arguments that bind a model to it."""
-    setting = _limits(options)
+    setting = _limits(options) | {"integration": options.integration, "reml": options.reml}
     if hasattr(options, "start"):
         setting["start"] = _by_name(options.start, "--start")
     table, where = lk.load(options.data, options.sheet), dict[str, list[str]]()
@@ -88,6 +88,8 @@ def fit(options: Namespace) -> None:
     shared = {"level": options.level, "method": options.method, **_simulation(options)}
     if options.by:
         return _fit_groups(options, output, shared)
+    if options.effects and options.predict and options.format == "csv":
+        raise ModelError("CSV holds one table. Give --effects or --predict, or use --format json.")
     picture = _chosen(
         kind=options.picture,
         of=options.of,
@@ -105,6 +107,7 @@ def fit(options: Namespace) -> None:
         level=options.level,
         method=options.method,
         response=options.response,
+        effects=options.predict_effects,
     )
     preflight(
         options.model,
@@ -117,6 +120,7 @@ def fit(options: Namespace) -> None:
         picture if options.plot else None,
         None if new_rows is None else (new_rows, wanted),
         options.robust,
+        effects=options.effects,
     )
     found = lk.fit(options.model, table, optimizer=options.optimizer, **setting)
     # A robust summary makes its predictions again, so a profile band would be wasted.
@@ -132,6 +136,7 @@ def fit(options: Namespace) -> None:
         robust=options.robust,
         cluster=options.cluster,
         predictions=predictions,
+        effects=options.effects,
         **shared,
     )
     return output.send(summary, **picture)
@@ -180,6 +185,7 @@ def compare(options: Namespace) -> None:
         with blaming(model):
             fits.append(lk.fit(model, table, optimizer=options.optimizer, **own))
     found = lk.compare(*fits, names=options.name or None, method=options.method, **simulation)
+    found.attrs["reml"] = options.reml
     output.send(as_result(found))
 
 

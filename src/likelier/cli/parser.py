@@ -82,6 +82,15 @@ def _parameters(parser: _Parser, fitted: bool) -> None:
         group.add_argument("--optimizer", metavar="NAME", default="auto", help=optimizers)
 
 
+def _latent(parser: _Parser) -> _Group:
+    group = parser.add_argument_group("latent variables (random effects)")
+    _choice(group, "--integration", choices.INTEGRATIONS, "how to integrate them out")
+    group.add_argument(
+        "--reml", action="store_true", help="use the restricted likelihood of a Normal linear model"
+    )
+    return group
+
+
 def _level(group: _Group) -> None:
     group.add_argument(
         "--level", metavar="P", type=arguments.share, default=0.95, help="of intervals (0.95)"
@@ -125,6 +134,9 @@ def _fit(parser: _Parser) -> None:
     _many(group, "--by", "COL", "fit each group of rows on its own")
     group.add_argument("--complete", action="store_true", help="list the empty groups too")
     _parameters(parser, fitted=True)
+    _latent(parser).add_argument(
+        "--effects", action="store_true", help="list each level's values, with intervals"
+    )
 
     group = parser.add_argument_group("intervals and tests")
     _many(group, "--derive", "EXPR", "also estimate an expression of the parameters")
@@ -150,6 +162,7 @@ def _fit(parser: _Parser) -> None:
     )
     kinds = ("confidence", "prediction", "none")
     _choice(group, "--interval", kinds, "the kind to give", default=None)
+    _choice(group, "--predict-effects", choices.EFFECTS, "of the rows' levels", default=None)
     group.add_argument("--response", metavar="NAME", help="which to predict or draw, of several")
 
     group = _output(parser)
@@ -162,6 +175,7 @@ def _compare(parser: _Parser) -> None:
     _data(parser)
     parser.add_argument("models", metavar="MODEL", nargs="+", help="two or more, each in quotes")
     _parameters(parser, fitted=True)
+    _latent(parser)
     group = parser.add_argument_group("tests")
     _choice(group, "--method", choices.COMPARISON_METHODS, "of the p-values of nested models")
     _simulation(group)
@@ -172,6 +186,7 @@ def _grid(parser: _Parser) -> None:
     _data(parser)
     parser.add_argument("model", metavar="MODEL", help="in quotes")
     _parameters(parser, fitted=False)
+    _latent(parser)
     group = parser.add_argument_group("grid")
     axis = "the values of a parameter, or a list as in p=0.1,0.2; others are maximised over"
     _many(group, "--axis", "NAME=LOW:HIGH:STEP", axis, arguments.axis)

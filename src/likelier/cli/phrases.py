@@ -18,6 +18,20 @@ PHRASES = {
     "has a value in every `by` column.": "has a value in every --by column.",
     "two quantities. Choose them with `of`.": "two quantities. Choose them with --of.",
     "to draw. Choose some with `of`.": "to draw. Choose some with --of.",
+    "For a new level, use effects='average' or effects='typical'.": (
+        "For a new level, use --predict-effects average or typical."
+    ),
+    "effects='average' or effects='typical', or the default method.": (
+        "--predict-effects average or typical, or the default method."
+    ),
+    "Give fewer rows, or use effects='typical'.": "Give fewer rows, or use --predict-effects typical.",
+    "effects is for a model with latent": "--predict-effects is for a model with latent",
+    "For the exact one, leave out `integration`.": "For the exact one, leave out --integration.",
+    ". Use integration='laplace'.": ". Use --integration laplace.",
+    "fit each model with integration='laplace'.": "use --integration laplace.",
+    "differ. Fit both without reml.": "differ. Fit both without --reml.",
+    "Leave out reml to fit this model": "Leave out --reml to fit this model",
+    "units. Fit without reml for this.": "units. Fit without --reml for this.",
 }
 # These hold users' names, so each must match a whole message.
 _FORMS = {

@@ -9,6 +9,7 @@ import numpy as np
 from likelier.api import wording
 from likelier.api.group_table import TESTS
 from likelier.api.result import gallery
+from likelier.api.views.criterion import criterion_named, reml_fact
 from likelier.api.views.frame import Frame
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
@@ -62,7 +63,7 @@ class Comparison(Frame):
             Paragraph("A small p-value rejects the second, simpler model in favour of the first."),
         ]
         return [
-            Facts([*models, *self._origin(), ("Used", used)]),
+            Facts([*models, *self._origin(), ("Used", used), reml_fact(self._reml)]),
             Heading("Information criteria (lower is better)"),
             Table(header, criteria),
             Paragraph(f"Model {number[best['model']]} has the lowest AIC."),
@@ -83,8 +84,8 @@ class Comparison(Frame):
             *self._blocks(),
             gallery(self._panels()),
             *wording.methods(
-                f"We fitted {len(self._rows)} models by maximum likelihood and compared them by "
-                "Akaike's information criterion (AIC)",
+                f"We fitted {len(self._rows)} models by {criterion_named(self._reml)} and compared "
+                "them by Akaike's information criterion (AIC)",
                 "Nested models were also compared with likelihood-ratio tests." if tested else "",
             ),
         ]

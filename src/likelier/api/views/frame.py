@@ -33,6 +33,10 @@ class Frame(Result):
     def _source(self) -> str:
         return str(self._about.get("source", ""))
 
+    @property
+    def _reml(self) -> bool:
+        return bool(self._about.get("reml"))
+
     @cached_property
     def _rows(self) -> list[dict[str, Any]]:
         return records_of(self._frame)

@@ -9,6 +9,7 @@ from typing import Any
 from likelier.api import wording
 from likelier.api.group_table import RESULTS, TESTS
 from likelier.api.result import gallery
+from likelier.api.views.criterion import criterion_named, reml_fact, title_of
 from likelier.api.views.frame import Frame
 from likelier.errors import ModelError, listing, suggest
 from likelier.render import digits
@@ -24,7 +25,9 @@ def _apart(keys: Sequence[Any]) -> list[str]:
 
 
 class Groups(Frame):
-    _title = "Maximum-likelihood fits by group"
+    @cached_property
+    def _title(self) -> str:  # type: ignore[override]
+        return title_of("fits by group", self._reml)
 
     def _columns(self) -> Sequence[str]:
         return (*self._about["by"], *RESULTS, *(TESTS if self._about.get("test") else ()))
@@ -62,6 +65,7 @@ class Groups(Frame):
             ("Weights", about.get("weights") or ""),
             ("Groups", f"{len(groups):,} by {listing(by)}: {tally}"),
             ("Used", used),
+            reml_fact(self._reml),
         ]
         named = wording.intervals_named(about["level"], about["method"])
         marks, notes = wording.numbered(row["note"] for row in rows)
@@ -148,8 +152,8 @@ class Groups(Frame):
             Heading("Pictures"),
             pictures,
             *wording.methods(
-                f"The model {wording.on_one_line(about['model'])} was fitted by maximum likelihood "
-                f"to each group defined by {listing(about['by'])}",
+                f"The model {wording.on_one_line(about['model'])} was fitted by "
+                f"{criterion_named(self._reml)} to each group defined by {listing(about['by'])}",
                 f"Uncertainty is given as {named} confidence intervals.",
                 f"{about['test']} was assessed with {test}." if about.get("test") else "",
             ),

@@ -15,6 +15,7 @@ from likelier.api.naming import NamedLikelihood
 from likelier.api.profiles import curve_scale
 from likelier.api.robust import Robust
 from likelier.api.views.data_picture import data_panel
+from likelier.api.views.effects import effects_panels, latents_named
 from likelier.api.views.scene import Scene, predictors
 from likelier.choices import PICTURES
 from likelier.errors import LikelierError, ModelError, suggest
@@ -66,8 +67,11 @@ class Choice:
                 f"The {kind} picture shows the likelihood, which trusts the model's variance. With "
                 "robust errors, draw the intervals."
             )
-        for text in of:
-            named.quantity(text)
+        if kind == "effects":
+            latents_named(named, of)
+        else:
+            for text in of:
+                named.quantity(text)
         if kind == "test" and not has_tests:
             raise ModelError("A picture of a test needs a hypothesis to be tested.")
         if kind == "region" and len(of or named.parameters) != 2:
@@ -103,6 +107,8 @@ def summary_panels(summary: Findings, **options: Any) -> list[Panel]:
         return [data_panel(scene, asked.against) for scene in scenes]
     if asked.kind == "qq":
         return [_quantiles(fit, response) for response in asked.responses(fit._named)]
+    if asked.kind == "effects":
+        return effects_panels(summary.fit, level, asked.of)
     if asked.kind == "region":
         return fit.region(names[0], names[1], level)._panels()
     if asked.kind == "test":
@@ -114,13 +120,17 @@ def summary_panels(summary: Findings, **options: Any) -> list[Panel]:
 
 
 def _quantiles(fit: Estimation, response: Response) -> Panel:
-    rows = unweighted(response.observed(fit._named.require_model("residuals").rows))[0]
-    x = fit._solution.maximum.x
-    residuals = quantile_residuals(response, rows, x, np.random.default_rng(0))
+    model, rng = fit._named.require_model("residuals"), np.random.default_rng(0)
+    rows, x = unweighted(response.observed(model.rows))[0], fit._solution.maximum.x
+    if model.has_latent:
+        rows, x = fit._levels.posterior.drawn(rows, rng), fit._levels.x[None]
+    residuals = quantile_residuals(response, rows, x, rng)
     draw = partial(overlay.quantiles, residuals=residuals, title=f"Q-Q plot of {response.label}")
     caption = "Quantile residuals. If the model is right, most points lie in the band."
     if response.family.discrete or response.family.atom_at_zero or response.censored:
         caption += " Counts and censored values are spread at random within their range."
+    if model.has_latent:
+        caption += " The latent variables are drawn at random, given the data."
     return Panel(draw, caption)
 
 
@@ -148,6 +158,7 @@ def report_panels(summary: Findings) -> tuple[list[Panel], Block]:
     wanted = {
         "data": summary.fit._named.model is not None,
         "qq": summary.fit._named.model is not None and summary.fit.nobs >= 3,
+        "effects": summary.fit.integration is not None,
         "profiles": 0 < count <= most_profiles,
         "intervals": count > most_profiles,
         "region": len(summary.parameters) == 2

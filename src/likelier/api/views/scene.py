@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from likelier.algebra import Expr, fn, symbol, symbols_of
+from likelier.algebra import REAL, Expr, fn, symbol, symbols_of
 from likelier.api import wording
 from likelier.api.estimation import Estimation
 from likelier.arrays import Floats, Ints
-from likelier.errors import listing
+from likelier.errors import ModelError, listing
 from likelier.families import Family
+from likelier.integration.joint import has_latent
+from likelier.integration.methods import LAPLACE, QUADRATURE
+from likelier.likelihood.averages import averaged
 from likelier.model.bound import Model
 from likelier.model.grouping import combinations
 from likelier.model.newdata import Needs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
+from likelier.render.plots.axis import evenly
 from likelier.render.plots.canvas import COLOURS
 from likelier.render.plots.overlay import Labels, Points
 
@@ -28,19 +32,21 @@ MOST_CURVES, CURVE_POINTS = len(COLOURS), 400
 _ONE_SD = 0.8413447460685429
 """The share of a normal distribution that is below its mean plus its standard deviation."""
 _ROWS_TRIED = 50
+_POPULATIONS = {None: "", "average": ", averaged over levels", "typical": ", in a typical level"}
 _MOST_PROFILE_WORK = 50_000
 """Rows times parameters. Past it, a profile band is slow, and the Wald band is close to it."""
 
 
 def _trials(family: Family) -> Expr | None:
+    """A number of trials that is latent is not known, so no response is a share of it."""
     found = [*(family[name] for name in family.data_arguments), *map(_trials, family.parts)]
-    return next((expr for expr in found if expr is not None), None)
+    return next((expr for expr in found if expr is not None and not has_latent(expr)), None)
 
 
 def predictors(model: Model, response: Response) -> tuple[list[str], list[str]]:
     """The columns that vary along a line, and those that make groups. Trials are neither."""
     trials, table = _trials(response.family), model.table
-    needs = Needs.of(model, [expr for expr in response.arguments if expr is not trials])
+    needs = Needs.of(model, [expr for expr in response.arguments if expr is not trials], "average")
     matched = [i.column for i in model.layout.specification.inputs.values() if i.label is not None]
     numeric, factors = list[str](), list[str]()
     for name in needs.columns:
@@ -58,6 +64,8 @@ class Scene:
         self.model = fit._named.require_model("A picture of the data")
         self.family, self.rows = response.family, response.observed(self.model.rows)
         self.table = self.model.table.take(np.arange(len(self.rows)))
+        self.hierarchy = self.model.layout.hierarchy.using(response.arguments)
+        self.groupings = list({v.grouping.key: v.grouping for v in self.hierarchy.latents}.values())
         self.subject = self.model.observation(response).subject
         self.low, self.high = (self.rows.columns[end.name] for end in (response.low, response.high))
         self._trials = _trials(self.family)
@@ -71,13 +79,16 @@ class Scene:
             for names in predictors(self.model, response)
         )
         quick = method == "wald" or len(self.rows) * fit.nparams > _MOST_PROFILE_WORK
+        # Each step of a profile would need a numerical integral for every level.
+        integral = fit._named.likelihood.method
+        quick |= integral is not None and integral.name in (QUADRATURE, LAPLACE)
         self.method = "wald" if quick else "profile"
 
     def _error_columns(self) -> dict[str, Expr]:
         """The columns that move a measurement's spread, each with a centre that it does not."""
         if self.family.discrete or self.family.atom_at_zero:
             return {}
-        symbols = symbols_of(self.response.arguments)
+        symbols = symbols_of(list(map(self.hierarchy.typical, self.response.arguments)))
         terms = Needs.of(self.model, [symbol(name) for name in symbols & self.rows.designs.keys()])
         found, count = {}, len(self.rows)
         for key, used in self.model.layout.specification.inputs.items():
@@ -98,9 +109,15 @@ class Scene:
         return found
 
     def values(self, expr: Expr, rows: Rows | None = None) -> Floats:
-        """At the estimate."""
+        """At the estimate, and in a typical level."""
         chosen = self.rows if rows is None else rows
-        return chosen.values([expr], self.fit._solution.maximum.x)[0]
+        return chosen.values([self.hierarchy.typical(expr)], self.fit._solution.maximum.x)[0]
+
+    def fitted(self, expr: Expr, rows: Rows | None = None) -> Floats:
+        """At the estimate, and with the effects of each row's own levels."""
+        if not has_latent(expr):
+            return self.values(expr, rows)
+        return self.fit._levels.fitted(expr, self.rows if rows is None else rows)
 
     def for_any_row(self, expr: Expr, at: Floats) -> Floats:
         """An expression in `AT` that is the same in every row."""
@@ -119,14 +136,33 @@ class Scene:
         return of_errors and bool(np.isfinite(self.values(self._mean)).all())
 
     @property
-    def centre(self) -> Floats:
-        return self.values(self._mean if self.has_mean else self._median)
+    def central(self) -> Expr:
+        return self._mean if self.has_mean else self._median
+
+    @cached_property
+    def effects(self) -> str | None:
+        """What the population's curve does about latent variables, if they move it.
+
+        Data from many levels scatter about the average. That is drawn unless it may not exist.
+        """
+        if not has_latent(self.central):
+            return None
+        return "average" if self.has_mean and self._has_average() else "typical"
+
+    def _has_average(self) -> bool:
+        rows = self.rows.take(evenly(len(self.rows), _ROWS_TRIED))
+        x, items = self.fit._solution.maximum.x, np.arange(len(rows))
+        try:
+            average = averaged(self._mean, self.hierarchy, rows, REAL, x[0])
+        except ModelError:
+            return False
+        return bool(np.isfinite(average.values(x[0 * items], items)).all())
 
     def points(self, x: Floats, shares: bool = True) -> Points:
         """The responses, as shares of their trials or as they are."""
         weights = self.rows.weights
         if self.errors:
-            error = self.values(self._spread)
+            error = self.fitted(self._spread)
             return Points(x, self.low, weights * (error.min() / error) ** 2, error)
         if not shares or self._trials is None:
             return Points(x, self.low, weights)
@@ -151,7 +187,7 @@ class Scene:
 
     def new_rows(self, like: Sequence[int]) -> "pd.DataFrame":
         """Copies of these rows, with each numeric predictor at its median."""
-        needs = Needs.of(self.model, self.response.arguments)
+        needs = Needs.of(self.model, self.response.arguments, "average")
         frame = (
             self.table.keep(needs.columns).take(np.array(like, np.intp)).to_pandas(needs.factors)
         )
@@ -169,10 +205,26 @@ class Scene:
             level=self.level,
             method=self.method,
             response=self.response.label,
+            effects=self.effects,
         )
         return found[["estimate", "lower", "upper"][: 3 if band else 1]].to_numpy(float)
 
-    def labels(self, x: str, shares: bool = True, band: str = "band", remark: str = "") -> Labels:
+    def caption(self, opening: str, labels: Labels) -> str:
+        """With latent variables there are several things that a fitted value could mean."""
+        if not self.effects:
+            return f"{opening}."
+        band = f", with its {labels.band}" if labels.band else ""
+        parts = opening, f"In bold: {labels.fitted.lower()}{band}", labels.remark
+        return ". ".join(filter(None, parts)) + "."
+
+    def labels(
+        self,
+        x: str,
+        shares: bool = True,
+        band: str = "band",
+        remark: str = "",
+        population: bool = True,
+    ) -> Labels:
         y, centre = self.response.label, "mean" if self.has_mean else "median"
         if shares and self._trials is not None:
             y, centre = f"{y}, as a proportion", "proportion"
@@ -183,5 +235,5 @@ class Scene:
             if self.errors
             else "Data"
         )
-        fitted = f"Fitted {centre}"
+        fitted = f"Fitted {centre}{_POPULATIONS[self.effects if population else None]}"
         return Labels(x, y, title, fitted, named * bool(self.fit.estimates), remark, data)

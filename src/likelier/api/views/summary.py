@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from likelier.api import wording
 from likelier.api.intervals import interval_table
 from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
+from likelier.api.views.criterion import criterion_named, title_of
+from likelier.api.views.effects import effects_table, reported_effects
 from likelier.api.views.pictures import Findings, report_panels, summary_panels
 from likelier.errors import listing
 from likelier.render import digits
@@ -33,9 +36,13 @@ class Summary(Findings, Result):
     """What `Fit.summary` returns."""
 
     predictions: "pd.DataFrame | None" = None
+    effects: "pd.DataFrame | None" = None
 
-    _title = "Maximum-likelihood fit"
     _passed_on = ("kind", "of", "scale", "against", "response")
+
+    @cached_property
+    def _title(self) -> str:  # type: ignore[override]
+        return title_of("fit", self.fit.reml)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -71,6 +78,8 @@ class Summary(Findings, Result):
             blocks += test._blocks()
         if self.predictions is not None:
             blocks += _predictions(self.predictions)
+        if self.effects is not None:
+            blocks += effects_table(self.effects)
         return blocks
 
     def _quality(self) -> list[tuple[str, str]]:
@@ -108,6 +117,7 @@ class Summary(Findings, Result):
             "tests": [test._content() for test in self.tests],
             "robust": self.robust and self.robust._content(),
             "predictions": None if self.predictions is None else records_of(self.predictions),
+            "effects": None if self.effects is None else records_of(self.effects),
             "notes": self.notes,
             "optimizer": vars(fit.optimizer),
             "version": __version__,
@@ -116,6 +126,8 @@ class Summary(Findings, Result):
     def _records(self) -> Sequence[Record]:
         if self.predictions is not None:
             return records_of(self.predictions)
+        if self.effects is not None:
+            return records_of(self.effects)
         fit = self.fit
         shared = {"loglik": fit.loglik, "nobs": fit.nobs, "status": fit.status}
         records: list[Record] = []
@@ -138,15 +150,17 @@ class Summary(Findings, Result):
 
     def _page(self) -> list[Block]:
         panels, notes = report_panels(self)
-        return [*self._blocks(), Heading("Pictures"), gallery(panels), notes, *self._methods()]
+        blocks = self._blocks()
+        if self.fit.integration and self.effects is None:
+            blocks += reported_effects(self.fit, self.level)
+        return [*blocks, Heading("Pictures"), gallery(panels), notes, *self._methods()]
 
     def _methods(self) -> list[Block]:
         fit, model = self.fit, wording.on_one_line(self.fit.model)
         first = f"The likelihood {model} was maximised"
         if fit._named.model is not None:
             size = digits.counted(fit.nobs, "observation")
-            how = "restricted maximum likelihood (REML)" if fit.reml else "maximum likelihood"
-            first = f"The model {model} was fitted to {size} by {how}"
+            first = f"The model {model} was fitted to {size} by {criterion_named(fit.reml)}"
         tests = list(dict.fromkeys(wording.test_named(t.method, t.robust) for t in self.tests))
         variance, robust = fit._residual_variance, self.robust
         fixed = wording.assignments(fit.fixed.items())

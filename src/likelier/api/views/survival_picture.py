@@ -10,14 +10,16 @@ from functools import partial
 
 import numpy as np
 
-from likelier.algebra import Expr, constant, fn, symbol
+from likelier.algebra import UNIT, Expr, constant, fn, symbol
 from likelier.api.views.scene import AT, CURVE_POINTS, Scene
 from likelier.api.views.strata import strata
 from likelier.arrays import Floats, Ints
+from likelier.errors import listing
 from likelier.inference.confidence import profile
 from likelier.inference.estimates import Request
 from likelier.inference.reference import critical_root
-from likelier.likelihood.quantities import Share
+from likelier.likelihood.averages import averaged
+from likelier.likelihood.quantities import Quantities, Share
 from likelier.model.newdata import Needs
 from likelier.model.rows import Rows
 from likelier.model.validation import support_of
@@ -30,6 +32,7 @@ from likelier.render.plots.overlay import Points, Series
 from likelier.render.plots.survival import Lifetimes
 
 _ROWS_AVERAGED, _BAND_POINTS = 40, 25
+_LATENT_POINTS = 100
 _ROWS_PAIRED, _ROUNDS = 200, 30
 _ENDS = symbol("entry"), symbol("limit")
 _LEAST = 1e-100
@@ -49,7 +52,9 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
     entry, limit = scene.rows.values(scene.response.truncation)
     lifetimes = Lifetimes(scene.low, scene.high, entry, limit, scene.rows.weights)
     family = scene.response.untruncated
-    used = Needs.of(scene.model, [argument for _, argument, _ in family.ranges()]).columns
+    used = Needs.of(
+        scene.model, [argument for _, argument, _ in family.ranges()], "average"
+    ).columns
     factors, numeric = ([n for n in names if n in used] for names in (scene.factors, scene.numeric))
     medians = scene.values(family.quantile(0.5))
     codes, names = strata(scene, *(([], [against]) if against else (factors, numeric)), medians)
@@ -61,12 +66,13 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
     # An axis must reach the entries, but one that is all but 0 needs no decades of its own.
     axis = Axis.of(np.append(ends, np.minimum(entry[np.isfinite(entry)], 0)))
     origin = 0.0 if not axis.logged and 0 < ends.min() < np.ptp(ends) else ends.min()
-    series, censored, averaged = [], [], False
+    series, censored, mixed = [], [], False
+    count, model = (_LATENT_POINTS, _Marginal) if scene.groupings else (CURVE_POINTS, _Fitted)
     for name, own in zip(names, members, strict=True):
         window = float(entry[own].min()), float(limit[own].max())
         start = window[0] if math.isfinite(window[0]) else origin
-        at = axis.spaced(start, min(window[1], ends.max()), CURVE_POINTS)
-        fitted = _Fitted(scene, own[np.argsort(medians[own], kind="stable")], *window)
+        at = axis.spaced(start, min(window[1], ends.max()), count)
+        fitted = model(scene, own[np.argsort(medians[own], kind="stable")], *window)
         curve, (x, y) = fitted.curve(at), lifetimes[own].estimate()
         steps = Points(np.append(start, x), np.append(1.0, y), np.ones(len(x) + 1))
         marks = _along(at, axis.position(at), curve, scene.family.discrete)
@@ -74,7 +80,7 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
         series.append(Series(name, steps, at, curve, band))
         marked = lifetimes[own].right_censored_only & (scene.high[own] == math.inf)
         censored.append(scene.low[own][marked])
-        averaged |= fitted.is_average
+        mixed |= fitted.is_average
 
     estimator = "Kaplan-Meier estimate" if lifetimes.right_censored_only else "Turnbull estimate"
     remarks = []
@@ -85,14 +91,16 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
     if apart := len(entry) - sum(map(len, members)):
         rows = digits.counted(apart, "row")
         remarks.append(f"Not drawn: {rows} cut off by a time with no one at risk.")
+    over = listing(["rows"] * mixed + ["levels"] * bool(scene.groupings))
     labels = replace(
-        scene.labels(scene.subject, shares=False, remark=" ".join(remarks)),
+        scene.labels(scene.subject, shares=False, remark=" ".join(remarks), population=False),
         y="Proportion beyond this value (survival)",
-        fitted="Fitted survival, averaged over rows" if averaged else "Fitted survival",
+        fitted=f"Fitted survival, averaged over {over}" if over else "Fitted survival",
         data=estimator,
     )
     draw = partial(overlay.survival, series=series, censored=censored, labels=labels, axis=axis)
-    return Panel(draw, f"The {estimator} of survival, with the fitted curve.")
+    marginal = ", averaged over new levels (marginal survival)" * bool(scene.groupings)
+    return Panel(draw, f"The {estimator} of survival, with the fitted curve{marginal}.")
 
 
 def _along(at: Floats, positions: Floats, curve: Floats, discrete: bool) -> Floats:
@@ -126,6 +134,7 @@ class _Fitted:
         self._within = fn.exp(family.log_between(constant(entry), AT) - window)
         rows = scene.rows.take(ordered, np.array([0, len(ordered)]))
         arguments = [scene.values(argument, rows) for _, argument, _ in family.ranges()]
+        arguments += [rows.columns[slope] for slope in scene.hierarchy.slopes]
         self.is_average = any((each != each[0]).any() for each in arguments)
         self._chosen, self._shares = ordered[:1], np.ones(1)
         if self.is_average:
@@ -183,15 +192,44 @@ class _Fitted:
         ends[at <= max(self._entry, least)] = 1
         ends[at >= self._limit] = 0
         asked = np.minimum(self.curve(at), self._average(self._within, at)) > _LEAST
-        if not asked.any():
-            return np.column_stack([at, ends])
-        quantities = Share(self._beyond, self._within, self._rows(at[asked]))
-        with scene.fit._same_peak():
-            request = Request.of(scene.fit._solution, quantities)
-            if scene.method == "profile":
-                ends[asked] = profile(request, scene.level).ends
-            else:
-                scales, centre = request.scales, request.estimates.value
-                reach = critical_root(scene.level, 1) * request.se / scales.slope(centre)
-                ends[asked] = scales.natural(centre + SIDES[:, None] * reach).T
+        if asked.any():
+            with scene.fit._same_peak():
+                ends[asked] = self._ends(at[asked])
         return np.column_stack([at, ends])
+
+    def _ends(self, at: Floats) -> Floats:
+        scene = self._scene
+        request = Request.of(scene.fit._solution, Share(self._beyond, self._within, self._rows(at)))
+        if scene.method == "profile":
+            return profile(request, scene.level).ends
+        scales, centre = request.scales, request.estimates.value
+        reach = critical_root(scene.level, 1) * request.se / scales.slope(centre)
+        return scales.natural(centre + SIDES[:, None] * reach).T
+
+
+class _Marginal(_Fitted):
+    """The same, averaged over new levels too, as an estimate that ignores the levels is."""
+
+    def _each_row(self, expr: Expr, at: Floats) -> Quantities:
+        rows = self._rows(at)
+        rows = replace(rows, offsets=rows.offsets[[0, -1]], weight=None)
+        return averaged(
+            expr, self._scene.hierarchy, rows, UNIT, self._scene.fit._solution.maximum.x[0]
+        )
+
+    @np.errstate(all="ignore")
+    def _average(self, expr: Expr, at: Floats) -> Floats:
+        each, items = self._each_row(expr, at), np.arange(len(at) * len(self._shares))
+        inner = each.values(self._scene.fit._solution.maximum.x[0 * items], items)
+        return np.asarray(each.scales.natural(inner).reshape(len(at), -1) @ self._shares)
+
+    def _ends(self, at: Floats) -> Floats:
+        """By the delta method."""
+        from scipy.special import expit
+
+        request = Request.of(self._scene.fit._solution, self._each_row(self._beyond, at))
+        means = np.kron(np.eye(len(at)), self._shares)
+        se = np.sqrt(np.diag(means @ request.covariance() @ means.T))
+        beyond, within = self.curve(at), self._average(self._within, at)
+        reach = critical_root(self._scene.level, 1) * se / (beyond * within)
+        return np.asarray(expit(np.log(beyond / within) + SIDES[:, None] * reach).T)

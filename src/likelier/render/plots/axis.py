@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from likelier.arrays import Floats
+from likelier.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,3 +55,8 @@ class Axis:
 
 
 LINEAR = Axis()
+
+
+def evenly(count: int, most: int) -> Ints:
+    """Places at even steps among `count`, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)

@@ -1,5 +1,6 @@
 """Data beside what a model makes of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -65,6 +66,14 @@ class Points:
 
 
 @dataclass(frozen=True)
+class Thread:
+    """The fitted values of one level of a grouping."""
+
+    x: Floats
+    y: Floats
+
+
+@dataclass(frozen=True)
 class Series:
     """The data of one group, and the model's curve with its band."""
 
@@ -74,6 +83,7 @@ class Series:
     y: Floats
     band: Floats | None = None
     """Rows of x, lower and upper."""
+    threads: Sequence[Thread] = ()
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,7 @@ class Labels:
     band: str = ""
     remark: str = ""
     data: str = "Data"
+    threads: str = ""
 
 
 def _scatter(ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str) -> None:
@@ -156,6 +167,15 @@ def _band(ax: "Axes", band: Floats | None, colour: str, label: str) -> None:
         ax.vlines(x[0], lower[0], upper[0], colour, alpha=0.3, lw=6, label=label)
 
 
+def _threads(ax: "Axes", threads: Sequence[Thread], colour: str, label: str) -> None:
+    """Thin lines. A level at one x has no curve, and gets a dash."""
+    for thread in threads:
+        dash = "" if np.ptp(thread.x) else "_"
+        ax.plot(thread.x, thread.y, color=colour, lw=0.7, alpha=0.55, marker=dash, ms=9, zorder=2.5)
+    if threads and label:
+        ax.plot([], [], color=colour, lw=0.7, label=literal(label, 40, 1))
+
+
 def _set_view(ax: "Axes", heights: Floats, ends: Floats) -> tuple[float, float]:
     """Make the vertical axis hold the heights and the intervals' ends, and return its limits.
 
@@ -182,12 +202,15 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, axis: Axis = LINEAR
     alone = len(series) == 1
     largest = max(each.points.size.max(initial=1) for each in series)
     axis.apply(ax)
-    heights = np.concatenate([values for each in series for values in (each.y, each.points.y)])
+    heights = np.concatenate(
+        [y for each in series for y in (each.y, each.points.y, *(t.y for t in each.threads))]
+    )
     bands = [each.band[:, 1:] for each in series if each.band is not None and labels.band]
     ends = np.concatenate([np.empty((0, 2)), *bands])
     bottom, top = _set_view(ax, heights, np.vstack([ends, *(each.points.bars for each in series)]))
     for k, each in enumerate(series):
         _data(ax, each.points, largest, k, INK if alone else COLOURS[k], labels.data * alone, axis)
+        _threads(ax, each.threads, COLOURS[k], labels.threads * alone)
         tick = "" if np.ptp(each.x) else "_"  # A group at one x has no curve.
         ax.plot(
             each.x, each.y, marker=tick, color=COLOURS[k], ls=DASHES[k % 4], lw=2, ms=14, zorder=3
@@ -204,6 +227,8 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, axis: Axis = LINEAR
     bars = labels.data * (not alone and series[0].points.error is not None)
     remarks = (
         described,
+        f"Thin: {labels.threads[:1].lower()}{labels.threads[1:]}"
+        * bool(labels.threads and not alone),
         bars,
         "Diamonds are local means" * means,
         labels.remark,
@@ -214,7 +239,45 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, axis: Axis = LINEAR
     finish(ax, labels.x, labels.y, labels.title, remark)
 
 
-def levels(ax: "Axes", names: list[str], points: Points, fitted: Floats, labels: Labels) -> None:
+def _name_ticks(ax: "Axes", names: list[str]) -> None:
+    angle, side = (45, "right") if sum(map(len, names)) > 45 else (0, "center")
+    if crowded := len(names) > 20:
+        angle, side = 90, "center"
+    shown = [literal(name, 24, 1) for name in names]
+    ax.set_xticks(np.arange(len(names)), shown, rotation=angle, ha=side)
+    if crowded:
+        ax.tick_params(axis="x", labelsize="x-small")
+    ax.set_xlim(-0.6, len(names) - 0.4)
+
+
+def ranked_levels(
+    ax: "Axes", names: list[str], series: Series, own: Floats, labels: Labels
+) -> None:
+    """Each level's data and `own` fitted value, across the population's line and its band."""
+    points, at = series.points, np.arange(len(names))
+    if np.isin(points.y, (0, 1)).all():
+        size = np.bincount(level := points.x.astype(np.intp), points.size)
+        points = Points(at.astype(float), np.bincount(level, points.size * points.y) / size, size)
+    _scatter(ax, points, points.size.max(), 0, INK, labels.data)
+    ends = np.empty((0, 2)) if series.band is None else series.band[:, 1:]
+    _set_view(ax, np.concatenate([points.y, own, series.y]), np.vstack([ends, points.bars]))
+    ax.hlines(own, at - 0.4, at + 0.4, RED, lw=2, label=literal(labels.threads, 40, 1), zorder=3)
+    ax.plot(series.x, series.y, color=BLUE, lw=2, label=labels.fitted, zorder=1.5)
+    _band(ax, series.band, BLUE, labels.band)
+    _name_ticks(ax, names)
+    remarks = labels.remark, _unknown(ends) if labels.band else ""
+    finish(ax, labels.x, labels.y, labels.title, ". ".join(filter(None, remarks)))
+    legend_on_top(ax)
+
+
+def levels(
+    ax: "Axes",
+    names: list[str],
+    points: Points,
+    fitted: Floats,
+    labels: Labels,
+    threads: Sequence[Thread] = (),
+) -> None:
     """`points.x` is each row's level. `fitted` has an estimate and two ends for each level."""
     at, estimate, ends = np.arange(len(names)), fitted[:, 0], fitted[:, 1:]
     if np.isin(points.y, (0, 1)).all():
@@ -223,18 +286,18 @@ def levels(ax: "Axes", names: list[str], points: Points, fitted: Floats, labels:
         jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(points.x))
         points = replace(points, x=points.x + jitter)
     _scatter(ax, replace(points, x=points.x - 0.1), points.size.max(), 0, GREY, labels.data)
-    bottom, top = _set_view(ax, np.append(points.y, estimate), np.vstack([ends, points.bars]))
+    heights = np.concatenate([points.y, estimate, *(thread.y for thread in threads)])
+    bottom, top = _set_view(ax, heights, np.vstack([ends, points.bars]))
+    _threads(ax, [replace(t, x=t.x + 0.1) for t in threads], RED, labels.threads)
     lower, upper = np.clip(np.where(np.isnan(ends), estimate[:, None], ends), bottom, top).T
     cut = ""
     for beyond, edge, marker in ((ends[:, 0] < bottom, bottom, "v"), (ends[:, 1] > top, top, "^")):
         if beyond.any():
             ax.plot(at[beyond] + 0.2, [edge] * beyond.sum(), marker, color=BLUE, clip_on=False)
             cut = "An arrow marks an interval that goes further"
-    ax.plot(at + 0.2, estimate, "s", color=BLUE, ms=5, label=labels.fitted)
-    ax.vlines(at + 0.2, lower, upper, BLUE, lw=2, label=labels.band)
-    angle, side = (45, "right") if sum(map(len, names)) > 45 else (0, "center")
-    ax.set_xticks(at, [literal(name, 24, 1) for name in names], rotation=angle, ha=side)
-    ax.set_xlim(-0.6, len(names) - 0.4)
+    ax.plot(at + 0.2, estimate, "s", color=BLUE, ms=5, label=labels.fitted, zorder=3)
+    ax.vlines(at + 0.2, lower, upper, BLUE, lw=2, label=labels.band, zorder=3)
+    _name_ticks(ax, names)
     remarks = labels.remark, cut, _unknown(ends) if labels.band else ""
     finish(ax, labels.x, labels.y, labels.title, ". ".join(filter(None, remarks)))
     legend_on_top(ax)

@@ -1,0 +1,102 @@
+"""The fitted values of single levels, to be drawn beside those of the population."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from likelier.api.views.scene import Scene
+from likelier.arrays import Floats, Ints
+from likelier.data import load
+from likelier.model.latent import Grouping
+from likelier.model.newdata import Needs, encode
+from likelier.render.plots.axis import evenly
+from likelier.render.plots.overlay import Thread
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_LEVELS = 40
+
+
+def share_varying(scene: Scene, grouping: Grouping, values: Floats | Ints) -> float:
+    """The share of a grouping's levels within which some values differ."""
+    level, first = grouping.levels_in(scene.rows)
+    return float(np.mean(np.bincount(level, values != values[first][level]) > 0))
+
+
+def grouping_along(scene: Scene, x: Floats | Ints | None = None) -> Grouping:
+    """The finest that can be drawn whole, or else the coarsest. Best if `x` varies in a level."""
+    every = sorted(scene.groupings, key=lambda grouping: len(grouping.encoder.cells))
+    spanning = [g for g in every if x is not None and share_varying(scene, g, x) > 0.5] or every
+    return [spanning[0], *(g for g in spanning if len(g.encoder.cells) <= MOST_LEVELS)][-1]
+
+
+class LevelCurves:
+    """Some levels of one grouping. Latent variables that vary within them are at their medians."""
+
+    def __init__(self, scene: Scene, grouping: Grouping) -> None:
+        self._scene, self.grouping, hierarchy = scene, grouping, scene.hierarchy
+        self._crossing = [
+            g for g in scene.groupings if share_varying(scene, grouping, g.codes(scene.rows))
+        ]
+        others = [latent for latent in hierarchy.latents if latent.grouping in self._crossing]
+        self._centre = replace(hierarchy, latents=others).typical(scene.central)
+        self.level, self.first = grouping.levels_in(scene.rows)
+        with np.errstate(all="ignore"):
+            self.by_row = scene.fitted(self._centre) / scene.trials
+        known = np.isfinite(self.by_row)
+        totals, counts = (
+            np.bincount(self.level[known], each, len(self.first))
+            for each in (self.by_row[known], None)
+        )
+        ranked = np.flatnonzero(counts)
+        ranked = ranked[np.argsort(totals[ranked] / counts[ranked], kind="stable")]
+        self.shown = ranked[evenly(len(ranked), MOST_LEVELS)]
+        """From the lowest mean fitted value to the highest."""
+
+    @property
+    def label(self) -> str:
+        return f"Fitted for each {self.grouping.name}"
+
+    @property
+    def remarks(self) -> list[str]:
+        subset = (
+            f"{len(self.shown)} of {len(self.first):,} levels of {self.grouping.name} are drawn, "
+            "evenly spread from lowest to highest"
+        )
+        others = [f"Levels are shown for a typical {g.name}" for g in self._crossing]
+        return [subset] * (len(self.shown) < len(self.first)) + others
+
+    def cells(self, groups: Ints, among: Ints) -> list[Ints]:
+        """The rows that each level shown has in each of some groups."""
+        usable = np.isin(groups, among) & np.isfinite(self.by_row)
+        members = (np.flatnonzero(usable & (self.level == k)) for k in self.shown)
+        return [own[groups[own] == k] for own in members for k in np.unique(groups[own])]
+
+    def across(self, groups: Ints) -> list[Thread]:
+        """Each level's fitted value in each group of rows that it is in."""
+        cells = self.cells(groups, np.unique(groups))
+        like = np.array([self._scene.typical(own) for own in cells])
+        levels = (like[self.level[like] == k] for k in self.shown)
+        return [Thread(groups[own].astype(float), self.by_row[own]) for own in levels]
+
+    def along(
+        self, name: str, cells: list[Ints], spaced: Callable[[Ints], Floats], shares: bool
+    ) -> list[Thread]:
+        """A curve for each cell, over its own range of a predictor and at its own medians."""
+        scene, places = self._scene, [spaced(own) for own in cells]
+        counts, needs = list(map(len, places)), Needs.of(scene.model, [self._centre])
+        like = np.repeat([scene.typical(own) for own in cells], counts)
+        frame = scene.table.keep(needs.columns).take(like).to_pandas(needs.factors)
+        for other in (n for n in scene.numeric if n in frame and n not in scene.trial_columns):
+            values = scene.table.numbers(other)
+            frame[other] = np.repeat([np.median(values[own]) for own in cells], counts)
+        frame[name] = np.concatenate(places)
+        heights = self._at(frame, needs) / (scene.trials[like] if shares else 1)
+        return list(map(Thread, places, np.split(heights, np.cumsum(counts)[:-1])))
+
+    def _at(self, frame: "pd.DataFrame", needs: Needs) -> Floats:
+        new = encode(self._scene.model, needs, self._scene.response, load(frame))
+        return self._scene.fitted(self._centre, new.distinct)[new.places]
