@@ -24,7 +24,9 @@ PHRASES = {
     "effects='average' or effects='typical', or the default method.": (
         "--predict-effects average or typical, or the default method."
     ),
-    "Give fewer rows, or use effects='typical'.": "Give fewer rows, or use --predict-effects typical.",
+    "Give fewer rows, or use effects='typical'.": (
+        "Give fewer rows, or use --predict-effects typical."
+    ),
     "effects is for a model with latent": "--predict-effects is for a model with latent",
     "For the exact one, leave out `integration`.": "For the exact one, leave out --integration.",
     ". Use integration='laplace'.": ". Use --integration laplace.",

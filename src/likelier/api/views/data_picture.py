@@ -10,7 +10,7 @@ from likelier.algebra import constant, fn
 from likelier.api.distribution import Distribution
 from likelier.api.views.level_curves import LevelCurves, grouping_along, share_varying
 from likelier.api.views.level_totals import totals_panel
-from likelier.api.views.scene import AT, CURVE_POINTS, MOST_CURVES, Scene
+from likelier.api.views.scene import AT, CURVE_POINTS, LATENT_POINTS, MOST_CURVES, Scene
 from likelier.api.views.survival_picture import needs_survival_curves, survival_panel
 from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import listing
@@ -18,13 +18,12 @@ from likelier.render import digits
 from likelier.render.plots import overlay
 from likelier.render.plots.axis import Axis
 from likelier.render.plots.canvas import Panel
-from likelier.render.plots.overlay import Bars, Labels, Points, Series, Thread
+from likelier.render.plots.overlay import Bars, Labels, Points, Series
 
 _MOST_LEVELS = 40
 _MOST_BARS = 60
 _BAND_POINTS = 41
-_LATENT_POINTS, _LATENT_BAND_POINTS = 100, 17
-"""Fewer, where each point is an integral."""
+_LATENT_BAND_POINTS = 17
 
 
 def data_panel(scene: Scene, against: str | None) -> Panel:
@@ -61,12 +60,9 @@ def _within_levels(scene: Scene) -> list[str]:
 
 def _curves(scene: Scene, name: str) -> Panel:
     x, (codes, groups) = scene.table.numbers(name), scene.groups(scene.factors)
-    shares = name not in scene.trial_columns
-    axis = Axis.of(x)
-
-    most, fewest = CURVE_POINTS, _BAND_POINTS
-    if scene.groupings:
-        most, fewest = _LATENT_POINTS, _LATENT_BAND_POINTS
+    shares, axis = name not in scene.trial_columns, Axis.of(x)
+    most = LATENT_POINTS if scene.groupings else CURVE_POINTS
+    fewest = _LATENT_BAND_POINTS if scene.groupings and scene.method != "wald" else _BAND_POINTS
 
     def spaced(own: Mask | Ints, count: int = most) -> Floats:
         at = axis.spaced(x[own].min(), x[own].max(), count)
@@ -80,31 +76,18 @@ def _curves(scene: Scene, name: str) -> Panel:
     points, series = scene.points(x, shares), []
     shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CURVES])
     levels = LevelCurves(scene, grouping_along(scene, x)) if scene.effects else None
-    threads: list[tuple[int, Thread]] = []
-    if levels and (cells := levels.cells(codes, shown)):
-        found = levels.along(name, cells, spaced, shares)
-        threads = [(codes[own[0]], thread) for own, thread in zip(cells, found, strict=True)]
     for k in shown.tolist():
         own = codes == k
         at, curve = along(own, most, band=False).T
         # Each point of a band costs two searches, so only a curve that turns gets many.
         turns = np.count_nonzero(np.diff(curve[:-1] < curve[1:]))
-        band = along(
-            own,
-            most
-            if scene.groupings and scene.method == "wald"
-            else min(fewest + 8 * int(turns), most),
-            band=True,
-        )
+        band = along(own, min(fewest + 8 * int(turns), most), band=True)[:, [0, 2, 3]]
         label = f"{', '.join(scene.factors)} = {groups[k]}"
-        data, thin = points[own & (points.size > 0)], [t for group, t in threads if group == k]
-        series.append(Series(label, data, at, curve, band[:, [0, 2, 3]], thin))
+        threads = levels.along(name, own, spaced, shares) if levels else []
+        series.append(Series(label, points[own & (points.size > 0)], at, curve, band, threads))
     held = [other for other in scene.numeric if other != name]
-    remarks = (
-        [f"At the median of {listing(held, 4)}{' (each level at its own)' * bool(levels)}"]
-        if held
-        else []
-    )
+    each = " (each level at its own)" if levels else ""
+    remarks = [f"At the median of {listing(held, 4)}{each}"] if held else []
     remarks += [f"The {len(shown)} largest groups"] if len(groups) > len(shown) else []
     labels = _with_levels(scene.labels(name, shares, remark=". ".join(remarks)), levels)
     caption = scene.caption(f"{scene.response.label} against {name}, with the fitted curve", labels)
@@ -136,7 +119,7 @@ def _ranked_levels(scene: Scene) -> Panel:
         labels=labels,
     )
     opening = f"{scene.response.label} by {grouping.name}, with each level's fitted value"
-    return Panel(draw, scene.caption(opening, labels))
+    return Panel(draw, scene.caption(opening, labels), (6.5, 5.0))
 
 
 def _by_row(scene: Scene) -> Panel:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.api.views.scene import Scene
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, Mask
 from likelier.data import load
 from likelier.model.latent import Grouping
 from likelier.model.newdata import Needs, encode
@@ -66,26 +66,32 @@ class LevelCurves:
             f"{len(self.shown)} of {len(self.first):,} levels of {self.grouping.name} are drawn, "
             "evenly spread from lowest to highest"
         )
-        others = [f"Levels are shown for a typical {g.name}" for g in self._crossing]
+        others = [
+            f"Each {self.grouping.name} is fitted with the median effect of {g.name}"
+            for g in self._crossing
+        ]
         return [subset] * (len(self.shown) < len(self.first)) + others
 
-    def cells(self, groups: Ints, among: Ints) -> list[Ints]:
-        """The rows that each level shown has in each of some groups."""
-        usable = np.isin(groups, among) & np.isfinite(self.by_row)
+    def _members(self, chosen: Mask) -> list[Ints]:
+        """Those of some rows that are in each level shown, if it has any."""
+        usable = chosen & np.isfinite(self.by_row)
         members = (np.flatnonzero(usable & (self.level == k)) for k in self.shown)
-        return [own[groups[own] == k] for own in members for k in np.unique(groups[own])]
+        return [own for own in members if len(own)]
 
     def across(self, groups: Ints) -> list[Thread]:
         """Each level's fitted value in each group of rows that it is in."""
-        cells = self.cells(groups, np.unique(groups))
-        like = np.array([self._scene.typical(own) for own in cells])
-        levels = (like[self.level[like] == k] for k in self.shown)
-        return [Thread(groups[own].astype(float), self.by_row[own]) for own in levels]
+        threads = []
+        for own in self._members(np.ones(len(groups), bool)):
+            at, first = np.unique(groups[own], return_index=True)
+            threads.append(Thread(at.astype(float), self.by_row[own[first]]))
+        return threads
 
     def along(
-        self, name: str, cells: list[Ints], spaced: Callable[[Ints], Floats], shares: bool
+        self, name: str, chosen: Mask, spaced: Callable[[Ints], Floats], shares: bool
     ) -> list[Thread]:
-        """A curve for each cell, over its own range of a predictor and at its own medians."""
+        """A curve for each level's part of some rows, over its own range and at its own medians."""
+        if not (cells := self._members(chosen)):
+            return []
         scene, places = self._scene, [spaced(own) for own in cells]
         counts, needs = list(map(len, places)), Needs.of(scene.model, [self._centre])
         like = np.repeat([scene.typical(own) for own in cells], counts)

@@ -16,7 +16,7 @@ from likelier.api.profiles import curve_scale
 from likelier.api.robust import Robust
 from likelier.api.views.data_picture import data_panel
 from likelier.api.views.effects import effects_panels, latents_named
-from likelier.api.views.scene import Scene, predictors
+from likelier.api.views.scene import Scene, integrates_numerically, predictors
 from likelier.choices import PICTURES
 from likelier.errors import LikelierError, ModelError, suggest
 from likelier.model.newdata import choose_response
@@ -26,6 +26,8 @@ from likelier.model.simulation import unweighted
 from likelier.render.document import Block, Notes
 from likelier.render.plots import forest, overlay
 from likelier.render.plots.canvas import MOST_PANELS, Panel, check_panels
+
+_FEWER_PROFILE_POINTS, _FEWER_REGION_POINTS = 21, 17
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,14 +111,18 @@ def summary_panels(summary: Findings, **options: Any) -> list[Panel]:
         return [_quantiles(fit, response) for response in asked.responses(fit._named)]
     if asked.kind == "effects":
         return effects_panels(summary.fit, level, asked.of)
+    slow = integrates_numerically(fit)
     if asked.kind == "region":
-        return fit.region(names[0], names[1], level)._panels()
+        points = {"points": _FEWER_REGION_POINTS} if slow else {}
+        return fit.region(names[0], names[1], level, **points)._panels()
     if asked.kind == "test":
         return [panel for test in summary.tests for panel in test._panels()]
     if asked.kind == "intervals":
         return [_intervals(summary, names)]
     check_panels(len(names), "profiles")
-    return [p for name in names for p in fit.profile(name, level)._panels(asked.scale or "loglik")]
+    points = {"points": _FEWER_PROFILE_POINTS} if slow else {}
+    profiles = (fit.profile(name, level, **points) for name in names)
+    return [panel for profile in profiles for panel in profile._panels(asked.scale or "loglik")]
 
 
 def _quantiles(fit: Estimation, response: Response) -> Panel:
@@ -154,19 +160,19 @@ def _intervals(summary: Findings, names: Sequence[str]) -> Panel:
 def report_panels(summary: Findings) -> tuple[list[Panel], Block]:
     """Every picture that suits a report, and notes on any that could not be made."""
     count = len(summary.parameters + summary.derived)
-    most_profiles = 0 if summary.robust else MOST_PANELS
+    slow = integrates_numerically(summary.fit) and not summary.robust
+    most_profiles = 0 if summary.robust or slow else MOST_PANELS
     wanted = {
         "data": summary.fit._named.model is not None,
         "qq": summary.fit._named.model is not None and summary.fit.nobs >= 3,
         "effects": summary.fit.integration is not None,
         "profiles": 0 < count <= most_profiles,
         "intervals": count > most_profiles,
-        "region": len(summary.parameters) == 2
-        and summary.fit.status == "ok"
-        and not summary.robust,
+        "region": len(summary.parameters) == 2 and summary.fit.status == "ok" and most_profiles > 0,
         "test": bool(summary.tests),
     }
-    panels, notes = [], []
+    left_out = "Profiles of a numerical integral are slow to draw, so a report leaves them out."
+    panels, notes = [], [left_out] * (slow and count > 0)
     for kind in filter(wanted.__getitem__, wanted):
         try:
             panels += summary_panels(summary, kind=kind)

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 AT = symbol("at")
 MOST_CURVES, CURVE_POINTS = len(COLOURS), 400
+LATENT_POINTS = 100
+"""Along a curve on which each point is an integral."""
 _ONE_SD = 0.8413447460685429
 """The share of a normal distribution that is below its mean plus its standard deviation."""
 _ROWS_TRIED = 50
@@ -41,6 +43,12 @@ def _trials(family: Family) -> Expr | None:
     """A number of trials that is latent is not known, so no response is a share of it."""
     found = [*(family[name] for name in family.data_arguments), *map(_trials, family.parts)]
     return next((expr for expr in found if expr is not None and not has_latent(expr)), None)
+
+
+def integrates_numerically(fit: Estimation) -> bool:
+    """If so, each step of a profile needs an integral for every level, and is slow."""
+    method = fit._named.likelihood.method
+    return method is not None and method.name in (QUADRATURE, LAPLACE)
 
 
 def predictors(model: Model, response: Response) -> tuple[list[str], list[str]]:
@@ -79,10 +87,7 @@ class Scene:
             for names in predictors(self.model, response)
         )
         quick = method == "wald" or len(self.rows) * fit.nparams > _MOST_PROFILE_WORK
-        # Each step of a profile would need a numerical integral for every level.
-        integral = fit._named.likelihood.method
-        quick |= integral is not None and integral.name in (QUADRATURE, LAPLACE)
-        self.method = "wald" if quick else "profile"
+        self.method = "wald" if quick or integrates_numerically(fit) else "profile"
 
     def _error_columns(self) -> dict[str, Expr]:
         """The columns that move a measurement's spread, each with a centre that it does not."""
@@ -210,7 +215,7 @@ class Scene:
         return found[["estimate", "lower", "upper"][: 3 if band else 1]].to_numpy(float)
 
     def caption(self, opening: str, labels: Labels) -> str:
-        """With latent variables there are several things that a fitted value could mean."""
+        """With latent variables a fitted value could mean several things, so it says which."""
         if not self.effects:
             return f"{opening}."
         band = f", with its {labels.band}" if labels.band else ""

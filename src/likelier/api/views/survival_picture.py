@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from likelier.algebra import UNIT, Expr, constant, fn, symbol
-from likelier.api.views.scene import AT, CURVE_POINTS, Scene
+from likelier.api.views.scene import AT, CURVE_POINTS, LATENT_POINTS, Scene
 from likelier.api.views.strata import strata
 from likelier.arrays import Floats, Ints
 from likelier.errors import listing
@@ -32,7 +32,6 @@ from likelier.render.plots.overlay import Points, Series
 from likelier.render.plots.survival import Lifetimes
 
 _ROWS_AVERAGED, _BAND_POINTS = 40, 25
-_LATENT_POINTS = 100
 _ROWS_PAIRED, _ROUNDS = 200, 30
 _ENDS = symbol("entry"), symbol("limit")
 _LEAST = 1e-100
@@ -67,7 +66,7 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
     axis = Axis.of(np.append(ends, np.minimum(entry[np.isfinite(entry)], 0)))
     origin = 0.0 if not axis.logged and 0 < ends.min() < np.ptp(ends) else ends.min()
     series, censored, mixed = [], [], False
-    count, model = (_LATENT_POINTS, _Marginal) if scene.groupings else (CURVE_POINTS, _Fitted)
+    count, model = (LATENT_POINTS, _Marginal) if scene.groupings else (CURVE_POINTS, _Fitted)
     for name, own in zip(names, members, strict=True):
         window = float(entry[own].min()), float(limit[own].max())
         start = window[0] if math.isfinite(window[0]) else origin

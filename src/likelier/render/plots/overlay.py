@@ -237,11 +237,13 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, axis: Axis = LINEAR
     )
     remark = ". ".join(filter(None, remarks))
     finish(ax, labels.x, labels.y, labels.title, remark)
+    if alone and labels.threads:
+        legend_on_top(ax)
 
 
 def _name_ticks(ax: "Axes", names: list[str]) -> None:
     angle, side = (45, "right") if sum(map(len, names)) > 45 else (0, "center")
-    if crowded := len(names) > 20:
+    if (crowded := len(names) > 20) and max(map(len, names)) > 1:
         angle, side = 90, "center"
     shown = [literal(name, 24, 1) for name in names]
     ax.set_xticks(np.arange(len(names)), shown, rotation=angle, ha=side)
@@ -256,7 +258,8 @@ def ranked_levels(
     """Each level's data and `own` fitted value, across the population's line and its band."""
     points, at = series.points, np.arange(len(names))
     if np.isin(points.y, (0, 1)).all():
-        size = np.bincount(level := points.x.astype(np.intp), points.size)
+        level, labels = points.x.astype(np.intp), replace(labels, data="Mean of the data")
+        size = np.bincount(level, points.size).astype(float)
         points = Points(at.astype(float), np.bincount(level, points.size * points.y) / size, size)
     _scatter(ax, points, points.size.max(), 0, INK, labels.data)
     ends = np.empty((0, 2)) if series.band is None else series.band[:, 1:]
