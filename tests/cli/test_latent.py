@@ -57,7 +57,9 @@ def test_effects_of_predictions(run):
 def test_laplace_on_request(run):
     command = f"fit herds.csv {COUNTS} --integration laplace"
     assert run(f"{command} --format json").json["integration"] == "laplace"
-    assert "leave out --integration." in " ".join(run(command).out.split())
+    words = " ".join(run(command).out.split())
+    assert "leave out --integration." in words
+    assert "use --method bootstrap." in words
 
 
 def test_groups_by_reml(run):

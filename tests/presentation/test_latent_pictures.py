@@ -159,6 +159,20 @@ def test_effects(ax, count, intervals, named):
         assert f"{count:,} levels of g" in ax.get_ylabel()
 
 
+def test_effects_with_no_spread_are_not_magnified(ax):
+    data = {"g": [*"aabbcc"], "y": [1, 3, 0, 4, 2.5, 1.5]}
+    lk.fit("y ~ Normal; mean ~ 1 + (1 | g)", data).plot(ax, "effects")
+    assert ax.get_xlim() == pytest.approx((-1, 1))
+    assert "spread is 0" in words(ax)
+
+
+def test_levels_of_a_model_with_no_parameters(ax):
+    data = balanced(5)
+    lk.fit("y ~ Normal(mean=u[g], sd=1); u[g] ~ Normal(mean=0, sd=2)", data).plot(ax)
+    heights = [ends[0, 1] for ends in drawn(ax, "Fitted for each g").get_segments()]
+    assert heights == pytest.approx(16 / 17 * np.sort(data.groupby("g")["y"].mean()))
+
+
 def test_effects_are_chosen_by_name_or_grouping():
     fit = lk.fit("y ~ Normal; mean ~ 1 + (1 | g) + (1 | x)", balanced(6))
     counts = [len(fit._panels(kind="effects", of=of)) for of in ((), "x", "mean.Intercept")]

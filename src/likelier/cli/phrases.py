@@ -9,6 +9,7 @@ PHRASES = {
     ". Use method='bootstrap'.": ". Use --method bootstrap.",
     "To correct that, use method='rstar'.": "To correct that, use --method rstar.",
     "To correct that, use method='bootstrap',": "To correct that, use --method bootstrap,",
+    "To correct that, use method='bootstrap'.": "To correct that, use --method bootstrap.",
     "The model comes first, then the data.": "The data come first, then the model.",
     "For several, use method='bootstrap'.": "For several, use --method bootstrap.",
     "hold here. Use method='simulation'.": "hold here. Use --method simulation.",

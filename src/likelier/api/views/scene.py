@@ -86,7 +86,7 @@ class Scene:
             [name for name in names if name not in self.errors]
             for names in predictors(self.model, response)
         )
-        quick = method == "wald" or len(self.rows) * fit.nparams > _MOST_PROFILE_WORK
+        quick = method == "wald" or not 0 < len(self.rows) * fit.nparams <= _MOST_PROFILE_WORK
         self.method = "wald" if quick or integrates_numerically(fit) else "profile"
 
     def _error_columns(self) -> dict[str, Expr]:
