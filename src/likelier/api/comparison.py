@@ -210,14 +210,15 @@ def _integrated_alike(*fits: Fit) -> tuple[Fit, Fit, str]:
         small,
         large,
         (
-            "For this test, both likelihoods are Laplace's. The other columns mix exact and approximate "
-            "ones: to compare those, fit each model with integration='laplace'."
+            "For this test, both likelihoods are Laplace's. The other columns mix exact and "
+            "approximate ones: to compare those, fit each model with integration='laplace'."
         ),
     )
 
 
 def _by_laplace(fit: Fit) -> Fit:
-    assert isinstance(named := fit._named, NamedModel)
+    named = fit._named
+    assert isinstance(named, NamedModel)
     again = NamedModel(replace(named.model.call, integration="laplace"), named.table, named.where)
     return fitted_by(again, Start(fit._solution.maximum.x, ONLY_PROBLEM), "auto")
 

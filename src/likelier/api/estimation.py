@@ -32,7 +32,7 @@ from likelier.integration.methods import LAPLACE
 from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.likelihood.quantities import parameter_index
 from likelier.model.coordinates import LOG
-from likelier.optimize.tolerances import TIE
+from likelier.optimize.tolerances import LARGEST_LOG, TIE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,12 +101,12 @@ class Estimation:
         """At the estimates, where a spread on its boundary is exactly 0."""
         hierarchy, solution = self._named.require_model("This").layout.hierarchy, self._solution
         x, coordinates = solution.maximum.x[0].copy(), solution.likelihood.parameters
+        if not hierarchy.latents:
+            return Levels(solution.likelihood, hierarchy, x)
         edges = solution.free[
             (self._fitted.kinds[0] == Kind.EDGE) & (self._parameters.estimate == 0)
         ]
-        x[edges] = np.where(
-            coordinates.scales.kind[edges] == LOG, coordinates.box[0][edges], x[edges]
-        )
+        x[edges[coordinates.scales.kind[edges] == LOG]] = -2 * LARGEST_LOG
         height = solution.objective(x[None], ONLY_PROBLEM, 0).value[0] if len(edges) else -math.inf
         level = height > self.loglik - TIE
         return Levels(solution.likelihood, hierarchy, x if level else solution.maximum.x[0])
@@ -123,7 +123,7 @@ class Estimation:
         model = self._named.require_model("effects")
         if not model.has_latent:
             raise ModelError(
-                "The model has no latent variables. A term such as (1 | site) in a sub-model adds some."
+                "The model has no latent variables. A term such as (1 | site) would add some."
             )
         return latent_results.effects(model, self._levels, probability(level, "level"))
 

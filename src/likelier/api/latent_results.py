@@ -53,8 +53,8 @@ def range_notes(model: Model, x: Floats) -> list[str]:
     if not model.has_latent or not (share := out_of_range(model, x)):
         return []
     return [
-        f"About {100 * share:.2g}% of the latent variables' distribution puts an argument out of its "
-        "range, and adds nothing to the likelihood. A link such as log or logit would avoid that."
+        f"About {100 * share:.2g}% of the latent variables' distribution puts an argument out of "
+        "its range, and adds nothing to the likelihood. A link such as log or logit avoids that."
     ]
 
 

@@ -187,6 +187,13 @@ def _is_unbounded(solution: Solution, problem: int) -> bool:
 
 def _latent_failure(model: Model, solution: Solution, problem: int) -> LikelierError:
     likelihood, group = solution.likelihood, np.array([problem])
+    if (lost := likelihood.structure.out_of_reach(solution.maximum[group], group)[0]).any():
+        return FitError(
+            f"The likelihood keeps rising as {model.coordinates.names[lost.argmax()]} grows, "
+            "beyond where its integral can be computed. That happens when the responses within "
+            "each level never differ. If each level has one outcome, give it one row and no "
+            "random effect."
+        )
     if solution.status[problem] == Status.INVALID_DATA and not model.call.reml:
         starts = likelihood.starts(group, Effort.THOROUGH)[0]
         tried = [likelihood.contributions(x, problem).values == -math.inf for x in starts]

@@ -21,7 +21,7 @@ from likelier.inference.reference import probability
 from likelier.inference.solution import Solution
 from likelier.integration.joint import has_latent
 from likelier.likelihood.averages import AverageQuantile, averaged
-from likelier.likelihood.quantities import Quantities, at_each_row
+from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model
 from likelier.model.newdata import Needs, choose_response, encode
 from likelier.model.options import number
@@ -142,7 +142,9 @@ def predict(
     numbers, notes = np.zeros((0, 4)), dict[int, str]()
     if len(new.distinct):
         _check_valid(response, needs, new.distinct, solution, table.take(new.complete), new.places)
-        asked = replace(wanted, interval=kind, effects=effects)
+        level = probability(wanted.level, "level")
+        method = choice(wanted.method, INTERVAL_METHODS, "method")
+        asked = replace(wanted, interval=kind, effects=effects, level=level, method=method)
         numbers, notes = _solve(model, solution, response, expr, new.distinct, asked, simulation)
 
     frame = table.keep(needs.columns).to_pandas(needs.factors)
@@ -198,6 +200,10 @@ def _check_valid(
         )
 
 
+Solved = tuple[Floats, dict[int, str]]
+"""The estimate, standard error and two ends for each row, and notes on some rows."""
+
+
 def _solve(
     model: Model,
     solution: Solution,
@@ -206,71 +212,86 @@ def _solve(
     rows: Rows,
     wanted: Wanted,
     simulation: Simulation,
-) -> tuple[Floats, dict[int, str]]:
-    """The estimate, standard error and two ends for each row."""
-    level, method = (
-        probability(wanted.level, "level"),
-        choice(wanted.method, INTERVAL_METHODS, "method"),
-    )
-    known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
-    known |= model.layout.hierarchy.known(known)
-    allowed = UNIT if wanted.survival is not None else extent(expr, model.coordinates.known | known)
-    x, ends = solution.maximum.x, np.full((len(rows), 2), np.nan)
-    hierarchy, family = model.layout.hierarchy, response.family
-    jumps, note = wanted.quantile is not None and family.discrete, "A quantile"
-    if wanted.effects == "typical":
-        if any(latent.discrete for latent in hierarchy.using([expr]).latents):
-            jumps, note = True, "The median"
-        expr = hierarchy.typical(expr)
-    jumps &= wanted.interval != "prediction"
-    note += " of a count moves in jumps, so it has no confidence band."
-    no_band = dict.fromkeys(range(len(rows) if wanted.interval and jumps else 0), note)
+) -> Solved:
+    hierarchy, x = model.layout.hierarchy, solution.maximum.x
     if wanted.effects and wanted.interval == "prediction":
         if len(rows) * simulation.count > MAX_DRAWS:
             raise ModelError(
                 f"Intervals for {len(rows):,} new responses from {simulation.count:,} simulations "
                 f"are past the limit of {MAX_DRAWS:,} draws. Give fewer rows or simulations."
             )
-        options = wanted.effects, level, simulation
-        ends = new_response_ends(solution, hierarchy, response, rows, *options)
-        found = _solve(
-            model, solution, response, expr, rows, replace(wanted, interval=None), simulation
+        alone = replace(wanted, interval=None)
+        numbers, notes = _solve(model, solution, response, expr, rows, alone, simulation)
+        options = wanted.effects, wanted.level, simulation
+        numbers[:, 2:] = new_response_ends(solution, hierarchy, response, rows, *options)
+        return numbers, notes
+    known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
+    known |= hierarchy.known(known) | model.coordinates.known
+    allowed = UNIT if wanted.survival is not None else extent(expr, known)
+    stepped = "A quantile" if wanted.quantile is not None and response.family.discrete else ""
+    if wanted.effects == "typical":
+        stepped = (
+            "The median" if any(v.discrete for v in hierarchy.using([expr]).latents) else stepped
         )
-        return np.column_stack([found[0][:, :2], ends]), found[1]
+        expr = hierarchy.typical(expr)
     if wanted.effects == "fitted":
-        if method not in ("profile", "wald"):
-            raise ModelError(
-                f"A level's own effect is not a parameter, so it has no {method} interval. Use "
-                "effects='average' or effects='typical', or the default method."
-            )
-        levels = Levels(solution.likelihood, hierarchy, x[0])
-        numbers = levels.with_errors(
-            solution, expr, rows, allowed, level if wanted.interval else None
-        )
-        numbers[:, 1:] = np.nan if jumps else numbers[:, 1:]
-        return numbers, no_band
-    if wanted.effects == "average" and wanted.quantile is not None:
-        quantities: Quantities = AverageQuantile(family, wanted.quantile, hierarchy, rows, x[0])
-    elif wanted.effects == "average":
+        numbers = _for_own_levels(model, solution, expr, rows, allowed, wanted)
+        return _without_band(numbers[:, 0], stepped, wanted) if stepped else (numbers, {})
+    if wanted.effects != "average":
+        quantities = at_each_row(expr, rows, allowed, natural=bool(stepped))
+    elif wanted.quantile is None:
         quantities = averaged(expr, hierarchy, rows, allowed, x[0])
     else:
-        quantities = at_each_row(expr, rows, allowed, natural=jumps)
-    if jumps:
+        quantities = AverageQuantile(response.family, wanted.quantile, hierarchy, rows, x[0])
+    if stepped and wanted.interval != "prediction":
         every = np.arange(len(rows))
-        return np.column_stack([quantities.values(x[0 * every], every), ends[:, 0], ends]), no_band
-    request = Request.of(solution, quantities)
-    notes = {}
+        return _without_band(quantities.values(x[0 * every], every), stepped, wanted)
+    return _with_intervals(
+        model, Request.of(solution, quantities), response, rows, wanted, simulation
+    )
+
+
+def _without_band(estimates: Floats, what: str, wanted: Wanted) -> Solved:
+    note = f"{what} of a count moves in jumps, so it has no confidence band."
+    numbers = np.column_stack([estimates, np.full((len(estimates), 3), np.nan)])
+    return numbers, dict.fromkeys(range(len(estimates) if wanted.interval else 0), note)
+
+
+def _for_own_levels(
+    model: Model, solution: Solution, expr: Expr, rows: Rows, allowed: Range, wanted: Wanted
+) -> Floats:
+    if wanted.method not in ("profile", "wald"):
+        raise ModelError(
+            f"A level's own effect is not a parameter, so it has no {wanted.method} interval. Use "
+            "effects='average' or effects='typical', or the default method."
+        )
+    levels = Levels(solution.likelihood, model.layout.hierarchy, solution.maximum.x[0])
+    return levels.with_errors(
+        solution, expr, rows, allowed, wanted.level if wanted.interval else None
+    )
+
+
+def _with_intervals(
+    model: Model,
+    request: Request,
+    response: Response,
+    rows: Rows,
+    wanted: Wanted,
+    simulation: Simulation,
+) -> Solved:
+    solution, method = request.solution, wanted.method
+    ends, notes = np.full((len(rows), 2), np.nan), dict[int, str]()
     if wanted.interval == "confidence":
         if method != "wald" and len(rows) * len(model.rows) > MAX_BAND_WORK:
             raise ModelError(
                 f"A {method} band for {len(rows):,} different rows on {len(model.rows):,} rows of "
                 "data is past the limit. Give fewer rows, or use method='wald'."
             )
-        found = interval_method(method, simulation)(request, level)
+        found = interval_method(method, simulation)(request, wanted.level)
         ends, notes = found.ends, dict(found.notes)
     elif wanted.interval:
         others = other_estimates(model, solution, simulation)
-        ends = prediction_ends(response, rows, x[0], others, level)
+        ends = prediction_ends(response, rows, solution.maximum.x[0], others, wanted.level)
         # A fitted distribution that has collapsed on a point would promise a certainty.
         ends[request.estimates.kind >= Kind.EDGE] = np.nan
         note = "These data are too few to calibrate a prediction interval here."

@@ -67,8 +67,8 @@ def _few_levels(model: Model, problems: Ints) -> list[str]:
         count, name = min((own[k], name) for name, own in counts.items())
         if 2 * _NOTICEABLE * count < 1.5:
             found[k] = (
-                f"With only {count} levels of {name}, large-sample intervals are too narrow for its "
-                "spread and for what is constant within a level. To correct that, use "
+                f"With only {count} levels of {name}, large-sample intervals are too narrow for "
+                "its spread and for what is constant within a level. To correct that, use "
                 "method='bootstrap'."
             )
     return found

@@ -185,7 +185,6 @@ def compare(options: Namespace) -> None:
         with blaming(model):
             fits.append(lk.fit(model, table, optimizer=options.optimizer, **own))
     found = lk.compare(*fits, names=options.name or None, method=options.method, **simulation)
-    found.attrs["reml"] = options.reml
     output.send(as_result(found))
 
 

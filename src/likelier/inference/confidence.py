@@ -76,6 +76,10 @@ def solved_ends(
 def sets_at(request: Request, drop: Floats, wanted: Mask | None = None) -> Pieces:
     """Where each profile is within its drop of the top. Only the `wanted` sides are found."""
     solution, estimates, todo = request.solution, request.estimates, np.ones(len(request), bool)
+    if not len(solution.free):
+        ends, x = estimates.value[:, None].repeat(2, axis=1), solution.maximum.x[request.problems]
+        evidence = np.full(ends.shape, Evidence.BOUND, np.intp)
+        return Pieces(np.arange(len(ends)), ends, evidence, np.stack([x, x], axis=1))
     parts = [_proved(request)]
 
     def keep(found: Pieces, places: Ints) -> None:

@@ -81,7 +81,7 @@ def solve(
     """`higher` holds peaks that an earlier fit of the same likelihood turned out to have missed."""
     search = Search(likelihood, joined(start, higher))
     for _ in range(_MOST_REFITS):
-        solution = search.solution()
+        solution = search.within_reach()
         if len(solution.free) and not likelihood.structure.unimodal:
             solution = _checked_by_profiles(search, solution)
         tilts = np.abs(likelihood.parameters.tilt(solution.maximum.x))

@@ -85,6 +85,7 @@ class Search:
         self.likelihood, self.count = likelihood, len(likelihood.nobs)
         self.objective: Objective = likelihood.objective
         self.thorough, self._everyone = np.zeros(self.count, bool), np.arange(self.count)
+        self._abandoned = np.zeros(self.count, bool)
         self._evaluations = np.zeros(self.count, np.intp)
         self._reference = np.full((self.count, len(likelihood.parameters)), np.nan)
         self._special = SpecialMaxima.none(len(likelihood.parameters))
@@ -153,6 +154,19 @@ class Search:
         self._owner = np.append(self._owner, owner)
         self._best, self._status = self._highest()
 
+    def within_reach(self) -> Solution:
+        """The solution, without the problems whose best of many climbs cannot be followed."""
+        solution = self.solution()
+        while True:
+            lost = self.likelihood.structure.out_of_reach(solution.maximum, self._everyone)
+            lost = lost.any(axis=1) & ~solution.curvature.regular & (solution.status == Status.OK)
+            if not len(again := np.flatnonzero(lost & ~self.thorough)):
+                self._abandoned |= lost
+                solution.status[lost] = Status.NOT_CONVERGED
+                return solution
+            self.climb(again, Effort.THOROUGH)
+            solution = self.solution()
+
     def add_labelled(self, found: Maximum, owner: Ints) -> None:
         """A climb that kept its labels may have stopped only where they would change places."""
         if self.objective.space.inequalities:
@@ -206,6 +220,7 @@ class Search:
 
     def solution(self) -> Solution:
         best, status, objective = self._found[self._best], self._status.copy(), self.objective
+        status[self._abandoned] = Status.NOT_CONVERGED
         best.evaluations, good = self._evaluations.copy(), status == Status.OK
         shape = curvature_at(objective, best, self._everyone)
         self._snap(best, np.flatnonzero(good & (best.smoothed | bool(objective.space.thresholds))))

@@ -43,7 +43,8 @@ def _triangles(matrix: Floats, cell: Ints, count: int) -> Floats:
     found = np.zeros((len(matrix), count, int(cell.max()) + 1))
 
     def total(values: Floats) -> Floats:
-        return np.bincount(cell, values) if found.shape[2] > 1 else values.sum(keepdims=True)
+        sums = np.bincount(cell, values) if found.shape[2] > 1 else values.sum(keepdims=True)
+        return np.asarray(sums, dtype=float)
 
     for k in range(count):
         length = found[k, k] = np.sqrt(total(matrix[k] ** 2))
@@ -81,7 +82,9 @@ def compressed(model: Model) -> Joint | None:
     pooled = len(columns) - random
     if random * len(first) + pooled * rows.n_groups > len(rows) / 2:
         return None
-    matrix = np.array(columns) if rows.weight is None else columns * np.sqrt(rows.weight)
+    matrix = np.array(columns)
+    if rows.weight is not None:
+        matrix *= np.sqrt(rows.weight)
     by_cell = _triangles(matrix, cell, random).reshape(len(matrix), -1)
     rest = np.zeros((len(matrix), pooled * rows.n_groups))
     rest[random:] = _triangles(matrix[random:], rows.group, pooled).reshape(pooled, -1)

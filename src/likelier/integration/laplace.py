@@ -10,20 +10,19 @@ of their information. They stay among the parameters, at the values that they wo
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from likelier.algebra import Expr, Role, derivatives, differentiate, fn, symbol, walk
-from likelier.arrays import Floats, Ints, renumbered
-from likelier.integration.cholesky import Entries, Factor, Pattern, inverted
-from likelier.integration.joint import Integrals, Joint, has_latent, program
-from likelier.kernel.assembly import Part, add_bilinear, add_linear, on_tile, predict
-from likelier.kernel.data_parts import columns_of
+from likelier.arrays import Floats, Ints
+from likelier.integration.cholesky import Entries, Factor, inverted
+from likelier.integration.joint import Integrals, Joint, has_latent
+from likelier.integration.row_batch import RowBatch
+from likelier.kernel.assembly import add_bilinear
 from likelier.model.latent import standard_normal
-from likelier.model.rows import Dense, Sparse
 from likelier.optimize.tolerances import EPSILON
 
 _ROWS_AT_ONCE = 25_000
@@ -46,7 +45,7 @@ class FixedEffects:
 
 @dataclass(frozen=True)
 class _Forms:
-    """The row expressions. Pairs of positions are among the latent variables, and then the fixed."""
+    """Row expressions. Pairs of positions are among the latent variables, and then the fixed."""
 
     slopes: list[Expr]
     bends: dict[tuple[int, int], Expr]
@@ -81,73 +80,9 @@ def is_quadratic(joint: Joint) -> bool:
     return standard and _forms(joint.expr, variables, ()).quadratic
 
 
-class _Batch:
-    """The rows of some problems, as point by row. A short problem repeats its last row."""
-
-    def __init__(self, laplace: "Laplace", problems: Ints) -> None:
-        rows, self.laplace = laplace.rows, laplace
-        first, count = rows.offsets[problems, None], rows.counts[problems, None]
-        self.shape = len(problems), int(count.max())
-        place = np.arange(self.shape[1])
-        self.index: Any = first + np.minimum(place, count - 1)
-        if (problems == problems[0]).all():
-            self.index = slice(int(first[0, 0]), int(first[0, 0] + count[0, 0]))
-        self.weight = None if rows.weight is None else rows.weight[self.index]
-        if count.min() < self.shape[1]:
-            self.weight = (place < count) * (1.0 if self.weight is None else self.weight)
-        self.designs = {name: on_tile(design, self.index) for name, design in rows.designs.items()}
-        point, levels = np.arange(len(problems))[:, None], {}
-        for grouping in (v.grouping for v in laplace.latents if v.grouping.key not in levels):
-            codes = rows.columns[grouping.key][self.index].astype(np.intp)
-            levels[grouping.key] = renumbered((point * (codes.max() + 1) + codes).ravel())[0]
-        self.levels = [levels[v.grouping.key] for v in laplace.latents]
-        self.pattern = Pattern(self.levels, laplace.leading, point.repeat(self.shape[1]))
-        self._data: dict[Expr, Any] = {}
-
-    def values_at(self, x: Floats) -> dict[Expr, Any]:
-        return {
-            p: predict(self.designs[p.name], x, self.shape[1])
-            if p.name.role.has_design
-            else x[:, p.name.position, None]
-            for p in self.laplace.forms.parameters
-        }
-
-    def by_row(self, u: Floats, names: Sequence[Expr]) -> dict[Expr, Floats]:
-        return {v: u[i].reshape(self.shape) for v, i in zip(names, self.pattern.index, strict=True)}
-
-    def run(self, outputs: Sequence[Expr], values: dict[Expr, Any]) -> list[Floats]:
-        """Each output in every row, times its weight."""
-        steps = program(tuple(outputs), tuple(v for v in values if v.name.role is Role.DATA))
-        for expr in (expr for expr in steps.data if expr not in self._data):
-            self._data[expr] = self.laplace.column(expr)[self.index]
-        found = steps.run(*map(self._data.get, steps.data), *map(values.get, steps.inputs))
-        weighted = found if self.weight is None else [each * self.weight for each in found]
-        return [np.broadcast_to(each, self.shape) for each in weighted]
-
-    def parts(self, parameter: Expr) -> Sequence[Part]:
-        return self.designs.get(parameter.name, (parameter.name.position,))
-
-    def gradient(self, expr: Expr, values: dict[Expr, Any], size: int) -> Floats:
-        """Of the sum over the rows, in the coordinates."""
-        found = np.zeros((self.shape[0], size))
-        used = [p for p in self.laplace.forms.parameters if p.name in expr.symbols]
-        slopes = self.run([fn.ZERO, *(differentiate([expr], p)[0] for p in used)], values)[1:]
-        for parameter, slope in zip(used, slopes, strict=True):
-            add_linear(found, self.parts(parameter), slope)
-        return found
-
-    def columns(self, parameter: Expr) -> Iterator[tuple[Any, Any]]:
-        """The coordinate and the value of each term of a design, in every row."""
-        for part in self.parts(parameter):
-            if isinstance(part, Dense):
-                yield from ((int(i), part.matrix[..., k, :]) for k, i in enumerate(part.index))
-            else:
-                yield (part.index, part.values) if isinstance(part, Sparse) else (part, 1.0)
-
-
 @dataclass(frozen=True)
 class Mode:
-    batch: _Batch
+    batch: RowBatch
     values: dict[Expr, Any]
     """Of the parameters and the latent variables, in each row."""
     u: Floats
@@ -183,19 +118,14 @@ class Laplace:
                 expr += fn.times(symbol(f"share_{key}"), excess)
         largest = max(sizes, key=sizes.__getitem__, default="")
         self.latents = sorted(joint.latents, key=lambda v: v.grouping.key != largest)
-        self.leading = sum(v.grouping.key == largest for v in self.latents)
         self.variables = tuple(v.variable for v in self.latents)
         self.expr, self.rows = expr, rows
         self.forms = _forms(expr, self.variables, fixed.symbols if fixed else ())
         self._curved = rows.coordinates_in(self.forms.trace if self.forms.quadratic else expr)
         """The coordinates on which the determinant depends."""
-        self._columns: dict[Expr, Any] = {}
-        self._batch = functools.lru_cache(maxsize=6)(lambda key: _Batch(self, np.array(key)))
-
-    def column(self, expr: Expr) -> Any:
-        if expr not in self._columns:
-            self._columns |= columns_of([expr], self.rows)
-        return self._columns[expr]
+        self._batch = functools.lru_cache(maxsize=6)(
+            lambda key: RowBatch(rows, self.latents, self.forms.parameters, np.array(key))
+        )
 
     @np.errstate(all="ignore")
     def __call__(self, x: Floats, problems: Ints, order: int) -> Integrals:
@@ -215,7 +145,7 @@ class Laplace:
 
     @np.errstate(all="ignore")
     def without_differences(self, x: Floats, problems: Ints) -> tuple[Integrals, Floats]:
-        """With the determinant's part of the Hessian left out, and with its part of the gradient."""
+        """Without the determinant's part of the Hessian, and with its part of the gradient."""
         mode, size = self.mode(x, problems), x.shape[1]
         curvature, follow = self._curvature(mode, size)
         pull = self._pull(mode, size, curvature, follow)
@@ -241,7 +171,7 @@ class Laplace:
             hessian = curvature + self._change_of_pull(x, problems, mode, follow, pull)
         return Integrals(self._value(mode, curvature), gradient, hessian, _rounding(mode))
 
-    def _at(self, batch: _Batch, values: dict[Expr, Any], u: Floats) -> tuple[Mode, Floats]:
+    def _at(self, batch: RowBatch, values: dict[Expr, Any], u: Floats) -> tuple[Mode, Floats]:
         """The integrand at some values of the latent variables, and its gradient in them."""
         count, pattern = len(self.variables), batch.pattern
         pairs = [pair for pair in self.forms.bends if pair[1] < count]
@@ -254,7 +184,7 @@ class Laplace:
         slope = pattern.gathered([each.ravel() for each in rest[:count]]) - u
         return Mode(batch, values, u, height, entries, factor), slope
 
-    def height(self, batch: _Batch, values: dict[Expr, Any], u: Floats) -> Floats:
+    def height(self, batch: RowBatch, values: dict[Expr, Any], u: Floats) -> Floats:
         (value,) = batch.run([self.expr], values | batch.by_row(u, self.variables))
         return np.asarray(value.sum(axis=1) - batch.pattern.total(u * u) / 2)
 
@@ -302,17 +232,14 @@ class Laplace:
         batch, parameters = mode.batch, self.forms.parameters
         pattern, half = batch.pattern, np.zeros((batch.shape[0], size, size))
         bends = derivatives(self.expr, parameters)[1]
-        crossed = [differentiate(self.forms.slopes, p) for p in parameters]
-        outputs = iter(batch.run([fn.ZERO, *bends.values(), *sum(crossed, [])], mode.values)[1:])
+        crossed = [each for p in parameters for each in differentiate(self.forms.slopes, p)]
+        outputs = iter(batch.run([fn.ZERO, *bends.values(), *crossed], mode.values)[1:])
         designs = list(map(batch.parts, parameters))
         for ((i, j), expr), values in zip(bends.items(), outputs, strict=False):
             if expr is not fn.ZERO:
-                add_bilinear(
-                    half,
-                    designs[i],
-                    designs[j],
-                    values * (0.5 if i == j and isinstance(designs[i][0], int) else 1),
-                )
+                # A design with itself is halved there, and a bare coordinate is not.
+                share = 0.5 if i == j and not parameters[i].name.role.has_design else 1
+                add_bilinear(half, designs[i], designs[j], share * values)
         pulls = np.zeros((size, pattern.size))
         for parameter, index in itertools.product(parameters, pattern.index):
             values = next(outputs)
@@ -386,4 +313,4 @@ class Laplace:
             rest = self._curvature(there, size) if self._fixed else (None, None)
             change = self._pull(there, size, *rest).reshape(len(own), n, size) - pull
             found[:, own] = (change / steps[:, :, None]).swapaxes(0, 1)
-        return (found + found.swapaxes(1, 2)) / 2
+        return np.asarray((found + found.swapaxes(1, 2)) / 2)

@@ -147,10 +147,10 @@ def _plan(expr: Expr, latents: tuple[Expr, ...], order: int) -> _Plan:
     pairs = [(a, b) for k, a in enumerate(direct) for b in direct[k:]] if order > 1 else []
     chain = [*map(once, latents), *(twice(v, v) for v in latents), *map(once, direct)]
     chain += [twice(a, b) for a, b in pairs]
-    crossed, second = [], {}
+    crossed, second = [], dict[tuple[Symbol, Symbol], int]()
     for k, e in enumerate(predictors if order > 1 else ()):
         second |= {(e.name, f.name): output(slope(inner, e, f)) for f in predictors[k:]}
-        for z, (_, w, rate) in ((z, entry) for z in direct for entry in moving(z)):
+        for z, (_, w, rate) in ((by, entry) for by in direct for entry in moving(by)):
             if (both := slope(inner, e, w)) is not fn.ZERO:
                 crossed.append((e.name, output(both), z.name.position))
                 chain.append(rate)

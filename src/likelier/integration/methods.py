@@ -62,7 +62,7 @@ def _chosen(model: Model, joint: Joint) -> tuple[str, str]:
     if in_nested_order(latents, joint.rows) is None:
         why = "the groupings are crossed"
     elif dimensions > MAX_DIMENSIONS:
-        why = f"each row has {dimensions} continuous latent variables, and quadrature takes {MAX_DIMENSIONS}"
+        why = f"the integral has {dimensions} dimensions, and quadrature takes {MAX_DIMENSIONS}"
     if discrete and (why or asked == LAPLACE):
         raise ModelError(
             f"Laplace's method cannot take a discrete latent variable such as {listing(discrete)}"
@@ -84,7 +84,7 @@ def _chosen(model: Model, joint: Joint) -> tuple[str, str]:
 
 
 def _check_smooth(model: Model) -> None:
-    """Across a corner or a jump, the derivatives of an integral are not integrals of derivatives."""
+    """Across a corner or a jump, an integral's derivatives are not integrals of derivatives."""
     specification, hierarchy = model.layout.specification, model.layout.hierarchy
     continuous = {v.variable.name for v in hierarchy.latents if not v.discrete}
     tests = [n for n in walk(specification.arguments) if n.function and n.function.condition]
@@ -98,8 +98,8 @@ def _check_smooth(model: Model) -> None:
     edges = symbols_of(block.expr for block in model.support_slacks) & continuous
     if edges and not any(family.edge_shape for family in model.families):
         raise ModelError(
-            "A continuous latent variable moves an edge of the support, as in Uniform or Truncated. "
-            "The density jumps there, so it cannot be integrated accurately."
+            "A continuous latent variable moves an edge of the support, as in Uniform or "
+            "Truncated. The density jumps there, so it cannot be integrated accurately."
         )
     if any(
         n.name.role.is_parameter or n.name.role.has_design
@@ -107,13 +107,13 @@ def _check_smooth(model: Model) -> None:
         for n in walk([c.expr])
     ):
         raise ModelError(
-            "With latent variables, a corner such as max(x - c, 0) must be placed by one parameter. "
-            "This model has another kind."
+            "With latent variables, a corner such as max(x - c, 0) must be placed by one "
+            "parameter. This model has another kind."
         )
 
 
 def _is_concave(model: Model) -> bool:
-    """Whether each response has one linear predictor of normal effects, and is log-concave in it."""
+    """Whether each response is log-concave in one linear predictor of normal effects."""
     latents = model.layout.hierarchy.latents
     for response in model.by_row:
         family = response.family

@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, renumbered
-from likelier.integration import summation, trapezoid
+from likelier.integration import adaptive, summation, trapezoid
 from likelier.integration.joint import Integrals, Joint
 from likelier.integration.level_sums import (
     AtNodes,
@@ -23,6 +23,7 @@ from likelier.integration.level_sums import (
     mean_over_nodes,
     products,
 )
+from likelier.integration.modes import Curve
 from likelier.kernel.merging import merged
 from likelier.kernel.threads import share_out
 from likelier.model.latent import Latent
@@ -147,7 +148,7 @@ class Nested:
         innermost, size = layer is self.layers[-1], x.shape[1]
         held = size * (wanted.order > 0) + (0 if innermost else cost * size**wanted.order)
 
-        def sweep(which: Ints, nodes: Floats, log_weights: Floats | None) -> trapezoid.Curve:
+        def sweep(which: Ints, nodes: Floats, log_weights: Floats | None) -> Curve:
             curve = np.zeros((3, *nodes.shape))
             for part in _parts((cost + 4 + held * (log_weights is not None))[which] * len(nodes)):
                 asked = Wanted(0, own, bool(own)) if log_weights is None else full
@@ -162,8 +163,8 @@ class Nested:
         work = _CALL / (cost.mean() + 2) if innermost else _CALL / (cost.mean() * 100)
         rule: trapezoid.Rule | summation.Window
         if own:
-            effort = trapezoid.Effort(self._concave, wanted.rough, self._most_nodes, work)
-            rule, error = trapezoid.integrate(
+            effort = adaptive.Effort(self._concave, wanted.rough, self._most_nodes, work)
+            rule, error = adaptive.integrate(
                 lambda which, nodes: sweep(which, nodes, None), sweep, len(cells), effort
             )
         else:

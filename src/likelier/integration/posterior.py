@@ -10,9 +10,10 @@ import numpy as np
 from likelier.algebra import Expr, differentiate, evaluate, symbol
 from likelier.arrays import Floats, Ints, renumbered
 from likelier.errors import DataError
-from likelier.integration.cholesky import Factor, Pattern
+from likelier.integration.cholesky import Factor
 from likelier.integration.laplace import Laplace
 from likelier.integration.nested import Nested
+from likelier.integration.sparsity import Pattern
 from likelier.model.latent import Hierarchy, Latent
 from likelier.model.rows import Rows
 
@@ -41,7 +42,7 @@ class Posterior(Protocol):
         """Of the variable that is integrated over."""
 
     def drawn(self, rows: Rows, rng: np.random.Generator) -> Rows:
-        """The rows with a draw, for each of their groups, of the variables whose levels they name."""
+        """The rows with a draw, for each group, of the variables whose levels they name."""
 
     def error(self) -> tuple[float, float]:
         """The exact log-likelihood less that of the method, and its Monte Carlo error."""
@@ -180,7 +181,7 @@ class _AroundMode:
             np.append(own, keys.get(latent.grouping.key, own[like]))
             for latent, own in zip(self._laplace.latents, fitted, strict=True)
         ]
-        pattern = Pattern(both, self._laplace.leading, np.zeros(len(both[0]), np.intp))
+        pattern = Pattern(both, self._mode.batch.pattern.leading, np.zeros(len(both[0]), np.intp))
         entries = {p: np.append(e, np.zeros(len(like))) for p, e in self._mode.entries.items()}
         inverse = Factor(pattern, entries, np.ones(1)).inverse_entries()
         return {pair: each[-len(like) :] for pair, each in inverse.items()}
@@ -242,7 +243,7 @@ class _AroundMode:
             levels = np.bincount(pattern.level, rows[0]) + first.reshape(pattern.leading, -1).sum(0)
             return np.nan_to_num(levels, nan=-np.inf), np.bincount(
                 unit[pattern.split :], rest, unit.max() + 1
-            )
+            ).astype(float)
 
         base, found = logs(np.zeros(pattern.size)), []
         for _ in range(min(max(_PASSES // len(laplace.rows), _LEAST_PASSES), 4096) // _INNER_DRAWS):

@@ -33,7 +33,7 @@ def fixed_effects(model: Model, joint: Joint) -> FixedEffects:
     others = symbols_of([*slopes, *(response.family["sd"] for response in model.responses)])
     used = model.rows.coordinates_in(sum(typical, fn.ZERO))
     used = used[coordinates.free[used]]
-    bounded = np.isfinite(coordinates.scales.edges).any(axis=0)[used].any()
+    bounded = np.isfinite(coordinates.scales[used].edges).any()
     nonlinear = any(slope.is_estimated for s in symbols for slope in differentiate(means, s))
     if (
         nonlinear

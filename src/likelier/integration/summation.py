@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints
-from likelier.integration.trapezoid import TOLERANCE, by_size
+from likelier.integration.adaptive import by_size
+from likelier.integration.trapezoid import TOLERANCE
 from likelier.optimize.tolerances import EPSILON
 
 Heights = Callable[[Ints, Floats], Floats]

@@ -33,7 +33,7 @@ from likelier.special.roots import crossing
 MAX_AVERAGED = 20_000_000
 """Rows times nodes."""
 _FEW_VALUES = 8
-_FIRST_STEP = 0.125
+_FIRST_STEP, _MOST_HALVINGS = 0.125, 7
 _AT_ESTIMATE, _ELSEWHERE = 1e-7, 1e-3
 """The relative error of a rule with twice the step. That of the rule itself is about its square."""
 _WIDTH, _REACH = 4.0, (2.0, 4.5)
@@ -67,8 +67,9 @@ def _merged(exprs: list[Expr], normal: list[Expr]) -> list[Expr]:
 
 def _reduced(exprs: list[Expr], hierarchy: Hierarchy) -> tuple[list[Expr], list[Latent]]:
     """Integrands, and the variables over which they must still be summed."""
-    left = []
-    for latent in sorted(reversed(hierarchy.latents), key=lambda v: v.family is None):
+    left, inner_first = [], hierarchy.latents[::-1]
+    # A standard normal variable depends on no other, so those can all wait until last.
+    for latent in sorted(inner_first, key=lambda v: v.family is None):
         v, family = latent.variable, latent.family
         if family is None:
             exprs = _merged(
@@ -128,7 +129,7 @@ def _on_nodes(
     exprs, every = substitute(exprs, names), np.arange(len(rows))
     highs = [v.family.quantile(1 - 1e-9) if v.family and v.discrete else fn.ZERO for v in left]
     highest = [each.max() for each in rows.values(list(map(hierarchy.typical, highs)), x[None])]
-    for step in _FIRST_STEP / 2.0 ** np.arange(20):
+    for step in _FIRST_STEP / 2.0 ** np.arange(_MOST_HALVINGS):
         rules = [_rule(latent, step, most) for latent, most in zip(left, highest, strict=True)]
         shape = [len(nodes) for nodes, _ in rules]
         if len(rows) * (count := math.prod(shape)) > MAX_AVERAGED:
@@ -150,8 +151,8 @@ def _on_nodes(
         if found.converged(np.tile(x, (len(rows), 1)), every, _AT_ESTIMATE).all():
             return found
     raise ModelError(
-        f"The average over new levels did not converge within {MAX_AVERAGED:,} rows times nodes. It "
-        "may not exist. Give fewer rows, or use effects='typical'."
+        f"The average over new levels did not converge within {MAX_AVERAGED:,} rows times nodes. "
+        "It may not exist. Give fewer rows, or use effects='typical'."
     )
 
 

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, differentiate, fn, substitute
-from likelier.arrays import Floats, Ints, ranks_within
+from likelier.algebra import Expr, Role, differentiate, fn, substitute
+from likelier.arrays import Floats, Ints, Mask, ranks_within
 from likelier.integration.joint import Joint
 from likelier.kernel import Kernel
 from likelier.likelihood.of_model import ModelLikelihood
@@ -21,6 +21,7 @@ from likelier.model.bound import Model
 from likelier.model.completion import completed
 from likelier.model.coordinates import FISHER, LOG, PLAIN
 from likelier.model.latent import Latent
+from likelier.model.multipliers import factors
 from likelier.model.rows import Block
 from likelier.optimize.objective import Space
 
@@ -53,6 +54,17 @@ class LatentStarts:
     def centre(self) -> Floats:
         x, owner = self._peaks(np.arange(self._model.rows.n_groups), Effort.QUICK)
         return np.asarray(x[np.argsort(owner)])
+
+    @cached_property
+    def spreads(self) -> Mask:
+        """The coordinates that are the logarithms of normal variables' standard deviations."""
+        found = np.zeros_like(self.absent)
+        for latent in self._joint.latents:
+            for part, power in factors(differentiate([latent.value], latent.variable)[0]):
+                inner = fn.inside(part, fn.exp)
+                if power > 0 and inner is not None and inner.name.role is Role.COORDINATE:
+                    found[inner.name.position] = True
+        return found & self.absent
 
     @cached_property
     def space(self) -> Space:

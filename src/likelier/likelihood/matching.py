@@ -10,6 +10,7 @@ from likelier.likelihood.of_model import ModelLikelihood
 from likelier.likelihood.protocol import Likelihood
 from likelier.model.bound import Model
 from likelier.model.completion import completed
+from likelier.model.latent import Latent
 from likelier.model.response import Piece, Response
 from likelier.model.rows import Rows
 from likelier.model.simulation import draw, repeated
@@ -53,7 +54,7 @@ def given_latents(
     If they then agree row by row, and in those variables' distributions, their integrals agree.
     None if the small one has a variable that the large one lacks.
     """
-    spare, pairs = list(large.layout.hierarchy.latents), {}
+    spare, pairs = list(large.layout.hierarchy.latents), dict[Latent, Latent]()
     partitions = {
         v: renumbered(v.grouping.levels_in(model.rows)[1][v.grouping.levels_in(model.rows)[0]])[0]
         for model in (small, large)

@@ -10,34 +10,29 @@ from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import ModelError
 from likelier.integration.joint import Integrals
 from likelier.integration.laplace import Laplace
-from likelier.integration.methods import method_for
+from likelier.integration.methods import CLOSED_FORM, method_for
 from likelier.integration.nested import Nested
 from likelier.integration.posterior import Posterior, posterior_at
 from likelier.kernel import Kernel
 from likelier.likelihood import information
 from likelier.likelihood.latent_starts import LatentStarts
+from likelier.likelihood.latent_structure import LatentStructure
 from likelier.likelihood.protocol import (
     CanonicalParameter,
     Contributions,
     Effort,
     Likelihood,
-    Structure,
 )
-from likelier.likelihood.recession import Cone
 from likelier.model.bound import Model
-from likelier.model.coordinates import EDGE_OF_LOG, PLAIN
 from likelier.model.rows import offsets_of
 from likelier.model.simulation import copies_of, redrawn, simulated, with_responses_of
-from likelier.model.specification import Hidden
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Evaluation
-from likelier.optimize.tolerances import EPSILON, LOOSE_TIE, NOISE_MARGIN, TIE
+from likelier.optimize.tolerances import EPSILON
 
 _ROUNDING = 16 * EPSILON
 _CONVERGED, _EACH_ROW = 2e-5, 1e-9
 """The most error in a log-likelihood whose integrals have converged."""
-_ON_ITS_WAY, _WAY_BACK = 3.0, np.arange(0, 7, 1.5)
-"""In e-folds from a moderate point."""
 _COSTLY, _SECANT_STEPS, _NEAR_ENOUGH = 20_000, 25, 1e-7
 _ROWS_FOR_RANK, _ROWS_FOR_EXPECTATION = 20_000, 60_000
 _MOST_UNITS = 6000
@@ -98,72 +93,6 @@ class _Secant(LatentObjective):
         return Evaluation(value, found.gradient, found.hessian + self._learnt, noise)
 
 
-class LatentStructure(Structure):
-    def __init__(self, likelihood: "LatentLikelihood") -> None:
-        self._likelihood, model = likelihood, likelihood.model
-        self._ordinary = likelihood.guesses.ordinary.structure
-        unknowns = model.layout.specification.unknowns.values()
-        self._only_bars = not any(isinstance(unknown, Hidden) for unknown in unknowns)
-        self.bounded = all(response.family.discrete for response in model.responses)
-        self.multimodal = bool(likelihood.guesses.discrete) or self._ordinary.multimodal
-        # Classes can change places, and a normal variable its sign, with no symmetry to say so.
-        self.periodic = self._ordinary.periodic or not self._only_bars
-
-    def cones(self, x: Floats, problems: Ints) -> list[Cone | None]:
-        """A direction that loses nothing in any row loses nothing whatever is added to the rows.
-
-        To those are added the spreads that have gone to 0, and the correlations to 1 or -1.
-        """
-        none = super().cones(x, problems)
-        found = self._ordinary.cones(x, problems) if self._only_bars else none
-        unit, limits = self._likelihood.objective.space.unit[problems], self._at_limits(x, problems)
-        for k in np.flatnonzero(limits.any(axis=1)).tolist():
-            coordinates, size = self._likelihood.parameters, x.shape[1]
-            # A lost spread could come back with any correlation, which only a search can try.
-            if (
-                coordinates.lost_correlations(limits[k] < 0).any()
-                or limits[k, list(coordinates.indirect)].any()
-            ):
-                found[k] = None
-            else:
-                cone = found[k] or Cone(np.zeros((size, 0)), unit[k], np.zeros((0, 0)), False)
-                found[k] = cone.with_rays(limits[k])
-        return found
-
-    def _at_limits(self, x: Floats, problems: Ints) -> Floats:
-        """For each coordinate: -1 or 1 if its maximum is at that end of its scale, and else 0.
-
-        It is if the end is as high as the point, and the way back from there only falls.
-        """
-        likelihood, found = self._likelihood, np.zeros(x.shape)
-        coordinates, centre = likelihood.parameters, likelihood.centre(problems)
-        logged = likelihood.guesses.absent & (coordinates.scales.kind != PLAIN)
-        side = np.sign(x - centre) * (np.abs(x - centre) > _ON_ITS_WAY) * logged
-        edge = np.where(side < 0, *coordinates.box)
-        point, index = np.nonzero((side != 0) & (np.abs(edge) == EDGE_OF_LOG))
-        if len(point):
-            way, own = side[point, index], x[point, index]
-            back = centre[point, index] + way * _WAY_BACK[:, None]
-            tried = np.tile(x[point], (2 + len(back), 1, 1))
-            tried[:, np.arange(len(point)), index] = [own, edge[point, index], *back]
-            owners = np.tile(problems[point], len(tried))
-            at = likelihood.objective(tried.reshape(len(owners), -1), owners, 0)
-            here, end, *others = at.value.reshape(len(tried), -1)
-            slack = TIE / 10 + NOISE_MARGIN * at.noise[: len(point)]
-            highest = (end > here - slack) & (np.max(others, axis=0) < end + slack)
-            found[point, index] = way * (highest & (np.min(others, axis=0) < end - LOOSE_TIE))
-        return found
-
-    def is_singular(self, x: Floats, problems: Ints) -> Mask:
-        correlations = self._likelihood.parameters.correlations
-        if not (partial := [k for own in correlations for k in own.indirect]):
-            return super().is_singular(x, problems)
-        return np.asarray(self._at_limits(x, problems)[:, partial].any(axis=1))
-
-    def sensitivity(self, x: Floats, problems: Ints) -> Floats:
-        return self._likelihood.score_products(x, problems)
-
-
 class LatentLikelihood:
     def __init__(self, model: Model, method: str = "") -> None:
         """`method` is that of the model on other rows, which a part or a copy of them must keep."""
@@ -206,7 +135,10 @@ class LatentLikelihood:
     @cached_property
     @np.errstate(all="ignore")
     def structure(self) -> LatentStructure:
-        return LatentStructure(self)
+        closed_form = self.method.name == CLOSED_FORM
+        return LatentStructure(
+            self.model, self.guesses, self.objective, closed_form, self.score_products
+        )
 
     @np.errstate(all="ignore")
     def centre(self, problems: Ints) -> Floats:
@@ -220,7 +152,7 @@ class LatentLikelihood:
         return x, owner
 
     def _apart(self, model: Model, part: Ints) -> tuple["LatentLikelihood", Ints]:
-        """The likelihood with a problem for each of some parts of the rows, and the group of each."""
+        """With a problem for each of some parts of the rows, and the group of each part."""
         order, offsets = np.argsort(part, kind="stable"), offsets_of(np.bincount(part))
         apart = replace(model, rows=model.rows.take(order, offsets), responses=model.by_row)
         apart = replace(apart, call=replace(model.call, reml=False))
@@ -229,7 +161,7 @@ class LatentLikelihood:
     def _require_a_sum(self) -> None:
         if self.model.call.reml:
             raise ModelError(
-                "The REML likelihood is not a sum over independent units. Fit without reml for this."
+                "The REML likelihood is not a sum over independent units. Fit without reml."
             )
 
     def contributions(self, x: Floats, problem: int, order: int = 0) -> Contributions:

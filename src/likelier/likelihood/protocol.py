@@ -92,6 +92,10 @@ class Structure:
         """Which maxima are against an edge of the support, and against any other inequality."""
         return np.zeros(len(problems), bool), np.zeros(len(problems), bool)
 
+    def out_of_reach(self, maximum: Maximum, problems: Ints) -> Mask:
+        """Which coordinates have run to a limit that the objective cannot be followed towards."""
+        return np.zeros(maximum.x.shape, bool)
+
     def is_singular(self, x: Floats, problems: Ints) -> Mask:
         """Which maxima have a singular covariance matrix, though no correlation is 1 or -1."""
         return np.zeros(len(problems), bool)

@@ -19,7 +19,7 @@ def completed(
     Those that are `observed` become responses too, with their own distributions.
     """
     names: dict[Expr, Operand] = {}
-    columns = {}
+    columns: dict[str, Floats] = {}
     for latent in model.layout.hierarchy.latents:
         if isinstance(value := values[latent], Expr):
             names[latent.variable] = substitute([value], names)[0]

@@ -90,8 +90,9 @@ def overdispersion(
             )
             y = rows.columns[response.low.name]
             if search and (column := _grouping(model, np.where(counted, residuals, 0), y)):
+                written = column if column.isidentifier() else f"`{column}`"
                 notes[group] += (
                     f" Rows with the same {column} are alike, so a random effect may serve better: "
-                    f"add (1 | {column if column.isidentifier() else f'`{column}`'}) to a sub-model."
+                    f"add (1 | {written}) to a sub-model."
                 )
     return notes

@@ -148,7 +148,7 @@ class Hierarchy:
     def add_normal(
         self, names: list[str], columns: tuple[str, ...], factor: list[list[Expr]], source: Source
     ) -> list[Expr]:
-        """Effects of mean 0, given the Cholesky factor of their covariance. Returns their values."""
+        """Effects of mean 0, given the Cholesky factor of their covariance."""
         grouping, first = self._grouping(columns, source), len(self.latents)
         scores = [numbered(Role.LATENT, first + k) for k in range(len(names))]
         for name, v, row in zip(names, scores, factor, strict=True):

@@ -63,7 +63,7 @@ def redrawn(
         if model.has_latent and complete.values([response.valid], x)[0].any():
             raise ModelError(
                 f"Some values of the latent variables put an argument of {response.family.name} "
-                "out of its range, so the model cannot be simulated. Use a link such as log or logit."
+                "out of its range, so the model cannot be simulated. Use a log or logit link."
             )
         y = columns[response.low.name] = columns[response.high.name] = draw(
             response, complete, x, rng

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 _MOST_LABELS = 40
 _MOST_INTERVALS = 400
 """More would merge into a block as wide as the widest of them."""
-_NO_SPREAD = 1e-80
-"""A spread of 0 is held at the foot of its logarithmic scale, which is below this."""
 
 
 def size(count: int) -> tuple[float, float]:
@@ -40,7 +38,7 @@ def caterpillar(
     ax.hlines(ranks[some], lower[some], upper[some], BLUE, lw=width, alpha=1 if named else 0.7)
     ax.plot(mean, ranks, "o", color=INK, ms=4.5 if named else 1.8, rasterized=count > 2000)
     remarks = []
-    if np.ptp(numbers) < _NO_SPREAD:
+    if not np.ptp(numbers):
         ax.set_xlim(mean[0] - 1, mean[0] + 1)
         remarks.append("The levels do not differ: their fitted spread is 0.")
     if typical is not None:
