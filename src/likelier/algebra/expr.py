@@ -189,6 +189,10 @@ def symbols_of(exprs: Iterable[Expr]) -> frozenset[Symbol]:
     return frozenset[Symbol]().union(*(expr.symbols for expr in exprs))
 
 
+def has_latent(expr: Expr) -> bool:
+    return any(name.role is Role.LATENT for name in expr.symbols)
+
+
 def walk(
     roots: Iterable[Expr],
     stop: Callable[[Expr], bool] | None = None,

@@ -19,7 +19,7 @@ from likelier.api.prediction import Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
 from likelier.api.values import Values
 from likelier.arrays import Floats
-from likelier.choices import INTERVAL_METHODS
+from likelier.choices import INTERVAL_METHODS, LAPLACE
 from likelier.errors import FitError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL, Intervals, profile
@@ -28,7 +28,6 @@ from likelier.inference.fitted import Fitted
 from likelier.inference.levels import Levels
 from likelier.inference.reference import probability
 from likelier.inference.solution import STATUS_WORDS, HigherPeak, Solution
-from likelier.integration.methods import LAPLACE
 from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.likelihood.quantities import parameter_index
 from likelier.model.coordinates import LOG

@@ -12,6 +12,7 @@ from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
 from likelier.api.latent_results import LAPLACE_NOTE
 from likelier.api.progress import progress_bar
+from likelier.choices import LAPLACE
 from likelier.data import Table, load, select
 from likelier.errors import DataError, FitError, LikelierError, ModelError
 from likelier.inference.bootstrap import Simulation
@@ -22,7 +23,6 @@ from likelier.inference.likelihood_ratio import HypothesisTest
 from likelier.inference.pvalues import decide, side_of
 from likelier.inference.search import start_from
 from likelier.inference.solution import STATUS_WORDS, Solution, Status
-from likelier.integration.methods import LAPLACE
 from likelier.likelihood.providers import likelihood_of
 from likelier.likelihood.quantities import quantity_of
 from likelier.model.bound import Model

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.arrays import Floats
+from likelier.choices import LAPLACE, QUADRATURE
 from likelier.errors import listing
 from likelier.inference.levels import Levels
 from likelier.inference.solution import Solution
-from likelier.integration.methods import LAPLACE, QUADRATURE
 from likelier.model.bound import Model
 from likelier.model.simulation import out_of_range
 from likelier.render import digits

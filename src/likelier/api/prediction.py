@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.algebra import UNIT, Expr, Range, constant, extent, fn, symbols_of
+from likelier.algebra import UNIT, Expr, Range, constant, extent, fn, has_latent, symbols_of
 from likelier.api import wording
 from likelier.api.intervals import choice, interval_method
 from likelier.api.naming import NamedLikelihood
@@ -19,7 +19,6 @@ from likelier.inference.levels import Levels, new_response_ends
 from likelier.inference.new_response import other_estimates, prediction_ends
 from likelier.inference.reference import probability
 from likelier.inference.solution import Solution
-from likelier.integration.joint import has_latent
 from likelier.likelihood.averages import AverageQuantile, averaged
 from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model

@@ -7,16 +7,15 @@ and Steffey, 1989).
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from likelier.algebra import Expr, Range, differentiate, fn, symbol
+from likelier.algebra import Expr, Range, differentiate, fn, has_latent, symbol
 from likelier.arrays import Floats, Ints
 from likelier.inference.bootstrap import Simulation, generator
 from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
-from likelier.integration.joint import has_latent
-from likelier.integration.posterior import Posterior
 from likelier.likelihood.protocol import Likelihood
 from likelier.model.coordinates import PLAIN, Scales, scale_for
 from likelier.model.latent import Hierarchy
@@ -25,6 +24,9 @@ from likelier.model.rows import Rows
 from likelier.optimize.matrices import lengths
 from likelier.optimize.sets import SIDES
 from likelier.special.roots import crossing
+
+if TYPE_CHECKING:
+    from likelier.integration.posterior import Posterior
 
 _STEP = 1e-3
 """In standard errors."""
@@ -42,7 +44,7 @@ class Levels:
     x: Floats
 
     @cached_property
-    def posterior(self) -> Posterior:
+    def posterior(self) -> "Posterior":
         return self.likelihood.posterior(self.x)
 
     def is_discrete(self, expr: Expr) -> bool:

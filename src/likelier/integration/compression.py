@@ -7,10 +7,10 @@ coefficients, and what remains of all the levels is pooled into a few rows more.
 
 import numpy as np
 
-from likelier.algebra import Expr, differentiate, fn, substitute, symbol, walk
+from likelier.algebra import Expr, differentiate, fn, has_latent, substitute, symbol, walk
 from likelier.arrays import Floats, Ints, renumbered
 from likelier.families.real import Normal
-from likelier.integration.joint import Joint, has_latent
+from likelier.integration.joint import Joint
 from likelier.kernel.data_parts import columns_of
 from likelier.kernel.plan import of_data, of_point
 from likelier.model.bound import Model

@@ -11,7 +11,6 @@ import numpy as np
 from likelier.algebra import (
     Expr,
     Function,
-    Role,
     array_function,
     fn,
     substitute,
@@ -62,10 +61,6 @@ class Joint:
 
     def on(self, rows: Rows) -> "Joint":
         return replace(self, rows=rows)
-
-
-def has_latent(expr: Expr) -> bool:
-    return any(name.role is Role.LATENT for name in expr.symbols)
 
 
 @functools.lru_cache(maxsize=128)

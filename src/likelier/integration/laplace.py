@@ -16,10 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, derivatives, differentiate, fn, symbol, walk
+from likelier.algebra import Expr, Role, derivatives, differentiate, fn, has_latent, symbol, walk
 from likelier.arrays import Floats, Ints
 from likelier.integration.cholesky import Entries, Factor, inverted
-from likelier.integration.joint import Integrals, Joint, has_latent
+from likelier.integration.joint import Integrals, Joint
 from likelier.integration.row_batch import RowBatch
 from likelier.kernel.assembly import add_bilinear
 from likelier.model.latent import standard_normal

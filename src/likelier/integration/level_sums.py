@@ -13,9 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, Symbol, differentiate, fn, substitute, symbol, walk
+from likelier.algebra import (
+    Expr,
+    Role,
+    Symbol,
+    differentiate,
+    fn,
+    has_latent,
+    substitute,
+    symbol,
+    walk,
+)
 from likelier.arrays import Batch, Floats, Ints
-from likelier.integration.joint import Program, has_latent, program
+from likelier.integration.joint import Program, program
 from likelier.kernel.data_parts import columns_of
 from likelier.model.rows import Dense, Design, Rows
 

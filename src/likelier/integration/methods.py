@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from likelier.algebra import differentiate, fn, symbols_of, walk
+from likelier.algebra import differentiate, fn, has_latent, symbols_of, walk
 from likelier.arrays import Floats
+from likelier.choices import CLOSED_FORM, LAPLACE, QUADRATURE
 from likelier.errors import ModelError, listing
 from likelier.families.base import is_open
 from likelier.integration.compression import compressed
-from likelier.integration.joint import Joint, has_latent
+from likelier.integration.joint import Joint
 from likelier.integration.laplace import FixedEffects, Laplace, is_quadratic
 from likelier.integration.nested import NODES, Nested, in_nested_order
 from likelier.integration.restricted import fixed_effects
@@ -20,7 +21,6 @@ MAX_DIMENSIONS = 3
 MAX_NODES = 300_000_000
 """Rows times nodes, in one evaluation."""
 _LAPLACE_PASSES = 5
-CLOSED_FORM, QUADRATURE, LAPLACE = "closed form", "quadrature", "laplace"
 
 
 @dataclass(frozen=True)

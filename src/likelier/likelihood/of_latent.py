@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
+from likelier.choices import CLOSED_FORM
 from likelier.errors import ModelError
 from likelier.integration.joint import Integrals
 from likelier.integration.laplace import Laplace
-from likelier.integration.methods import CLOSED_FORM, method_for
+from likelier.integration.methods import method_for
 from likelier.integration.nested import Nested
 from likelier.integration.posterior import Posterior, posterior_at
 from likelier.kernel import Kernel

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
-from likelier.integration.methods import Method
-from likelier.integration.posterior import Posterior
 from likelier.likelihood.recession import Cone
 from likelier.model.bound import Model
 from likelier.model.coordinates import Coordinates
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective
+
+if TYPE_CHECKING:
+    from likelier.integration.methods import Method
+    from likelier.integration.posterior import Posterior
 
 ONLY_PROBLEM = np.zeros(1, np.intp)
 
@@ -123,10 +125,10 @@ class Likelihood(Protocol):
     def model(self) -> Model | None: ...
 
     @property
-    def method(self) -> Method | None:
+    def method(self) -> "Method | None":
         """How it is integrated, if it is."""
 
-    def posterior(self, x: Floats) -> Posterior:
+    def posterior(self, x: Floats) -> "Posterior":
         """Of the latent variables of the only problem."""
 
     @property

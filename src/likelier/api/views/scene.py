@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from likelier.algebra import REAL, Expr, fn, symbol, symbols_of
+from likelier.algebra import REAL, Expr, fn, has_latent, symbol, symbols_of
 from likelier.api import wording
 from likelier.api.estimation import Estimation
 from likelier.arrays import Floats, Ints
+from likelier.choices import LAPLACE, QUADRATURE
 from likelier.errors import ModelError, listing
 from likelier.families import Family
-from likelier.integration.joint import has_latent
-from likelier.integration.methods import LAPLACE, QUADRATURE
 from likelier.likelihood.averages import averaged
 from likelier.model.bound import Model
 from likelier.model.grouping import combinations
