@@ -67,6 +67,9 @@ def solved_ends(
         if cone is not None and len(cone.limits) and len(own):
             slopes = solution.objective(x[own], problems[twice[own]], 1).gradient @ cone.basis
             trusted[own] = longest(slopes) < TIE
+            if cone.local:
+                same = problems[twice[own]]
+                trusted[own] &= solution.likelihood.structure.keeps_rays(x[own], peak.x[same], same)
     evidence = np.full((n, 2), Evidence.SOLVED, np.intp)
     found = Pieces(np.arange(n), ends.reshape(n, 2), evidence, x.reshape(n, 2, peak.x.shape[1]))
     return found[trusted[::2] & trusted[1::2]]

@@ -126,7 +126,8 @@ def _moves_in_cone(solution: Solution, parameters: Selection, owner: Ints) -> Ma
 
 def _checked_by_profiles(search: Search, solution: Solution) -> Solution:
     affordable = solution.objective.cost * len(solution.free) ** 2 < _AFFORDABLE
-    easy = solution.single_branch if affordable else solution.curvature.regular
+    local = np.array([cone is not None and cone.local for cone in solution.cones])
+    easy = solution.single_branch & ~local if affordable else solution.curvature.regular
     doubtful = (solution.status == Status.OK) & ~easy
     known: list[Pieces] = []
     logged = np.zeros(search.count * len(solution.free))

@@ -42,16 +42,18 @@ def _triangles(matrix: Floats, cell: Ints, count: int) -> Floats:
     """The first rows of each cell's R, as column by row by cell. `matrix` keeps what is left."""
     found = np.zeros((len(matrix), count, int(cell.max()) + 1))
 
+    each = cell if found.shape[2] > 1 else cell[:1]
+
     def total(values: Floats) -> Floats:
         sums = np.bincount(cell, values) if found.shape[2] > 1 else values.sum(keepdims=True)
         return np.asarray(sums, dtype=float)
 
     for k in range(count):
         length = found[k, k] = np.sqrt(total(matrix[k] ** 2))
-        direction = matrix[k] / np.where(length > 0, length, 1)[cell]
+        direction = matrix[k] / np.where(length > 0, length, 1)[each]
         for j in range(k + 1, len(matrix)):
             found[j, k] = total(direction * matrix[j])
-            matrix[j] -= direction * found[j, k][cell]
+            matrix[j] -= direction * found[j, k][each]
     return found
 
 

@@ -26,8 +26,8 @@ from likelier.model.latent import Latent
 from likelier.model.rows import Block, Rows
 
 _LARGEST_LOG = 700.0
-_LOG1P, _RECIPROCAL = Function("log1p", np.log1p), Function("reciprocal", np.reciprocal)
-"""Without the rewrites that would give each an exponential of its own again."""
+_RECIPROCAL = Function("reciprocal", np.reciprocal)
+"""Without the rewrite that would give it an exponential of its own again."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _shared_exponentials(outputs: list[Expr]) -> list[Expr]:
             odds = fn.exp(-fn.maximum(x, -_LARGEST_LOG))
             simpler[fn.expit(x)] = chance = _RECIPROCAL(1 + odds)
             simpler[fn.expit(-x)] = odds * chance
-            simpler[fn.log_expit(x)] = fn.minimum(x + _LARGEST_LOG, 0) - _LOG1P(odds)
+            simpler[fn.log_expit(x)] = fn.minimum(x + _LARGEST_LOG, 0) + fn.log(chance)
     return substitute(outputs, simpler)
 
 

@@ -29,7 +29,7 @@ from likelier.integration.joint import Program, program
 from likelier.kernel.data_parts import columns_of
 from likelier.model.rows import Dense, Design, Rows
 
-_TILE = 40_000
+_TILE = 32_000
 """Rows times nodes: few enough that temporaries stay in the cache."""
 _MOST_ROWS = 2048
 _PADDING, _SPARE_ROWS = 1.25, 400

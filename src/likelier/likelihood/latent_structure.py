@@ -18,7 +18,7 @@ from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective
 from likelier.optimize.tolerances import LOOSE_TIE, NOISE_MARGIN, REMOTE, TIE
 
-_ON_ITS_WAY, _WAY_BACK = 3.0, np.arange(0, 7, 1.5)
+_ON_ITS_WAY, _WAY_BACK = 3.0, np.arange(-1.5, 7, 1.5)
 """In e-folds from a moderate point."""
 
 
@@ -58,9 +58,15 @@ class LatentStructure(Structure):
             ):
                 found[k] = None
             else:
-                cone = found[k] or Cone(np.zeros((size, 0)), unit[k], np.zeros((0, 0)), False)
+                cone = found[k] or Cone(np.zeros((size, 0)), unit[k], np.zeros((0, 0)), True)
                 found[k] = cone.with_rays(limits[k])
         return found
+
+    def keeps_rays(self, x: Floats, peaks: Floats, problems: Ints) -> Mask:
+        """A limit has no slope, so a climb would stay there even where it is no longer best."""
+        return np.asarray(
+            (self._at_limits(x, problems) == self._at_limits(peaks, problems)).all(axis=1)
+        )
 
     def _at_limits(self, x: Floats, problems: Ints) -> Floats:
         """For each coordinate: -1 or 1 if its maximum is at that end of its scale, and else 0.

@@ -69,6 +69,10 @@ class Structure:
         """At each maximum, every direction that loses nothing, or None if that cannot be shown."""
         return [None] * len(x)
 
+    def keeps_rays(self, x: Floats, peaks: Floats, problems: Ints) -> Mask:
+        """Whether the local rays of the cone at each peak are still the best way at each point."""
+        return np.zeros(len(x), bool)
+
     def special_cases(self, problems: Ints) -> list[SpecialCase]:
         """Those whose maxima a free climb may miss, as where a mixture has lost a component."""
         return []

@@ -40,6 +40,8 @@ class Cone:
     limits: Floats
     certain: bool
     """Whether the saturated rows have probability 1, which no other parameter can disturb."""
+    local: bool = False
+    """Whether it has rays that lose nothing at this point, but may at others."""
 
     @property
     def pivots(self) -> list[int]:
@@ -56,7 +58,7 @@ class Cone:
         return int(self.basis.shape[1] - rank(self.limits, TIE))
 
     def with_rays(self, sides: Floats) -> "Cone":
-        """With a ray along each coordinate that has a side, -1 or 1. Others can disturb those."""
+        """With a ray along each coordinate that has a side, -1 or 1, here."""
         own, (count, width) = np.flatnonzero(sides), self.limits.shape
         basis = np.hstack([self.basis, np.diag(self.unit * sides)[:, own]])
         limits = np.block(
@@ -65,7 +67,7 @@ class Cone:
                 [np.zeros((len(own), width)), np.eye(len(own))],
             ]
         )
-        return Cone(basis, self.unit, limits, False)
+        return Cone(basis, self.unit, limits, self.certain, True)
 
     def moves(self, slopes: Floats) -> Mask:
         """Which quantities change in the span of the cone. The others are estimable."""
