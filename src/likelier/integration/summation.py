@@ -23,7 +23,8 @@ Measure = Callable[[Ints, Floats, Floats], Floats]
 _DEPTH = 37.0
 """In e-folds: a term this far below the largest is lost in rounding."""
 _FEW_TERMS, _ALL_TERMS, _MOST_TERMS = 12, 128, 2**15
-_DOUBLINGS = 10, 52
+_DOUBLINGS = 10, 38
+"""Beyond the last, the derivatives are differences of terms too large to leave any digits."""
 _ZOOM = 24
 
 
@@ -64,7 +65,7 @@ def add_up(
             grid = np.minimum(grid, high[going])
             window.low[going], window.high[going], is_open = _bracket(heights(going, grid), grid)
             going = going[is_open & (grid[-1] < high[going])]
-    error[going] = 1
+    error[going], window.low[going] = 1, window.high[going]
     going = np.setdiff1d(wide, going)
     while len(going := going[(window.high - window.low)[going] > _ALL_TERMS / 2]):
         first, width = window.low[going], (window.high - window.low)[going]
@@ -89,7 +90,7 @@ def add_up(
             again.append(cells[failed & (window.most[cells] < _MOST_TERMS)])
         going = np.concatenate(again)
         window.most[going] *= 4
-    return window, error
+    return window, error + EPSILON * (window.high - window.low)
 
 
 def _bracket(heights: Floats, grid: Floats) -> tuple[Floats, Floats, Floats]:
@@ -97,7 +98,7 @@ def _bracket(heights: Floats, grid: Floats) -> tuple[Floats, Floats, Floats]:
     top = heights.max(axis=0)
     beside = np.pad(heights, ((1, 1), (0, 0)), constant_values=-np.inf)
     # Between the points of a coarse grid, any peak may rise above the others.
-    kept = (heights > top - _DEPTH) | ((heights > beside[:-2]) & (heights >= beside[2:]))
+    kept = (heights >= top - _DEPTH) | ((heights > beside[:-2]) & (heights >= beside[2:]))
     cells, last = np.arange(grid.shape[1]), len(grid) - 1
     first, final = kept.argmax(axis=0), last - kept[::-1].argmax(axis=0)
     low, high = grid[np.maximum(first - 1, 0), cells], grid[np.minimum(final + 1, last), cells]

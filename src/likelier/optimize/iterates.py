@@ -37,6 +37,8 @@ class Iterates(Evaluation):
     """Steps in a row with a slight gain."""
     blocked: Ints
     """Steps in a row that were infeasible."""
+    beyond_range: Mask
+    """Whether the last step that failed went where there are no derivatives."""
     wary: Mask
     """Whether a step has failed, so that even linear coordinates keep within the radius."""
     coupled: Mask

@@ -132,6 +132,7 @@ class Climbs:
             iteration=np.zeros(n, np.intp),
             slight=np.zeros(n, np.intp),
             blocked=np.zeros(n, np.intp),
+            beyond_range=np.zeros(n, bool),
             wary=np.zeros(n, bool),
             coupled=np.zeros(n, bool),
             shrunk=np.zeros(n, bool),
@@ -199,6 +200,7 @@ class Climbs:
         if (hidden := step.hidden > _HIDDEN_CURVATURE).any():
             hidden &= longest(self._space.log_sizes(state.x, state.problem)) > REMOTE
         outcome = np.where(converged, Outcome.CONVERGED, Outcome.UNFINISHED)
+        outcome[~converged & step.stalled & state.beyond_range] = Outcome.OUT_OF_RANGE
         self._end(
             state, outcome, hidden, np.where(state.iteration == self._iterations, rise, np.nan)
         )
@@ -299,6 +301,7 @@ class Climbs:
         idle = slight | _idles_inside(state, np.where(taken, gained, 0))
         state.slight = np.where(idle, state.slight + 1, state.slight * ~taken)
         state.blocked = np.where(blocked, state.blocked + 1, state.blocked * ~taken)
+        state.beyond_range = np.where(taken, state.beyond_range, np.isnan(found.value))
         if self._space.thresholds:
             low, high = self._space.cell(state.x, state.problem, state.low, state.high)
             caught = ~taken & ~state.confined & ((trial < low) | (trial > high)).any(axis=1)
