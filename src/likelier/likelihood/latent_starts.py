@@ -31,24 +31,46 @@ _PEAKS = {Effort.QUICK: 1, Effort.THOROUGH: 4}
 _SPREADS = ((-1.5, 0.0), (1.0, 1.0), (1.0, -1.0))
 """Other starts: a change in the logarithm of every spread, and Fisher's z of every correlation."""
 _SCATTERED = 12
+_LOGITS_IN_A_SCORE = 1.8
 
 
 class LatentStarts:
     def __init__(
         self, model: Model, joint: Joint, loglik: Callable[[Floats, Ints], Floats]
     ) -> None:
-        self._model, self._joint, latents = model, joint, model.layout.hierarchy.latents
+        self._model, self._joint, self._loglik = model, joint, loglik
+        latents, scales = model.layout.hierarchy.latents, model.coordinates.scales
         self.discrete = [latent for latent in latents if latent.discrete]
         values = {v: _rough_values(model, v) if v.discrete else fn.ZERO for v in latents}
-        plain, scales = completed(model, values, self.discrete), model.coordinates.scales
+        plain = completed(model, values, self.discrete)
         self.absent = model.coordinates.free.copy()
         """The coordinates that only the variation of latent variables shows."""
         self.absent[plain.rows.coordinates_in(sum(plain.arguments, fn.ZERO))] = False
         self._first = np.clip(np.where(scales.kind == PLAIN, 1.0, 0.0), *model.coordinates.box)
-        held = np.where(self.absent, scales.natural(self._first), [scales.low, scales.high])
-        coordinates = replace(model.coordinates, scales=replace(scales, low=held[0], high=held[1]))
-        plain = replace(plain, layout=replace(plain.layout, coordinates=coordinates))
-        self.ordinary = ModelLikelihood(plain, loglik if self.discrete else None)
+        self.ordinary = ModelLikelihood(self._held(plain), loglik if self.discrete else None)
+
+    def _held(self, plain: Model) -> Model:
+        scales = plain.coordinates.scales
+        low, high = np.where(self.absent, scales.natural(self._first), [scales.low, scales.high])
+        coordinates = replace(plain.coordinates, scales=replace(scales, low=low, high=high))
+        return replace(plain, layout=replace(plain.layout, coordinates=coordinates))
+
+    @cached_property
+    def _scored(self) -> ModelLikelihood | None:
+        """Another ordinary model, in which each level's variable follows its mean response.
+
+        Only that can tell `a` from `c` in `a*(u - c)`.
+        """
+        model, latents = self._model, self._model.layout.hierarchy.latents
+        if self.discrete or model.layout.specification.only_bars:
+            return None
+        arguments = sum(model.arguments, fn.ZERO)
+        loadings = sum((differentiate([arguments], v.variable)[0] for v in latents), fn.ZERO)
+        if self.absent[model.rows.coordinates_in(loadings)].all():
+            return None
+        return ModelLikelihood(
+            self._held(completed(model, {v: _scores(model, v) for v in latents}))
+        )
 
     @cached_property
     def centre(self) -> Floats:
@@ -105,10 +127,18 @@ class LatentStarts:
                 problems, Effort.THOROUGH if ordinary.structure.multimodal else effort
             )
         x, owner = np.vstack([x, ordinary.centre(problems)]), np.append(owner, problems)
-        kept = ranks_within(owner, np.arange(len(owner))) < _PEAKS[effort]
-        return self._with_spreads(np.where(self.absent, self._first, x[kept]), owner[kept]), owner[
-            kept
-        ]
+        x, owner = self._leading(x, owner, _PEAKS[effort])
+        if self._scored is not None:
+            more, theirs = self._leading(*self._scored.peaks(problems, effort), 1)
+            x, owner = np.vstack([x, more]), np.append(owner, theirs)
+            kept = ranks_within(owner, -self._loglik(x, owner)) < _PEAKS[effort]
+            x, owner = x[kept], owner[kept]
+        return x, owner
+
+    def _leading(self, x: Floats, owner: Ints, count: int) -> tuple[Floats, Ints]:
+        kept = ranks_within(owner, np.arange(len(owner))) < count
+        x, owner = np.where(self.absent, self._first, x[kept]), owner[kept]
+        return self._with_spreads(x, owner), owner
 
     def _with_spreads(self, x: Floats, problems: Ints) -> Floats:
         coordinates, joint = self._model.coordinates, self._joint
@@ -161,3 +191,12 @@ def _rough_values(model: Model, latent: Latent) -> Floats:
     mean = (np.bincount(level, y) / np.bincount(level))[level]
     above = mean > (rows.total(mean) / rows.total(np.ones(len(rows))))[rows.group]
     return np.asarray(low + (high - low) * np.where(above, 0.9, 0.1))
+
+
+def _scores(model: Model, latent: Latent) -> Floats:
+    """The rank of each level's mean response, on about the scale of a standard normal."""
+    rows, (level, first) = model.rows, latent.grouping.levels_in(model.rows)
+    y = np.nan_to_num(model.by_row[0].stand_in(rows), posinf=0, neginf=0)
+    group, mean = rows.group[first], np.bincount(level, y) / np.bincount(level)
+    share = (ranks_within(group, mean) + 0.5) / np.bincount(group)[group]
+    return np.asarray(np.log(share / (1 - share))[level] / _LOGITS_IN_A_SCORE)

@@ -13,7 +13,6 @@ from likelier.likelihood.protocol import (
 from likelier.likelihood.recession import Cone
 from likelier.model.bound import Model
 from likelier.model.coordinates import EDGE_OF_LOG, PLAIN
-from likelier.model.specification import Hidden
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective
 from likelier.optimize.tolerances import LOOSE_TIE, NOISE_MARGIN, REMOTE, TIE
@@ -34,8 +33,7 @@ class LatentStructure(Structure):
         self._coordinates, self._guesses, self._objective = model.coordinates, guesses, objective
         self._closed_form, self._score_products = closed_form, score_products
         self._ordinary = guesses.ordinary.structure
-        unknowns = model.layout.specification.unknowns.values()
-        self._only_bars = not any(isinstance(unknown, Hidden) for unknown in unknowns)
+        self._only_bars = model.layout.specification.only_bars
         self.bounded = all(response.family.discrete for response in model.responses)
         self.multimodal = bool(self._guesses.discrete) or self._ordinary.multimodal
         # Classes can change places, and a normal variable its sign, with no symmetry to say so.

@@ -111,6 +111,11 @@ class Specification:
         return [expr for family in self.families for _, expr, _ in family.ranges()]
 
     @property
+    def only_bars(self) -> bool:
+        """Whether every latent variable is a random effect in a sub-model."""
+        return not any(isinstance(unknown, Hidden) for unknown in self.unknowns.values())
+
+    @property
     def has_intervals(self) -> bool:
         return any(o.censoring == "Interval" for o in self.observations)
 
