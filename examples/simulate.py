@@ -28,7 +28,32 @@ def seeds(rng):
     return pd.DataFrame({"lot": np.repeat(list("ABCDE"), 4), "sown": 25, "germinated": germinated})
 
 
+def seedlings(rng):
+    """Weekly heights. Each plant has its own line, with a correlation of 0.3 between its parts."""
+    plant, week = np.repeat(np.arange(30), 6), np.tile(np.arange(6), 30)
+    first, second = rng.normal(size=(2, 30))
+    start, growth = 12 + 2 * first, 3 + 0.6 * (0.3 * first + 0.91**0.5 * second)
+    height = rng.normal(start[plant] + growth[plant] * week, 1).round(1)
+    return pd.DataFrame({"plant": plant + 1, "week": week, "height": height})
+
+
+def tadpoles(rng):
+    """Survivors in four cages a pond. Ponds differ by a normal effect on the log odds, of sd 1."""
+    pond, density = np.repeat(np.arange(30), 4), np.tile([10, 20, 30, 40], 30)
+    fish = pond % 2
+    odds = np.exp(1.5 - 0.04 * density - 0.5 * fish + rng.normal(0, 1, 30)[pond])
+    alive = rng.binomial(density, odds / (1 + odds))
+    return pd.DataFrame({"pond": pond + 1, "fish": fish, "stocked": density, "alive": alive})
+
+
+def wrens(rng):
+    """Four counts at each site of a Poisson number of birds, each of which is heard with p 0.4."""
+    site, cover = np.repeat(np.arange(60), 4), rng.uniform(size=60).round(2)
+    heard = rng.binomial(rng.poisson(np.exp(2 * cover - 0.7))[site], 0.4)
+    return pd.DataFrame({"site": site + 1, "cover": cover[site], "heard": heard})
+
+
 if __name__ == "__main__":
-    for make in (ticks, floods, seeds):
+    for make in (ticks, floods, seeds, seedlings, tadpoles, wrens):
         path = Path(__file__).with_name(f"{make.__name__}.csv")
         make(np.random.default_rng(1)).to_csv(path, index=False, lineterminator="\n")
