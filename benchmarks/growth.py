@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import workloads
@@ -26,10 +27,12 @@ WORKLOADS = {
         workloads.regression_intervals,
     ),
     "weibull": ("Weibull, both intervals", workloads.weibull_data, workloads.weibull),
+    "levels": ("Binary with a random intercept", workloads.binary_data, workloads.binary),
 }
 FIRST_CALLS = {"groups": 10_000, "estimates": 200_000, "intervals": 200_000, "weibull": 2_000_000}
 ROWS = (100_000, 1_000_000, 10_000_000)
-GROWTH = {"groups": (1_000, 10_000, 100_000), "intervals": ROWS, "weibull": ROWS}
+GROUPS = (1_000, 10_000, 100_000)
+GROWTH = {"groups": GROUPS, "intervals": ROWS, "weibull": ROWS, "levels": GROUPS}
 MOST_TIME_RATIO = 12
 
 
@@ -57,7 +60,7 @@ def _measure(name: str, size: int, budget: float, cache: Path, kernel: str) -> d
 
 
 def _amount(name: str, size: int) -> str:
-    return f"{size:,} {'groups' if name == 'groups' else 'rows'}"
+    return f"{size:,} {name if name in ('groups', 'levels') else 'rows'}"
 
 
 def first_calls(folder: Path) -> None:
@@ -69,14 +72,14 @@ def first_calls(folder: Path) -> None:
         print_row([WORKLOADS[name][0], _amount(name, size), *(seconds(f["first"]) for f in found)])
 
 
-def growth(folder: Path) -> None:
+def growth(folder: Path, names: Iterable[str]) -> None:
     """Always compiled, since a switch from NumPy on the way up would flatter the ratios."""
     print_header(
         "Workload", "Size", "Time", f"Ratio (goal {MOST_TIME_RATIO})", "Peak memory", "Goal"
     )
-    for name, sizes in GROWTH.items():
+    for name in names:
         before = None
-        for size in sizes:
+        for size in GROWTH[name]:
             found = _measure(name, size, 2, folder / "growth", "numba")
             ratio = "" if before is None else f"{found['warm'] / before:.1f}"
             before = found["warm"]
@@ -86,7 +89,7 @@ def growth(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["first", "growth"])
+    parser.add_argument("--only", choices=["first", "growth", "levels"])
     parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.one:
@@ -94,10 +97,12 @@ def main() -> None:
         print(json.dumps(_measure_here(name, int(size), float(budget))))
         return
     with tempfile.TemporaryDirectory() as folder:
-        for name, table in (("first", first_calls), ("growth", growth)):
-            if options.only in (None, name):
-                table(Path(folder))
-                print()
+        if options.only in (None, "first"):
+            first_calls(Path(folder))
+            print()
+        if options.only != "first":
+            growth(Path(folder), ["levels"] if options.only == "levels" else GROWTH)
+            print()
     print(machine("numpy", "numba"))
 
 
