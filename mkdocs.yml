@@ -15,6 +15,7 @@ nav:
   - data.md
   - models.md
   - inference.md
+  - latent.md
   - messages.md
   - recipes.md
   - switching.md

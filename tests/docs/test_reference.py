@@ -12,8 +12,10 @@ import likelier as lk
 from likelier.api import likelihood, prediction, profiles
 from likelier.families import catalogue
 from likelier.inference import bootstrap
+from likelier.integration import methods, sparsity
 from likelier.language import expressions, scanner
-from likelier.model import coordinates, grouping, lowering, simulation, terms
+from likelier.likelihood import averages
+from likelier.model import coordinates, grouping, latent, lowering, simulation, terms
 from likelier.render.plots import canvas
 
 LIMITS = {
@@ -32,6 +34,19 @@ LIMITS = {
     "Rows of one simulated data set, counting weights": simulation.MAX_SIMULATED_ROWS,
     "Distinct new rows times fitted rows, for a band that is not Wald": prediction.MAX_BAND_WORK,
     "Profiles in one picture": 3 * canvas.MOST_PANELS,
+    "Effects for each level, in one bar": latent.MAX_EFFECTS,
+    "Continuous latent variables in an exact integral that has no closed form": (
+        methods.MAX_DIMENSIONS
+    ),
+    f"Rows times nodes in that integral, at {methods.NODES} nodes for each variable": (
+        methods.MAX_NODES
+    ),
+    "Latent values that shared rows tie together, outside the largest grouping": sparsity.MAX_DENSE,
+    "Possible pairs of levels in which groupings cross": sparsity.MAX_LINKS,
+    "New rows times nodes, in an average over new levels": averages.MAX_AVERAGED,
+    "Distinct new rows times simulations, for a prediction interval with latent variables": (
+        prediction.MAX_DRAWS
+    ),
 }
 
 
