@@ -54,8 +54,8 @@ def integrate(probe: Probe, measure: Measure, count: int, effort: Effort) -> tup
     centre, spread, everyone = peaks.centre, peaks.spread, np.arange(count)
     if effort.rough:
         _gauss_hermite(measure, everyone, centre, spread, _ROUGH_NODES)
-        return Rule(centre, spread, centre, centre, spread, 0 * everyone), np.zeros(count)
-    rule, tolerance, departure = first_rule(peaks, probe, effort.most)
+        return Rule.around(centre, spread, centre, centre, spread, 0), np.zeros(count)
+    rule, tolerance, departure = first_rule(peaks, probe, effort.most, effort.concave)
     error, stalls = np.full(count, np.inf), np.zeros(count)
     # Fitted to the fewest nodes that reach the tolerance for Poisson and binomial levels.
     orders = np.ceil((6 + 22 * np.sqrt(departure)) * np.log(tolerance) / np.log(TOLERANCE))
@@ -73,7 +73,7 @@ def integrate(probe: Probe, measure: Measure, count: int, effort: Effort) -> tup
             used = rule[cells]
             nodes, log_weights = used.nodes(size)
             curve = measure(cells, nodes, log_weights)
-            terms = Terms.of(used, curve, log_weights)
+            terms = Terms.of(used, nodes, curve, log_weights)
             before, error[cells] = error[cells], terms.error(nodes, curve)
             stalls[cells] += error[cells] > before / 2
             enough = np.maximum(tolerance[cells], TOLERANCE * (attempt > 1))

@@ -14,9 +14,11 @@ Probe = Callable[[Ints, Floats], Curve]
 
 _NEAR_MODE, _MOST_STEPS = 0.25, 50
 """In standard deviations: near enough to centre a rule."""
-_SCAN = np.linspace(-5, 5, 9)
-"""Where an integrand that may have several modes is looked at first."""
-_MOST_MODES = 3
+_SCAN = np.linspace(-5, 5, 9) + 0.07
+"""Where an integrand that may have several modes is looked at first. 0 can lie between two."""
+_NEAREST, _FURTHEST, _MOST_DOUBLINGS = 3.0, 7.0, 12
+"""From a mode, where others are sought: in its standard deviations, and in the prior's."""
+_MOST_MODES = 5
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,16 @@ class Peaks:
         cells, start = np.arange(count), np.zeros(count)
         if concave:
             return cls(cells, *_modes(probe, cells, start), cells)
-        heights = probe(cells, _SCAN[:, None] + start)[0]
-        beside = np.pad(heights, ((1, 1), (0, 0)), constant_values=-np.inf)
-        peaks = (heights > beside[:-2]) & (heights >= beside[2:])
-        peaks[len(_SCAN) // 2] |= ~peaks.any(axis=0)
-        cells, place = np.nonzero(peaks.T)
-        kept = ranks_within(cells, -heights[place, cells]) < _MOST_MODES
-        modes, tops, spreads = _modes(probe, cells[kept], _SCAN[place[kept]])
-        best = np.flatnonzero(ranks_within(cells[kept], -tops - np.log(spreads)) == 0)
-        return cls(cells[kept], modes, tops, spreads, best)
+        scan = _SCAN[:, None] + start
+        seen = np.array([scan, *probe(cells, scan)[:2]])
+        found = np.array(_modes(probe, cells, _SCAN[seen[1].argmax(axis=0)]))
+        more, starts = _signs_of_other_modes(probe, found, seen)
+        if not len(more):
+            return cls(cells, found[0], found[1], found[2], cells)
+        cells = np.append(cells, more)
+        modes, tops, spreads = np.hstack([found, _modes(probe, more, starts, _NEAR_MODE)])
+        best = np.flatnonzero(ranks_within(cells, -tops - np.log(spreads)) == 0)
+        return cls(cells, modes, tops, spreads, best[np.argsort(cells[best])])
 
     @property
     def centre(self) -> Floats:
@@ -54,7 +57,32 @@ class Peaks:
         return self.spreads[self.best]
 
 
-def _modes(probe: Probe, cells: Ints, start: Floats) -> Curve:
+def _signs_of_other_modes(probe: Probe, first: Floats, seen: Floats) -> tuple[Ints, Floats]:
+    """Cells and points from which to climb. `seen` holds some points, their heights and slopes.
+
+    More are tried at doubling distances from the first mode. So one falls on the nearer side of
+    any other mode whose valley is about halfway, however narrow both are.
+    """
+    (mode, top, spread), cells = first, np.arange(first.shape[1])
+    nearest = _NEAREST * np.minimum(spread, 1)
+    count = min(int(np.log2(_FURTHEST / nearest.min(initial=1))) + 2, _MOST_DOUBLINGS)
+    gaps = np.geomspace(nearest, _FURTHEST, count)
+    nodes = mode + np.vstack([-gaps, gaps])
+    seen = np.hstack([seen, [nodes, *probe(cells, nodes)[:2]], [[mode], [top], [0 * top]]])
+    u, value, slope = np.take_along_axis(seen, seen[:1].argsort(axis=1), axis=1)
+    # Each point is compared with its neighbour uphill.
+    uphill = np.clip(np.arange(len(u))[:, None] + np.where(slope > 0, 1, -1), 0, len(u) - 1)
+    there, height, its_slope = (np.take_along_axis(a, uphill, axis=0) for a in (u, value, slope))
+    least = np.fmin(np.abs(slope), np.abs(its_slope)) * np.abs(there - u)
+    crest = (slope * its_slope < 0) & (value >= height) | (there == u)
+    hump = (slope * its_slope >= 0) & (height - value < least / 3) | (height == -np.inf)
+    apart = (np.abs(u - mode) > spread) & (there != mode) & (value > -np.inf)
+    place, owner = np.nonzero(apart & (crest | hump))
+    kept = ranks_within(owner, -value[place, owner]) < _MOST_MODES - 1
+    return owner[kept], u[place[kept], owner[kept]]
+
+
+def _modes(probe: Probe, cells: Ints, start: Floats, first_step: float = 3.0) -> Curve:
     """Near each mode: a point, its height and the standard deviation there.
 
     Newton's method is kept between the nearest points that rise and fall. Where it would leave
@@ -67,7 +95,7 @@ def _modes(probe: Probe, cells: Ints, start: Floats) -> Curve:
     sides = np.full((2, 3, count), np.nan)
     sides[:, 0] = [[-np.inf], [np.inf]]
     sides[(slope < 0).astype(np.intp), :, np.arange(count)] = best[:3].T
-    radius, boost = np.full(count, 3.0), np.ones(count)
+    radius, boost = np.full(count, first_step), np.ones(count)
     going = np.flatnonzero(np.isfinite(value + slope) & (slope != 0))
 
     def newton(slope: Floats, bend: Floats) -> Floats:

@@ -7,6 +7,7 @@ The first two derivatives of an integrand have integrals of 0. By Poisson's summ
 the rule gives for them is its own error times the first two powers of its frequency. A rule that
 falls short is refined, with its nodes gathered on any detail that lay between two of them. So a
 cliff, such as a level with no events has, costs nodes only as the logarithm of its steepness.
+Where modes or cliffs lie apart, each has a centre, and t is the sum of their inverse sinh.
 """
 
 import functools
@@ -15,7 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.arrays import Batch, Floats, Ints, Mask, ranks_within
 from likelier.integration.level_sums import mean_over_nodes
 from likelier.integration.modes import Curve, Peaks, Probe
 from likelier.optimize.tolerances import EPSILON
@@ -30,6 +31,7 @@ _WIDTH, _SPACING = 4.0, 3.9
 _DERIVATIVES = 10.0
 """The error that is charged for the square of that in the derivatives."""
 _HOPELESS = 1e30
+_OTHER_CENTRES, _MOST_STEPS, _SOLVED = 6, 80, 1e-8
 _SHARP_TURN, _SHARP_JUMP = 4.0, 0.2
 """Between two nodes, in the logarithm: a change of slope times their distance, and a change of
 height that the slopes do not explain."""
@@ -46,29 +48,96 @@ class Rule(Batch):
     """The longest that is allowed, in t."""
     most: Ints
     """Nodes."""
+    others: Floats
+    """Cell by slot by (centre, width). An empty slot has an infinite width."""
+
+    @classmethod
+    def around(
+        cls, centre: Floats, width: Floats, low: Floats, high: Floats, step: Floats, most: int,
+        slots: int = 0,
+    ) -> "Rule":  # fmt: skip
+        others = np.zeros((len(centre), slots, 2))
+        others[..., 1] = np.inf
+        return cls(centre, width, low, high, step, np.full(len(centre), most), others)
+
+    @property
+    def several(self) -> Ints:
+        """The cells that have other centres."""
+        return np.flatnonzero((self.others[..., 1] < np.inf).any(axis=1))
+
+    def add_centres(self, cells: Ints, centre: Floats, width: Floats) -> None:
+        used = (self.others[cells, :, 1] < np.inf).sum(axis=1)
+        slot = used + ranks_within(cells, np.arange(len(cells)))
+        kept = slot < self.others.shape[1]
+        self.others[cells[kept], slot[kept]] = np.column_stack([centre, width])[kept]
+
+    def _scaled(self, u: Floats) -> tuple[Floats, Floats]:
+        """Distances from every centre in its widths, and those widths. Centres are the last axis."""
+        width = np.column_stack([self.width, self.others[..., 1]])
+        return (u[..., None] - np.column_stack([self.centre, self.others[..., 0]])) / width, width
+
+    def _t(self, u: Floats) -> Floats:
+        t = np.arcsinh((u - self.centre) / self.width)
+        if len(own := self.several):
+            t[:, own] = np.arcsinh(self[own]._scaled(u[:, own])[0]).sum(axis=-1)
+        return np.asarray(t)
 
     @property
     def ends(self) -> Floats:
-        return np.arcsinh((np.array([self.low, self.high]) - self.centre) / self.width)
+        return self._t(np.array([self.low, self.high]))
 
     @property
     def counts(self) -> Ints:
         needed = np.nan_to_num(np.diff(self.ends, axis=0)[0] / self.step, nan=0)
         return np.asarray(np.ceil(needed.clip(4, self.most)) + 1, dtype=np.intp)
 
-    def points(self, count: int) -> tuple[Floats, Floats]:
-        """Values of t, and their spacing."""
-        low, high = self.ends
-        step = (high - low) / (count - 1)
-        return low + step * np.arange(count)[:, None], step
+    def spacing(self, count: int) -> Floats:
+        return np.asarray(np.diff(self.ends, axis=0)[0] / (count - 1))
 
     def nodes(self, count: int) -> tuple[Floats, Floats]:
         """With the logarithms of their weights."""
-        t, step = self.points(count)
-        return self.centre + self.width * np.sinh(t), np.log(step * self.width * np.cosh(t))
+        low, high = self.ends
+        step = (high - low) / (count - 1)
+        t = low + step * np.arange(count)[:, None]
+        u, rate = self.centre + self.width * np.sinh(t), self.width * np.cosh(t)
+        if len(own := self.several):
+            u[:, own], rate[:, own] = self[own]._solved(t[:, own])
+        return u, np.log(step * rate)
+
+    def _solved(self, t: Floats) -> tuple[Floats, Floats]:
+        """The u of each t, and du/dt: by Newton's method, kept within a bracket."""
+        low, high = self.low + 0 * t, self.high + 0 * t
+        u = (low + high) / 2
+        for _ in range(_MOST_STEPS):
+            z, width = self._scaled(u)
+            excess, rate = np.arcsinh(z).sum(axis=-1) - t, 1 / (1 / width / np.hypot(1, z)).sum(-1)
+            low, high = np.where(excess < 0, u, low), np.where(excess > 0, u, high)
+            u = u - excess * rate
+            if not (np.abs(excess) > np.maximum(_SOLVED, 8 * EPSILON * np.abs(u) / rate)).any():
+                break
+            # Far from its root, a step on an inverse sinh overshoots.
+            u = np.where(np.abs(excess) < 0.5, u, (low + high) / 2)
+        return u, 1 / (1 / width / np.hypot(1, self._scaled(u)[0])).sum(axis=-1)
+
+    def stretch(self, u: Floats) -> Curve:
+        """At some nodes: du/dt, and the first two derivatives in t of its logarithm."""
+        gap = u - self.centre
+        rate = np.sqrt(gap * gap + self.width**2)
+        turn = gap / rate
+        twist = 1 - turn * turn
+        if len(own := self.several):
+            z, width = self[own]._scaled(u[:, own])
+            near, side = 1 / width / np.hypot(1, z), z / np.hypot(1, z)
+            rate[:, own] = total = 1 / near.sum(axis=-1)
+            turn[:, own] = (side * near**2).sum(axis=-1) * total**2
+            twist[:, own] = ((1 - 3 * side**2) * near**3).sum(axis=-1) * total**3
+            twist[:, own] += 2 * turn[:, own] ** 2
+        return rate, turn, twist
 
 
-def first_rule(peaks: Peaks, probe: Probe, most: int) -> tuple[Rule, Floats, Floats]:
+def first_rule(
+    peaks: Peaks, probe: Probe, most: int, concave: bool
+) -> tuple[Rule, Floats, Floats]:
     """With each integral's tolerance, and how far its tails are from a normal curve's."""
     centre, spread, cells = peaks.centre, peaks.spread, peaks.cells
     tolerance = np.clip(_CURVATURE_TOLERANCE * (spread / 8) ** 2, _LEAST_TOLERANCE, TOLERANCE)
@@ -83,14 +152,14 @@ def first_rule(peaks: Peaks, probe: Probe, most: int) -> tuple[Rule, Floats, Flo
     low, high = centre + sides * reach * spread * np.nan_to_num(factor, nan=2).clip(0.3, 30)
     skew = np.abs(np.log((high - centre) / (centre - low))).clip(0, 1)
     step = _SPACING / depth / (1 + skew / 2)
-    rule = Rule(centre, _WIDTH * spread, low, high, step, np.full(len(centre), most))
+    rule = Rule.around(centre, _WIDTH * spread, low, high, step, most, _OTHER_CENTRES * (not concave))
     departure, mass = np.abs(root / reach - 1).max(axis=0), peaks.tops + np.log(peaks.spreads)
     apart = np.abs(peaks.modes - centre[cells]) > peaks.spreads
     if len(other := np.flatnonzero(apart & (mass > (mass[peaks.best] - depth)[cells]))):
         own, modes, spreads = cells[other], peaks.modes[other], peaks.spreads[other]
         np.minimum.at(rule.low, own, modes - reach[own] * spreads)
         np.maximum.at(rule.high, own, modes + reach[own] * spreads)
-        np.minimum.at(rule.step, own, spreads / np.hypot(rule.width[own], modes - centre[own]))
+        rule.add_centres(own, modes, _WIDTH * spreads)
         departure[own] = np.inf
     return rule, tolerance, departure
 
@@ -113,15 +182,15 @@ class Terms:
     rounding: Floats
 
     @classmethod
-    def of(cls, rule: Rule, curve: Curve, log_weights: Floats) -> "Terms":
-        (value, slope, bend), (t, step) = curve, rule.points(len(log_weights))
+    def of(cls, rule: Rule, nodes: Floats, curve: Curve, log_weights: Floats) -> "Terms":
+        (value, slope, bend), step = curve, rule.spacing(len(nodes))
         logs = value + log_weights
         top = logs.max(axis=0)
         share = np.exp(logs - top)
         total = share.sum(axis=0)
-        rate, turn = rule.width * np.cosh(t), np.tanh(t)
+        rate, turn, twist = rule.stretch(nodes)
         first = slope * rate + turn
-        second = first * first + (bend * rate + slope * turn) * rate + (1 - turn * turn)
+        second = first * first + (bend * rate + slope * turn) * rate + twist
         rounding = 64 * EPSILON * (np.abs(top) + np.abs(rule.centre) / (rule.width * step))
         return cls(logs - top - np.log(total), share / total, first, second, step, rounding)
 
@@ -170,7 +239,7 @@ def refined(
     tolerance: Floats, error: Floats,
 ) -> Rule:  # fmt: skip
     """A rule that reaches further, gathers its nodes on what the last one missed, or has more."""
-    terms = Terms.of(rule, curve, log_weights)
+    terms = Terms.of(rule, nodes, curve, log_weights)
     rule.low, rule.high = terms.ends(rule, nodes, curve[1], tolerance)
     low, high, hidden = _roughest(nodes, curve)
     cut_short = terms.share[0] + terms.share[-1] > terms.aliased / 30
@@ -179,6 +248,8 @@ def refined(
     rule.step = np.minimum(rule.step, terms.step) * np.where(cut_short & ~hidden, 0.9, finer)
     if len(own := np.flatnonzero(hidden)):
         low, high = _located(probe, cells[own], low[own], high[own])
+        left = own[np.abs(low - rule.centre[own]) > rule.width[own]]
+        rule.add_centres(left, rule.centre[left], rule.width[left])
         rule.centre[own], rule.width[own] = (low + high) / 2, (high - low) / 2
         # The derivatives beside a cliff are as much larger as it is narrow, and must cancel.
         digits = -np.log(tolerance[own] * np.minimum(high - low, 1))
