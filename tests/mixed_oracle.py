@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special, stats
+from scipy import linalg, optimize, special, stats
 
 NORMAL = "y ~ Normal(mean=m, sd=s); m ~ "
 POISSON = "count ~ Poisson(mean=m); log(m) ~ "
@@ -97,3 +97,7 @@ def hessian(function, point, step=3e-4):
 
 def values(mapping):
     return np.array(list(mapping.values()))
+
+
+def best(function, start):
+    return -optimize.minimize(lambda point: -function(point), start).fun

@@ -8,6 +8,7 @@ from mixed_oracle import (
     LOG_WEIGHTS,
     POISSON,
     SCORES,
+    best,
     binary_loglik,
     by_level,
     clustered,
@@ -24,10 +25,6 @@ import likelier as lk
 
 DATA = clustered()
 MODEL = POISSON + "x + (1 | g)"
-
-
-def fault(reason):
-    return pytest.mark.xfail(strict=True, reason=reason)
 
 
 @pytest.fixture(scope="module")
@@ -221,7 +218,6 @@ def test_effects_of_a_count_are_its_posterior(abundance):
         assert list(table[column]) == list((share.cumsum(axis=1) >= tail).argmax(axis=1))
 
 
-@fault("The quantiles given each abundance are averaged, which is no quantile")
 def test_a_fitted_quantile_of_a_count_is_a_count(abundance):
     found, p, share = abundance
     below = share @ stats.binom.cdf(np.arange(30), SIZES[:, None], p)
@@ -246,13 +242,11 @@ def test_a_loading_keeps_to_one_sign():
     assert (found.status, interval.lower * interval.upper > 0) == ("ok", True)
 
 
-@fault("A latent variable that is written by its quantiles does not check its arguments")
 @pytest.mark.parametrize("law", ["Uniform(low=2, high=a - 3)", "Normal(0, 1 + a*size)"])
 def test_arguments_of_a_latent_distribution_must_be_in_range(law):
     assert lk.Likelihood(f"y ~ Normal(u[g], 1); u[g] ~ {law}", DATA).loglik({"a": 1}) == -np.inf
 
 
-@fault("A latent variable that is written by its quantiles does not check its arguments")
 def test_the_ends_of_a_uniform_variable_are_in_order():
     data = DATA.assign(y=np.sin(DATA.g) + DATA.z)
     found = [lk.fit("y ~ Normal(u[g], s); u[g] ~ Uniform", own).estimates for own in (DATA, data)]
@@ -270,27 +264,17 @@ MODES = {
 }
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(
-            "square",
-            marks=fault("A mode that the first probes miss is left out, and no error is reported"),
-        ),
-        "outliers",
-    ],
-)
-def test_several_modes_are_all_counted_or_there_is_no_number(name):
+@pytest.mark.parametrize("name", MODES)
+def test_several_modes_are_all_counted(name):
     law, y, rows = MODES[name]
     y = np.array(y)
     terms = rows(y[:, :, None]).sum(axis=1) + stats.norm.logpdf(FINE, 0.3, 2)
     exact = special.logsumexp(terms, b=FINE[1] - FINE[0], axis=1).sum()
     data = {"y": y.ravel(), "g": np.arange(2).repeat(y.shape[1])}
     found = lk.Likelihood(f"y ~ {law}; u[g] ~ Normal(a, 2)", data).loglik({"a": 0.3})
-    assert np.isnan(found) or found == pytest.approx(exact, abs=1e-3)
+    assert found == pytest.approx(exact, abs=1e-4)
 
 
-@fault("pointwise does not look at the error of its integrals")
 def test_pointwise_gives_no_number_for_an_integral_that_did_not_converge():
     y = np.array([0.3, 6])
     terms = stats.norm.logpdf(y[:, None], FINE**2, 0.05) + stats.norm.logpdf(FINE, 0.3, 2)
@@ -298,3 +282,51 @@ def test_pointwise_gives_no_number_for_an_integral_that_did_not_converge():
     text = "y ~ Normal(u[g]^2, 0.05); u[g] ~ Normal(a, 2)"
     found = lk.Likelihood(text, {"y": y, "g": [0, 1]}).pointwise({"a": 0.3})
     assert (np.isnan(found) | (np.abs(found - exact) < 1e-3)).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_narrow_modes_anywhere(seed):
+    rng = np.random.default_rng(seed)
+    a, s = rng.normal() / 2 * (seed > 0), 10 ** rng.uniform(-2, -0.5)
+    y = np.sin(rng.normal(size=6) + a) + s * rng.normal(size=6)
+    terms = stats.norm.logpdf(y[:, None], np.sin(FINE + a), s) + stats.norm.logpdf(FINE)
+    text = "y ~ Normal(sin(u[g] + a), s); u[g] ~ Normal(0, 1)"
+    found = lk.Likelihood(text, {"y": y, "g": np.arange(6)}).pointwise({"a": a, "s": s})
+    assert found == pytest.approx(special.logsumexp(terms, b=FINE[1] - FINE[0], axis=1), abs=1e-5)
+
+
+def test_two_spellings_of_an_item_response_model_reach_one_peak():
+    """With no ability, a*(0 - c) tells neither the sign of a nor its size."""
+    rng = np.random.default_rng(2)
+    item, ability = np.tile(np.arange(4), 150), rng.normal(size=(150, 1))
+    y = rng.binomial(1, special.expit(1.5 * (ability - np.linspace(-1, 1, 4))))
+    data = {"y": y.ravel(), "item": item, "who": np.arange(150).repeat(4)}
+    found = lk.fit("y ~ Bernoulli(expit(a[item]*(t[who] - c[item]))); t[who] ~ Normal(0, 1)", data)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(80)
+
+    def exact(point):
+        logits = (2 * y[:, None] - 1) * (nodes[:, None] * point[:4] + point[4:])
+        return np.log(special.expit(logits).prod(axis=2) @ weights / weights.sum()).sum()
+
+    assert found.loglik == pytest.approx(best(exact, np.repeat([1.0, 0], 4)), abs=1e-4)
+
+
+def test_counts_with_no_sign_of_a_limit_have_infinite_abundance():
+    """A site's counts are negatively correlated, so independent Poisson counts fit best."""
+    y = np.tile([[0, 4, 2], [5, 1, 2], [2, 1, 4], [3, 3, 1]], (4, 1)).ravel()
+    data = {"y": y, "site": np.arange(16).repeat(3)}
+    found = lk.fit("y ~ Binomial(n=N[site], p=p); N[site] ~ Poisson(lam)", data)
+    assert (found.status, found.estimates["lam"], found.estimates["p"]) == ("boundary", np.inf, 0)
+    assert found.loglik == pytest.approx(stats.poisson.logpmf(y, y.mean()).sum(), abs=1e-4)
+
+
+def test_levels_that_are_each_all_or_nothing_give_no_estimate():
+    data = {"y": np.tile([0, 1], 5).repeat(4), "g": np.arange(10).repeat(4)}
+    with pytest.raises(lk.FitError, match=r"sd\[g\]"):
+        lk.fit("y ~ Bernoulli(p); logit(p) ~ 1 + (1 | g)", data)
+
+
+def test_an_effect_that_would_make_a_mean_negative_is_refused_at_once():
+    data = DATA.assign(count=DATA["count"] * (DATA.g > 1))
+    with pytest.raises(lk.ModelError, match="Use a link"):
+        lk.fit("count ~ Poisson(m); m ~ 1 + (1 | g)", data)

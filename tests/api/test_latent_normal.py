@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from mixed_oracle import (
     NORMAL,
+    best,
     clustered,
     columns,
     dense_loglik,
@@ -16,7 +17,7 @@ from mixed_oracle import (
     slopes,
     values,
 )
-from scipy import optimize, stats
+from scipy import stats
 
 import likelier as lk
 
@@ -43,10 +44,6 @@ COVARIANCES = {
 def loglik(bars, point, reml=False):
     covariance = COVARIANCES[bars](*point[2:-1]) + point[-1] ** 2 * EYE
     return dense_loglik(DATA.y - DESIGN @ point[:2], covariance, DESIGN if reml else None)
-
-
-def best(function, start):
-    return -optimize.minimize(lambda point: -function(point), start).fun
 
 
 @pytest.fixture(scope="module")
@@ -218,7 +215,6 @@ def test_power_of_a_cluster_trial_is_that_of_its_means():
     assert found.power == pytest.approx(exact, abs=0.015)
 
 
-@pytest.mark.xfail(strict=True, reason="No maximum of the expected likelihood at a spread of 0")
 def test_power_to_detect_a_spread():
     """The test is of the ratio of mean squares, and the large-sample power is near that of F."""
     exact = stats.f.sf(stats.f.ppf(0.95, 18, 80) / (1 + 5 * 0.25), 18, 80)
@@ -226,7 +222,6 @@ def test_power_to_detect_a_spread():
     assert found.power == pytest.approx(exact, abs=0.15)
 
 
-@pytest.mark.xfail(strict=True, reason="LinAlgError while redundant directions are sought")
 def test_a_fixed_correlation_of_one_when_the_levels_are_alike():
     data = clustered(spread=0).assign(y=lambda own: own.x + own.z)
     found = lk.fit(NORMAL + "x + (1 + x | g)", data, fixed={COR: 1})
@@ -239,18 +234,7 @@ def test_a_fixed_correlation_of_one_when_the_levels_are_alike():
     assert found.loglik == pytest.approx(best(exact, np.full(5, 0.5)), abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    "ratio",
-    [
-        pytest.param(
-            1.02,
-            marks=pytest.mark.xfail(
-                strict=True, reason="Normal draws of the logarithm of a small spread are enormous"
-            ),
-        ),
-        5,
-    ],
-)
+@pytest.mark.parametrize("ratio", [1.0005, 1.02, 5])
 def test_interval_for_a_response_in_a_new_level(ratio):
     """`ratio` is the variance of the levels' means over what noise alone would give."""
     rng = np.random.default_rng(0)
@@ -261,3 +245,18 @@ def test_interval_for_a_response_in_a_new_level(ratio):
     found = lk.fit(NORMAL + "(1 | g)", {"y": y, "g": np.arange(10).repeat(8)})
     row = found.predict({"g": [0]}, effects="average", interval="prediction").iloc[0]
     assert [-row.lower, row.upper] == pytest.approx([2.05 * y.std()] * 2, rel=0.15)
+
+
+def test_a_spread_that_is_linear_in_a_predictor_can_stop_at_zero():
+    size = DATA.g / DATA.g.max()
+    y = DATA.z + 3 * np.maximum(size - 0.4, 0) * (-1.0) ** DATA.g
+    data = DATA.assign(y=y - y.groupby(DATA.g).transform("mean") * (size < 0.4), size=size)
+    found = lk.fit("y ~ Normal(u[g], s); u[g] ~ Normal(a, b + c*size)", data)
+
+    def exact(point):
+        spread = np.interp(size, [0, 1], np.abs(point[1:3]))
+        covariance = same(data.g) * np.outer(spread, spread) + point[3] ** 2 * EYE
+        return dense_loglik(data.y - point[0], covariance)
+
+    assert found.loglik == pytest.approx(best(exact, np.ones(4)), abs=1e-4)
+    assert (found.status, found.estimates["b"]) == ("boundary", pytest.approx(0, abs=1e-6))

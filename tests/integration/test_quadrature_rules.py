@@ -107,14 +107,8 @@ def test_polynomial_tails_are_right_to_their_stated_error(df):
     ("centres", "spreads", "share"),
     [
         ((-2.5, 2.5), (0.3, 0.3), 0.5),
-        pytest.param(
-            (-3, 2),
-            (0.1, 0.6),
-            0.01,
-            marks=pytest.mark.xfail(
-                strict=True, reason="A narrow mode between two probes is missed"
-            ),
-        ),
+        ((-3, 2), (0.1, 0.6), 0.01),
+        ((0.1, 0.5), (0.003, 0.005), 0.5),
         ((-0.8, 0.8), (0.5, 0.5), 0.4),
     ],
 )

@@ -195,7 +195,7 @@ def _best_test(
             )
             return test | {"pvalue": upper_tail(deviances, statistic), "note": note.strip()}
     return (
-        {"note": "No smaller model here is nested in this one, so there is no test."}
+        {"note": "No smaller model here was found to be nested in this one, so there is no test."}
         if smaller
         else {}
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from likelier.api.estimation import Optimization
 from likelier.api.fit import Fit
+from likelier.api.latent_results import check_range
 from likelier.api.naming import NamedFunction, NamedLikelihood, NamedModel
 from likelier.api.notes import failure
 from likelier.api.values import Values
@@ -68,6 +69,7 @@ def fit(
     options = Options.read(start, bounds, fixed)
     call = ModelCall(model, options, weights, integration=integration, reml=reml)
     named = NamedModel.read(call, data, where)
+    check_range(named.model, named.likelihood)
     return fitted_by(named, start_from(named.likelihood, named.model.layout.start), method)
 
 

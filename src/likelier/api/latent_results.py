@@ -7,9 +7,10 @@ import numpy as np
 
 from likelier.arrays import Floats
 from likelier.choices import LAPLACE, QUADRATURE
-from likelier.errors import listing
+from likelier.errors import ModelError, listing
 from likelier.inference.levels import Levels
 from likelier.inference.solution import Solution
+from likelier.likelihood.protocol import ONLY_PROBLEM, Likelihood
 from likelier.model.bound import Model
 from likelier.model.simulation import out_of_range
 from likelier.render import digits
@@ -47,6 +48,18 @@ def effects(model: Model, levels: Levels, level: float) -> "pd.DataFrame":
     frame = pd.DataFrame(effect_columns(model, levels, level))
     frame.attrs = {"level": level}
     return frame
+
+
+@np.errstate(all="ignore")
+def check_range(model: Model, likelihood: Likelihood) -> None:
+    """An integrand that is cut off where it is not small has a jump, which no rule resolves."""
+    if model.has_latent and out_of_range(model, (x := likelihood.centre(ONLY_PROBLEM))[0]):
+        at = likelihood.objective(x, ONLY_PROBLEM, 1)
+        if np.isfinite(at.value[0]) and np.isnan(at.gradient).all():
+            raise ModelError(
+                "Likely values of the latent variables put an argument out of its range, so the "
+                "integral over them cannot be found accurately. Use a link such as log or logit."
+            )
 
 
 def range_notes(model: Model, x: Floats) -> list[str]:
@@ -107,7 +120,7 @@ class Integral:
             return [f"{LAPLACE_NOTE} Importance sampling could not estimate its error."]
         found = (
             f"{LAPLACE_NOTE} At the estimates, importance sampling puts the exact log-likelihood "
-            f"{size:,.2f} {side} (Monte Carlo error {self.error_se:,.2f})."
+            f"{size:,.2f} {side} (Monte Carlo error {self.error_se:.2g})."
         )
         return [found if self.why else f"{found} For the exact one, leave out `integration`."]
 

@@ -234,8 +234,7 @@ def _solve(
         )
         expr = hierarchy.typical(expr)
     if wanted.effects == "fitted":
-        numbers = _for_own_levels(model, solution, expr, rows, allowed, wanted)
-        return _without_band(numbers[:, 0], stepped, wanted) if stepped else (numbers, {})
+        return _for_own_levels(model, solution, response, expr, rows, allowed, wanted)
     if wanted.effects != "average":
         quantities = at_each_row(expr, rows, allowed, natural=bool(stepped))
     elif wanted.quantile is None:
@@ -257,17 +256,25 @@ def _without_band(estimates: Floats, what: str, wanted: Wanted) -> Solved:
 
 
 def _for_own_levels(
-    model: Model, solution: Solution, expr: Expr, rows: Rows, allowed: Range, wanted: Wanted
-) -> Floats:
+    model: Model,
+    solution: Solution,
+    response: Response,
+    expr: Expr,
+    rows: Rows,
+    allowed: Range,
+    wanted: Wanted,
+) -> Solved:
     if wanted.method not in ("profile", "wald"):
         raise ModelError(
             f"A level's own effect is not a parameter, so it has no {wanted.method} interval. Use "
             "effects='average' or effects='typical', or the default method."
         )
     levels = Levels(solution.likelihood, model.layout.hierarchy, solution.maximum.x[0])
-    return levels.with_errors(
-        solution, expr, rows, allowed, wanted.level if wanted.interval else None
-    )
+    if wanted.quantile is not None and response.family.discrete:
+        counts = levels.quantile_of_count(response.family, wanted.quantile, rows)
+        return _without_band(counts, "A quantile", wanted)
+    level = wanted.level if wanted.interval else None
+    return levels.with_errors(solution, expr, rows, allowed, level), {}
 
 
 def _with_intervals(

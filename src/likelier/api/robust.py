@@ -76,6 +76,8 @@ class Robust(Result):
                 )
             codes = labels.codes
         named.require_rows()
+        if named.model is not None and named.model.call.reml:
+            raise ModelError("REML is not a sum over independent units. Fit without reml for this.")
         if named.model is not None and named.model.has_latent:
             cluster, codes = _by_unit(named.model, cluster, codes)
         count = None if codes is None else int(codes.max()) + 1

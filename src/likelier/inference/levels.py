@@ -13,6 +13,7 @@ import numpy as np
 
 from likelier.algebra import Expr, Range, differentiate, fn, has_latent, symbol
 from likelier.arrays import Floats, Ints
+from likelier.families import Family
 from likelier.inference.bootstrap import Simulation, generator
 from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
@@ -32,6 +33,9 @@ _STEP = 1e-3
 """In standard errors."""
 _NEWTON_STEPS = 8
 _PARAMETER_DRAWS = 40
+_REACH, _MOST_FALL = 2.5, 4.5
+"""So many standard errors out, a parabola has fallen by 3.1."""
+_SHORTER, _MOST_SHORTENINGS = 0.8, 60
 _LIMIT = symbol("limit")
 
 
@@ -68,6 +72,18 @@ class Levels:
         return complete.values([expr], x)[0]
 
     @np.errstate(all="ignore")
+    def quantile_of_count(self, family: Family, probability: float, rows: Rows) -> Floats:
+        """A mean of quantiles would not be whole, so a discrete variable averages the chance."""
+        below, span = fn.exp(family.log_lower(_LIMIT)), family.responses
+        each_row = np.ones(len(rows))
+
+        def gap(limit: Floats, own: Ints) -> Floats:
+            some = rows.take(own, np.array([0, len(own)])).with_columns({_LIMIT.name: limit})
+            return self.fitted(below, some) - probability
+
+        return crossing(gap, (span.low - 1) * each_row, span.high * each_row, True)
+
+    @np.errstate(all="ignore")
     def with_errors(
         self, solution: Solution, expr: Expr, rows: Rows, allowed: Range, level: float | None
     ) -> Floats:
@@ -98,6 +114,28 @@ def _root(solution: Solution) -> Floats:
     return np.asarray(root if solution.sandwich is None else root @ solution.sandwich.root)
 
 
+def _plausible_points(solution: Solution, rng: np.random.Generator) -> Floats:
+    """Normal draws, with each half of each axis shortened to where the likelihood has fallen as a
+    parabola would (Geweke, 1989). The logarithm of a small spread needs that.
+    """
+    x, axes, box = (
+        solution.maximum.x,
+        solution.curvature.root[0].T,
+        solution.likelihood.parameters.box,
+    )
+    scores = rng.normal(size=(_PARAMETER_DRAWS // 2, len(axes)))
+    scores = np.vstack([scores, -scores])
+    scores = scores if solution.sandwich is None else scores @ solution.sandwich.root.T
+    ways = np.vstack([axes, -axes])
+    going = np.flatnonzero(ways.any(axis=1))
+    for _ in range(_MOST_SHORTENINGS):
+        there = solution.objective(np.clip(x + _REACH * ways[going], *box), 0 * going, 0).value
+        if not len(going := going[~(solution.maximum.value - there < _MOST_FALL)]):
+            break
+        ways[going] *= _SHORTER
+    return np.asarray(np.clip(x + np.hstack([scores, -scores]).clip(0) @ ways, *box))
+
+
 @np.errstate(all="ignore")
 def new_response_ends(
     solution: Solution,
@@ -109,10 +147,8 @@ def new_response_ends(
     simulation: Simulation,
 ) -> Floats:
     """Quantiles of a new response, over draws of the parameters and of the latent values."""
-    rng, root, family = generator(simulation.seed), _root(solution), response.family
-    scores = rng.normal(size=(_PARAMETER_DRAWS // 2, root.shape[1]))
-    points = solution.maximum.x + np.vstack([scores, -scores]) @ root.T
-    points = np.clip(points, *solution.likelihood.parameters.box)
+    rng, family = generator(simulation.seed), response.family
+    points = _plausible_points(solution, rng)
     each = 1 if effects == "typical" else -(-simulation.count // _PARAMETER_DRAWS)
     copies, below = rows.of_groups(np.zeros(each * len(points), np.intp)), family.log_lower(_LIMIT)
     x = points.repeat(each, axis=0)

@@ -63,7 +63,7 @@ def compressed(model: Model) -> Joint | None:
     family = response.family
     if len(rows) < _FEWEST_ROWS or others or response.censored or type(family) is not Normal:
         return None
-    if response.low.name not in rows.columns:
+    if response.low.name not in rows.columns or not of_point(response.valid):
         return None
     if not of_point(family.scale) or (form := _linear_form(response.low - family.loc)) is None:
         return None

@@ -142,3 +142,8 @@ class Integrals:
     hessian: Floats
     error: Floats
     """About how far the value is from that which the method defines."""
+
+    def add(self, terms: Sequence[Floats]) -> None:
+        """To the value, and to as many derivatives as are given."""
+        for total, term in zip((self.value, self.gradient, self.hessian), terms, strict=False):
+            total += term

@@ -72,7 +72,7 @@ class Rule(Batch):
         self.others[cells[kept], slot[kept]] = np.column_stack([centre, width])[kept]
 
     def _scaled(self, u: Floats) -> tuple[Floats, Floats]:
-        """Distances from every centre in its widths, and those widths. Centres are the last axis."""
+        """Along a last axis: the distance from each centre in its widths, and those widths."""
         width = np.column_stack([self.width, self.others[..., 1]])
         return (u[..., None] - np.column_stack([self.centre, self.others[..., 0]])) / width, width
 
@@ -135,9 +135,7 @@ class Rule(Batch):
         return rate, turn, twist
 
 
-def first_rule(
-    peaks: Peaks, probe: Probe, most: int, concave: bool
-) -> tuple[Rule, Floats, Floats]:
+def first_rule(peaks: Peaks, probe: Probe, most: int, concave: bool) -> tuple[Rule, Floats, Floats]:
     """With each integral's tolerance, and how far its tails are from a normal curve's."""
     centre, spread, cells = peaks.centre, peaks.spread, peaks.cells
     tolerance = np.clip(_CURVATURE_TOLERANCE * (spread / 8) ** 2, _LEAST_TOLERANCE, TOLERANCE)
@@ -152,7 +150,9 @@ def first_rule(
     low, high = centre + sides * reach * spread * np.nan_to_num(factor, nan=2).clip(0.3, 30)
     skew = np.abs(np.log((high - centre) / (centre - low))).clip(0, 1)
     step = _SPACING / depth / (1 + skew / 2)
-    rule = Rule.around(centre, _WIDTH * spread, low, high, step, most, _OTHER_CENTRES * (not concave))
+    rule = Rule.around(
+        centre, _WIDTH * spread, low, high, step, most, _OTHER_CENTRES * (not concave)
+    )
     departure, mass = np.abs(root / reach - 1).max(axis=0), peaks.tops + np.log(peaks.spreads)
     apart = np.abs(peaks.modes - centre[cells]) > peaks.spreads
     if len(other := np.flatnonzero(apart & (mass > (mass[peaks.best] - depth)[cells]))):

@@ -146,6 +146,8 @@ class LatentStarts:
         if not self.absent.any() or self.discrete:
             return x
         rows = rows if rows.n_groups == 1 == len(x) else rows.of_groups(problems)
+        # Beside a correlation that is fixed at 1, a variable has no effect to measure.
+        x = np.where(coordinates.scales.kind == FISHER, 0, x)
         at_centre: dict[Expr, float] = {latent.variable: 0.0 for latent in joint.latents}
         for latent in joint.latents:
             (slope,) = differentiate([joint.expr], latent.variable)
@@ -171,8 +173,8 @@ class LatentStarts:
             way = way * np.where(plain, x, 1)
             step = way * (change / np.maximum((way**2).sum(axis=1), 0.1))[:, None]
             step = np.nan_to_num(step, posinf=0, neginf=0)
-            x = np.clip(np.where(plain, x * np.exp(step), x + step), *coordinates.box)
-        return x
+            x = np.where(plain, x * np.exp(step), x + step)
+        return np.clip(x, *coordinates.box)
 
 
 def _rough_values(model: Model, latent: Latent) -> Floats:

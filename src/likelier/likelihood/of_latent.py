@@ -25,8 +25,11 @@ from likelier.likelihood.protocol import (
     Likelihood,
 )
 from likelier.model.bound import Model
-from likelier.model.rows import offsets_of
+from likelier.model.coordinates import PLAIN
+from likelier.model.rows import Block, offsets_of
 from likelier.model.simulation import copies_of, redrawn, simulated, with_responses_of
+from likelier.model.smoothing import barrier
+from likelier.optimize.matrices import diagonal
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Evaluation
 from likelier.optimize.tolerances import EPSILON
@@ -41,11 +44,14 @@ _MOST_UNITS = 6000
 
 
 class LatentObjective:
-    has_kinks = has_inequalities = False
+    has_kinks = False
 
     def __init__(self, likelihood: "LatentLikelihood") -> None:
         self._likelihood, self._ordinary = likelihood, likelihood.guesses.ordinary.objective
         self.space, self.has_spikes = likelihood.guesses.space, self._ordinary.has_spikes
+        slacks = likelihood.model.direct_slacks
+        self.has_inequalities = bool(slacks)
+        self._barrier = Kernel([Block(barrier([each.expr]), each.rows) for each in slacks])
         method, slowest = likelihood.method, max(f.cost for f in likelihood.model.families)
         self.cost = float(method.joint.rows.counts.max() * method.nodes * slowest)
 
@@ -53,12 +59,12 @@ class LatentObjective:
         self, x: Floats, problems: Ints, order: int = 2, smoothing: Floats | None = None
     ) -> Evaluation:
         found = self._likelihood.integrals(x, problems, order)
+        if smoothing is not None and self.has_inequalities:
+            found.add(self._barrier(x, problems, order, smoothing[:, None])[: order + 1])
         value = np.where(np.isnan(found.value), -np.inf, found.value)
         rounding = _ROUNDING * (np.abs(value) + self._likelihood.nobs[problems])
         # With no derivatives, a point can be neither a maximum nor the end of an interval.
-        found.gradient[found.error > _CONVERGED + _EACH_ROW * self._likelihood.nobs[problems]] = (
-            np.nan
-        )
+        found.gradient[self._likelihood.fell_short(found, problems)] = np.nan
         return Evaluation(value, found.gradient, found.hessian, rounding + found.error)
 
     def degenerate(self, x: Floats, value: Floats, problems: Ints) -> Mask:
@@ -78,8 +84,8 @@ class _Secant(LatentObjective):
     def __call__(
         self, x: Floats, problems: Ints, order: int = 2, smoothing: Floats | None = None
     ) -> Evaluation:
-        if len(x) != 1 or order < 2:
-            return super().__call__(x, problems, order)
+        if len(x) != 1 or order < 2 or self.has_inequalities:
+            return super().__call__(x, problems, order, smoothing)
         found, (pull,) = self._laplace.without_differences(x, problems)
         for point, its_pull in self._last:
             step, unit = x[0] - point, self.space.unit[problems[0]]
@@ -113,12 +119,11 @@ class LatentLikelihood:
     def integrals(self, x: Floats, problems: Ints, order: int) -> Integrals:
         found = self.integrator(x, problems, order)
         if self._singles.responses:
-            sums = found.value, found.gradient, found.hessian
-            for total, part in zip(
-                sums[: order + 1], self._kernel(x, problems, order), strict=False
-            ):
-                total += part
+            found.add(self._kernel(x, problems, order)[: order + 1])
         return found
+
+    def fell_short(self, found: Integrals, problems: Ints) -> Mask:
+        return np.asarray(found.error > _CONVERGED + _EACH_ROW * self.nobs[problems])
 
     @cached_property
     @np.errstate(all="ignore")
@@ -159,22 +164,16 @@ class LatentLikelihood:
         apart = replace(apart, call=replace(model.call, reml=False))
         return self._on(apart), model.rows.group[order[offsets[:-1]]]
 
-    def _require_a_sum(self) -> None:
-        if self.model.call.reml:
-            raise ModelError(
-                "The REML likelihood is not a sum over independent units. Fit without reml."
-            )
-
     def contributions(self, x: Floats, problem: int, order: int = 0) -> Contributions:
         own = self.model.on(self.model.rows.of_groups(np.array([problem])))
-        if not order and self.model.call.reml:
+        if self.model.call.reml:
             whole = self.objective(x[None], np.array([problem]), 0).value
             return Contributions(whole, np.zeros((1, 0)), np.ones(1))
-        self._require_a_sum()
         units = self._apart(own, own.units)[0]
         count, singles = len(units.nobs), self._singles.on(own.rows)
         found = units.integrals(np.tile(x, (count, 1)), np.arange(count), order)
         values = np.where(np.isnan(found.value), -np.inf, found.value)
+        values[units.fell_short(found, np.arange(count))] = np.nan
         values += singles.pointwise(x[None]) @ own.rows.weights / count
         rest = information.expected_information(singles, x[None])[0] if order else None
         return Contributions(values, found.gradient, np.ones(count), rest)
@@ -253,6 +252,12 @@ class _Expected(LatentLikelihood):
 
     def integrals(self, x: Floats, problems: Ints, order: int) -> Integrals:
         found = super().integrals(x, problems, order)
-        value = found.value - (x - self._truth) @ self._slope
-        gradient = found.gradient - self._slope if order else found.gradient
-        return Integrals(*(a / self._copies for a in (value, gradient, found.hessian, found.error)))
+        # On a scale whose ends are limits, the correction must stay small all the way there.
+        plain, gap = self.parameters.scales.kind == PLAIN, x - self._truth
+        gap, rate = np.where(plain, gap, np.tanh(gap)), np.where(plain, 1, np.cosh(gap) ** -2.0)
+        value, gradient, hessian = found.value - gap @ self._slope, found.gradient, found.hessian
+        if order:
+            gradient = gradient - rate * self._slope
+        if order > 1:
+            diagonal(hessian)[...] += 2 * ~plain * gap * rate * self._slope
+        return Integrals(*(a / self._copies for a in (value, gradient, hessian, found.error)))

@@ -165,23 +165,12 @@ class ModelStructure(Structure):
         diagonal(total)[:, jumps] += unit[:, jumps] ** -2.0
         return total
 
-    @cached_property
-    def _slacks(self) -> list[Kernel]:
-        model = self._model
-        ranges = [
-            Block(slack, model.rows) for r in model.responses for slack in model.range_slacks(r)
-        ]
-        return [
-            Kernel([Block(log_slack(block.expr), block.rows) for block in blocks])
-            for blocks in (model.support_slacks, ranges)
-        ]
-
     def binding(self, maximum: Maximum, problems: Ints) -> tuple[Mask, Mask]:
         if not maximum.smoothed.any():
             return super().binding(maximum, problems)
         support, ranges = (
-            kernel(maximum.x, problems, 0)[0] - kernel(maximum.warm, problems, 0)[0] < _CLOSING_IN
-            for kernel in self._slacks
+            closing_in(slacks, maximum, problems)
+            for slacks in (self._model.support_slacks, self._model.direct_slacks)
         )
         # Where the density is positive at an edge only because a free shape is at its own limit,
         # the theory of such edges does not hold.
@@ -200,3 +189,10 @@ class ModelStructure(Structure):
                 order = np.argsort(-distance[close])
                 x[rows.group[close][order], index] = column[close][order]
         return x
+
+
+def closing_in(slacks: list[Block], maximum: Maximum, problems: Ints) -> Mask:
+    """Whether a maximum lies on any of some inequalities."""
+    kernel = Kernel([Block(log_slack(block.expr), block.rows) for block in slacks])
+    change = kernel(maximum.x, problems, 0)[0] - kernel(maximum.warm, problems, 0)[0]
+    return np.asarray(change < _CLOSING_IN)

@@ -100,7 +100,9 @@ def bind_rows(
         censored = bool(observation.censoring and observation.response)
         low, high = symbol(f"y{k}"), symbol(f"h{k}" if censored else f"y{k}")
         family = _rewritten(observation.family, layout)
-        response = Response(observation.label, family, low, high, known, observation.once and aside)
+        once = observation.once and aside
+        conditions = () if once else tuple(layout.hierarchy.conditions)
+        response = Response(observation.label, family, low, high, known, once, conditions)
         responses.append(response)
         check_arguments(specification, observation.family, observation.at, rows, faults)
         if observation.response:

@@ -12,6 +12,7 @@ from likelier.algebra import (
     differentiate,
     extent,
     fn,
+    has_latent,
     numbered,
     substitute,
     symbol,
@@ -155,6 +156,12 @@ class Model:
         """Those that the bounds of the coordinates do not already keep."""
         known = {**response.known, **self.coordinates.known} if response.range_slacks else {}
         return [slack for slack in response.range_slacks if extent(slack, known).low < 0]
+
+    @cached_property
+    def direct_slacks(self) -> list[Block]:
+        """The range slacks that no latent variable moves."""
+        slacks = dict.fromkeys(slack for r in self.responses for slack in self.range_slacks(r))
+        return [Block(slack, self.rows) for slack in slacks if not has_latent(slack)]
 
     def is_bare(self, expr: Expr) -> bool:
         """Whether an expression is one coordinate in each row."""

@@ -30,7 +30,7 @@ def completed(
     def given(family: Family) -> Family:
         return family.rebuilt(lambda expr: substitute([expr], names)[0])
 
-    responses = [replace(r, family=given(r.family)) for r in model.responses]
+    responses = [replace(r, family=given(r.family), conditions=()) for r in model.responses]
     for k, latent in enumerate(observed):
         assert latent.family is not None
         y = symbol(f"latent{k}")

@@ -28,6 +28,7 @@ from likelier.families import Family
 from likelier.families.base import is_open
 from likelier.families.real import LocationScale
 from likelier.model.encoding import LevelEncoder, Source, TermEncoder
+from likelier.model.response import slacks_of
 from likelier.model.rows import Rows
 from likelier.special.gamma import LOG_ROOT_TAU
 
@@ -123,6 +124,8 @@ class Hierarchy:
     groupings: list[Grouping] = field(default_factory=list)
     slopes: dict[Symbol, tuple[TermEncoder, int]] = field(default_factory=dict)
     """What multiplies each random coefficient: one column of a design."""
+    conditions: list[Expr] = field(default_factory=list)
+    """What must be at least 0 for the variables to have distributions."""
 
     def _grouping(self, columns: tuple[str, ...], source: Source) -> Grouping:
         for known in self.groupings:
@@ -142,6 +145,9 @@ class Hierarchy:
             latent = Latent(name, grouping, v, value, prior, family, inverse)
         else:
             latent = Latent(name, grouping, v, family.inverse(fn.Phi(v)), standard_normal(v))
+        low, high = family.support()
+        width = [] if is_open(low) or is_open(high) else [high - low]
+        self.conditions += slacks_of(family) + width
         self.latents.append(latent)
         return latent.value
 

@@ -15,6 +15,16 @@ from likelier.families.limits import Truncated, greater, lesser
 from likelier.model.rows import Rows
 
 
+def slacks_of(family: Family) -> list[Expr]:
+    """What must be at least 0 for its arguments to be valid."""
+    slacks = [*family.constraints()]
+    for _, expr, allowed in family.ranges():
+        slacks += [expr - allowed.low] if allowed.low > -math.inf else []
+        slacks += [allowed.high - expr] if allowed.high < math.inf else []
+    arguments = [expr for _, expr, _ in family.ranges()]
+    return slacks + [node.args[0] for node in walk(arguments) if node.function is fn.sqrt]
+
+
 @dataclass(frozen=True)
 class Piece:
     """The rows of one kind: exact, or censored on one side or both."""
@@ -36,6 +46,8 @@ class Response:
     """The range of each column that the arguments use."""
     once: bool = False
     """Whether it is one measurement for each group, of which every row holds a copy."""
+    conditions: tuple[Expr, ...] = ()
+    """What must be at least 0 for the latent variables to have distributions."""
 
     def observed(self, rows: Rows) -> Rows:
         """The rows at which it counts."""
@@ -64,11 +76,7 @@ class Response:
     @cached_property
     def range_slacks(self) -> list[Expr]:
         """What must stay at or above 0 for the arguments to be valid, unless that is certain."""
-        slacks = [*self.family.constraints()]
-        for _, expr, allowed in self.family.ranges():
-            slacks += [expr - allowed.low] if allowed.low > -math.inf else []
-            slacks += [allowed.high - expr] if allowed.high < math.inf else []
-        slacks += [node.args[0] for node in walk(self.arguments) if node.function is fn.sqrt]
+        slacks = [*slacks_of(self.family), *self.conditions]
         varying = [slack for slack in dict.fromkeys(slacks) if slack.is_estimated]
         return [slack for slack in varying if extent(slack, self.known).low < 0]
 
