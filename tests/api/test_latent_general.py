@@ -330,3 +330,17 @@ def test_an_effect_that_would_make_a_mean_negative_is_refused_at_once():
     data = DATA.assign(count=DATA["count"] * (DATA.g > 1))
     with pytest.raises(lk.ModelError, match="Use a link"):
         lk.fit("count ~ Poisson(m); m ~ 1 + (1 | g)", data)
+
+
+def test_a_predictor_that_separates_each_level_gives_infinite_estimates():
+    """In the limit a level's effect lies between two cliffs, at its last 0 and its first 1."""
+    x = np.array([-1.2, -0.3, -0.35, 0.5, 0.9, 1.2, -0.2, 1.15])
+    data = {"y": [0, 1, 1, 1, 1, 1, 0, 1], "x": x, "g": [0, 0, 1, 1, 1, 2, 2, 2]}
+    found = lk.fit("y ~ Bernoulli(p); logit(p) ~ x + (1 | g)", data)
+
+    def limit(point):
+        chance = special.ndtr(point[0] + point[1] * x)
+        return np.log((chance[1] - chance[0]) * chance[2] * (chance[7] - chance[6]))
+
+    assert found.loglik == pytest.approx(best(limit, [1.0, 1.0]), abs=1e-4)
+    assert (found.status, found.estimates["p.sd[g]"]) == ("boundary", np.inf)

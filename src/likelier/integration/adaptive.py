@@ -75,9 +75,10 @@ def integrate(probe: Probe, measure: Measure, count: int, effort: Effort) -> tup
             curve = measure(cells, nodes, log_weights)
             terms = Terms.of(used, nodes, curve, log_weights)
             before, error[cells] = error[cells], terms.error(nodes, curve)
-            stalls[cells] += error[cells] > before / 2
+            stalls[cells] += (error[cells] > before / 2) & ~terms.cut_short
             enough = np.maximum(tolerance[cells], TOLERANCE * (attempt > 1))
-            failed = (error[cells] > np.maximum(enough, terms.rounding)) & (size < effort.most)
+            failed = error[cells] > np.maximum(enough, terms.rounding)
+            failed &= (size < effort.most) | terms.cut_short
             failed &= (stalls[cells] < _MOST_STALLS) & (attempt + 1 < _MOST_ROUNDS)
             if failed.any():
                 cells, last = cells[failed], (nodes[:, failed], _columns(curve, failed))

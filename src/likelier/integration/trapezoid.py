@@ -30,8 +30,10 @@ _WIDTH, _SPACING = 4.0, 3.9
 """In standard deviations at the mode. And the step in t, times the e-folds that are wanted."""
 _DERIVATIVES = 10.0
 """The error that is charged for the square of that in the derivatives."""
-_HOPELESS = 1e30
-_OTHER_CENTRES, _MOST_STEPS, _SOLVED = 6, 80, 1e-8
+_HOPELESS, _MANY_NODES = 1e30, 60
+_OTHER_CENTRES = (6, 2)
+"""For any integrand, and for a concave one, which can have a cliff on each side."""
+_MOST_STEPS, _SOLVED = 80, 1e-8
 _SHARP_TURN, _SHARP_JUMP = 4.0, 0.2
 """Between two nodes, in the logarithm: a change of slope times their distance, and a change of
 height that the slopes do not explain."""
@@ -150,9 +152,7 @@ def first_rule(peaks: Peaks, probe: Probe, most: int, concave: bool) -> tuple[Ru
     low, high = centre + sides * reach * spread * np.nan_to_num(factor, nan=2).clip(0.3, 30)
     skew = np.abs(np.log((high - centre) / (centre - low))).clip(0, 1)
     step = _SPACING / depth / (1 + skew / 2)
-    rule = Rule.around(
-        centre, _WIDTH * spread, low, high, step, most, _OTHER_CENTRES * (not concave)
-    )
+    rule = Rule.around(centre, _WIDTH * spread, low, high, step, most, _OTHER_CENTRES[concave])
     departure, mass = np.abs(root / reach - 1).max(axis=0), peaks.tops + np.log(peaks.spreads)
     apart = np.abs(peaks.modes - centre[cells]) > peaks.spreads
     if len(other := np.flatnonzero(apart & (mass > (mass[peaks.best] - depth)[cells]))):
@@ -201,6 +201,10 @@ class Terms:
         first, second = (mean_over_nodes(each, self.share) for each in (self.first, self.second))
         return np.hypot(first * period, second * period**2)
 
+    @property
+    def cut_short(self) -> Mask:
+        return np.asarray(self.share[0] + self.share[-1] > self.aliased / 30)
+
     def spread(self, nodes: Floats) -> Floats:
         gaps = nodes - mean_over_nodes(nodes, self.share)
         return np.sqrt(mean_over_nodes(gaps * gaps, self.share))
@@ -242,10 +246,9 @@ def refined(
     terms = Terms.of(rule, nodes, curve, log_weights)
     rule.low, rule.high = terms.ends(rule, nodes, curve[1], tolerance)
     low, high, hidden = _roughest(nodes, curve)
-    cut_short = terms.share[0] + terms.share[-1] > terms.aliased / 30
     # The error falls geometrically with the step, so this much finer a one would do.
     finer = 0.9 * np.clip(np.log(error) / np.log(tolerance), 0.5, 0.9)
-    rule.step = np.minimum(rule.step, terms.step) * np.where(cut_short & ~hidden, 0.9, finer)
+    rule.step = np.minimum(rule.step, terms.step) * np.where(terms.cut_short & ~hidden, 0.9, finer)
     if len(own := np.flatnonzero(hidden)):
         low, high = _located(probe, cells[own], low[own], high[own])
         left = own[np.abs(low - rule.centre[own]) > rule.width[own]]
@@ -266,6 +269,8 @@ def _roughest(nodes: Floats, curve: Curve) -> tuple[Floats, Floats, Mask]:
     height = np.maximum(value[1:], value[:-1]) - value.max(axis=0)
     # Far down a tail, more detail is needed to do the same harm.
     allowed = 1 - height / 2
+    # The more nodes a rule has, the sooner another centre is cheaper than a finer step.
+    allowed *= min(_MANY_NODES / len(nodes), 1)
     smooth = (turn < _SHARP_TURN * allowed) & (jump < _SHARP_JUMP * allowed)
     height = np.where(smooth | np.isnan(height), -np.inf, height)
     worst = height.argmax(axis=0)
