@@ -118,11 +118,8 @@ def _plausible_points(solution: Solution, rng: np.random.Generator) -> Floats:
     """Normal draws, with each half of each axis shortened to where the likelihood has fallen as a
     parabola would (Geweke, 1989). The logarithm of a small spread needs that.
     """
-    x, axes, box = (
-        solution.maximum.x,
-        solution.curvature.root[0].T,
-        solution.likelihood.parameters.box,
-    )
+    x, box = solution.maximum.x, solution.likelihood.parameters.box
+    axes = solution.curvature.root[0].T
     scores = rng.normal(size=(_PARAMETER_DRAWS // 2, len(axes)))
     scores = np.vstack([scores, -scores])
     scores = scores if solution.sandwich is None else scores @ solution.sandwich.root.T

@@ -13,7 +13,8 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.integration.modes import Curve, Peaks, Probe
-from likelier.integration.trapezoid import TOLERANCE, Rule, Terms, first_rule, refined, residual
+from likelier.integration.refinement import Terms, refined, residual
+from likelier.integration.trapezoid import TOLERANCE, Rule, first_rule
 
 Measure = Callable[[Ints, Floats, Floats], Curve]
 """The curve of some cells at some nodes, given their log weights. It records the integrals."""
