@@ -4,9 +4,7 @@ The peers need Rscript with those two packages. Without them likelier is timed a
 crossed workload is left out, since its data are lme4's.
 """
 
-import argparse
 import io
-import os
 import shutil
 import subprocess
 import sys
@@ -19,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import workloads
-from timing import best_time, machine, print_header, print_row, seconds, watching_load
+from timing import asked_for, best_time, machine, print_row, run_contests, seconds, watching_load
 
 _PACKAGES = "suppressMessages({library(lme4); library(glmmTMB)})"
 _TIMED = """
@@ -132,23 +130,12 @@ def _hold(contest: Contest, budget: float, with_peer: bool) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(CONTESTS)}; default all")
-    parser.add_argument("--seconds", type=float, default=8, help="time spent on likelier's side")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(CONTESTS):
-        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
-    names = options.names or list(CONTESTS)
+    names, budget = asked_for(__doc__, CONTESTS)
     if not (peers := _peer_versions()):
         print("R with lme4 and glmmTMB was not found: no peers, and no InstEval.", file=sys.stderr)
         names = [name for name in names if name != "crossed"]
-    print_header("Workload", "Peer", "likelier", "Peer's time", "Ratio", "Goal", "Difference")
-    with tempfile.TemporaryDirectory() as tempfile.tempdir:
-        os.environ["LIKELIER_CACHE"] = str(Path(tempfile.gettempdir()) / "cache")
-        differing = [n for n in names if not _hold(CONTESTS[n], options.seconds, bool(peers))]
-    print(f"\n{machine('numpy', 'numba')} {peers}".rstrip())
-    if differing:
-        sys.exit(f"The answers differ: {', '.join(differing)}")
+    footer = f"{machine('numpy', 'numba')} {peers}".rstrip()
+    run_contests(names, lambda name: _hold(CONTESTS[name], budget, bool(peers)), footer)
 
 
 if __name__ == "__main__":

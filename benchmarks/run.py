@@ -1,6 +1,5 @@
 """Time each workload beside its peer, check that they agree, and print a Markdown table."""
 
-import argparse
 import io
 import os
 import subprocess
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 import peers
 import workloads
-from timing import best_time, machine, print_header, print_row, seconds, watching_load
+from timing import asked_for, best_time, machine, print_row, run_contests, seconds, watching_load
 
 TOLERANCE = 0.02
 """Of a standard error, or of half an interval. MINOS stops within about 1% of that."""
@@ -129,21 +128,9 @@ def _hold(contest: Contest, budget: float) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(CONTESTS)}; default all")
-    parser.add_argument("--seconds", type=float, default=8, help="time spent on each side")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(CONTESTS):
-        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
-    print_header("Workload", "Peer", "likelier", "Peer's time", "Ratio", "Goal", "Difference")
-    with tempfile.TemporaryDirectory() as tempfile.tempdir:
-        os.environ["LIKELIER_CACHE"] = str(Path(tempfile.gettempdir()) / "cache")
-        differing = [
-            n for n in options.names or CONTESTS if not _hold(CONTESTS[n], options.seconds)
-        ]
-    print(f"\n{machine('numpy', 'numba', 'iminuit', 'statsmodels')}")
-    if differing:
-        sys.exit(f"The answers differ: {', '.join(differing)}")
+    names, budget = asked_for(__doc__, CONTESTS)
+    footer = machine("numpy", "numba", "iminuit", "statsmodels")
+    run_contests(names, lambda name: _hold(CONTESTS[name], budget), footer)
 
 
 if __name__ == "__main__":

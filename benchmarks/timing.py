@@ -1,11 +1,13 @@
-"""What the benchmark commands share: timing, and printing a table."""
+"""What the benchmark commands share: their options, timing, and printing a table."""
 
+import argparse
 import math
 import os
 import platform
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -67,3 +69,25 @@ def machine(*packages: str) -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
     system = f"{platform.system()}, Python {platform.python_version()}"
     return f"{processor}, {os.cpu_count()} cores; {system}, {versions}."
+
+
+def asked_for(description: str, workloads: Collection[str]) -> tuple[list[str], float]:
+    """The workloads that the command line names, and the seconds to spend on each call."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(workloads)}; default all")
+    parser.add_argument("--seconds", type=float, default=8, help="time spent repeating a call")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(workloads):
+        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    return options.names or list(workloads), options.seconds
+
+
+def run_contests(names: list[str], agrees: Callable[[str], bool], footer: str) -> None:
+    """Print a row for each, from an empty cache, and fail if any two sides' answers differ."""
+    print_header("Workload", "Peer", "likelier", "Peer's time", "Ratio", "Goal", "Difference")
+    with tempfile.TemporaryDirectory() as tempfile.tempdir:
+        os.environ["LIKELIER_CACHE"] = str(Path(tempfile.gettempdir()) / "cache")
+        differing = [name for name in names if not agrees(name)]
+    print(f"\n{footer}")
+    if differing:
+        sys.exit(f"The answers differ: {', '.join(differing)}")

@@ -11,7 +11,7 @@ from likelier.api.intervals import choice
 from likelier.data import load
 from likelier.errors import ModelError
 from likelier.model.options import number
-from likelier.model.specification import specify
+from likelier.model.resolution import specify
 from likelier.render import digits
 from likelier.render.plots import tails
 from likelier.render.plots.canvas import Panel, draw, finish

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 LAPLACE_NOTE = "The likelihood is Laplace's approximation."
 
 
-def effect_columns(model: Model, levels: Levels, level: float) -> dict[str, list[object]]:
+def effects(model: Model, levels: Levels, level: float) -> "pd.DataFrame":
+    import pandas as pd
+
     columns: dict[str, list[object]] = {
         name: [] for name in ("name", "group", "level", "mean", "sd", "lower", "upper")
     }
@@ -39,13 +41,7 @@ def effect_columns(model: Model, levels: Levels, level: float) -> dict[str, list
             columns.values(), [*words, *(numbers + 0.0).tolist()], strict=True
         ):
             column += values
-    return columns
-
-
-def effects(model: Model, levels: Levels, level: float) -> "pd.DataFrame":
-    import pandas as pd
-
-    frame = pd.DataFrame(effect_columns(model, levels, level))
+    frame = pd.DataFrame(columns)
     frame.attrs = {"level": level}
     return frame
 

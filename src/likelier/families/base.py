@@ -139,6 +139,11 @@ class Family:
         inner = [entry for part in self.parts for entry in part.ranges()]
         return inner + [(name, self[name], span) for name, span in self.form.items()]
 
+    @property
+    def expressions(self) -> list[Expr]:
+        """Those of `ranges`."""
+        return [expr for _, expr, _ in self.ranges()]
+
     def constraints(self) -> list[Expr]:
         """What must be at least 0 for the arguments to go together, beyond their ranges."""
         return [slack for part in self.parts for slack in part.constraints()]

@@ -228,10 +228,8 @@ class _AroundMode:
         """
         mode, laplace, rng = self._mode, self._laplace, np.random.default_rng(0)
         batch, pattern = mode.batch, mode.batch.pattern
-        hierarchy = Hierarchy(
-            groupings=list({v.grouping.key: v.grouping for v in laplace.latents}.values())
-        )
-        unit, of_row = np.zeros(pattern.size, np.intp), hierarchy.units(laplace.rows)
+        of_row = Hierarchy(laplace.latents).units(laplace.rows)
+        unit = np.zeros(pattern.size, np.intp)
         for index in pattern.index:
             unit[index] = of_row
 

@@ -11,7 +11,7 @@ from likelier.likelihood.protocol import (
     Structure,
 )
 from likelier.likelihood.recession import Cone
-from likelier.likelihood.structure import closing_in
+from likelier.likelihood.structure import Inequalities
 from likelier.model.bound import Model
 from likelier.model.coordinates import EDGE_OF_LOG, PLAIN
 from likelier.optimize.maximum import Maximum
@@ -32,7 +32,7 @@ class LatentStructure(Structure):
         score_products: Callable[[Floats, Ints], Floats],
     ) -> None:
         self._coordinates, self._guesses, self._objective = model.coordinates, guesses, objective
-        self._slacks = model.direct_slacks
+        self._ranges = Inequalities(model.direct_slacks) if model.direct_slacks else None
         self._closed_form, self._score_products = closed_form, score_products
         self._ordinary = guesses.ordinary.structure
         self._only_bars = model.layout.specification.only_bars
@@ -118,7 +118,7 @@ class LatentStructure(Structure):
 
     def binding(self, maximum: Maximum, problems: Ints) -> tuple[Mask, Mask]:
         support, ranges = super().binding(maximum, problems)
-        return support, closing_in(self._slacks, maximum, problems) if self._slacks else ranges
+        return support, self._ranges.bind(maximum, problems) if self._ranges else ranges
 
     def is_singular(self, x: Floats, problems: Ints) -> Mask:
         correlations = self._coordinates.correlations

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from likelier.algebra import fn, symbol
-from likelier.arrays import Floats, Ints, renumbered
+from likelier.arrays import Floats, Ints
 from likelier.likelihood.of_model import ModelLikelihood
 from likelier.likelihood.protocol import Likelihood
 from likelier.model.bound import Model
@@ -55,11 +55,11 @@ def given_latents(
     None if the small one has a variable that the large one lacks.
     """
     spare, pairs = list(large.layout.hierarchy.latents), dict[Latent, Latent]()
-    partitions = {
-        v: renumbered(v.grouping.levels_in(model.rows)[1][v.grouping.levels_in(model.rows)[0]])[0]
-        for model in (small, large)
-        for v in model.layout.hierarchy.latents
-    }
+    partitions = {}
+    for model in (small, large):
+        for latent in model.layout.hierarchy.latents:
+            level, first = latent.grouping.levels_in(model.rows)
+            partitions[latent] = first[level]
     for by_name in (True, False):
         for own in (v for v in small.layout.hierarchy.latents if v not in pairs):
             for other in spare:

@@ -51,6 +51,16 @@ def is_unimodal(model: Model) -> bool:
     return len(used) == len(set(used))
 
 
+class Inequalities:
+    def __init__(self, slacks: list[Block]) -> None:
+        self._kernel = Kernel([Block(log_slack(block.expr), block.rows) for block in slacks])
+
+    def bind(self, maximum: Maximum, problems: Ints) -> Mask:
+        """Whether each maximum lies on any of them."""
+        last, earlier = (self._kernel(x, problems, 0)[0] for x in (maximum.x, maximum.warm))
+        return np.asarray(last - earlier < _CLOSING_IN)
+
+
 class ModelStructure(Structure):
     def __init__(self, model: Model, starts: Starts, unimodal: bool) -> None:
         self._model, self._starts, self.unimodal = model, starts, unimodal
@@ -140,7 +150,7 @@ class ModelStructure(Structure):
 
     def _only_in(self, part: Family) -> Mask:
         """The coordinates that nothing in the model uses but one inner distribution."""
-        own = Counter(expr for _, expr, _ in part.ranges())
+        own = Counter(part.expressions)
         return self._mask(own) & ~self._mask(Counter(self._model.arguments) - own)
 
     def _mask(self, exprs: Iterable[Expr]) -> Mask:
@@ -165,13 +175,14 @@ class ModelStructure(Structure):
         diagonal(total)[:, jumps] += unit[:, jumps] ** -2.0
         return total
 
+    @cached_property
+    def _inequalities(self) -> list[Inequalities]:
+        return [Inequalities(self._model.support_slacks), Inequalities(self._model.direct_slacks)]
+
     def binding(self, maximum: Maximum, problems: Ints) -> tuple[Mask, Mask]:
         if not maximum.smoothed.any():
             return super().binding(maximum, problems)
-        support, ranges = (
-            closing_in(slacks, maximum, problems)
-            for slacks in (self._model.support_slacks, self._model.direct_slacks)
-        )
+        support, ranges = (each.bind(maximum, problems) for each in self._inequalities)
         # Where the density is positive at an edge only because a free shape is at its own limit,
         # the theory of such edges does not hold.
         free = [f[f.edge_shape].is_estimated for f in self._model.families if f.edge_shape]
@@ -189,10 +200,3 @@ class ModelStructure(Structure):
                 order = np.argsort(-distance[close])
                 x[rows.group[close][order], index] = column[close][order]
         return x
-
-
-def closing_in(slacks: list[Block], maximum: Maximum, problems: Ints) -> Mask:
-    """Whether a maximum lies on any of some inequalities."""
-    kernel = Kernel([Block(log_slack(block.expr), block.rows) for block in slacks])
-    change = kernel(maximum.x, problems, 0)[0] - kernel(maximum.warm, problems, 0)[0]
-    return np.asarray(change < _CLOSING_IN)

@@ -275,11 +275,7 @@ def _location(part: Family) -> Expr:
 def _own_coordinates(model: Model, mixture: Mixture, i: int, j: int) -> Ints | None:
     """Those that only one of two components uses, in matching order. None if they do not match."""
     used = [
-        [
-            node.name
-            for node in walk(e for _, e, _ in mixture.parts[k].ranges())
-            if node.name.role.is_estimated
-        ]
+        [node.name for node in walk(mixture.parts[k].expressions) if node.name.role.is_estimated]
         for k in (i, j)
     ]
     own = [

@@ -10,8 +10,9 @@ from likelier.choices import INTEGRATIONS
 from likelier.data import Table
 from likelier.errors import ModelError, choices
 from likelier.model.options import Options
+from likelier.model.resolution import specify
 from likelier.model.rows import Rows
-from likelier.model.specification import Specification, specify
+from likelier.model.specification import Specification
 
 
 @dataclass(frozen=True)

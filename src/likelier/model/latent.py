@@ -121,19 +121,20 @@ class Latent:
 class Hierarchy:
     latents: list[Latent] = field(default_factory=list)
     """Each comes after those on which its distribution depends."""
-    groupings: list[Grouping] = field(default_factory=list)
     slopes: dict[Symbol, tuple[TermEncoder, int]] = field(default_factory=dict)
     """What multiplies each random coefficient: one column of a design."""
     conditions: list[Expr] = field(default_factory=list)
     """What must be at least 0 for the variables to have distributions."""
 
+    @property
+    def groupings(self) -> list[Grouping]:
+        return list({latent.grouping.key: latent.grouping for latent in self.latents}.values())
+
     def _grouping(self, columns: tuple[str, ...], source: Source) -> Grouping:
         for known in self.groupings:
             if set(known.columns) == set(columns):
                 return known
-        key = Symbol(f"level{len(self.groupings)}")
-        self.groupings.append(Grouping(key, LevelEncoder.learn(columns, source)))
-        return self.groupings[-1]
+        return Grouping(Symbol(f"level{len(self.groupings)}"), LevelEncoder.learn(columns, source))
 
     def add(self, name: str, columns: tuple[str, ...], family: Family, source: Source) -> Expr:
         """Returns the value."""

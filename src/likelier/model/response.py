@@ -21,8 +21,7 @@ def slacks_of(family: Family) -> list[Expr]:
     for _, expr, allowed in family.ranges():
         slacks += [expr - allowed.low] if allowed.low > -math.inf else []
         slacks += [allowed.high - expr] if allowed.high < math.inf else []
-    arguments = [expr for _, expr, _ in family.ranges()]
-    return slacks + [node.args[0] for node in walk(arguments) if node.function is fn.sqrt]
+    return slacks + [node.args[0] for node in walk(family.expressions) if node.function is fn.sqrt]
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Response:
 
     @property
     def arguments(self) -> list[Expr]:
-        return [expr for _, expr, _ in self.family.ranges()]
+        return self.family.expressions
 
     @cached_property
     def truncation(self) -> tuple[Expr, Expr]:

@@ -101,7 +101,7 @@ def check_hierarchy(
             if not isinstance(hidden, Hidden) or set(hidden.columns) != set(grouping.columns):
                 continue
             check_arguments(specification, hidden.family, hidden.at, rows, faults)
-            used = specification.columns_in([expr for _, expr, _ in hidden.family.ranges()])
+            used = specification.columns_in(hidden.family.expressions)
             for column in sorted(used - set(hidden.columns)):
                 codes = table.labels(column).codes
                 if (varies := codes != codes[first][level]).any():

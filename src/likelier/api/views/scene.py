@@ -72,7 +72,7 @@ class Scene:
         self.family, self.rows = response.family, response.observed(self.model.rows)
         self.table = self.model.table.take(np.arange(len(self.rows)))
         self.hierarchy = self.model.layout.hierarchy.using(response.arguments)
-        self.groupings = list({v.grouping.key: v.grouping for v in self.hierarchy.latents}.values())
+        self.groupings = self.hierarchy.groupings
         self.subject = self.model.observation(response).subject
         self.low, self.high = (self.rows.columns[end.name] for end in (response.low, response.high))
         self._trials = _trials(self.family)

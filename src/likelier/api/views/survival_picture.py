@@ -51,9 +51,7 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
     entry, limit = scene.rows.values(scene.response.truncation)
     lifetimes = Lifetimes(scene.low, scene.high, entry, limit, scene.rows.weights)
     family = scene.response.untruncated
-    used = Needs.of(
-        scene.model, [argument for _, argument, _ in family.ranges()], "average"
-    ).columns
+    used = Needs.of(scene.model, family.expressions, "average").columns
     factors, numeric = ([n for n in names if n in used] for names in (scene.factors, scene.numeric))
     medians = scene.values(family.quantile(0.5))
     codes, names = strata(scene, *(([], [against]) if against else (factors, numeric)), medians)
@@ -132,7 +130,7 @@ class _Fitted:
         self._beyond = fn.exp(family.log_between(AT, constant(limit)) - window)
         self._within = fn.exp(family.log_between(constant(entry), AT) - window)
         rows = scene.rows.take(ordered, np.array([0, len(ordered)]))
-        arguments = [scene.values(argument, rows) for _, argument, _ in family.ranges()]
+        arguments = [scene.values(argument, rows) for argument in family.expressions]
         arguments += [rows.columns[slope] for slope in scene.hierarchy.slopes]
         self.is_average = any((each != each[0]).any() for each in arguments)
         self._chosen, self._shares = ordered[:1], np.ones(1)
