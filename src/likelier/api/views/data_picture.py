@@ -1,27 +1,23 @@
 """Choose and prepare the picture that best shows a response beside its fit."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from likelier.algebra import constant, fn
-from likelier.api.distribution import Distribution
+from likelier.api.views.histogram import distribution_panel
 from likelier.api.views.level_curves import LevelCurves, grouping_along, share_varying
 from likelier.api.views.level_totals import totals_panel
-from likelier.api.views.scene import AT, CURVE_POINTS, LATENT_POINTS, MOST_CURVES, Scene
+from likelier.api.views.scene import CURVE_POINTS, LATENT_POINTS, MOST_CURVES, Scene
 from likelier.api.views.survival_picture import needs_survival_curves, survival_panel
 from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import listing
-from likelier.render import digits
 from likelier.render.plots import overlay
 from likelier.render.plots.axis import Axis
 from likelier.render.plots.canvas import Panel
-from likelier.render.plots.overlay import Bars, Labels, Points, Series
+from likelier.render.plots.overlay import Labels, Points, Series
 
 _MOST_LEVELS = 40
-_MOST_BARS = 60
 _BAND_POINTS = 41
 _LATENT_BAND_POINTS = 17
 
@@ -46,7 +42,7 @@ def data_panel(scene: Scene, against: str | None) -> Panel:
         return _ranked_levels(scene)
     if scene.errors:
         return _by_row(scene)
-    return _by_trials(scene) if np.ptp(scene.trials) else _distribution(scene)
+    return _by_trials(scene) if np.ptp(scene.trials) else distribution_panel(scene)
 
 
 def _within_levels(scene: Scene) -> list[str]:
@@ -177,61 +173,3 @@ def _agreement(scene: Scene) -> Panel:
     )
     caption = f"Each observed value of {scene.response.label} against its fitted value."
     return Panel(draw, f"{caption} {remark}." if scene.effects else caption)
-
-
-def _distribution(scene: Scene) -> Panel:
-    family, y, weights = scene.family, scene.low, scene.rows.weights
-    if len(y) == 1 and (scene.response.once or not scene.fit.estimates):
-        known = family.rebuilt(lambda argument: constant(float(scene.values(argument)[0])))
-        return Distribution(known, scene.fit.model).panel(float(y[0]), "upper")
-    total, remarks = weights.sum(), []
-    if family.atom_at_zero and y.any():
-        (atom,) = scene.for_any_row(fn.exp(family.log_density(AT)), np.zeros(1))
-        share = weights[y == 0].sum() / total
-        remarks.append(f"Zeros are not drawn: {share:.1%} of the data, {atom:.1%} of the fit.")
-        y, weights = y[y != 0], weights[y != 0]
-    low, high = np.quantile(y, [0.1, 0.9], weights=weights, method="inverted_cdf")
-    logged = bool(not family.discrete and y.min() > 0 and high > 100 * low)
-    # A few far values would leave the rest in one bar.
-    reach = max(3 * (high - low), _MOST_BARS * family.discrete) * (not logged) or math.inf
-    near = (y >= low - reach) & (y <= high + reach)
-    if not near.all():
-        remarks.append(f"Not drawn: {digits.counted(weights[~near].sum(), 'far value')}.")
-    if family.discrete:
-        bars, height = _count_bars(scene, y[near], weights[near], reach), "Number of observations"
-    else:
-        bars = _density_bars(scene, y[near], weights[near], logged)
-        height = "Density, per tenfold step" if logged else "Density"
-    labels = scene.labels(scene.response.label, shares=False, remark=" ".join(remarks))
-    labels = replace(labels, y=height, fitted="Fitted distribution")
-    caption = f"The values of {scene.response.label}, with the fitted distribution."
-    return Panel(partial(overlay.histogram, bars=bars, labels=labels, logged=logged), caption)
-
-
-def _count_bars(scene: Scene, y: Floats, weights: Floats, reach: float) -> Bars:
-    # A small sample does not span the values that the fit finds likely.
-    likely = scene.for_any_row(scene.family.quantile(AT), np.array([0.01, 0.99]))
-    ends = np.append(y, np.clip(likely[np.isfinite(likely)], y.min() - reach, y.max() + reach))
-    if not np.ptp(ends):
-        ends = np.append(ends, ends[0] - 1 if ends[0] else 1)
-    span = np.ptp(ends) + 1
-    width = 1 if span <= 1.5 * _MOST_BARS else math.ceil(span / _bar_count(scene))
-    edges = ends.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1)
-    below = scene.for_any_row(fn.exp(scene.family.log_lower(AT)), edges)
-    heights = np.histogram(y, edges, weights=weights)[0]
-    return Bars(edges, heights, edges[:-1] + width / 2, scene.rows.weights.sum() * np.diff(below))
-
-
-def _density_bars(scene: Scene, y: Floats, weights: Floats, logged: bool) -> Bars:
-    heights, edges = np.histogram(np.log10(y) if logged else y, _bar_count(scene), weights=weights)
-    width = edges[1] - edges[0]
-    at, stretch = np.linspace(edges[0] - width, edges[-1] + width, 400), np.ones(400)
-    if logged:
-        edges, at = 10**edges, 10**at
-        stretch = at * math.log(10)
-    curve = scene.for_any_row(fn.exp(scene.family.log_density(AT)), at) * stretch
-    return Bars(edges, heights / (scene.rows.weights.sum() * width), at, curve)
-
-
-def _bar_count(scene: Scene) -> int:
-    return int(np.clip(2.6 * np.cbrt(scene.rows.weights.sum()), 6, _MOST_BARS))
