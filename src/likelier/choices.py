@@ -1,5 +1,7 @@
 """The names that options take. It imports nothing heavy, so that `--help` can list them at once."""
 
+from typing import Literal, get_args
+
 INTERVAL_METHODS = ("profile", "wald", "rstar", "bootstrap")
 TEST_METHODS = ("lr", "wald", "score", "rstar", "bootstrap")
 COMPARISON_METHODS = ("lr", "bootstrap")
@@ -9,4 +11,16 @@ OPTIMIZERS = ("auto", "newton", "bfgs", "l-bfgs-b", "nelder-mead", "brent", "ann
 CLOSED_FORM, QUADRATURE, LAPLACE = "closed form", "quadrature", "laplace"
 INTEGRATIONS = ("auto", "exact", LAPLACE)
 EFFECTS = ("fitted", "average", "typical")
-PICTURES = ("data", "profiles", "region", "qq", "intervals", "effects", "test")
+Picture = Literal[
+    "data",
+    "residuals",
+    "qq",
+    "probability",
+    "return_levels",
+    "profiles",
+    "region",
+    "intervals",
+    "effects",
+    "test",
+]
+PICTURES: tuple[str, ...] = get_args(Picture)

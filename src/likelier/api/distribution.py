@@ -1,7 +1,7 @@
 """A family at known values, named as in a model."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -19,13 +19,29 @@ from likelier.render.plots.canvas import Panel, draw, finish
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Tail = Literal["upper", "lower"]
+
 
 class Distribution(families.Distribution, Drawable):
     """A distribution with every argument known: its density, tails, quantiles and picture."""
 
-    def plot(self, value: float | None = None, ax: Any = None, *, tail: str = "upper") -> Any:
-        """Draw the density. At a `value`, mark its height and shade the "upper" or "lower" tail."""
-        return draw(self._panels(value, tail), ax)
+    def plot(
+        self,
+        value: float | None = None,
+        ax: Any = None,
+        *,
+        tail: Tail = "upper",
+        title: str | None = None,
+    ) -> Any:
+        """Draw the density. It returns the axes.
+
+        Args:
+            value: Where to mark the height and to start a shaded tail.
+            ax: Matplotlib axes. By default, a new figure.
+            tail: Which one to shade.
+            title: In place of the picture's own. It is shown as it is typed.
+        """
+        return draw(self._panels(value, tail), ax, title)
 
     def _panels(self, value: float | None = None, tail: str = "upper") -> list[Panel]:
         return [self.panel(value, tail)]
@@ -33,7 +49,7 @@ class Distribution(families.Distribution, Drawable):
     def panel(self, value: float | None, tail: str) -> Panel:
         if value is not None and not np.isfinite(value := number(value, "The value")):
             raise ModelError("The value must be finite.")
-        upper = choice(tail, ("upper", "lower"), "tail") == "upper"
+        upper = choice(tail, get_args(Tail), "tail") == "upper"
         caption = f"The distribution {self.label}."
         return Panel(partial(self._draw, value=value, upper=upper), caption)
 

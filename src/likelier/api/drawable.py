@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from likelier.errors import ModelError, listing
 from likelier.render.plots.canvas import Panel
 
@@ -23,6 +25,12 @@ def check_options(given: Iterable[str], valid: Sequence[str], what: str) -> None
             raise ModelError(f"{what} has no option {name!r}. {known}{hint}")
 
 
+def switch(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ModelError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 class Drawable:
     _passed_on: tuple[str, ...] = ()
     """The options that `_panels` takes without naming them."""
@@ -35,7 +43,7 @@ class Drawable:
 
         @functools.wraps(plot)
         def checked(self: Drawable, *arguments: Any, **options: Any) -> Any:
-            check_options(options, ["ax", *self._picture_options()], "This picture")
+            check_options(options, keywords(plot), "This picture")
             return plot(self, *arguments, **options)
 
         cls.plot = checked  # type: ignore[attr-defined]
@@ -45,7 +53,8 @@ class Drawable:
         raise ModelError(f"There is no picture of a result of type {type(self).__name__}.")
 
     def _picture_options(self) -> list[str]:
-        return [*self._passed_on, *keywords(self._panels)]
+        """Those of `_panels`, and the title that any picture can be given."""
+        return [*self._passed_on, *keywords(self._panels), "title"]
 
     @property
     def _source(self) -> str:

@@ -17,8 +17,9 @@ from likelier.api.publishing import destination, report
 from likelier.api.result import Result
 from likelier.api.robust import Robust
 from likelier.api.views.criterion import title_of
+from likelier.api.views.pictures import Choice, Method, Residual
 from likelier.api.views.summary import Summary
-from likelier.choices import INTERVAL_METHODS
+from likelier.choices import INTERVAL_METHODS, Picture
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL
@@ -29,6 +30,7 @@ from likelier.render.document import Block
 from likelier.render.export import Record
 from likelier.render.files import PAGES, PathLike
 from likelier.render.plots.canvas import Panel, draw
+from likelier.render.plots.scales import Scale
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,21 +108,47 @@ class Fit(Estimation, Result):
         """Sandwich standard errors, which allow for dependence within each value of `cluster`."""
         return Robust._of(self, cluster, level)
 
-    def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
+    def plot(
+        self,
+        ax: Any = None,
+        kind: Picture | None = None,
+        *,
+        of: str | Sequence[str] = (),
+        against: str | None = None,
+        response: str | None = None,
+        scale: Scale | None = None,
+        residuals: Residual | None = None,
+        pulls: bool | None = None,
+        band: bool = True,
+        level: float = DEFAULT_LEVEL,
+        method: Method = "profile",
+        title: str | None = None,
+    ) -> Any:
         """Draw the fit. It returns the axes, or an array of them if there are several panels.
 
         Args:
             ax: Matplotlib axes, or a list with one for each panel. By default, a new figure.
-            kind: "data" beside the fit, the "profiles" of the parameters, the joint "region" of
-                two, a "qq" plot of quantile residuals, the "intervals", or the "effects" of
-                each level. A function has no data, so its default is "profiles".
-            options: The `level` and `method` of bands and intervals, the quantities to draw (`of`),
-                the `scale` of profiles, a predictor to draw `against`, and which `response`.
+            kind: The "data" beside the fit, its "residuals", a "qq" plot of them, "probability"
+                paper, "return_levels", the "profiles" of the parameters, the joint "region" of
+                two, the "intervals", or the "effects" of each level. A function has no data, so
+                its default is "profiles".
+            of: The parameters, expressions or latent variables to draw.
+            against: The horizontal axis: a predictor, or a name that the model defines. For
+                residuals, any column. Survival curves and quantiles get a line for each value.
+            response: Which to draw, of several.
+            scale: Of the vertical axis of profiles.
+            residuals: Which kind to draw. By default, quantile residuals.
+            pulls: Whether to draw residuals in a strip under a curve or histogram. By default,
+                only if the errors are known columns. The axes above it are what is returned.
+            band: Whether to draw bands and the intervals of fitted values.
+            level: Of bands and intervals.
+            method: Of intervals. A band is Wald's with "wald", and otherwise from the profile.
+            title: In place of the picture's own. It is shown as it is typed.
         """
         if kind is None and self._named.model is None and hasattr(ax, "plot"):
-            several = np.size(options.get("of") or list(self.estimates)) > 1
-            kind = "intervals" if several else None
-        return draw(self._panels(kind=kind, **options), ax)
+            kind = "intervals" if np.size(of or list(self.estimates)) > 1 else None
+        asked = Choice(kind, of, scale, against, response, residuals, pulls, band)
+        return draw(self._panels(level, method, **vars(asked)), ax, title)
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one self-contained HTML page. The options are those of `summary`."""

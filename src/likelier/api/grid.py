@@ -22,6 +22,7 @@ from likelier.render.document import Block, Facts, Heading, Notes, Table
 from likelier.render.export import Record
 from likelier.render.plots import curves
 from likelier.render.plots.canvas import Panel, draw
+from likelier.render.plots.scales import Scale
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,20 +118,32 @@ class Grid(Result):
     def plot(
         self,
         ax: Any = None,
+        scale: Scale = "loglik",
+        *,
+        of: str | Sequence[str] = (),
+        level: float | None = None,
+        band: bool = True,
+        title: str | None = None,
+    ) -> Any:
+        """Draw a curve for one axis or a surface for two, zoomed to the peak. It returns the axes.
+
+        Args:
+            ax: Matplotlib axes, or a list with one for each curve. By default, a new figure.
+            scale: Of a curve's vertical axis.
+            of: The axes to draw. Others are maximised over. Of three or more, each gets a curve.
+            level: Of the interval or region. By default, the grid's own.
+            band: Whether to shade a curve's interval.
+            title: In place of the picture's own. It is shown as it is typed.
+        """
+        return draw(self._panels(scale, of=of, level=level, band=band), ax, title)
+
+    def _panels(
+        self,
         scale: str = "loglik",
         *,
         of: str | Sequence[str] = (),
         level: float | None = None,
-    ) -> Any:
-        """Draw a curve for one axis or a surface for two, zoomed to the peak.
-
-        `of` chooses the axes, and any others are maximised over. Of three or more, each gets a
-        curve. A curve's `scale` is "loglik", "likelihood", "deviance" or "signed_root".
-        """
-        return draw(self._panels(scale, of=of, level=level), ax)
-
-    def _panels(
-        self, scale: str = "loglik", *, of: str | Sequence[str] = (), level: float | None = None
+        band: bool = True,
     ) -> list[Panel]:
         level, scale = (
             probability(self.level if level is None else level, "level"),
@@ -148,7 +161,7 @@ class Grid(Result):
             )
             heights = self.axes[name], self.profile(name), self.loglik, cutoff
             panels.append(
-                curve_panel(found, *heights, scale, f"{title} on a grid", found.note, False)
+                curve_panel(found, *heights, scale, f"{title} on a grid", found.note, False, band)
             )
         return panels
 

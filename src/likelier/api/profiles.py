@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.api import wording
+from likelier.api.drawable import switch
 from likelier.api.intervals import Interval, choice, interval_text
 from likelier.api.naming import NamedLikelihood
 from likelier.api.result import Result
@@ -21,6 +22,7 @@ from likelier.render.document import Block, Facts, Heading, Notes, Table
 from likelier.render.export import Record
 from likelier.render.plots import curves
 from likelier.render.plots.canvas import Panel, draw
+from likelier.render.plots.scales import Scale
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,18 +79,33 @@ class Profile(Result):
             )
         return ""
 
-    def plot(self, ax: Any = None, scale: str = "loglik", *, wald: bool = True) -> Any:
-        """Draw the profile, with the estimate, the cutoff, the interval and the Wald parabola.
+    def plot(
+        self,
+        ax: Any = None,
+        scale: Scale = "loglik",
+        *,
+        wald: bool = True,
+        band: bool = True,
+        title: str | None = None,
+    ) -> Any:
+        """Draw the profile, with the estimate and the cutoff. It returns the axes.
 
-        `scale` is "loglik", "likelihood", "deviance" or "signed_root".
+        Args:
+            ax: Matplotlib axes. By default, a new figure.
+            scale: Of the vertical axis.
+            wald: Whether to add the Wald parabola.
+            band: Whether to shade the interval.
+            title: In place of the picture's own. It is shown as it is typed.
         """
-        return draw(self._panels(scale, wald=wald), ax)
+        return draw(self._panels(scale, wald=wald, band=band), ax, title)
 
-    def _panels(self, scale: str = "loglik", *, wald: bool = True) -> list[Panel]:
+    def _panels(
+        self, scale: str = "loglik", *, wald: bool = True, band: bool = True
+    ) -> list[Panel]:
         remark = "Far from a parabola: a Wald interval misleads." if self._wald_note else ""
         title = f"Profile likelihood of {self.name}"
         heights = self.values, self.loglik, self.maximum, self.cutoff
-        return [curve_panel(self.interval, *heights, scale, title, remark, wald)]
+        return [curve_panel(self.interval, *heights, scale, title, remark, wald, band)]
 
     def _blocks(self) -> list[Block]:
         found = self.interval
@@ -148,9 +165,12 @@ class Region(Result):
         }
         return pd.DataFrame(columns).dropna(thresh=2).reset_index(drop=True)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the region, with contours of the log-likelihood and both profile traces."""
-        return draw(self._panels(), ax)
+    def plot(self, ax: Any = None, *, title: str | None = None) -> Any:
+        """Draw the region, with contours of the log-likelihood and both profile traces.
+
+        It returns the axes. A `title` replaces the picture's own, and is shown as it is typed.
+        """
+        return draw(self._panels(), ax, title)
 
     def _panels(self) -> list[Panel]:
         shown = curves.Surface(
@@ -197,11 +217,13 @@ def curve_panel(
     title: str,
     remark: str,
     wald: bool,
+    band: bool,
 ) -> Panel:
     about = found.estimate, found.se, found.pieces, found.level
     shown = curves.Curve(found.name, values, loglik, maximum, cutoff, *about, title, remark)
     caption = f"{title}. The interval holds the values within the dotted cutoff."
-    return Panel(partial(curves.curve, shown=shown, scale=curve_scale(scale), wald=wald), caption)
+    scale, wald, band = curve_scale(scale), switch(wald, "wald"), switch(band, "band")
+    return Panel(partial(curves.curve, shown=shown, scale=scale, wald=wald, band=band), caption)
 
 
 def surface_panel(shown: curves.Surface) -> Panel:

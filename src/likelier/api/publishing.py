@@ -1,17 +1,24 @@
 """A picture or an HTML report of any result."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec
 
-from likelier.api.drawable import Drawable, check_options
+from likelier.api.distribution import Tail
+from likelier.api.drawable import Drawable, check_options, keywords
 from likelier.api.result import Result
 from likelier.api.views.compared import Comparison
 from likelier.api.views.grouped import Groups
+from likelier.api.views.pictures import Method, Residual
+from likelier.choices import Picture
 from likelier.errors import ModelError
 from likelier.render import files, html
 from likelier.render.plots import canvas
+from likelier.render.plots.scales import Scale
 from likelier.version import __version__
+
+_P = ParamSpec("_P")
 
 
 def as_result(result: Any) -> Result:
@@ -26,21 +33,62 @@ def as_result(result: Any) -> Result:
     return kinds[kind](result)
 
 
-def plot(result: Any, ax: Any = None, *, path: files.PathLike | None = None, **options: Any) -> Any:
+def _refusing_unknown(function: Callable[_P, Any]) -> Callable[_P, Any]:
+    """An unknown option is refused as any other that the result's picture does not take."""
+
+    @functools.wraps(function)
+    def checked(*arguments: _P.args, **options: _P.kwargs) -> Any:
+        if unknown := [name for name in options if name not in keywords(function)]:
+            _drawable(arguments[0] if arguments else options.get("result"), unknown)
+        return function(*arguments, **options)
+
+    return checked
+
+
+def _drawable(result: Any, options: Iterable[str]) -> Drawable:
+    found = result if isinstance(result, Drawable) else as_result(result)
+    check_options(options, ["ax", "path", *found._picture_options()], "This picture")
+    return found
+
+
+@_refusing_unknown
+def plot(
+    result: Any,
+    ax: Any = None,
+    *,
+    path: files.PathLike | None = None,
+    kind: Picture | None = None,
+    of: str | Sequence[str] | None = None,
+    against: str | None = None,
+    response: str | None = None,
+    scale: Scale | None = None,
+    residuals: Residual | None = None,
+    pulls: bool | None = None,
+    band: bool | None = None,
+    level: float | None = None,
+    method: Method | None = None,
+    wald: bool | None = None,
+    value: float | None = None,
+    tail: Tail | None = None,
+    title: str | None = None,
+) -> Any:
     """Draw any result, a distribution, or a table from `fit_groups` or `compare`.
 
-    The options are those of the result's own `plot`. For groups, `of` names the parameters to draw.
+    The options are those of the result's own `plot`, and None leaves one at its default there. For
+    groups, `of` names the parameters to draw. Any picture takes a `title`.
+
     It returns the Matplotlib axes, or an array of them if there are several panels. Given `path`,
     it writes a PNG, SVG or PDF file instead, with no display, and returns that file's path.
     """
-    found = result if isinstance(result, Drawable) else as_result(result)
-    check_options(options, ["ax", "path", *found._picture_options()], "This picture")
+    given = {name: each for name, each in locals().items() if each is not None}
+    options = {name: given[name] for name in given if name not in ("result", "ax", "path", "title")}
+    found = _drawable(result, options)
     if path is None:
-        return canvas.draw(found._panels(**options), ax)
+        return canvas.draw(found._panels(**options), ax, title)
     if ax is not None:
         raise ModelError("Give ax or path, not both.")
     target = destination(found, path, files.PICTURES)
-    files.write(target, picture_content(found, target, **options))
+    files.write(target, picture_content(found, target, title, **options))
     return target
 
 
@@ -57,8 +105,10 @@ def destination(result: Drawable, path: files.PathLike, suffixes: Sequence[str])
     return files.destination(path, suffixes, name=result._source)
 
 
-def picture_content(result: Drawable, target: Path, **options: Any) -> bytes:
-    return canvas.encode(result._panels(**options), target.suffix)
+def picture_content(
+    result: Drawable, target: Path, title: str | None = None, **options: Any
+) -> bytes:
+    return canvas.encode(result._panels(**options), target.suffix, title)
 
 
 def page_content(result: Result) -> bytes:

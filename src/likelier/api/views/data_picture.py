@@ -5,39 +5,47 @@ from functools import partial
 
 import numpy as np
 
+from likelier.api.views.curve_picture import curves_panel
+from likelier.api.views.factorial_picture import factorial_panel, roles_of
 from likelier.api.views.histogram import distribution_panel
-from likelier.api.views.level_curves import LevelCurves, grouping_along, share_varying
+from likelier.api.views.level_curves import LevelCurves, grouping_along, share_varying, with_levels
 from likelier.api.views.level_totals import totals_panel
-from likelier.api.views.scene import CURVE_POINTS, LATENT_POINTS, MOST_CURVES, Scene
+from likelier.api.views.residual_pictures import with_pulls
+from likelier.api.views.scene import MOST_CURVES, OWN_EFFECTS, Scene
 from likelier.api.views.survival_picture import needs_survival_curves, survival_panel
-from likelier.arrays import Floats, Ints, Mask
-from likelier.errors import listing
+from likelier.errors import ModelError, listing
 from likelier.render.plots import overlay
 from likelier.render.plots.axis import Axis
 from likelier.render.plots.canvas import Panel
-from likelier.render.plots.overlay import Labels, Points, Series
-
-_MOST_LEVELS = 40
-_BAND_POINTS = 41
-_LATENT_BAND_POINTS = 17
+from likelier.render.plots.overlay import Points, Series
 
 
 def data_panel(scene: Scene, against: str | None) -> Panel:
+    panel = _suitable(scene, against)
+    if scene.pulls and panel.strip is None:
+        raise ModelError(
+            "Pulls go under a fitted curve or a histogram of the response, and this picture is "
+            "neither. Use kind='residuals'."
+        )
+    return panel
+
+
+def _suitable(scene: Scene, against: str | None) -> Panel:
     if needs_survival_curves(scene):
         return survival_panel(scene, against)
     if against is not None:
-        return _curves(scene, against)
+        return (factorial_panel if against in scene.factors else curves_panel)(scene, against)
     n_groups = len(scene.groups(scene.factors)[1])
     if len(scene.numeric) == 1 and n_groups <= MOST_CURVES:
-        return _curves(scene, scene.numeric[0])
+        return curves_panel(scene, scene.numeric[0])
     if any(latent.discrete for latent in scene.hierarchy.latents):
         return totals_panel(scene)
     if len(within := _within_levels(scene)) == 1 and n_groups <= MOST_CURVES:
-        return _curves(scene, within[0])
-    if scene.numeric or n_groups > _MOST_LEVELS:
+        return curves_panel(scene, within[0])
+    if scene.numeric or (scene.factors and roles_of(scene) is None):
         return _agreement(scene)
     if scene.factors:
-        return _levels(scene)
+        return factorial_panel(scene)
     if scene.groupings:
         return _ranked_levels(scene)
     if scene.errors:
@@ -54,49 +62,6 @@ def _within_levels(scene: Scene) -> list[str]:
     ]
 
 
-def _curves(scene: Scene, name: str) -> Panel:
-    x, (codes, groups) = scene.table.numbers(name), scene.groups(scene.factors)
-    shares, axis = name not in scene.trial_columns, Axis.of(x)
-    most = LATENT_POINTS if scene.groupings else CURVE_POINTS
-    fewest = _LATENT_BAND_POINTS if scene.groupings and scene.method != "wald" else _BAND_POINTS
-
-    def spaced(own: Mask | Ints, count: int = most) -> Floats:
-        at = axis.spaced(x[own].min(), x[own].max(), count)
-        return at if shares else np.unique(np.round(at))
-
-    def along(own: Mask, count: int, band: bool) -> Floats:
-        like, at = scene.typical(np.flatnonzero(own)), spaced(own, count)
-        found = scene.predicted(scene.new_rows([like] * len(at)).assign(**{name: at}), band)
-        return np.column_stack([at, found / (scene.trials[like] if shares else 1)])
-
-    points, series = scene.points(x, shares), []
-    shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CURVES])
-    levels = LevelCurves(scene, grouping_along(scene, x)) if scene.effects else None
-    for k in shown.tolist():
-        own = codes == k
-        at, curve = along(own, most, band=False).T
-        # Each point of a band costs two searches, so only a curve that turns gets many.
-        turns = np.count_nonzero(np.diff(curve[:-1] < curve[1:]))
-        band = along(own, min(fewest + 8 * int(turns), most), band=True)[:, [0, 2, 3]]
-        label = f"{', '.join(scene.factors)} = {groups[k]}"
-        threads = levels.along(name, own, spaced, shares) if levels else []
-        series.append(Series(label, points[own & (points.size > 0)], at, curve, band, threads))
-    held = [other for other in scene.numeric if other != name]
-    each = " (each level at its own)" if levels else ""
-    remarks = [f"At the median of {listing(held, 4)}{each}"] if held else []
-    remarks += [f"The {len(shown)} largest groups"] if len(groups) > len(shown) else []
-    labels = _with_levels(scene.labels(name, shares, remark=". ".join(remarks)), levels)
-    caption = scene.caption(f"{scene.response.label} against {name}, with the fitted curve", labels)
-    return Panel(partial(overlay.curves, series=series, labels=labels, axis=axis), caption)
-
-
-def _with_levels(labels: Labels, levels: LevelCurves | None) -> Labels:
-    if levels is None:
-        return labels
-    remark = ". ".join(filter(None, (labels.remark, *levels.remarks)))
-    return replace(labels, threads=levels.label, remark=remark)
-
-
 def _ranked_levels(scene: Scene) -> Panel:
     levels = LevelCurves(scene, grouping := grouping_along(scene))
     place = np.full(len(levels.first), np.nan)
@@ -105,13 +70,14 @@ def _ranked_levels(scene: Scene) -> Panel:
     drawn = np.isfinite(points.x) & (points.size > 0)
     (series,) = _level_line(scene, points[drawn], scene.typical(np.flatnonzero(drawn)), margin=0.6)
     x = f"{grouping.name}, in order of fitted value"
-    labels = _with_levels(scene.labels(x, band="interval"), levels)
+    labels = with_levels(scene.labels(x, band="interval"), levels)
+    own = levels.across(np.zeros(len(drawn), np.intp), np.ones(len(drawn), bool))
     names = grouping.encoder.labels(":")
     draw = partial(
         overlay.ranked_levels,
         names=[names[code] for code in grouping.codes(scene.rows)[levels.first[levels.shown]]],
         series=series,
-        own=np.concatenate([each.y for each in levels.across(np.zeros(len(drawn), np.intp))]),
+        own=np.concatenate([each.y for each in own]),
         labels=labels,
     )
     opening = f"{scene.response.label} by {grouping.name}, with each level's fitted value"
@@ -123,13 +89,15 @@ def _by_row(scene: Scene) -> Panel:
     points = scene.points(scene.table.row_numbers.astype(float))
     series = _level_line(scene, points, 0)
     draw = partial(overlay.curves, series=series, labels=scene.labels("Row", band="interval"))
-    return Panel(draw, f"Each value of {scene.response.label} with its error, and the fit.")
+    caption = f"Each value of {scene.response.label} with its error, and the fit."
+    return with_pulls(Panel(draw, caption), scene, points.x)
 
 
 def _level_line(scene: Scene, points: Points, like: int, margin: float = 0) -> list[Series]:
-    centre, *ends = scene.predicted(scene.new_rows([like]), band=True)[0] / scene.trials[like]
+    centre, *ends = scene.predicted(scene.new_rows([like]), scene.band)[0] / scene.trials[like]
     at = np.array([points.x.min() - margin, points.x.max() + margin])
-    return [Series("", points, at, np.full(2, centre), np.c_[at, np.tile(ends, (2, 1))])]
+    band = np.c_[at, np.tile(ends, (2, 1))] if ends else None
+    return [Series("", points, at, np.full(2, centre), band)]
 
 
 def _by_trials(scene: Scene) -> Panel:
@@ -140,36 +108,17 @@ def _by_trials(scene: Scene) -> Panel:
     labels = scene.labels(f"Number of trials ({listing(scene.trial_columns)})", band="interval")
     caption = "The proportion in each row against its number of trials, with the fitted proportion."
     axis = Axis(logged=bool(30 * points.x.min() < points.x.max()))
-    return Panel(partial(overlay.curves, series=series, labels=labels, axis=axis), caption)
-
-
-def _levels(scene: Scene) -> Panel:
-    codes, names = scene.groups(scene.factors)
-    like = [scene.typical(np.flatnonzero(codes == k)) for k in range(len(names))]
-    with np.errstate(all="ignore"):
-        found = scene.predicted(scene.new_rows(like), band=True) / scene.trials[like, None]
-    points = scene.points(codes.astype(float))
-    levels = LevelCurves(scene, grouping_along(scene, codes)) if scene.effects else None
-    labels = _with_levels(scene.labels(", ".join(scene.factors), band="interval"), levels)
-    draw = partial(
-        overlay.levels,
-        names=names,
-        points=points[points.size > 0],
-        fitted=found,
-        labels=labels,
-        threads=levels.across(codes) if levels else (),
-    )
-    opening = f"{scene.response.label} by {listing(scene.factors)}, with the fit"
-    return Panel(draw, scene.caption(opening, labels))
+    panel = Panel(partial(overlay.curves, series=series, labels=labels, axis=axis), caption)
+    return with_pulls(panel, scene, scene.trials)
 
 
 def _agreement(scene: Scene) -> Panel:
     with np.errstate(all="ignore"):
         points = scene.points(scene.fitted(scene.central) / scene.trials)
-    remark = "Fitted values use each level's own effects, which come from these same data"
-    labels = scene.labels("", remark=remark * bool(scene.effects), population=False)
+    labels = scene.labels("", remark=OWN_EFFECTS * bool(scene.effects), population=False)
     draw = partial(
         overlay.agreement, points=points[points.size > 0], labels=replace(labels, x=labels.fitted)
     )
     caption = f"Each observed value of {scene.response.label} against its fitted value."
-    return Panel(draw, f"{caption} {remark}." if scene.effects else caption)
+    caption += f" {OWN_EFFECTS}." * bool(scene.effects)
+    return with_pulls(Panel(draw, caption), scene, points.x)

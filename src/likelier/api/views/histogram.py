@@ -8,12 +8,14 @@ import numpy as np
 
 from likelier.algebra import constant, fn
 from likelier.api.distribution import Distribution
+from likelier.api.views.components import shares
 from likelier.api.views.scene import AT, CURVE_POINTS, Scene
 from likelier.arrays import Floats
 from likelier.render import digits
 from likelier.render.plots import overlay
 from likelier.render.plots.canvas import Panel
 from likelier.render.plots.overlay import Bars
+from likelier.render.plots.residuals import strip_of_bars
 
 _MOST_BARS = 60
 
@@ -63,8 +65,7 @@ def histogram_of(scene: Scene) -> Histogram:
 def fitted_heights(scene: Scene, histogram: Histogram) -> Floats:
     """The height of the scene's fit at each of `histogram.x`, in the units of the bars."""
     if histogram.discrete:
-        below = scene.for_any_row(fn.exp(scene.family.log_lower(AT)), histogram.edges)
-        return np.asarray(scene.rows.weights.sum() * np.diff(below))
+        return _expected_counts(scene, histogram.edges)
     density = scene.for_any_row(fn.exp(scene.family.log_density(AT)), histogram.x)
     return density * histogram.x * math.log(10) if histogram.logged else density
 
@@ -74,11 +75,45 @@ def distribution_panel(scene: Scene) -> Panel:
         known = scene.family.rebuilt(lambda argument: constant(float(scene.values(argument)[0])))
         return Distribution(known, scene.fit.model).panel(float(scene.low[0]), "upper")
     histogram = histogram_of(scene)
-    bars = Bars(histogram.edges, histogram.heights, histogram.x, fitted_heights(scene, histogram))
+    total = fitted_heights(scene, histogram)
+    parts = [(name, total * share) for name, share in _shares(scene, histogram)]
+    bars = Bars(histogram.edges, histogram.heights, histogram.x, total, parts)
     labels = scene.labels(scene.response.label, shares=False, remark=histogram.remark)
     labels = replace(labels, y=histogram.height_label, fitted="Fitted distribution")
     draw = partial(overlay.histogram, bars=bars, labels=labels, logged=histogram.logged)
-    return Panel(draw, f"The values of {scene.response.label}, with the fitted distribution.")
+    caption = f"The values of {scene.response.label}, with the fitted distribution"
+    panel = Panel(draw, f"{caption}{' and its components' * bool(parts)}.")
+    if not scene.pulls:
+        return panel
+    strip = partial(strip_of_bars, edges=histogram.edges, pulls=_pulls(scene, histogram))
+    return panel.over(strip, "Below: (observed - expected)/sqrt(expected) for each bar's count.")
+
+
+def _shares(scene: Scene, histogram: Histogram) -> list[tuple[str, Floats]]:
+    reach = float(histogram.edges[1] - histogram.edges[0]) / 2
+    found = shares(scene.family, AT, reach, lambda weight: float(scene.values(weight)[0]))
+    return [(name, scene.for_any_row(share, histogram.x)) for name, share in found]
+
+
+def _expected_counts(scene: Scene, edges: Floats) -> Floats:
+    """Between each two edges, without an atom at 0. Each is from the tail that keeps its digits."""
+    family = scene.family
+    lower, upper = (scene.for_any_row(fn.exp(tail), edges) for tail in family.log_tails(AT))
+    chances = np.where(lower[1:] < 0.5, np.diff(lower), -np.diff(upper))
+    if family.atom_at_zero:
+        atom = scene.for_any_row(fn.exp(family.log_density(AT)), np.zeros(1))
+        chances -= atom * ((edges[:-1] < 0) & (edges[1:] >= 0))
+    return np.asarray(scene.rows.weights.sum() * chances)
+
+
+@np.errstate(all="ignore")
+def _pulls(scene: Scene, histogram: Histogram) -> Floats:
+    edges, observed = histogram.edges, histogram.heights
+    if not histogram.discrete:
+        widths = np.diff(np.log10(edges) if histogram.logged else edges)
+        observed = observed * widths * scene.rows.weights.sum()
+    expected = _expected_counts(scene, edges)
+    return np.asarray((observed - expected) / np.sqrt(expected))
 
 
 def _count_bars(

@@ -1,21 +1,17 @@
 """The fitted values of single levels, to be drawn beside those of the population."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likelier.api.views.scene import Scene
+from likelier.api.views.sweep import Sweep
 from likelier.arrays import Floats, Ints, Mask
-from likelier.data import load
 from likelier.model.latent import Grouping
-from likelier.model.newdata import Needs, encode
+from likelier.model.newdata import Needs
 from likelier.render.plots.axis import evenly
-from likelier.render.plots.overlay import Thread
-
-if TYPE_CHECKING:
-    import pandas as pd
+from likelier.render.plots.overlay import Labels, Thread
 
 MOST_LEVELS = 40
 
@@ -78,31 +74,48 @@ class LevelCurves:
         members = (np.flatnonzero(usable & (self.level == k)) for k in self.shown)
         return [own for own in members if len(own)]
 
-    def across(self, groups: Ints) -> list[Thread]:
-        """Each level's fitted value in each group of rows that it is in."""
+    def across(self, groups: Ints, chosen: Mask) -> list[Thread]:
+        """Each level's fitted value in each group that it is in, among some rows."""
         threads = []
-        for own in self._members(np.ones(len(groups), bool)):
+        for own in self._members(chosen):
             at, first = np.unique(groups[own], return_index=True)
-            threads.append(Thread(at.astype(float), self.by_row[own[first]]))
+            if self._scene.numeric:
+                heights = self._heights([own[[k]] for k in first], [own] * len(at), [{}] * len(at))
+            else:
+                heights = self.by_row[own[first]]
+            threads.append(Thread(at.astype(float), heights))
         return threads
 
-    def along(
-        self, name: str, chosen: Mask, spaced: Callable[[Ints], Floats], shares: bool
-    ) -> list[Thread]:
-        """A curve for each level's part of some rows, over its own range and at its own medians."""
+    def along(self, sweep: Sweep, chosen: Mask, count: int) -> list[Thread]:
+        """A curve for each level's part of some rows, over its own range."""
         if not (cells := self._members(chosen)):
             return []
-        scene, places = self._scene, [spaced(own) for own in cells]
-        counts, needs = list(map(len, places)), Needs.of(scene.model, [self._centre])
+        places, columns = zip(*(sweep.through(own, count) for own in cells), strict=True)
+        heights = self._heights(cells, cells, columns, sweep.shares)
+        return list(map(Thread, places, np.split(heights, np.cumsum(list(map(len, places)))[:-1])))
+
+    def _heights(
+        self,
+        cells: Sequence[Ints],
+        members: Sequence[Ints],
+        columns: Sequence[Mapping[str, Floats]],
+        shares: bool = True,
+    ) -> Floats:
+        """For rows like each cell's with some `columns`, and others at the medians of `members`."""
+        scene = self._scene
+        counts = [max(map(len, each.values()), default=1) for each in columns]
         like = np.repeat([scene.typical(own) for own in cells], counts)
-        frame = scene.table.keep(needs.columns).take(like).to_pandas(needs.factors)
+        frame = scene.copies(Needs.of(scene.model, [self._centre]).columns, like)
         for other in (n for n in scene.numeric if n in frame and n not in scene.trial_columns):
             values = scene.table.numbers(other)
-            frame[other] = np.repeat([np.median(values[own]) for own in cells], counts)
-        frame[name] = np.concatenate(places)
-        heights = self._at(frame, needs) / (scene.trials[like] if shares else 1)
-        return list(map(Thread, places, np.split(heights, np.cumsum(counts)[:-1])))
+            frame[other] = np.repeat([np.median(values[own]) for own in members], counts)
+        for name in columns[0]:
+            frame[name] = np.concatenate([each[name] for each in columns])
+        return scene.in_new_rows(self._centre, frame) / (scene.trials[like] if shares else 1)
 
-    def _at(self, frame: "pd.DataFrame", needs: Needs) -> Floats:
-        new = encode(self._scene.model, needs, self._scene.response, load(frame))
-        return self._scene.fitted(self._centre, new.distinct)[new.places]
+
+def with_levels(labels: Labels, levels: LevelCurves | None) -> Labels:
+    if levels is None:
+        return labels
+    remark = ". ".join(filter(None, (labels.remark, *levels.remarks)))
+    return replace(labels, threads=levels.label, remark=remark)

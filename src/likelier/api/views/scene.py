@@ -9,16 +9,19 @@ import numpy as np
 from likelier.algebra import REAL, Expr, fn, has_latent, symbol, symbols_of
 from likelier.api import wording
 from likelier.api.estimation import Estimation
+from likelier.api.views.variables import definition
 from likelier.arrays import Floats, Ints
 from likelier.choices import LAPLACE, QUADRATURE
+from likelier.data import load
 from likelier.errors import ModelError, listing
 from likelier.families import Family
 from likelier.likelihood.averages import averaged
 from likelier.model.bound import Model
 from likelier.model.grouping import combinations
-from likelier.model.newdata import Needs
+from likelier.model.newdata import Needs, encode
 from likelier.model.response import Response
 from likelier.model.rows import Rows
+from likelier.render import digits
 from likelier.render.plots.axis import evenly
 from likelier.render.plots.canvas import COLOURS
 from likelier.render.plots.overlay import Labels, Points
@@ -30,6 +33,7 @@ AT = symbol("at")
 MOST_CURVES, CURVE_POINTS = len(COLOURS), 400
 LATENT_POINTS = 100
 """Along a curve on which each point is an integral."""
+OWN_EFFECTS = "Fitted values use each level's own effects, which come from these same data"
 _ONE_SD = 0.8413447460685429
 """The share of a normal distribution that is below its mean plus its standard deviation."""
 _ROWS_TRIED = 50
@@ -66,8 +70,20 @@ def predictors(model: Model, response: Response) -> tuple[list[str], list[str]]:
 
 
 class Scene:
-    def __init__(self, fit: Estimation, response: Response, level: float, method: str) -> None:
+    def __init__(
+        self,
+        fit: Estimation,
+        response: Response,
+        level: float,
+        method: str,
+        band: bool = True,
+        pulls: bool | None = None,
+        residuals: str = "quantile",
+    ) -> None:
         self.fit, self.response, self.level = fit, response, level
+        self.shaded, self.pulls, self.residuals = band, pulls, residuals
+        self.band = band and bool(fit.estimates)
+        """Whether fitted values get intervals. Other bands need only be `shaded`."""
         self.model = fit._named.require_model("A picture of the data")
         self.family, self.rows = response.family, response.observed(self.model.rows)
         self.table = self.model.table.take(np.arange(len(self.rows)))
@@ -178,23 +194,59 @@ class Scene:
                 x, self.low / trials, weights * np.where(worth > 0, np.fmin(worth, trials), trials)
             )
 
+    def definition(self, name: str) -> Expr | None:
+        return definition(self.fit._named, self.response, name)
+
+    def numbers(self, name: str) -> Floats:
+        """A column or a defined name, in each row."""
+        expr = self.definition(name)
+        return self.table.numbers(name) if expr is None else self.fitted(expr)
+
+    def _levels(self, name: str) -> tuple[Ints, Sequence[str]]:
+        if self.definition(name) is None:
+            labels = self.table.labels(name)
+            return labels.codes, labels.levels
+        values, codes = np.unique(self.numbers(name), return_inverse=True)
+        return codes, [digits.general(value, 4) for value in values]
+
     def groups(self, factors: Sequence[str]) -> tuple[Ints, list[str]]:
         """Each row's combination of levels, and the name of each combination."""
-        labels = [self.table.labels(name) for name in factors]
+        levels = list(map(self._levels, factors))
         alike = np.zeros(len(self.rows), np.intp)
-        codes, first = combinations([alike, *(each.codes for each in labels)])
-        return codes, [", ".join(each.levels[each.codes[k]] for each in labels) for k in first]
+        codes, first = combinations([alike, *(each for each, _ in levels)])
+        return codes, [", ".join(names[each[k]] for each, names in levels) for k in first]
+
+    def setting(self, names: Sequence[str], row: int) -> str:
+        """Such as "sex = F, age = 3"."""
+        levels = zip(names, map(self._levels, names), strict=True)
+        return ", ".join(f"{name} = {labels[codes[row]]}" for name, (codes, labels) in levels)
+
+    def largest(self, codes: Ints) -> list[int]:
+        """The groups that get a curve, in order."""
+        present, counts = np.unique(codes, return_counts=True)
+        return sorted(present[np.argsort(-counts, kind="stable")[:MOST_CURVES]].tolist())
 
     def typical(self, chosen: Ints) -> int:
         """One of some rows, to stand for them."""
         return int(chosen[np.argmax(self.trials[chosen])])
 
+    def copies(self, columns: Sequence[str], rows: Ints) -> "pd.DataFrame":
+        factors = self.model.layout.specification.label_columns
+        return self.table.keep(columns).take(rows).to_pandas(set(factors) & set(columns))
+
+    def encoded(self, exprs: Sequence[Expr], new: "pd.DataFrame") -> Rows:
+        """New rows, with what some expressions need."""
+        table = load(new) if len(new.columns) else self.table.take(np.zeros(len(new), np.intp))
+        found = encode(self.model, Needs.of(self.model, exprs), self.response, table)
+        return found.distinct.take(found.places, np.array([0, len(found.places)]))
+
+    def in_new_rows(self, expr: Expr, new: "pd.DataFrame") -> Floats:
+        return self.fitted(expr, self.encoded([expr], new))
+
     def new_rows(self, like: Sequence[int]) -> "pd.DataFrame":
         """Copies of these rows, with each numeric predictor at its median."""
         needs = Needs.of(self.model, self.response.arguments, "average")
-        frame = (
-            self.table.keep(needs.columns).take(np.array(like, np.intp)).to_pandas(needs.factors)
-        )
+        frame = self.copies(needs.columns, np.array(like, np.intp))
         for name in self.numeric:
             if name not in self.trial_columns:
                 frame[name] = np.median(self.table.numbers(name))
@@ -212,6 +264,10 @@ class Scene:
             effects=self.effects,
         )
         return found[["estimate", "lower", "upper"][: 3 if band else 1]].to_numpy(float)
+
+    def at_medians(self, held: Sequence[str]) -> str:
+        each = " (each level at its own)" * bool(self.effects)
+        return f"At the median of {listing(held, 4)}{each}" if held else ""
 
     def caption(self, opening: str, labels: Labels) -> str:
         """With latent variables a fitted value could mean several things, so it says which."""
@@ -240,4 +296,4 @@ class Scene:
             else "Data"
         )
         fitted = f"Fitted {centre}{_POPULATIONS[self.effects if population else None]}"
-        return Labels(x, y, title, fitted, named * bool(self.fit.estimates), remark, data)
+        return Labels(x, y, title, fitted, named * self.band, remark, data)

@@ -21,6 +21,17 @@ _RANKS = {
 }
 
 
+def splitting(
+    scene: Scene, factors: Sequence[str], numeric: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """The columns whose values there is room to split the rows by, and those left over."""
+    used, left_over, count = list[str](), list[str](), scene.rows.weights.sum()
+    for name in (*factors, *numeric):
+        room = MOST_CURVES if name in factors else min(MOST_CURVES, count / _FEWEST_ROWS)
+        (used if len(scene.groups([*used, name])[1]) <= room else left_over).append(name)
+    return used, left_over
+
+
 def strata(
     scene: Scene, factors: Sequence[str], numeric: Sequence[str], medians: Floats
 ) -> tuple[Ints, list[str]]:
@@ -29,17 +40,14 @@ def strata(
     A column splits the rows by its values if there is room for them. What is left splits them into
     ranges: of one numeric column, or else of the fitted `medians`.
     """
-    used, left_over, count = list[str](), list[str](), scene.rows.weights.sum()
-    for name in (*factors, *numeric):
-        room = MOST_CURVES if name in factors else min(MOST_CURVES, count / _FEWEST_ROWS)
-        (used if len(scene.groups([*used, name])[1]) <= room else left_over).append(name)
+    (used, left_over), count = splitting(scene, factors, numeric), scene.rows.weights.sum()
     codes, levels = scene.groups(used)
     names = [f"{', '.join(used)} = {level}" if used else "" for level in levels]
     room = min(_MOST_WITH_RANGES, count / _FEWEST_IN_A_RANGE) // len(names)
     if not left_over or room < 2:
         return codes, names
     column = left_over[0] if left_over[0] in numeric and not left_over[1:] else None
-    values = scene.table.numbers(column) if column else medians
+    values = scene.numbers(column) if column else medians
     ranks = np.zeros(len(codes), np.intp)
     for own in (codes == k for k in range(len(names))):
         ranks[own] = _ranked(values[own], scene.rows.weights[own], int(room))

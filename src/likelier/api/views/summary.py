@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +12,14 @@ from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
 from likelier.api.views.criterion import criterion_named, title_of
 from likelier.api.views.effects import effects_table, reported_effects
-from likelier.api.views.pictures import Findings, report_panels, summary_panels
+from likelier.api.views.pictures import Choice, Findings, Residual, report_panels, summary_panels
+from likelier.choices import Picture
 from likelier.errors import listing
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
 from likelier.render.export import Record
 from likelier.render.plots.canvas import Panel, draw
+from likelier.render.plots.scales import Scale
 from likelier.version import __version__
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Summary(Findings, Result):
     predictions: "pd.DataFrame | None" = None
     effects: "pd.DataFrame | None" = None
 
-    _passed_on = ("kind", "of", "scale", "against", "response")
+    _passed_on = tuple(field.name for field in fields(Choice))
 
     @cached_property
     def _title(self) -> str:  # type: ignore[override]
@@ -141,12 +143,26 @@ class Summary(Findings, Result):
             records.append(shared | {name: getattr(test, name) for name in columns})
         return records or [shared]
 
-    def plot(self, ax: Any = None, kind: str | None = None, **options: Any) -> Any:
+    def plot(
+        self,
+        ax: Any = None,
+        kind: Picture | None = None,
+        *,
+        of: str | Sequence[str] = (),
+        against: str | None = None,
+        response: str | None = None,
+        scale: Scale | None = None,
+        residuals: Residual | None = None,
+        pulls: bool | None = None,
+        band: bool = True,
+        title: str | None = None,
+    ) -> Any:
         """As `Fit.plot`, at this summary's level and by its method. `kind` may also be "test"."""
-        return draw(self._panels(kind=kind, **options), ax)
+        asked = Choice(kind, of, scale, against, response, residuals, pulls, band)
+        return draw(summary_panels(self, asked), ax, title)
 
     def _panels(self, **options: Any) -> list[Panel]:
-        return summary_panels(self, **options)
+        return summary_panels(self, Choice(**options))
 
     def _page(self) -> list[Block]:
         panels, notes = report_panels(self)

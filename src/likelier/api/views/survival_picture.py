@@ -40,10 +40,10 @@ _LEAST = 1e-100
 
 def needs_survival_curves(scene: Scene) -> bool:
     """Limits that differ by row distort a histogram or a scatter as censoring does."""
-    return bool((scene.low != scene.high).any()) or _limits_differ(scene, scene.rows)
+    return bool((scene.low != scene.high).any()) or limits_differ(scene, scene.rows)
 
 
-def _limits_differ(scene: Scene, rows: Rows) -> bool:
+def limits_differ(scene: Scene, rows: Rows) -> bool:
     return any((each != each[0]).any() for each in rows.values(scene.response.truncation))
 
 
@@ -54,7 +54,9 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
     used = Needs.of(scene.model, family.expressions, "average").columns
     factors, numeric = ([n for n in names if n in used] for names in (scene.factors, scene.numeric))
     medians = scene.values(family.quantile(0.5))
-    codes, names = strata(scene, *(([], [against]) if against else (factors, numeric)), medians)
+    if against:
+        factors, numeric = ([against], []) if against in scene.factors else ([], [against])
+    codes, names = strata(scene, factors, numeric, medians)
     members = [np.flatnonzero(codes == k) for k in range(len(names))]
     members = [own[lifetimes[own].linked()] for own in members]
 
@@ -73,7 +75,7 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
         curve, (x, y) = fitted.curve(at), lifetimes[own].estimate()
         steps = Points(np.append(start, x), np.append(1.0, y), np.ones(len(x) + 1))
         marks = _along(at, axis.position(at), curve, scene.family.discrete)
-        band = fitted.band(marks) if scene.fit.estimates else None
+        band = fitted.band(marks) if scene.band else None
         series.append(Series(name, steps, at, curve, band))
         marked = lifetimes[own].right_censored_only & (scene.high[own] == math.inf)
         censored.append(scene.low[own][marked])
@@ -136,7 +138,7 @@ class _Fitted:
         self._chosen, self._shares = ordered[:1], np.ones(1)
         if self.is_average:
             self._chosen, self._shares = ordered, rows.weights / rows.weights.sum()
-            if _limits_differ(scene, rows):
+            if limits_differ(scene, rows):
                 self._undo_selection(window)
             self._chosen, self._shares = _sample(self._chosen, self._shares, _ROWS_AVERAGED)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from likelier.arrays import Floats
 from likelier.render import digits
-from likelier.render.plots.canvas import BLUE, GREEN, GREY, INK, RED, finish, legend_on_top, literal
+from likelier.render.plots.canvas import BLUE, GREEN, GREY, INK, RED, finish, literal
 from likelier.render.plots.scales import SCALES as SCALES
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def _use_logs(ax: "Axes", axis: str, low: float, high: float) -> None:
         getattr(ax, f"set_{axis}ticks")([], minor=True)
 
 
-def curve(ax: "Axes", shown: Curve, scale: str, wald: bool = True) -> None:
+def curve(ax: "Axes", shown: Curve, scale: str, wald: bool, band: bool) -> None:
     finite = np.isfinite(shown.values)
     values, fall = shown.values[finite], shown.maximum - shown.loglik[finite]
     deepest = (3.2 if scale == "likelihood" else 2.3) * shown.cutoff
@@ -87,7 +87,11 @@ def curve(ax: "Axes", shown: Curve, scale: str, wald: bool = True) -> None:
     for start, stop in shown.pieces:
         if start <= stop:
             label = f"Interval {_brief(shown, start)} to {_brief(shown, stop)}"
-            ax.axvspan(max(start, low), min(stop, high), color=BLUE, alpha=0.1, lw=0, label=label)
+            if band:
+                ends = max(start, low), min(stop, high)
+                ax.axvspan(*ends, color=BLUE, alpha=0.1, lw=0, label=label)
+            else:
+                ax.plot([], [], " ", label=label)
     peak = shown.height(scale, np.array([shown.estimate]), np.zeros(1))
     label = f"Estimate {_brief(shown, shown.estimate)}"
     if math.isnan(shown.estimate):
@@ -171,4 +175,3 @@ def surface(ax: "Axes", shown: Surface) -> None:
         ax.locator_params(axis="x", nbins=6)
     remark = "A narrow ridge: the estimates are strongly correlated."
     finish(ax, *shown.names, "Joint confidence region", remark if ridge else "")
-    legend_on_top(ax)

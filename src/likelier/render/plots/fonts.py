@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.text import Text
 
+MISSING_GLYPH = "Glyph .* missing|Matplotlib currently does not support"
+"""Matplotlib's warnings of a character that it cannot draw."""
 # One draws a box for every character, and the others put symbols at the codes of letters.
 _UNFIT = ("Last Resort", "LastResort", ".LastResort", "cm", "STIXNonUnicode")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,13 +12,11 @@ from likelier.render.plots.canvas import (
     BLUE,
     COLOURS,
     DASHES,
-    GREY,
     INK,
     MARKERS,
     PALE,
     RED,
     finish,
-    legend_on_top,
     literal,
 )
 
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_POINTS = 5000
+MOST_NAMES = 40
+"""Of levels along an axis."""
 _BINS = 15
 _FARTHEST = 4
 """How far an interval is followed, in spans of the data or widths of a usual interval."""
@@ -55,11 +55,16 @@ class Points:
 
     def binned(self, axis: Axis = LINEAR) -> "Points":
         """Means at each value of x if it has few, and otherwise in bins of equal count."""
-        distinct, bins = np.unique(self.x, return_inverse=True)
-        if len(distinct) > 2 * _BINS:
+        bins: np.ndarray = self.x
+        if len(np.unique(self.x)) > 2 * _BINS:
             count = int(np.clip(len(self.x) // 12, 3, _BINS))
             edges = np.quantile(self.x, np.linspace(0, 1, count + 1)[1:-1])
-            bins = np.unique(np.searchsorted(edges, self.x), return_inverse=True)[1]
+            bins = np.searchsorted(edges, self.x)
+        return self.means_in(bins, axis)
+
+    def means_in(self, bins: np.ndarray, axis: Axis = LINEAR) -> "Points":
+        """One point for each distinct value in `bins`."""
+        bins = np.unique(bins, return_inverse=True)[1]
         size, along = np.bincount(bins, self.size).astype(float), axis.position(self.x)
         x, y = (np.bincount(bins, self.size * values) / size for values in (along, self.y))
         return Points(axis.value(x), y, size)
@@ -94,6 +99,8 @@ class Bars:
     heights: Floats
     x: Floats
     y: Floats
+    components: Sequence[tuple[str, Floats]] = ()
+    """The name and heights of each part of `y`."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +115,9 @@ class Labels:
     threads: str = ""
 
 
-def _scatter(ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str) -> None:
+def scatter(
+    ax: "Axes", points: Points, largest: float, k: int, colour: str, label: str, strength: float = 1
+) -> None:
     count = len(points.x)
     if count > MOST_POINTS:
         points = points[np.random.default_rng(0).choice(count, MOST_POINTS, replace=False)]
@@ -124,7 +133,7 @@ def _scatter(ax: "Axes", points: Points, largest: float, k: int, colour: str, la
         sizes,
         colour,
         marker=MARKERS[k % len(MARKERS)],
-        alpha=0.7 if count < 300 else 0.3,
+        alpha=strength * (0.7 if count < 300 else 0.3),
         linewidths=0,
         label=label,
         rasterized=count > 1000,
@@ -142,7 +151,7 @@ def _data(
 ) -> None:
     if not len(points.x):
         return
-    _scatter(ax, points, largest, k, colour, label)
+    scatter(ax, points, largest, k, colour, label)
     if _needs_means(points):
         means = points.binned(axis)
         ax.plot(
@@ -157,7 +166,7 @@ def _data(
         )
 
 
-def _band(ax: "Axes", band: Floats | None, colour: str, label: str) -> None:
+def shade(ax: "Axes", band: Floats | None, colour: str, label: str) -> None:
     if band is None:
         return
     x, lower, upper = np.where(np.isfinite(band), band, np.nan).T
@@ -167,7 +176,7 @@ def _band(ax: "Axes", band: Floats | None, colour: str, label: str) -> None:
         ax.vlines(x[0], lower[0], upper[0], colour, alpha=0.3, lw=6, label=label)
 
 
-def _threads(ax: "Axes", threads: Sequence[Thread], colour: str, label: str) -> None:
+def thin_lines(ax: "Axes", threads: Sequence[Thread], colour: str, label: str) -> None:
     """Thin lines. A level at one x has no curve, and gets a dash."""
     for thread in threads:
         dash = "" if np.ptp(thread.x) else "_"
@@ -176,8 +185,12 @@ def _threads(ax: "Axes", threads: Sequence[Thread], colour: str, label: str) -> 
         ax.plot([], [], color=colour, lw=0.7, label=literal(label, 40, 1))
 
 
-def _set_view(ax: "Axes", heights: Floats, ends: Floats) -> tuple[float, float]:
-    """Make the vertical axis hold the heights and the intervals' ends, and return its limits.
+def set_view(ax: "Axes", heights: Floats, ends: Floats) -> tuple[float, float]:
+    return ax.set_ylim(view_of(heights, ends))
+
+
+def view_of(heights: Floats, ends: Floats) -> tuple[float, float]:
+    """The limits of an axis that holds some heights, and the ends of some intervals.
 
     An end far beyond the others is left out, since it would flatten everything else. Proportions
     cannot run far, and are always shown whole.
@@ -191,11 +204,25 @@ def _set_view(ax: "Axes", heights: Floats, ends: Floats) -> tuple[float, float]:
     low, high, margin = seen.min(), seen.max(), 0.05 * (np.ptp(seen) or abs(seen[0]) or 1.0)
     # More room on a side where an interval leaves, so that it is seen to pass the others.
     bottom = low - margin * (3 if (ends < low).any() else 1)
-    return ax.set_ylim(bottom, high + margin * (3 if (ends > high).any() else 1))
+    return bottom, high + margin * (3 if (ends > high).any() else 1)
 
 
-def _unknown(ends: Floats) -> str:
+def unknown_ends(ends: Floats) -> str:
     return "Some ends are not known" if np.isnan(ends).any() else ""
+
+
+def cut_short(ends: Floats, low: float, high: float) -> str:
+    return "The band goes further than is shown" if ((ends < low) | (ends > high)).any() else ""
+
+
+def key(labels: Labels, data: str) -> list[str]:
+    """What is drawn, for a picture whose legend names groups. `data` says how those look."""
+    said = [", with ".join(filter(None, (labels.fitted, labels.band)))]
+    if labels.threads:
+        said.append(f"Thin: {labels.threads[:1].lower()}{labels.threads[1:]}")
+    if labels.data != "Data":
+        said.append(f"{data}: {labels.data.replace('Data', 'data', 1).replace('Mean', 'mean', 1)}")
+    return said
 
 
 def curves(ax: "Axes", series: list[Series], labels: Labels, axis: Axis = LINEAR) -> None:
@@ -207,10 +234,10 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, axis: Axis = LINEAR
     )
     bands = [each.band[:, 1:] for each in series if each.band is not None and labels.band]
     ends = np.concatenate([np.empty((0, 2)), *bands])
-    bottom, top = _set_view(ax, heights, np.vstack([ends, *(each.points.bars for each in series)]))
+    bottom, top = set_view(ax, heights, np.vstack([ends, *(each.points.bars for each in series)]))
     for k, each in enumerate(series):
         _data(ax, each.points, largest, k, INK if alone else COLOURS[k], labels.data * alone, axis)
-        _threads(ax, each.threads, COLOURS[k], labels.threads * alone)
+        thin_lines(ax, each.threads, COLOURS[k], labels.threads * alone)
         tick = "" if np.ptp(each.x) else "_"  # A group at one x has no curve.
         ax.plot(
             each.x, each.y, marker=tick, color=COLOURS[k], ls=DASHES[k % 4], lw=2, ms=14, zorder=3
@@ -220,29 +247,22 @@ def curves(ax: "Axes", series: list[Series], labels: Labels, axis: Axis = LINEAR
         ax.plot([], [], color=COLOURS[k], ls=DASHES[k % 4], marker=marker, lw=2, label=label)
         if each.band is not None:
             band = np.column_stack([each.band[:, 0], np.clip(each.band[:, 1:], bottom, top)])
-            _band(ax, band, COLOURS[k], labels.band if alone else "")
-    cut = "The band goes further than is shown" if ((ends < bottom) | (ends > top)).any() else ""
-    described = "" if alone else ", with ".join(filter(None, (labels.fitted, labels.band)))
+            shade(ax, band, COLOURS[k], labels.band if alone else "")
     means = not alone and any(_needs_means(each.points) for each in series)
-    bars = labels.data * (not alone and series[0].points.error is not None)
     remarks = (
-        described,
-        f"Thin: {labels.threads[:1].lower()}{labels.threads[1:]}"
-        * bool(labels.threads and not alone),
-        bars,
+        *(() if alone else key(labels, "Points")),
         "Diamonds are local means" * means,
         labels.remark,
-        cut,
-        _unknown(ends),
+        cut_short(ends, bottom, top),
+        unknown_ends(ends),
     )
     remark = ". ".join(filter(None, remarks))
     finish(ax, labels.x, labels.y, labels.title, remark)
-    if alone and labels.threads:
-        legend_on_top(ax)
 
 
-def _name_ticks(ax: "Axes", names: list[str]) -> None:
-    angle, side = (45, "right") if sum(map(len, names)) > 45 else (0, "center")
+def name_ticks(ax: "Axes", names: list[str], room: int = 45) -> None:
+    """`room` is how many characters fit along the axis."""
+    angle, side = (45, "right") if sum(map(len, names)) > room else (0, "center")
     if (crowded := len(names) > 20) and max(map(len, names)) > 1:
         angle, side = 90, "center"
     shown = [literal(name, 24, 1) for name in names]
@@ -258,52 +278,24 @@ def ranked_levels(
     """Each level's data and `own` fitted value, across the population's line and its band."""
     points, at = series.points, np.arange(len(names))
     if np.isin(points.y, (0, 1)).all():
-        level, labels = points.x.astype(np.intp), replace(labels, data="Mean of the data")
-        size = np.bincount(level, points.size).astype(float)
-        points = Points(at.astype(float), np.bincount(level, points.size * points.y) / size, size)
-    _scatter(ax, points, points.size.max(), 0, INK, labels.data)
+        points, labels = points.means_in(points.x), replace(labels, data="Mean of the data")
+    scatter(ax, points, points.size.max(), 0, INK, labels.data)
     ends = np.empty((0, 2)) if series.band is None else series.band[:, 1:]
-    _set_view(ax, np.concatenate([points.y, own, series.y]), np.vstack([ends, points.bars]))
+    set_view(ax, np.concatenate([points.y, own, series.y]), np.vstack([ends, points.bars]))
     ax.hlines(own, at - 0.4, at + 0.4, RED, lw=2, label=literal(labels.threads, 40, 1), zorder=3)
     ax.plot(series.x, series.y, color=BLUE, lw=2, label=labels.fitted, zorder=1.5)
-    _band(ax, series.band, BLUE, labels.band)
-    _name_ticks(ax, names)
-    remarks = labels.remark, _unknown(ends) if labels.band else ""
+    shade(ax, series.band, BLUE, labels.band)
+    name_ticks(ax, names)
+    remarks = labels.remark, unknown_ends(ends) if labels.band else ""
     finish(ax, labels.x, labels.y, labels.title, ". ".join(filter(None, remarks)))
-    legend_on_top(ax)
 
 
-def levels(
-    ax: "Axes",
-    names: list[str],
-    points: Points,
-    fitted: Floats,
-    labels: Labels,
-    threads: Sequence[Thread] = (),
-) -> None:
-    """`points.x` is each row's level. `fitted` has an estimate and two ends for each level."""
-    at, estimate, ends = np.arange(len(names)), fitted[:, 0], fitted[:, 1:]
-    if np.isin(points.y, (0, 1)).all():
-        points = points.binned()
-    else:
-        jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(points.x))
-        points = replace(points, x=points.x + jitter)
-    _scatter(ax, replace(points, x=points.x - 0.1), points.size.max(), 0, GREY, labels.data)
-    heights = np.concatenate([points.y, estimate, *(thread.y for thread in threads)])
-    bottom, top = _set_view(ax, heights, np.vstack([ends, points.bars]))
-    _threads(ax, [replace(t, x=t.x + 0.1) for t in threads], RED, labels.threads)
-    lower, upper = np.clip(np.where(np.isnan(ends), estimate[:, None], ends), bottom, top).T
-    cut = ""
-    for beyond, edge, marker in ((ends[:, 0] < bottom, bottom, "v"), (ends[:, 1] > top, top, "^")):
-        if beyond.any():
-            ax.plot(at[beyond] + 0.2, [edge] * beyond.sum(), marker, color=BLUE, clip_on=False)
-            cut = "An arrow marks an interval that goes further"
-    ax.plot(at + 0.2, estimate, "s", color=BLUE, ms=5, label=labels.fitted, zorder=3)
-    ax.vlines(at + 0.2, lower, upper, BLUE, lw=2, label=labels.band, zorder=3)
-    _name_ticks(ax, names)
-    remarks = labels.remark, cut, _unknown(ends) if labels.band else ""
-    finish(ax, labels.x, labels.y, labels.title, ". ".join(filter(None, remarks)))
-    legend_on_top(ax)
+def row_by_row(ax: "Axes", points: Points, fitted: Floats, labels: Labels, axis: Axis) -> None:
+    """With each row's `fitted` value, where those make no curve."""
+    axis.apply(ax)
+    _data(ax, points, points.size.max(initial=1), 0, INK, labels.data, axis)
+    scatter(ax, Points(points.x, fitted, np.ones(len(fitted))), 1, 1, BLUE, labels.fitted)
+    finish(ax, labels.x, labels.y, labels.title, labels.remark)
 
 
 def agreement(ax: "Axes", points: Points, labels: Labels) -> None:
@@ -323,11 +315,23 @@ def histogram(ax: "Axes", bars: Bars, labels: Labels, logged: bool) -> None:
         ax.locator_params(integer=True)
     left, widths = bars.edges[:-1], np.diff(bars.edges)
     ax.bar(left, bars.heights, widths, align="edge", color=PALE, ec="white", lw=0.5, label="Data")
-    marker, thickness = ("o", 1) if counts else ("", 2)
-    ax.plot(bars.x, bars.y, color=BLUE, marker=marker, ms=3.5, lw=thickness, label=labels.fitted)
+    total: dict[str, Any] = {"marker": "o", "ms": 3.5, "lw": 1} if counts else {"lw": 2}
+    ax.plot(bars.x, bars.y, color=BLUE, label=labels.fitted, zorder=3, **total)
+    for k, (name, heights) in enumerate(bars.components):
+        _component(ax, bars.x, np.where(heights > 0, heights, np.nan), k, name, counts)
     tallest, peak = bars.heights.max(), np.max(bars.y[np.isfinite(bars.y)], initial=0)
     ax.set_ylim(0, 1.15 * np.clip(peak, tallest, 2 * tallest))
     finish(ax, labels.x, labels.y, labels.title, labels.remark)
+
+
+def _component(ax: "Axes", x: Floats, heights: Floats, k: int, name: str, counts: bool) -> None:
+    """It often runs along under the total, so it is shaded, or has markers that show around it."""
+    style = 1 + k % (len(COLOURS) - 1)
+    colour, marker, label = COLOURS[style], MARKERS[style] * counts, literal(name, 40, 1)
+    dash = DASHES[1 + k % 3]
+    ax.plot(x, heights, c=colour, ls=dash, marker=marker, ms=6, mfc="none", lw=1.2, label=label)
+    if not counts:
+        ax.fill_between(x, heights, color=colour, alpha=0.15, lw=0, zorder=1.5)
 
 
 def survival(
@@ -344,30 +348,14 @@ def survival(
             ax.plot(times, at, "|", color=colour, label="Censored" * (alone and len(times) > 0))
         label = labels.fitted if alone else literal(each.label, 40, 1)
         ax.plot(each.x, each.y, color=COLOURS[k], ls=DASHES[k % 4], lw=2, label=label)
-        _band(ax, each.band, COLOURS[k], labels.band if alone else "")
+        shade(ax, each.band, COLOURS[k], labels.band if alone else "")
     ax.set_ylim(-0.02, 1.03)
     bands = np.vstack([np.empty((0, 3)), *(each.band for each in series if each.band is not None)])
     described = f"Thin: {labels.data}. Thick: {labels.fitted.lower()}."
     described += f" Shaded: {labels.band}." if len(bands) else ""
-    remarks = described * (not alone), labels.remark, _unknown(bands) and f"{_unknown(bands)}."
+    remarks = (
+        described * (not alone),
+        labels.remark,
+        unknown_ends(bands) and f"{unknown_ends(bands)}.",
+    )
     finish(ax, labels.x, labels.y, labels.title, " ".join(filter(None, remarks)))
-
-
-def quantiles(ax: "Axes", residuals: Floats, title: str) -> None:
-    """A normal Q-Q plot, with the band that holds each point 95% of the time."""
-    from scipy.special import betaincinv, ndtri
-
-    ordered = np.sort(residuals[~np.isnan(residuals)])
-    count = len(ordered)
-    # Evenly spaced normal scores thin the crowded middle and keep every point of the tails.
-    ranks = np.arange(count)
-    expected = ndtri((ranks + 0.5) / count)
-    kept = np.unique(np.round(expected / 0.004), return_index=True)[1]
-    ranks, expected, ordered = ranks[kept], expected[kept], ordered[kept]
-    band = [ndtri(betaincinv(ranks + 1, count - ranks, p)) for p in (0.025, 0.975)]
-    _band(ax, np.column_stack([expected, *band]), BLUE, "95% pointwise band")
-    ax.plot(expected, expected, color=BLUE, label="If the model is right")
-    ax.plot(expected, ordered, "o", color=INK, ms=4 if count < 200 else 2, label="Residuals")
-    endless = np.count_nonzero(np.isinf(ordered))
-    remark = f"Infinite residuals, which are not drawn: {endless}" if endless else ""
-    finish(ax, "Standard normal quantile", "Quantile residual", title, remark)

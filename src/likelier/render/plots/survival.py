@@ -7,6 +7,8 @@ import numpy as np
 from likelier.arrays import Batch, Floats, Ints, Mask
 
 _MOST_STEPS = 20_000
+_VANISHED = 0.01
+"""In observations. Self-consistency leaves less than this in a stretch that should be empty."""
 
 
 def _just_below(values: Floats) -> Floats:
@@ -53,23 +55,42 @@ class Lifetimes(Batch):
         return kept[_heaviest_run(-self.limit[kept], -high[kept], self.weight[kept])]
 
     def estimate(self) -> tuple[Floats, Floats]:
-        """The corners of the curve that maximises the likelihood."""
+        """The corners of the curve that maximises the likelihood.
+
+        The data do not say where it falls within a stretch, so it falls in a straight line.
+        """
+        starts, stops, after = self._falls()
+        x, y = np.column_stack([starts, stops]).ravel(), np.append(1.0, np.repeat(after, 2)[:-1])
+        return x[np.isfinite(x)], y[np.isfinite(x)]
+
+    def plotting_positions(self) -> tuple[Floats, Floats]:
+        """The values at which that curve falls, and the share of the distribution below each.
+
+        An exact value stands halfway through its fall, which is (i - 0.5)/n if none is censored.
+        A stretch has its point at its end, where the data do decide the share.
+        """
+        starts, stops, after = self._falls()
+        before = np.append(1.0, after[:-1])
+        beyond = np.where(starts >= _just_below(stops), (before + after) / 2, after)
+        least = _VANISHED / self.weight.sum()
+        kept = (before - after > least) & (beyond > least / 2) & np.isfinite(stops)
+        return stops[kept], 1 - beyond[kept]
+
+    def _falls(self) -> tuple[Floats, Floats, Floats]:
+        """The start and end of each stretch in which the curve can fall, and its height after."""
         return self._kaplan_meier() if self.right_censored_only else self._turnbull()
 
-    def _kaplan_meier(self) -> tuple[Floats, Floats]:
+    def _kaplan_meier(self) -> tuple[Floats, Floats, Floats]:
         times, at = np.unique(self.low, return_inverse=True)
         first = np.searchsorted(times, self._intervals[2], "right")
         changes = np.bincount(first, self.weight, len(times) + 1)
         at_risk = np.cumsum(changes - np.bincount(at + 1, self.weight, len(times) + 1))[:-1]
         events = np.bincount(at, self.weight * self.exact)
         after = np.cumprod(1 - np.divide(events, at_risk, out=0 * events, where=events > 0))
-        return np.repeat(times, 2), np.append(1.0, np.repeat(after, 2)[:-1])
+        return times, times, after
 
-    def _turnbull(self) -> tuple[Floats, Floats]:
-        """By self-consistency (Turnbull, 1976).
-
-        The data do not say where the curve falls in each stretch, so it falls in a straight line.
-        """
+    def _turnbull(self) -> tuple[Floats, Floats, Floats]:
+        """By self-consistency (Turnbull, 1976)."""
         rows, at = np.unique(np.c_[*self._intervals, self.limit], axis=0, return_inverse=True)
         low, high, entry, limit = (rows[:, k] for k in range(4))
         weight = np.bincount(at.ravel(), self.weight).astype(float)
@@ -88,9 +109,7 @@ class Lifetimes(Batch):
             mass = mass * gain / (mass @ gain)
             if gain.max() < 1 + 1e-6:
                 break
-        after = np.maximum(1 - np.cumsum(mass), 0)
-        x, y = np.column_stack([starts, stops]).ravel(), np.append(1.0, np.repeat(after, 2)[:-1])
-        return x[np.isfinite(x)], y[np.isfinite(x)]
+        return starts, stops, np.maximum(1 - np.cumsum(mass), 0)
 
 
 def _slopes(mass: Floats, first: Ints, past: Ints, weight: Floats) -> Floats:

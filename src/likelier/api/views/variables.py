@@ -1,0 +1,28 @@
+"""What `against` can name: a column, or something that the model computes for each row."""
+
+from likelier.algebra import Expr
+from likelier.api.naming import NamedLikelihood
+from likelier.errors import ModelError, suggest
+from likelier.model.response import Response
+
+
+def _by_row(expr: Expr) -> bool:
+    return not all(name.role.is_parameter for name in expr.symbols)
+
+
+def definition(named: NamedLikelihood, response: Response, name: str) -> Expr | None:
+    """What a defined name or an expression stands for. None for a column of the data."""
+    model, defined = named.require_model("A picture of the data"), named.namespace.defined
+    if name in model.layout.specification.columns:
+        return None
+    if name not in defined and model.table.find(name):
+        return None
+    namespace = named.namespace.for_rows(model.layout, response.family)
+    if name.isidentifier() and name not in (*namespace.defined, *namespace.positions):
+        known = [*model.table.names, *(key for key, expr in defined.items() if _by_row(expr))]
+        raise ModelError(
+            f"{name!r} is neither a column nor a name that the model defines.{suggest(name, known)}"
+        )
+    if not _by_row(expr := namespace.quantity(name)):
+        raise ModelError(f"{name} is the same in every row, so nothing can be drawn against it.")
+    return expr
