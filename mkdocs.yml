@@ -16,6 +16,7 @@ nav:
   - models.md
   - inference.md
   - latent.md
+  - pictures.md
   - messages.md
   - recipes.md
   - switching.md

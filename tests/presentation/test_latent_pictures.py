@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from presentation.reading import drawn
 from scipy import special, stats
 
 import likelier as lk
@@ -34,11 +35,6 @@ def balanced(levels, each=4):
 def shrunk(data):
     """The effects of balanced levels of 4 rows, with the `KNOWN` spreads."""
     return 16 / 17 * (data.groupby("g")["y"].mean().to_numpy() - data["y"].mean())
-
-
-def drawn(ax, label):
-    (found,) = (a for a in ax.get_children() if str(a.get_label()).startswith(label))
-    return found
 
 
 def lines(ax, width):

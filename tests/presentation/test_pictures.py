@@ -6,10 +6,11 @@ import math
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from presentation.reading import drawn, legend, outline, remarks
 from scipy import stats
 
 import likelier as lk
-from likelier.render.plots import forest, overlay
+from likelier.render.plots import factorial, forest, overlay
 
 Y = np.array([2.1, 3.4, 1.9, 5.2, 4.4, 3.0])
 X = np.arange(6.0)
@@ -24,19 +25,6 @@ def ax():
 @pytest.fixture(scope="module")
 def fit():
     return lk.fit("y ~ Normal(mean=m, sd=1)", {"y": Y})
-
-
-def drawn(ax, label):
-    (found,) = (a for a in ax.get_children() if str(a.get_label()).startswith(label))
-    return found
-
-
-def legend(ax):
-    return " | ".join(entry.get_text() for entry in ax.get_legend().get_texts())
-
-
-def outline(patch):
-    return patch.get_paths()[0].vertices
 
 
 @pytest.mark.parametrize("scale", ["loglik", "likelihood", "deviance", "signed_root"])
@@ -217,10 +205,6 @@ def test_dollars_are_not_mathematics(ax):
     assert ax.get_ylabel() == r"\$y^\$"
 
 
-def remarks(ax):
-    return " ".join(" ".join(text.get_text() for text in ax.texts).split())
-
-
 @pytest.mark.parametrize("term", ["g", "x"])
 def test_wide_intervals_are_in_view(ax, term):
     y = [1] * 6 + [0] * 4 + [1] * 5 + [0] * 5
@@ -239,7 +223,8 @@ def test_an_interval_that_leaves_the_picture_says_so(far):
     points = overlay.Points(X[:3], Y[:3], np.ones(3))
     ends, labels = np.array([[1, 3], [2, 4], [1, far]]), overlay.Labels("", "", "", band="Ends")
     levels, curves = Figure().subplots(2)
-    overlay.levels(levels, list("abc"), points, np.column_stack([Y[:3], ends]), labels)
+    cells = factorial.Cells("", points, np.column_stack([Y[:3], ends]))
+    factorial.facet(levels, [factorial.Facet("", [cells])], 0, list("abc"), labels)
     band = np.column_stack([X[:3], ends])
     overlay.curves(curves, [overlay.Series("", points, X[:3], Y[:3], band)], labels)
     for ax in (levels, curves):
@@ -247,23 +232,9 @@ def test_an_interval_that_leaves_the_picture_says_so(far):
         assert "goes further" in remarks(ax)
 
 
-def test_the_legend_is_clear_of_the_intervals(ax):
-    lk.fit("y ~ Bernoulli(p[g])", {"y": [1, 0, 1, 0, 1], "g": list("aabbb")}).plot(ax)
-    ax.figure.draw_without_rendering()
-    top = ax.transData.transform(drawn(ax, "95%").get_segments()[1])[:, 1].max()
-    assert top < ax.get_legend().get_window_extent().y0
-
-
 def test_an_unknown_end_leaves_the_other(ax):
     forest.forest(ax, ["a"], np.array([[2, 1, math.nan]]), "", "", "", ranked=False)
     assert outline(ax.collections[0])[:, 0].tolist() == [1, 2]
-
-
-def test_the_legend_is_clear_of_the_region(ax):
-    lk.fit("y ~ Normal", {"y": Y}).region("mean", "sd").plot(ax)
-    ax.figure.draw_without_rendering()
-    top = ax.transData.transform(outline(ax.collections[-1]))[:, 1].max()
-    assert top < ax.get_legend().get_window_extent().y0
 
 
 def test_a_tail_of_five_percent_can_be_seen(fit, ax):

@@ -19,13 +19,16 @@ def fit():
 
 
 DRAWABLE = {
-    "fit": (lambda fit: fit, "against, response, level and method"),
-    "summary": (lambda fit: fit.summary(), "kind, of, scale"),
-    "profile": (lambda fit: fit.profile("mean"), "scale and wald"),
+    "fit": (lambda fit: fit, "against, response.*band, level, method and title"),
+    "summary": (lambda fit: fit.summary(), "kind, of.*band and title"),
+    "profile": (lambda fit: fit.profile("mean"), "scale, wald, band and title"),
     "test": (lambda fit: fit.test("mean = 3"), "ax"),
     "region": (lambda fit: fit.region("mean", "sd", points=9), "ax"),
-    "grid": (lambda fit: fit.likelihood.grid({"mean": [3, 3.25, 4]}), "scale, of and level"),
-    "distribution": (lambda _: lk.distribution("Normal(0, 1)"), "value and tail"),
+    "grid": (
+        lambda fit: fit.likelihood.grid({"mean": [3, 3.25, 4]}),
+        "scale, of, level, band and title",
+    ),
+    "distribution": (lambda _: lk.distribution("Normal(0, 1)"), "value.*tail and title"),
 }
 
 

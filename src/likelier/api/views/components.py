@@ -11,19 +11,20 @@ from likelier.render import digits
 
 
 def shares(
-    family: Family, y: Expr, reach: float, value: Callable[[Expr], float]
+    family: Family, y: Expr, reach: float, value: Callable[[Expr], float] | None
 ) -> list[tuple[str, Expr]]:
     """The name of each component, and its share of the density at `y`. Empty if there are none.
 
     For counts it is the share of the probability within `reach` of `y`. Truncation leaves a share
-    as it is, so a wrapper has the components of what it wraps.
+    as it is, so a wrapper has the components of what it wraps. `value` gives the weights that go in
+    the names.
     """
 
     def log_mass(part: Family) -> Expr:
         return part.log_between(y - reach, y + reach) if part.discrete else part.log_density(y)
 
     def weighted(name: str, weight: Expr) -> str:
-        return f"{name}, weight {digits.general(value(weight), 2)}"
+        return f"{name}, weight {digits.general(value(weight), 2)}" if value else name
 
     if isinstance(family, Mixture):
         return [
@@ -36,7 +37,9 @@ def shares(
     if len(family.parts) != 1:
         return []
     (inner,) = family.parts
-    within = shares(inner, y - family.shift if isinstance(family, Shifted) else y, reach, value)
+    # Any other wrapper changes the areas that are drawn, which the weights would then misstate.
+    inside = (y - family.shift, reach, value) if isinstance(family, Shifted) else (y, reach, None)
+    within = shares(inner, *inside)
     if not (family.discrete and isinstance(family, ZeroInflated | Hurdle)):
         return within
     zeros = fn.where((y - reach < 0) & (y + reach >= 0), family.zero / fn.exp(log_mass(family)), 0)

@@ -24,7 +24,7 @@ from likelier.api.views.quantile_picture import (
 )
 from likelier.api.views.residual_pictures import qq_panel, residuals_panel
 from likelier.api.views.scene import Scene, integrates_numerically, predictors
-from likelier.api.views.variables import definition
+from likelier.api.views.variables import as_factor, definition
 from likelier.choices import PICTURES
 from likelier.errors import LikelierError, ModelError, listing, suggest
 from likelier.families.extremes import GEV, GPD, Gumbel
@@ -139,6 +139,10 @@ class Choice:
         model, name = named.require_model("A picture of the data"), self.against
         if not isinstance(name, str | None):
             raise ModelError(f"against must be one name, not {name!r}.")
+        if name and (column := as_factor(model.table, name)):
+            if kind == "residuals":
+                return name
+            name = column
         for response in self.responses(named):
             if kind in ("probability", "return_levels"):
                 check_quantiles(model, response)

@@ -11,11 +11,12 @@ from functools import partial
 import numpy as np
 
 from likelier.algebra import Expr, Range, extent, fn
+from likelier.api import wording
 from likelier.api.views.scene import AT, CURVE_POINTS, MOST_CURVES, Scene
 from likelier.api.views.strata import splitting
 from likelier.api.views.survival_picture import limits_differ
 from likelier.arrays import Floats, Ints
-from likelier.errors import ModelError
+from likelier.errors import ModelError, listing
 from likelier.families import Family
 from likelier.inference.confidence import profile, wald
 from likelier.inference.estimates import Request
@@ -120,6 +121,12 @@ class _Group:
 class _Strata:
     def __init__(self, scene: Scene, family: Family, against: str | None) -> None:
         self._scene, self.family = scene, family
+        # A search for several peaks, with a search for a quantile at each step, can take minutes.
+        searched = any(
+            type(f).inverse is Family.inverse or f.cost > 1 for f in scene.model.families
+        )
+        self._method = "wald" if searched and scene.model.is_robust else scene.method
+        self._endless: list[str] = []
         columns = Needs.of(scene.model, family.expressions).columns
         factors, numeric = (
             [n for n in each if n in columns] for each in (scene.factors, scene.numeric)
@@ -182,25 +189,24 @@ class _Strata:
         return np.where(np.isfinite(values), group.at(self.family.quantile(AT), p), values)
 
     def quantiles(self, p: Floats) -> list[Quantiles]:
-        quantile, marks = self.family.quantile(AT), p[evenly(len(p), _BAND_POINTS)]
-        return [
-            Quantiles(
-                group.name,
-                group.observed,
-                np.c_[p, group.at(quantile, p)],
-                self._band(quantile, group.rows(marks)) if self._scene.band else np.empty((0, 3)),
-            )
-            for group in self.groups
-        ]
+        return [self._quantiles(group, p) for group in self.groups]
 
-    def _band(self, quantile: Expr, rows: Rows) -> Floats:
-        scene = self._scene
+    def _quantiles(self, group: _Group, p: Floats) -> Quantiles:
+        scene, marks = self._scene, p[evenly(len(p), _BAND_POINTS)]
+        quantile, rows, band = self.family.quantile(AT), group.rows(marks), np.empty((0, 3))
+        curve = group.at(quantile, p)
         known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
         allowed = extent(quantile, known | scene.model.coordinates.known)
         with scene.fit._same_peak():
             request = Request.of(scene.fit._solution, at_each_row(quantile, rows, allowed))
-            found = (profile if scene.method == "profile" else wald)(request, scene.level)
-        return np.column_stack([rows.columns[AT.name], found.ends])
+            # As in a group with no events: the curve would show only where the search stopped.
+            if scene.fit.status != "ok" and not np.isfinite(request.estimate).all():
+                curve = np.full(len(p), np.nan)
+                self._endless.append(group.name or "the response")
+            if scene.band:
+                found = (profile if self._method == "profile" else wald)(request, scene.level)
+                band = np.column_stack([marks, found.ends])
+        return Quantiles(group.name, group.observed, np.column_stack([p, curve]), band)
 
     def labels(self) -> Labels:
         scene, lives = self._scene, self._lifetimes
@@ -212,7 +218,10 @@ class _Strata:
             * (self.family is not scene.family),
             f"Not drawn: {digits.counted(self._apart, 'row')} cut off by a time with no one at risk"
             * bool(self._apart),
+            f"No finite estimate, and so no line, for {listing(self._endless)}"
+            * bool(self._endless),
         )
         labels = scene.labels("", shares=False, remark=". ".join(filter(None, remarks)))
         plain = lives.exact.all() and not limits_differ(scene, scene.rows)
-        return replace(labels, data="Data" if plain else data)
+        called = wording.intervals_named(scene.level, self._method, scene.fit._is_robust)
+        return replace(labels, data="Data" if plain else data, band=f"{called} band" * scene.band)

@@ -8,11 +8,12 @@ import numpy as np
 
 from likelier.algebra import Expr
 from likelier.api.views.scene import OWN_EFFECTS, Scene
+from likelier.api.views.variables import as_factor
 from likelier.arrays import Floats, Mask
 from likelier.errors import DataError, ModelError
 from likelier.inference.reference import critical_root
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
-from likelier.model.simulation import repeated
+from likelier.model.simulation import repeated, unweighted
 from likelier.render import digits
 from likelier.render.plots import residuals as plots
 from likelier.render.plots.axis import Axis
@@ -31,16 +32,14 @@ class Residuals:
     """Those of one response. Where they are random, each observation in a row has its own."""
 
     def __init__(self, scene: Scene, kind: str, copied: bool = False) -> None:
-        """With `copied`, that is so even where they are not random."""
+        """With `copied`, every observation has its own, and so all have a weight of 1."""
         self._scene, rng, rows = scene, np.random.default_rng(0), scene.rows
         family, censored = scene.family, bool((scene.low != scene.high).any())
         spread = kind == "quantile" and (family.discrete or family.atom_at_zero or censored)
-        copies = np.ones(len(rows), np.intp)
-        if spread or copied:
-            thinning = min(1, max(_MOST_COPIES, len(rows)) / rows.weights.sum())
-            copies = np.ceil(rows.weights * thinning).astype(np.intp)
-        self._rows, self.row = repeated(rows, copies)
-        self.weights = (rows.weights / copies)[self.row]
+        thinning = min(1, max(_MOST_COPIES, len(rows)) / rows.weights.sum())
+        copies = np.ceil(rows.weights * thinning).astype(np.intp) if spread else 1
+        self._rows, self.row = unweighted(rows) if copied else repeated(rows, copies)
+        self.weights = (rows.weights / np.bincount(self.row))[self.row]
         self._drawn = kind == "quantile" and scene.model.has_latent
         if self._drawn:
             # Given one draw of the latent values they are standard normal (Waagepetersen, 2006).
@@ -147,13 +146,14 @@ def _horizontal(
         if len(known) and not np.allclose(known, known[0], rtol=1e-12, atol=0):
             return fitted, scene.labels("", population=False).fitted, []
         return scene.table.row_numbers[found.row].astype(float), "Row", []
-    if (expr := scene.definition(against)) is not None:
-        return found.fitted(expr), against, []
-    if not _is_labels(scene, against):
-        return scene.table.numbers(against)[found.row], against, []
-    labels = scene.table.labels(against)
+    if (column := as_factor(scene.table, against)) is None:
+        if (expr := scene.definition(against)) is not None:
+            return found.fitted(expr), against, []
+        if not _is_labels(scene, column := against):
+            return scene.table.numbers(against)[found.row], against, []
+    labels = scene.table.labels(column)
     codes = labels.codes[found.row]
-    return np.where(codes < 0, np.nan, codes), against, list(labels.levels)
+    return np.where(codes < 0, np.nan, codes), column, list(labels.levels)
 
 
 def _is_labels(scene: Scene, column: str) -> bool:

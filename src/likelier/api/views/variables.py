@@ -1,13 +1,22 @@
 """What `against` can name: a column, or something that the model computes for each row."""
 
+import re
+
 from likelier.algebra import Expr
 from likelier.api.naming import NamedLikelihood
+from likelier.data import Table
 from likelier.errors import ModelError, suggest
 from likelier.model.response import Response
 
 
 def _by_row(expr: Expr) -> bool:
     return not all(name.role.is_parameter for name in expr.symbols)
+
+
+def as_factor(table: Table, name: str) -> str | None:
+    """The column in factor(column), which takes numbers as labels just as it does in a model."""
+    found = re.fullmatch(r"factor\(\s*`?(.+?)`?\s*\)", name)
+    return table.require(found[1]) if found else None
 
 
 def definition(named: NamedLikelihood, response: Response, name: str) -> Expr | None:

@@ -59,16 +59,15 @@ LINEAR = Axis()
 
 def plain_log_labels(ax: "Axes") -> None:
     """Label a logarithmic horizontal axis 1, 2, 5, 10 or 1, 10, 100, if its numbers are short."""
-    from matplotlib.ticker import LogLocator, NullFormatter
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
     low, high = ax.get_xlim()
     if low < 1e-4 or high > 2e6:
         return
     decades = math.log10(high / low)
-    # Within one decade, the locator falls back on even steps if too few of these are in view.
     crowding = decades * (1.5 if high > 1e4 or low < 0.01 else 1)
-    steps = range(1, 10) if decades < 1 else (1, 2, 5) if crowding < 3.5 else (1,)
-    ax.xaxis.set_major_locator(LogLocator(subs=list(steps)))
+    steps = LogLocator(subs=(1, 2, 5) if crowding < 3.5 else (1,))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=(1, 2, 5, 10)) if decades < 1 else steps)
     ax.xaxis.set_major_formatter("{x:,.7g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
 

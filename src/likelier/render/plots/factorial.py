@@ -72,7 +72,7 @@ def _cells(ax: "Axes", cells: Cells, k: int, count: int, largest: float, labels:
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(points.x))
         crowded = np.bincount(level := np.rint(points.x).astype(np.intp))[level] > 1
         points = replace(points, x=points.x + middle + width * (jitter * crowded - 0.15))
-        tint, faint = (GREY, 1.0) if alone else (colour, 0.55)
+        tint, faint = (GREY, 1.0) if alone else (colour, 0.7)
         overlay.scatter(ax, points, largest, k, tint, labels.data, faint)
     threads = [replace(t, x=t.x + middle + 0.12 * width) for t in cells.threads]
     overlay.thin_lines(ax, threads, RED if alone else colour, labels.threads)

@@ -33,7 +33,7 @@ def _height(ax: "Axes", part: str) -> float:
 
 def legend_base(ax: "Axes") -> float:
     """How far above the axes a legend can stand, in points."""
-    return _height(ax, _FACET) and _height(ax, _FACET) + _GAP
+    return _height(ax, _FACET) + _GAP
 
 
 def stack(ax: "Axes", title: str, legend: float = 0) -> None:
@@ -41,8 +41,8 @@ def stack(ax: "Axes", title: str, legend: float = 0) -> None:
     base = legend_base(ax) + legend
     for text in ax.texts:
         if text.get_gid() == _REMARK:
-            text.set_position((0, base + _GAP))
+            text.set_position((0, base))
     below = legend + _height(ax, _REMARK)
     # The layout makes room for a title, and so for all that is under it, unless it is empty.
     shown = title or " " * bool(below)
-    ax.set_title(shown, loc="left", fontsize="medium", pad=base + 2 * _GAP + _height(ax, _REMARK))
+    ax.set_title(shown, loc="left", fontsize="medium", pad=base + _GAP + _height(ax, _REMARK))

@@ -25,7 +25,7 @@ _MOST_COLUMNS = 4
 def add(ax: "Axes") -> None:
     """Of whatever has a label. `settle` moves it, once the size of the axes is known."""
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="upper right", fontsize="small", frameon=False)
+        ax.legend(loc="upper right", fontsize="small", edgecolor="#C8C8C8")
 
 
 def settle(pictures: Sequence[Sequence["Axes"]]) -> None:
