@@ -137,7 +137,8 @@ def test_pulls_of_a_histogram(zeros):
     ).patches
     observed, edges = np.histogram(y, len(bars))
     expected = 200 * np.diff(stats.norm.cdf(edges, y.mean(), y.std()))
-    pulls = (observed - expected) / np.sqrt(expected)
+    fall = stats.poisson.logpmf(observed, observed) - stats.poisson.logpmf(observed, expected)
+    pulls = np.sign(observed - expected) * np.sqrt(2 * fall)
     assert [bar.get_height() for bar in bars] == approx(pulls, abs=1e-5)
 
 

@@ -86,7 +86,7 @@ def distribution_panel(scene: Scene) -> Panel:
     if not scene.pulls:
         return panel
     strip = partial(strip_of_bars, edges=histogram.edges, pulls=_pulls(scene, histogram))
-    return panel.over(strip, "Below: (observed - expected)/sqrt(expected) for each bar's count.")
+    return panel.over(strip, "Below: the deviance residual of each bar's count.")
 
 
 def _shares(scene: Scene, histogram: Histogram) -> list[tuple[str, Floats]]:
@@ -108,12 +108,15 @@ def _expected_counts(scene: Scene, edges: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def _pulls(scene: Scene, histogram: Histogram) -> Floats:
+    """Signed roots of Poisson deviances, which stay modest in a bar that expects under 1."""
+    from scipy.special import kl_div
+
     edges, observed = histogram.edges, histogram.heights
     if not histogram.discrete:
         widths = np.diff(np.log10(edges) if histogram.logged else edges)
         observed = observed * widths * scene.rows.weights.sum()
     expected = _expected_counts(scene, edges)
-    return np.asarray((observed - expected) / np.sqrt(expected))
+    return np.asarray(np.sign(observed - expected) * np.sqrt(2 * kl_div(observed, expected)))
 
 
 def _count_bars(

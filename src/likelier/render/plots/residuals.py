@@ -82,6 +82,7 @@ def _finish_strip(ax: "Axes", heights: Floats, label: str, standardised: bool) -
     _guides(ax, standardised)
     reach = 1.2 * np.abs(heights).max(initial=1.2 * _USUAL * standardised) or 1.0
     ax.set_ylim(-reach, reach)
+    ax.locator_params(axis="y", integer=standardised)
     ax.set_ylabel(literal(label, 10))
     ax.spines[["top", "right"]].set_visible(False)
 
