@@ -14,8 +14,8 @@ from likelier.arrays import Floats
 from likelier.render import digits
 from likelier.render.plots import overlay
 from likelier.render.plots.canvas import Panel
+from likelier.render.plots.diagnostics import strip_of_bars
 from likelier.render.plots.overlay import Bars
-from likelier.render.plots.residuals import strip_of_bars
 
 _MOST_BARS = 60
 

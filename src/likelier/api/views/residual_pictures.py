@@ -15,7 +15,7 @@ from likelier.inference.reference import critical_root
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
 from likelier.model.simulation import repeated, unweighted
 from likelier.render import digits
-from likelier.render.plots import residuals as plots
+from likelier.render.plots import diagnostics
 from likelier.render.plots.axis import Axis
 from likelier.render.plots.canvas import Panel
 from likelier.render.plots.overlay import MOST_NAMES, Points
@@ -74,7 +74,7 @@ def _checked(scene: Scene) -> Residuals:
 def qq_panel(scene: Scene) -> Panel:
     found, level = Residuals(scene, "quantile", copied=True), scene.level if scene.shaded else None
     title = f"Q-Q plot of {scene.response.label}"
-    draw = partial(plots.quantiles, residuals=found.values, title=title, level=level)
+    draw = partial(diagnostics.quantiles, residuals=found.values, title=title, level=level)
     where = "in the band" if level else "near the line"
     opening = f"Quantile residuals. If the model is right, most points lie {where}"
     return Panel(draw, ". ".join([opening, *found.remarks]) + ".")
@@ -89,7 +89,7 @@ def with_pulls(panel: Panel, scene: Scene, x: Floats, groups: Sequence[Mask] = (
     drawn = np.isfinite(points.x) & np.isfinite(points.y) & (scene.trials[found.row] > 0)
     parts = [points[drawn & own[found.row]] for own in groups] or [points[drawn]]
     name = "Pull" if scene.errors and standardised else _NAMES[scene.residuals]
-    strip = partial(plots.strip, groups=parts, label=name, standardised=standardised)
+    strip = partial(diagnostics.strip, groups=parts, label=name, standardised=standardised)
     return panel.over(strip, f"Below: {_NAMES[scene.residuals].lower()}s.")
 
 
@@ -123,7 +123,7 @@ def residuals_panel(scene: Scene, against: str | None) -> Panel:
         band=f"{digits.percent(scene.level)} intervals" * (means.error is not None),
     )
     draw = partial(
-        plots.against,
+        diagnostics.against,
         points=points,
         means=means,
         along=levels or axis,
