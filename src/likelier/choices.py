@@ -1,12 +1,32 @@
 """The names that options take. It imports nothing heavy, so that `--help` can list them at once."""
 
-INTERVAL_METHODS = ("profile", "wald", "rstar", "bootstrap")
-TEST_METHODS = ("lr", "wald", "score", "rstar", "bootstrap")
+from typing import Literal, get_args
+
+Method = Literal["profile", "lr", "wald", "score", "rstar", "bootstrap"]
+"""Of an interval, and of the test that it inverts. The first two are the same."""
+TermMethod = Literal["profile", "lr", "wald", "bootstrap"]
+Side = Literal["both", "lower", "upper"]
+Alternative = Literal["two-sided", "less", "greater"]
+Adjustment = Literal["holm", "bonferroni", "fdr", "none"]
+IntervalKind = Literal["confidence", "prediction"]
+Residual = Literal["response", "pearson", "quantile"]
+Returns = Literal["loglik", "nll", "deviance", "residuals"]
+Optimizer = Literal[
+    "auto", "newton", "bfgs", "l-bfgs-b", "nelder-mead", "brent", "annealing", "grid"
+]
+Integration = Literal["auto", "exact", "laplace"]
+Effects = Literal["fitted", "average", "typical"]
+
+METHODS: tuple[str, ...] = get_args(Method)
+TERM_METHODS: tuple[str, ...] = get_args(TermMethod)
+ADJUSTMENTS: tuple[str, ...] = get_args(Adjustment)
+SIDES = dict(zip(get_args(Side), (0.0, -1.0, 1.0), strict=True))
+INTERVAL_METHODS = TEST_METHODS = METHODS
 COMPARISON_METHODS = ("lr", "bootstrap")
 POWER_METHODS = ("chi-square", "simulation")
-ALTERNATIVES = {"two-sided": 0.0, "less": -1.0, "greater": 1.0}
-OPTIMIZERS = ("auto", "newton", "bfgs", "l-bfgs-b", "nelder-mead", "brent", "annealing", "grid")
+ALTERNATIVES = dict(zip(get_args(Alternative), (0.0, -1.0, 1.0), strict=True))
+OPTIMIZERS: tuple[str, ...] = get_args(Optimizer)
 CLOSED_FORM, QUADRATURE, LAPLACE = "closed form", "quadrature", "laplace"
-INTEGRATIONS = ("auto", "exact", LAPLACE)
-EFFECTS = ("fitted", "average", "typical")
+INTEGRATIONS: tuple[str, ...] = get_args(Integration)
+EFFECTS: tuple[str, ...] = get_args(Effects)
 PICTURES = ("data", "profiles", "region", "qq", "intervals", "effects", "test")

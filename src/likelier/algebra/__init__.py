@@ -5,7 +5,7 @@ it is slow to import. These graphs keep every operation in the order it was writ
 """
 
 from likelier.algebra import functions as fn
-from likelier.algebra.calculus import derivatives, differentiate
+from likelier.algebra.calculus import derivatives, differentiate, is_linear
 from likelier.algebra.expr import (
     Expr,
     Function,
@@ -45,6 +45,7 @@ __all__ = [
     "fn",
     "generate",
     "has_latent",
+    "is_linear",
     "numbered",
     "substitute",
     "symbol",

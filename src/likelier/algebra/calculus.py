@@ -55,6 +55,18 @@ def _chain(node: Expr, slopes: list[Expr]) -> Expr:
     return total
 
 
+def is_linear(expr: Expr, variables: Sequence[Expr]) -> bool:
+    """Whether it is a sum of multiples of the variables and of what does not hold them."""
+    names = {v.name for v in variables}
+    steps = [
+        n
+        for n in walk([expr])
+        if n.function and not n.function.partials and n.function is not where
+    ]
+    slopes = [differentiate([expr], v)[0] for v in variables]
+    return not any(each.symbols & names for each in [*steps, *slopes])
+
+
 def derivatives(expr: Expr, by: Sequence[Expr]) -> tuple[list[Expr], dict[tuple[int, int], Expr]]:
     """The gradient, and the Hessian's upper triangle keyed by position."""
     gradient = [differentiate([expr], symbol)[0] for symbol in by]

@@ -1,12 +1,13 @@
 """Check a fitted model against its data: residuals, and new data like them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
 from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
 from likelier.arrays import Floats, Ints
+from likelier.choices import Residual
 from likelier.inference.bootstrap import generator
 from likelier.inference.levels import Levels
 from likelier.likelihood.protocol import ONLY_PROBLEM
@@ -19,13 +20,12 @@ from likelier.model.simulation import check_simulable, redrawn, unweighted
 if TYPE_CHECKING:
     import pandas as pd
 
-RESIDUALS = ("response", "pearson", "quantile")
-
 
 def residuals(model: Model, levels: Levels, kind: str, label: str | None, seed: Any) -> Floats:
+    """One for each row used."""
     response, rng = choose_response(model, label), generator(seed)
     rows = response.observed(model.rows)
-    if (kind := choice(kind, RESIDUALS, "kind of residual")) == "quantile":
+    if (kind := choice(kind, get_args(Residual), "kind of residual")) == "quantile":
         # Given one draw of the latent values they are standard normal (Waagepetersen, 2006).
         rows = levels.posterior.drawn(rows, rng) if model.has_latent else rows
         return quantile_residuals(response, rows, levels.x[None], rng)

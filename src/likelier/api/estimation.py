@@ -10,27 +10,40 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.api import checking, latent_results, notes, small_samples, wording
-from likelier.api.hypotheses import Test, run_test
-from likelier.api.intervals import Interval, choice, described, frame_of, interval_method
+from likelier.api.distribution import Distribution
+from likelier.api.fitted_distribution import fitted_distribution
+from likelier.api.goodness import chi_square_notes, shape_notes
+from likelier.api.hypotheses import Test, run_test, with_tests
+from likelier.api.intervals import (
+    Interval,
+    checked_side,
+    described,
+    frame_of,
+    interval_method,
+    method_name,
+    on_side,
+)
 from likelier.api.latent_results import Integral
 from likelier.api.likelihood import Likelihood
 from likelier.api.naming import NamedLikelihood
-from likelier.api.prediction import Wanted, predict
+from likelier.api.prediction import Numbers, Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
+from likelier.api.tables import described_table
 from likelier.api.values import Values
 from likelier.arrays import Floats
-from likelier.choices import INTERVAL_METHODS, LAPLACE
+from likelier.choices import LAPLACE, Alternative, Effects, IntervalKind, Method, Residual, Side
 from likelier.errors import FitError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL, Intervals, profile
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.fitted import Fitted
+from likelier.inference.goodness import Goodness
 from likelier.inference.levels import Levels
 from likelier.inference.reference import probability
 from likelier.inference.solution import STATUS_WORDS, HigherPeak, Solution
 from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.likelihood.quantities import parameter_index
-from likelier.model.coordinates import LOG
+from likelier.model.coordinates import FISHER, LOG, PLAIN
 from likelier.optimize.tolerances import LARGEST_LOG, TIE
 
 if TYPE_CHECKING:
@@ -42,9 +55,13 @@ class Optimization:
     """What the chosen optimiser did, before its point was polished and verified."""
 
     method: str
+    """The optimiser's name."""
     estimates: Values
+    """The point that it reached."""
     loglik: float
+    """The log-likelihood there."""
     evaluations: int
+    """How many it used."""
     message: str
     """Why it stopped."""
 
@@ -56,6 +73,7 @@ class Estimation:
     _named: NamedLikelihood
     _fitted: Fitted
     optimizer: Optimization
+    """What the optimiser did."""
 
     @property
     def _solution(self) -> Solution:
@@ -71,10 +89,12 @@ class Estimation:
 
     @property
     def model(self) -> str:
+        """The model's text, or the function's name."""
         return self._named.text
 
     @property
     def likelihood(self) -> Likelihood:
+        """The likelihood itself, to evaluate anywhere."""
         return Likelihood._of(self._named)
 
     @property
@@ -111,6 +131,10 @@ class Estimation:
         return Levels(solution.likelihood, hierarchy, x if level else solution.maximum.x[0])
 
     @cached_property
+    def _goodness(self) -> Goodness:
+        return Goodness(self._named.require_model("A test of fit"), self._fitted, self._levels)
+
+    @cached_property
     def _integral(self) -> Integral | None:
         model = self._named.model
         return (
@@ -132,6 +156,7 @@ class Estimation:
 
     @cached_property
     def estimates(self) -> Values:
+        """The maximum-likelihood estimate of each parameter."""
         return Values(self._named.parameters, self._parameters.estimate, self._named.fixed)
 
     @cached_property
@@ -141,16 +166,28 @@ class Estimation:
 
     @property
     def fixed(self) -> Values:
+        """The parameters that were not estimated."""
         return Values(self._named.fixed, self._named.fixed.values())
 
     @property
     def vcov(self) -> "pd.DataFrame":
+        """The covariance of each pair of estimates, from the observed information."""
         import pandas as pd
 
         return pd.DataFrame(self._parameters.covariance(), list(self.se), list(self.se))
 
     @property
+    def correlation(self) -> "pd.DataFrame":
+        """The correlation of each pair of estimates. NaN where one has no standard error."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self._parameters.correlation(), list(self.se), list(self.se))
+        description = "The correlation of each pair of estimates."
+        return described_table(frame, "correlation", description, (), {})
+
+    @property
     def loglik(self) -> float:
+        """The log-likelihood at the maximum, with every constant."""
         return float(self._solution.loglik[0])
 
     @property
@@ -170,6 +207,7 @@ class Estimation:
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion. Lower is better."""
         return self.deviance + 2 * self.nparams
 
     @property
@@ -180,6 +218,7 @@ class Estimation:
 
     @property
     def bic(self) -> float:
+        """Schwarz's criterion. Lower is better."""
         return self.deviance + self.nparams * math.log(self.nobs)
 
     @cached_property
@@ -194,7 +233,11 @@ class Estimation:
             found += notes.slip_notes(model, names, kinds)
             found += notes.repetition_notes(model, solution.maximum.x)
             if not self._is_robust:
-                found += checking.dispersion_notes(model, self._levels, fitted.nparams)
+                found += (
+                    checking.dispersion_notes(model, self._levels, fitted.nparams)
+                    or [*chi_square_notes(model, solution.maximum.x, fitted.nparams).values()]
+                    or shape_notes(self._goodness)
+                )
             found += self._integral.notes() if self._integral else []
             found += latent_results.range_notes(model, solution.maximum.x[0])
         if (variance := self._residual_variance) is not None:
@@ -210,14 +253,14 @@ class Estimation:
     def _residual_variance(self) -> float | None:
         return self._named.residual_variance(self.loglik)
 
-    @cached_property
-    def _few_rows(self) -> str:
-        named = self._named
-        return small_samples.few_rows(named.model, self._fitted, named.hidden_parameters)[0]
-
-    def _caution(self, method: str) -> str:
+    def _caution(self, method: str, joint: bool = False) -> str:
         """What to add to a result whose method rests on a large sample."""
-        return self._few_rows if method in small_samples.UNCORRECTED else ""
+        named = self._named
+        if (sandwich := self._solution.sandwich) is not None:
+            return small_samples.few_units(sandwich.clusters or self.nobs, bool(sandwich.clusters))
+        if method not in small_samples.UNCORRECTED:
+            return ""
+        return small_samples.few_rows(named.model, self._fitted, named.hidden_parameters, joint)[0]
 
     @cached_property
     def _usual(self) -> Intervals:
@@ -229,7 +272,7 @@ class Estimation:
         """What is unusual about this fit and its 95% profile intervals."""
         names = self._named.parameters
         on_ends = (f"{names[k]}: {note}" for k, note in self._usual.notes.items())
-        return tuple(filter(None, (*self._fit_notes, self._few_rows, *on_ends)))
+        return tuple(filter(None, (*self._fit_notes, self._caution("profile"), *on_ends)))
 
     @contextmanager
     def _same_peak(self) -> Iterator[None]:
@@ -254,60 +297,100 @@ class Estimation:
         return Request.of(self._solution, named.quantity(text))
 
     def _intervals(
-        self, quantities: Sequence[str] | None, level: float, method: str, simulation: Simulation
+        self,
+        quantities: Sequence[str] | None,
+        level: float,
+        method: str,
+        simulation: Simulation,
+        side: str = "both",
     ) -> tuple[Interval, ...]:
         """Of some expressions, or of all the parameters."""
-        level, method = probability(level, "level"), choice(method, INTERVAL_METHODS, "method")
-        find, named = interval_method(method, simulation), self._named
+        level, method = probability(level, "level"), method_name(method)
+        side, find = checked_side(side, level), interval_method(method, simulation)
+
+        def solved(names: Sequence[str], request: Request) -> tuple[Interval, ...]:
+            request = on_side(request, side)
+            return described(names, request, find(request, level), level, method)
+
+        names = self._named.parameters
+        if quantities is None and (level, method, side) == (DEFAULT_LEVEL, "profile", "both"):
+            return described(names, self._parameters, self._usual, level, method)
         with self._same_peak():
             if quantities is None:
-                usual = (level, method) == (DEFAULT_LEVEL, "profile")
-                found = self._usual if usual else find(self._parameters, level)
-                return described(named.parameters, self._parameters, found, level, method)
-            requests = [self._request(text) for text in quantities]
-            pairs = zip(quantities, requests, strict=True)
-            return tuple(described([q], r, find(r, level), level, method)[0] for q, r in pairs)
+                return solved(names, self._parameters)
+            requests = {text: self._request(text) for text in quantities}
+            return tuple(solved([text], requests[text])[0] for text in quantities)
+
+    def _tests_of_zero(
+        self, quantities: Sequence[str], method: str, simulation: Simulation
+    ) -> dict[str, Test]:
+        """For each quantity that could be negative, if only its bounds allowed."""
+        signed = []
+        for text in quantities:
+            scales = self._named.quantity(text).scales
+            low, high = scales.low[0], scales.high[0]
+            if scales.kind[0] in (PLAIN, FISHER) and low <= 0 <= high and low < high:
+                signed.append(text)
+        positions = self._named.namespace.positions
+        nulls = {t: f"`{t}` = 0" if t in positions and "`" not in t else f"{t} = 0" for t in signed}
+        return {
+            t: self._test(null, "two-sided", 0.05, method, simulation) for t, null in nulls.items()
+        }
 
     def interval(
         self,
         quantity: str,
         level: float = DEFAULT_LEVEL,
-        method: str = "profile",
+        method: Method = "profile",
         *,
+        side: Side = "both",
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
     ) -> Interval:
         """The interval of a parameter, or of any expression such as "-a/b".
 
-        `method` is "profile", "wald", "rstar" or "bootstrap", which uses the last two options.
+        It holds the values that `test` does not reject by the same `method`: "profile" (or "lr"),
+        "wald", "score", "rstar" or "bootstrap", which uses the last two options. With `side` as
+        "upper" or "lower" it is a one-sided limit, and the other end is the edge of the range.
         """
-        (found,) = self._intervals([quantity], level, method, Simulation.of(simulations, seed))
+        (found,) = self._intervals(
+            [quantity], level, method, Simulation.of(simulations, seed), side
+        )
         return replace(found, note=wording.sentences(found.note, self._caution(found.method)))
 
     def intervals(
         self,
         level: float = DEFAULT_LEVEL,
-        method: str = "profile",
+        method: Method = "profile",
         *,
         derive: str | Sequence[str] = (),
+        side: Side = "both",
+        pvalues: bool = False,
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
     ) -> "pd.DataFrame":
         """The estimate, se, lower and upper of every parameter and of each expression in `derive`.
 
-        A `note` column is added if an end is missing or a set has gaps.
+        An expression over an indexed parameter, such as "exp(b[type])", has a row for each level.
+        With `pvalues`, each quantity that can have either sign is tested for being 0, by the same
+        method. A `note` column is added if an end or a p-value is missing, or a set has gaps.
         """
-        options = level, method, Simulation.of(simulations, seed)
-        derived = [derive] if isinstance(derive, str) else derive
+        simulation = Simulation.of(simulations, seed)
+        options = level, method, simulation, side
+        derived = self._named.expanded([derive] if isinstance(derive, str) else derive)
         found = self._intervals(None, *options) + self._intervals(derived, *options)
-        return frame_of(found)
+        if not pvalues:
+            return frame_of(found)
+        tests = self._tests_of_zero([each.name for each in found], method, simulation)
+        found, chances = with_tests(found, tests)
+        return frame_of(found, chances)
 
     def test(
         self,
         hypothesis: str,
-        alternative: str = "two-sided",
+        alternative: Alternative = "two-sided",
         alpha: float = 0.05,
-        method: str = "lr",
+        method: Method = "lr",
         *,
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
@@ -315,7 +398,7 @@ class Estimation:
         """Test a null hypothesis of one or more equations, such as "p = 0.2" or "a = b, c = 0".
 
         `alternative` says whether the left side is "less" or "greater" than the right. `method` is
-        "lr" for the likelihood ratio, "wald", "score", "rstar" or "bootstrap".
+        "lr" (or "profile") for the likelihood ratio, "wald", "score", "rstar" or "bootstrap".
         """
         found = self._test(hypothesis, alternative, alpha, method, Simulation.of(simulations, seed))
         return replace(found, note=wording.sentences(found.note, self._caution(found.method)))
@@ -350,37 +433,58 @@ class Estimation:
         new_data: Any = None,
         what: str | None = None,
         *,
-        quantile: float | None = None,
-        survival: float | None = None,
-        interval: str | None = "confidence",
+        quantile: Numbers | None = None,
+        survival: Numbers | None = None,
+        hazard: Numbers | None = None,
+        interval: IntervalKind | None = "confidence",
         level: float = DEFAULT_LEVEL,
-        method: str = "profile",
+        method: Method = "profile",
+        side: Side = "both",
         response: str | None = None,
-        effects: str | None = None,
+        effects: Effects | None = None,
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
     ) -> "pd.DataFrame":
         """The predictors of each row, then estimate, se, lower and upper.
 
         It predicts the mean of the response, or one of: the name or expression `what`, a `quantile`
-        of the response, and the probability of `survival` beyond a time. `interval` is "confidence"
-        for that quantity, "prediction" for a new response, or None. With no `new_data`, the fitted
-        rows are used. With latent variables, `effects` is "fitted" for each level's own, "average"
-        over new levels, or "typical" for their medians. The default is the first if the rows name
-        their levels, and otherwise the second.
+        of the response, the probability of `survival` beyond a time, and the `hazard` at a time.
+        Given a list of probabilities or times, each row is repeated for each, beside a column
+        `quantile` or `time`. With no `new_data`, the fitted rows are used.
+
+        `interval` is "confidence" for that quantity, "prediction" for a new response, or None.
+        With latent variables, `effects` is "fitted" for each level's own, "average" over new
+        levels, or "typical" for their medians. The default is the first if the rows name their
+        levels, and otherwise the second.
         """
-        wanted = Wanted(what, quantile, survival, interval, level, method, response, effects)
+        wanted = Wanted(
+            what, quantile, survival, interval, level, method, response, effects, hazard, side
+        )
         with self._same_peak():
             return predict(
                 self._named, self._solution, new_data, wanted, Simulation.of(simulations, seed)
             )
 
+    def distribution(self, row: Any = None, *, response: str | None = None) -> Distribution:
+        """The fitted distribution of the response, with the parameters at their estimates.
+
+        `row` gives the predictors, if there are any: a mapping of values, a table of one row, or
+        a position in the data, counted from 0. Latent variables take their level's own values if
+        the row names its level, and otherwise their medians.
+        """
+        model = self._named.require_model("A fitted distribution")
+        with self._same_peak():
+            return fitted_distribution(model, self._solution, self._levels, row, response)
+
     def residuals(
-        self, kind: str = "response", *, response: str | None = None, seed: int | None = 0
+        self, kind: Residual = "response", *, response: str | None = None, seed: int | None = 0
     ) -> Floats:
-        """One for each row used: "response", "pearson", or randomised "quantile" residuals."""
+        """One for each row of the data, in order, and NaN for a row that was not used.
+
+        `kind` is "response", "pearson", or "quantile" for randomised quantile residuals.
+        """
         model = self._named.require_model("residuals")
-        return checking.residuals(model, self._levels, kind, response, seed)
+        return model.table.aligned(checking.residuals(model, self._levels, kind, response, seed))
 
     def simulate(self, seed: int | None = None) -> "pd.DataFrame":
         """The model's columns with new responses from the fit. A weighted row is repeated."""

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.api.drawable import check_options, keywords
-from likelier.api.estimation import Estimation, Optimization
+from likelier.api.estimation import Optimization
 from likelier.api.hypotheses import Test
 from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
 from likelier.api.publishing import destination, report
 from likelier.api.result import Result
 from likelier.api.robust import Robust
+from likelier.api.tabulation import Tabulation
 from likelier.api.views.criterion import title_of
 from likelier.api.views.summary import Summary
 from likelier.choices import INTERVAL_METHODS
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Estimation, Result):
+class Fit(Tabulation, Result):
     """A verified maximum of a likelihood, and all the inference that follows from it."""
 
     @cached_property

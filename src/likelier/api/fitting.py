@@ -12,6 +12,7 @@ from likelier.api.latent_results import check_range
 from likelier.api.naming import NamedFunction, NamedLikelihood, NamedModel
 from likelier.api.notes import failure
 from likelier.api.values import Values
+from likelier.choices import Integration, Optimizer, Returns
 from likelier.errors import FitError
 from likelier.inference.curvature import curvature_at
 from likelier.inference.estimates import Kind
@@ -39,9 +40,9 @@ def fit(
     bounds: Mapping[str, Any] | None = None,
     fixed: Mapping[str, float] | None = None,
     start: Mapping[str, float] | None = None,
-    optimizer: str = "auto",
+    optimizer: Optimizer = "auto",
     *,
-    integration: str = "auto",
+    integration: Integration = "auto",
     reml: bool = False,
 ) -> Fit:
     """Fit a model such as "Deaths ~ Binomial(n=Cases, p=p)" by maximum likelihood.
@@ -76,11 +77,11 @@ def fit(
 def fit_function(
     function: Callable[..., Any],
     start: Mapping[str, float],
-    returns: str = "loglik",
+    returns: Returns = "loglik",
     bounds: Mapping[str, Any] | None = None,
     fixed: Mapping[str, float] | None = None,
     gradient: Callable[..., Any] | None = None,
-    optimizer: str = "auto",
+    optimizer: Optimizer = "auto",
 ) -> Fit:
     """Maximise a likelihood of your own.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from likelier.api import notes, small_samples
+from likelier.api.goodness import chi_square_notes
 from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
 from likelier.api.latent_results import LAPLACE_NOTE
@@ -187,7 +188,7 @@ class _Fitter:
             shared |= tests | {"note": shared["note"] + " " + tests["note"]}
         names = [model.coordinates.names[k] for k in solution.free]
         parts = [self._rows(names, fitted.parameters, shared)] if names else []
-        for text in self._job.derive:
+        for text in (own for each in self._job.derive for own in namespace.expanded(each)):
             if (expr := self._read(text, namespace.quantity)) is None:
                 why = _words("This group lacks a level that the expression needs.", count)
                 parts.append(shared | {"parameter": _words(text, count), "note": why})
@@ -284,7 +285,7 @@ def _remarks(model: Model, fitted: Fitted, method: str) -> Any:
         found[:] = LAPLACE_NOTE
     elif not model.has_latent:
         dispersed = overdispersion(own, lambda expr: own.rows.values([expr], x)[0], fitted.nparams)
-        for k, note in dispersed.items():
+        for k, note in (dispersed | chi_square_notes(own, x, fitted.nparams)).items():
             found[k] = note
     kinds = fitted.kinds
     for k in np.flatnonzero(solution.status[groups] == Status.BOUNDARY).tolist():

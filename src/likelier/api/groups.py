@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from likelier.api.group_table import Job, fit_table
-from likelier.api.intervals import choice
-from likelier.choices import INTERVAL_METHODS
+from likelier.api.intervals import method_name, texts
+from likelier.choices import Alternative, Integration, Method
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL
@@ -22,17 +20,17 @@ def fit_groups(
     by: str | Sequence[str],
     complete: bool = False,
     level: float = DEFAULT_LEVEL,
-    method: str = "profile",
+    method: Method = "profile",
     derive: str | Sequence[str] = (),
     *,
     test: str | None = None,
-    alternative: str = "two-sided",
+    alternative: Alternative = "two-sided",
     where: Mapping[str, Any] | None = None,
     weights: str | None = None,
     bounds: Mapping[str, Any] | None = None,
     fixed: Mapping[str, float] | None = None,
     start: Mapping[str, float] | None = None,
-    integration: str = "auto",
+    integration: Integration = "auto",
     reml: bool = False,
     simulations: int = SIMULATIONS,
     seed: int | None = 0,
@@ -57,10 +55,10 @@ def fit_groups(
         ModelCall(
             model, Options.read(start, bounds, fixed), weights, integration=integration, reml=reml
         ),
-        _texts(by),
+        texts(by),
         probability(level, "level"),
-        choice(method, INTERVAL_METHODS, "method"),
-        _texts(derive),
+        method_name(method),
+        texts(derive),
         test,
         alternative,
         Simulation.of(simulations, seed),
@@ -72,7 +70,3 @@ def fit_groups(
 
         return fit_partitions(job, data, where, complete)
     return fit_table(job, data, where, complete, progress)
-
-
-def _texts(given: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(str, given))) if np.ndim(given) else (str(given),)

@@ -1,16 +1,17 @@
 """Tests of hypotheses."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from likelier.api import wording
-from likelier.api.intervals import choice
+from likelier.api.intervals import Interval, method_name
 from likelier.api.naming import NamedLikelihood
 from likelier.api.reference_picture import reference_panel
 from likelier.api.result import Result
 from likelier.arrays import Floats
-from likelier.choices import ALTERNATIVES, TEST_METHODS
+from likelier.choices import ALTERNATIVES
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.equations import read_hypothesis
 from likelier.inference.likelihood_ratio import HypothesisTest
@@ -22,6 +23,9 @@ from likelier.render.document import Block, Facts, Heading, Notes, Paragraph
 from likelier.render.export import Record
 from likelier.render.plots.canvas import Panel, draw
 
+_NOTABLE = 0.01
+"""A p-value below this is also shown in sigmas."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Test(Result):
@@ -30,30 +34,59 @@ class Test(Result):
     __test__ = False
 
     hypothesis: str
+    """The null, as it was written."""
     alternative: str
+    """One of "two-sided", "less" and "greater"."""
     method: str
+    """One of "lr", "wald", "score", "rstar" and "bootstrap"."""
     alpha: float
+    """The level of the decision."""
     statistic: float
     """On the chi-square scale, whatever the method and the alternative."""
     signed_root: float
     """Its square root, positive if the left side is estimated to be the greater."""
     df: int
+    """The degrees of freedom."""
     pvalue: float
+    """The chance, under the null, of a statistic at least as extreme."""
     null_loglik: float
+    """The highest log-likelihood under the null."""
     log_ratio: float
     """The log of `likelihood_ratio`, which stays finite when that overflows."""
     reference: Reference | None
     """The distribution behind the p-value. None for the bootstrap, or if none holds."""
     note: str
+    """What is unusual."""
     simulated: Floats | None = field(default=None, repr=False)
     """For the bootstrap, the signed root in each simulated data set."""
     robust: bool = False
     """Whether it is from the sandwich. The likelihood ratio then means nothing, and is NaN."""
+    _on_boundary: bool = False
 
     @property
     def reject(self) -> bool | None:
         """Whether the p-value is below `alpha`. None if there is no p-value."""
         return None if math.isnan(self.pvalue) else self.pvalue < self.alpha
+
+    @property
+    def sigmas(self) -> float:
+        """The p-value as a number of standard deviations of a normal distribution.
+
+        It counts two tails, or one if the alternative is one-sided or the null is on a boundary.
+        For one equation it is then the root of the statistic, however small the p-value.
+        """
+        from scipy.special import ndtri_exp
+
+        reference, one_sided = self.reference, self.alternative != "two-sided"
+        if one_sided and reference == Reference.of(1):
+            return ALTERNATIVES[self.alternative] * self.signed_root
+        log_tail = math.log(self.pvalue) if self.pvalue else -math.inf
+        if reference is not None and self.pvalue < 1 and math.isfinite(self.statistic):
+            log_tail = reference.log_tail(self.statistic)
+        if not (one_sided or self._on_boundary):
+            log_tail -= math.log(2)
+        # On a boundary, no excess at all is 0 sigmas.
+        return 0.0 if log_tail == 0 else float(-ndtri_exp(log_tail)) + 0.0
 
     @property
     def likelihood_ratio(self) -> float:
@@ -71,7 +104,9 @@ class Test(Result):
         return describe_test(self)
 
     def _content(self) -> Record:
-        return {name: value for name, value in vars(self).items() if name != "simulated"} | {
+        hidden = "simulated", "_on_boundary"
+        return {name: value for name, value in vars(self).items() if name not in hidden} | {
+            "sigmas": self.sigmas,
             "reject": self.reject,
             "likelihood_ratio": self.likelihood_ratio,
             "conclusion": conclusion(self),
@@ -104,6 +139,7 @@ def describe_test(test: Test) -> list[Block]:
         ("Alternative", wording.SIDES.get(test.alternative, "")),
         ("Statistic", f"{digits.decimals(test.statistic, 3)} ({reference})"),
         ("p-value", digits.pvalue(test.pvalue, test.statistic)),
+        ("Significance", f"{test.sigmas:.2f} sigma" if test.pvalue < _NOTABLE else ""),
         ("Likelihood ratio", "" if math.isnan(test.log_ratio) else digits.from_log(test.log_ratio)),
     ]
     return [
@@ -114,8 +150,21 @@ def describe_test(test: Test) -> list[Block]:
     ]
 
 
+def with_tests(
+    intervals: Sequence[Interval], tests: Mapping[str, Test]
+) -> tuple[tuple[Interval, ...], dict[str, float]]:
+    """The intervals, with the note of any test of theirs, and each one's p-value or NaN."""
+    notes = {name: test.note for name, test in tests.items()}
+    noted = tuple(
+        replace(i, note=wording.sentences(i.note, note), remark=wording.sentences(i.remark, note))
+        for i in intervals
+        for note in [notes.get(i.name, "")]
+    )
+    return noted, {i.name: tests[i.name].pvalue if i.name in tests else math.nan for i in noted}
+
+
 def test_method(name: str) -> str:
-    return "lr" if name == "profile" else choice(name, TEST_METHODS, "test method")
+    return "lr" if (found := method_name(name)) == "profile" else found
 
 
 def run_test(
@@ -148,4 +197,5 @@ def run_test(
         note=found.note,
         simulated=found.simulated,
         robust=robust,
+        _on_boundary=bool(test.on_boundary),
     )

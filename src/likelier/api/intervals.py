@@ -1,8 +1,8 @@
 """Confidence intervals, by any method."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,11 +10,13 @@ import numpy as np
 from likelier.api import wording
 from likelier.api.notes import kind_notes
 from likelier.api.result import Result
+from likelier.choices import METHODS, SIDES
 from likelier.errors import ModelError, choices
 from likelier.inference.bootstrap import Simulation, bootstrap
 from likelier.inference.confidence import Intervals, Method, profile, wald
 from likelier.inference.estimates import Request
 from likelier.inference.rstar import rstar
+from likelier.inference.score import score
 from likelier.render import digits
 from likelier.render.document import Block, Heading, Notes, Paragraph, Table
 from likelier.render.export import Record
@@ -28,22 +30,32 @@ class Interval(Result):
     """An estimate and its confidence interval. An end that is NaN is explained in `note`."""
 
     name: str
+    """The parameter or expression."""
     estimate: float
+    """Its value at the maximum. NaN if it is not identified."""
     se: float
+    """Its standard error, or NaN if it has none."""
     lower: float
+    """The lower end."""
     upper: float
+    """The upper end."""
     pieces: tuple[tuple[float, float], ...]
     """The parts of a set that has gaps. `lower` and `upper` are then its outermost ends."""
     level: float
+    """The confidence level."""
     method: str
+    """How the ends were found."""
     note: str = ""
+    """What is unusual about the estimate or the ends."""
     remark: str = ""
     """The part of `note` that is about the ends, and not about the estimate."""
     robust: bool = False
     """Whether `se` and the ends are from the sandwich."""
+    side: str = "both"
+    """For a one-sided limit, "lower" or "upper". The other end is then the edge of the range."""
 
     def _blocks(self) -> list[Block]:
-        named = wording.intervals_named(self.level, self.method, self.robust)
+        named = wording.intervals_named(self.level, self.method, self.robust, self.side)
         return [
             Heading(f"Estimate, with its {named} interval"),
             *interval_table([self], "Quantity"),
@@ -61,16 +73,24 @@ def interval_text(found: Interval) -> str:
     return " and ".join(f"{a} to {b}" for a, b in zip(cells[::2], cells[1::2], strict=True))
 
 
-def interval_table(intervals: Sequence[Interval], first: str = "Parameter") -> list[Block]:
+def interval_table(
+    intervals: Sequence[Interval],
+    first: str = "Parameter",
+    pvalues: Mapping[str, float] | None = None,
+) -> list[Block]:
     if not intervals:
         return []
+    header = [first, *wording.interval_header(intervals[0].level, intervals[0].side)]
     rows = [[i.name, *digits.estimate_cells(i.estimate, i.se, i.lower, i.upper)] for i in intervals]
+    if pvalues is not None:
+        header.append("p-value")
+        rows = [[*row, digits.pvalue(pvalues[row[0]])] for row in rows]
     gaps = [
         Paragraph(f"The confidence set of {i.name} has gaps. Its pieces are {interval_text(i)}.")
         for i in intervals
         if i.pieces[1:]
     ]
-    return [Table([first, *wording.interval_header(intervals[0].level)], rows), *gaps]
+    return [Table(header, rows), *gaps]
 
 
 def choice(value: Any, options: Sequence[str], what: str) -> str:
@@ -79,8 +99,29 @@ def choice(value: Any, options: Sequence[str], what: str) -> str:
     return found
 
 
+def texts(given: Any) -> tuple[str, ...]:
+    """One text or several, each once."""
+    several = np.iterable(given) and not isinstance(given, str)
+    return tuple(dict.fromkeys(map(str, given))) if several else (str(given),)
+
+
+def method_name(given: Any) -> str:
+    """As an interval's method is called: the one that inverts the test "lr" is "profile"."""
+    return "profile" if (found := choice(given, METHODS, "method")) == "lr" else found
+
+
+def checked_side(side: Any, level: float) -> str:
+    if (found := choice(side, list(SIDES), "side")) != "both" and level <= 0.5:
+        raise ModelError(f"A one-sided limit needs a level above 0.5, not {level:g}.")
+    return found
+
+
+def on_side(request: Request, side: str) -> Request:
+    return replace(request, side=SIDES[side])
+
+
 def interval_method(name: str, simulation: Simulation) -> Method:
-    methods: dict[str, Method] = {"profile": profile, "wald": wald, "rstar": rstar}
+    methods: dict[str, Method] = {"profile": profile, "wald": wald, "score": score, "rstar": rstar}
     return methods.get(name) or functools.partial(bootstrap, simulation)
 
 
@@ -89,6 +130,7 @@ def described(
 ) -> tuple[Interval, ...]:
     estimates, se, kinds = request.estimate, request.se, request.estimates.kind
     intervals, robust = [], request.solution.sandwich is not None
+    side = next(name for name, sign in SIDES.items() if sign == request.side)
     for k, (name, (lower, upper)) in enumerate(zip(names, found.ends.tolist(), strict=True)):
         own = np.array([k])
         remark = found.notes.get(k, "")
@@ -96,7 +138,7 @@ def described(
         pieces = tuple(found.pieces.get(k, [(lower, upper)]))
         numbers = float(estimates[k]), float(se[k]), lower, upper
         intervals.append(
-            Interval(name, *numbers, pieces, level, method, note.strip(), remark, robust)
+            Interval(name, *numbers, pieces, level, method, note.strip(), remark, robust, side)
         )
     return tuple(intervals)
 
@@ -109,7 +151,9 @@ def _index(labels: tuple[str, ...], name: str | None = None) -> "pd.Index[str]":
     return pd.Index(labels, name=name)
 
 
-def frame_of(found: Sequence[Interval]) -> "pd.DataFrame":
+def frame_of(
+    found: Sequence[Interval], pvalues: Mapping[str, float] | None = None
+) -> "pd.DataFrame":
     import pandas as pd
 
     numbers = np.reshape([(i.estimate, i.se, i.lower, i.upper) for i in found], (-1, 4))
@@ -117,6 +161,9 @@ def frame_of(found: Sequence[Interval]) -> "pd.DataFrame":
     table = pd.DataFrame(
         numbers, index, _index(("estimate", "se", "lower", "upper")).copy(), copy=False
     )
-    if np.isnan(numbers[:, 2:]).any() or any(i.remark and i.method == "profile" for i in found):
+    if pvalues is not None:
+        table["pvalue"] = [pvalues[interval.name] for interval in found]
+    remarked = any(i.remark and (i.method == "profile" or pvalues is not None) for i in found)
+    if np.isnan(numbers[:, 2:]).any() or remarked:
         table["note"] = [interval.note for interval in found]
     return table

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -64,6 +64,10 @@ class NamedLikelihood(ABC):
 
     def quantity(self, text: str) -> Quantities:
         return quantity_of(self.namespace.quantity(text), self.likelihood.parameters)
+
+    def expanded(self, texts: Sequence[str]) -> list[str]:
+        """With each expression over an indexed parameter written out for every level."""
+        return [own for text in texts for own in self.namespace.expanded(text)]
 
     def require_model(self, task: str) -> Model:
         if self.model is None:

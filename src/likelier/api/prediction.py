@@ -1,16 +1,18 @@
 """Predictions for rows of predictors, with confidence bands or prediction intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.algebra import UNIT, Expr, Range, constant, extent, fn, has_latent, symbols_of
+from likelier.algebra import POSITIVE, UNIT, Expr, Range, extent, fn, has_latent, symbol, symbols_of
 from likelier.api import wording
-from likelier.api.intervals import choice, interval_method
+from likelier.api.intervals import checked_side, choice, interval_method, method_name, on_side
 from likelier.api.naming import NamedLikelihood
+from likelier.api.tables import beside
 from likelier.arrays import Floats
-from likelier.choices import EFFECTS, INTERVAL_METHODS
+from likelier.choices import EFFECTS
 from likelier.data import Table, load
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.inference.bootstrap import Simulation
@@ -19,19 +21,23 @@ from likelier.inference.levels import Levels, new_response_ends
 from likelier.inference.new_response import other_estimates, prediction_ends
 from likelier.inference.reference import probability
 from likelier.inference.solution import Solution
-from likelier.likelihood.averages import AverageQuantile, averaged
+from likelier.likelihood.averages import AverageQuantile, averaged, ratio_of_averages
 from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model
 from likelier.model.newdata import Needs, choose_response, encode
 from likelier.model.options import number
 from likelier.model.response import Response
 from likelier.model.rows import Rows
+from likelier.model.simulation import repeated
 from likelier.render import digits
 from likelier.render.export import plain
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Numbers = float | Sequence[float] | Floats
+_AT = symbol("asked")
+"""The probability of a quantile, or a time."""
 MAX_BAND_WORK = 500_000_000
 """Distinct new rows times fitted rows."""
 MAX_DRAWS = 20_000_000
@@ -48,13 +54,49 @@ class Wanted:
     """What to predict, and with what kind of interval."""
 
     what: str | None
-    quantile: float | None
-    survival: float | None
+    quantile: Numbers | None
+    survival: Numbers | None
     interval: str | None
     level: float
     method: str
     response: str | None
     effects: str | None = None
+    hazard: Numbers | None = None
+    side: str = "both"
+
+    @property
+    def along(self) -> tuple[str, Floats] | None:
+        """The name of the probabilities or times that were given, and their values."""
+        given = {name: getattr(self, name) for name in ("what", "quantile", "survival", "hazard")}
+        given = {name: values for name, values in given.items() if values is not None}
+        if len(given) > 1:
+            raise ModelError("Give only one of `what`, `quantile`, `survival` and `hazard`.")
+        if not given or self.what is not None:
+            return None
+        ((name, values),) = given.items()
+        check, each = (
+            probability if name == "quantile" else number,
+            np.array(values, object).ravel(),
+        )
+        if not len(each):
+            raise ModelError(f"{name} needs at least one value.")
+        return "quantile" if name == "quantile" else "time", np.array(
+            [check(v, name) for v in each]
+        )
+
+    @property
+    def is_list(self) -> bool:
+        return any(map(np.iterable, (self.quantile, self.survival, self.hazard)))
+
+    @property
+    def central_level(self) -> float:
+        """That of the interval with equal tails which shares an end with the one that is wanted."""
+        return self.level if self.side == "both" else 2 * self.level - 1
+
+    def opened(self, ends: Floats, allowed: Range) -> Floats:
+        """That interval, with any end that is not wanted at the edge of the range."""
+        kept = np.array([self.side != "upper", self.side != "lower"])
+        return np.where(kept | np.isnan(ends), ends, [allowed.low, allowed.high])
 
     def needs(self, model: Model, exprs: list[Expr], table: Table) -> tuple[str, Needs]:
         """With what is done about latent variables, which is nothing if none matters."""
@@ -70,12 +112,10 @@ class Wanted:
 
     def expression(self, named: NamedLikelihood, model: Model, response: Response) -> Expr:
         family = response.family
-        if sum(option is not None for option in (self.what, self.quantile, self.survival)) > 1:
-            raise ModelError("Give only one of `what`, `quantile` and `survival`.")
-        if self.quantile is not None:
-            return family.quantile(probability(self.quantile, "quantile"))
-        if self.survival is not None:
-            return fn.exp(family.log_upper(constant(number(self.survival, "survival"))))
+        if self.along and self.quantile is not None:
+            return family.quantile(_AT)
+        if self.along:
+            return family.hazard(_AT) if self.survival is None else fn.exp(family.log_upper(_AT))
         if self.what is None:
             return family.expectation()
         found = named.namespace.for_rows(model.layout, family).quantity(self.what)
@@ -87,16 +127,21 @@ class Wanted:
         self, expr: Expr, response: Response, subject: str, robust: bool, effects: str
     ) -> str:
         what = f"The mean of {subject}"
+        at = "each time" if self.is_list or not self.along else digits.exact(self.along[1][0])
         if self.quantile is not None:
-            what = f"The {self.quantile} quantile of {subject}"
+            what = (
+                f"Each quantile of {subject}" if self.is_list else f"The {at} quantile of {subject}"
+            )
         elif self.survival is not None:
-            what = f"The probability that {subject} is above {self.survival}"
+            what = f"The probability that {subject} is above {at}"
+        elif self.hazard is not None:
+            what = f"The hazard of {subject} at {at}"
         elif self.what is not None and expr is not response.family.expectation():
             what = f"{self.what}, as in the model of {subject},"
         what += f" for each row{_EFFECTS.get(effects, '')}"
         if not self.interval:
             return f"{what}."
-        called = wording.intervals_named(self.level, self.method.lower(), robust) + " intervals"
+        called = wording.intervals_named(self.level, self.method, robust, self.side) + " intervals"
         if effects == "fitted":
             called = (
                 f"{digits.percent(self.level)} intervals that allow for the effects' own errors"
@@ -111,8 +156,11 @@ def asked_in(predictions: "pd.DataFrame") -> tuple["pd.DataFrame | None", Wanted
     about = predictions.attrs
     if "options" not in about or not set(about["predictors"]) <= set(predictions.columns):
         raise ModelError("predictions must be a table from predict, with its predictors.")
+    wanted = Wanted(**about["options"])
+    if wanted.is_list and (along := wanted.along):
+        predictions = predictions[predictions[along[0]] == along[1][0]]
     rows = predictions[list(about["predictors"])].rename(columns=about["predictors"])
-    return rows if len(rows.columns) else None, Wanted(**about["options"])
+    return rows if len(rows.columns) else None, wanted
 
 
 def predict(
@@ -138,41 +186,48 @@ def predict(
     if new_data is None and not needs.columns:
         table = table.take(np.zeros(1, np.intp))
     new = encode(model, needs, response, table)
-    numbers, notes = np.zeros((0, 4)), dict[int, str]()
+    level = probability(wanted.level, "level")
+    side = checked_side(wanted.side, level)
+    wanted = replace(wanted, level=level, method=method_name(wanted.method), side=side)
+    label, values = wanted.along or ("", np.zeros(1))
+    count, numbers, notes = len(values), np.zeros((0, 4)), dict[int, str]()
     if len(new.distinct):
         _check_valid(response, needs, new.distinct, solution, table.take(new.complete), new.places)
-        level = probability(wanted.level, "level")
-        method = choice(wanted.method, INTERVAL_METHODS, "method")
-        asked = replace(wanted, interval=kind, effects=effects, level=level, method=method)
-        numbers, notes = _solve(model, solution, response, expr, new.distinct, asked, simulation)
+        rows = repeated(new.distinct, count)[0]
+        rows = rows.with_columns({_AT.name: np.resize(values, len(rows))})
+        asked = replace(wanted, interval=kind, effects=effects)
+        numbers, notes = _solve(model, solution, response, expr, rows, asked, simulation)
 
-    frame = table.keep(needs.columns).to_pandas(needs.factors)
-    shown = np.full((len(table), 4), np.nan)
-    shown[new.complete] = numbers[new.places]
-    for k, name in enumerate(("estimate", "se", "lower", "upper")[: 4 if kind else 2]):
-        if name in frame:
-            frame = frame.rename(columns={name: f"{name} (data)"})
-        frame[name] = shown[:, k]
+    places = (count * new.places[:, None] + np.arange(count)).ravel()
+    source, complete = np.arange(len(table)).repeat(count), new.complete.repeat(count)
+    shown = np.full((len(source), 4), np.nan)
+    shown[complete] = numbers[places]
+    results = {label: np.resize(values, len(source))} if wanted.is_list else {}
+    results |= zip(("estimate", "se", "lower", "upper")[: 4 if kind else 2], shown.T, strict=False)
+    frame = beside(table.keep(needs.columns).take(source).to_pandas(needs.factors), results)
     predictors = dict(zip(frame.columns, needs.columns, strict=False))
     observation = model.observation(response)
     # An expression may well undo the transformation.
     on_its_scale = observation.transformed and (wanted.what or "mean").strip().isidentifier()
     scale = f"This is for {observation.subject}." if on_its_scale else ""
-    if notes or scale or not new.complete.all():
-        words = np.full(len(table), "A predictor is missing.", dtype=object)
-        words[new.complete] = [
-            wording.sentences(scale, notes.get(k, "")) for k in new.places.tolist()
-        ]
+    if notes or scale or not complete.all():
+        words = np.full(len(source), "A predictor is missing.", dtype=object)
+        words[complete] = [wording.sentences(scale, notes.get(k, "")) for k in places.tolist()]
         frame["note"] = words
     frame.attrs = {
         "level": wanted.level,
         "description": wanted.description(expr, response, observation.subject, robust, effects),
         "predictors": predictors,
-        "options": plain(vars(wanted)),
+        "options": plain(vars(wanted) | _as_numbers(wanted)),
     }
     if hasattr(getattr(new_data, "index", None), "nlevels"):
-        frame.index = new_data.index
+        frame.index = new_data.index.repeat(count)
     return frame
+
+
+def _as_numbers(wanted: Wanted) -> dict[str, Any]:
+    given = {name: getattr(wanted, name) for name in ("quantile", "survival", "hazard")}
+    return {name: np.asarray(own, float) for name, own in given.items() if own is not None}
 
 
 def _check_valid(
@@ -221,12 +276,17 @@ def _solve(
             )
         alone = replace(wanted, interval=None)
         numbers, notes = _solve(model, solution, response, expr, rows, alone, simulation)
-        options = wanted.effects, wanted.level, simulation
-        numbers[:, 2:] = new_response_ends(solution, hierarchy, response, rows, *options)
+        options = wanted.effects, wanted.central_level, simulation
+        ends = new_response_ends(solution, hierarchy, response, rows, *options)
+        numbers[:, 2:] = wanted.opened(ends, response.family.responses)
         return numbers, notes
     known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
     known |= hierarchy.known(known) | model.coordinates.known
     allowed = UNIT if wanted.survival is not None else extent(expr, known)
+    if wanted.hazard is not None:
+        allowed = UNIT if response.family.discrete else POSITIVE
+    elif wanted.quantile is not None:
+        allowed &= response.family.responses
     stepped = "A quantile" if wanted.quantile is not None and response.family.discrete else ""
     if wanted.effects == "typical":
         stepped = (
@@ -237,10 +297,13 @@ def _solve(
         return _for_own_levels(model, solution, response, expr, rows, allowed, wanted)
     if wanted.effects != "average":
         quantities = at_each_row(expr, rows, allowed, natural=bool(stepped))
+    elif wanted.hazard is not None:
+        density, at_risk = response.family.log_density(_AT), response.family.log_at_risk(_AT)
+        quantities = ratio_of_averages(fn.exp(density), fn.exp(at_risk), hierarchy, rows, x[0])
     elif wanted.quantile is None:
         quantities = averaged(expr, hierarchy, rows, allowed, x[0])
     else:
-        quantities = AverageQuantile(response.family, wanted.quantile, hierarchy, rows, x[0])
+        quantities = AverageQuantile(response.family, _AT, hierarchy, rows, x[0])
     if stepped and wanted.interval != "prediction":
         every = np.arange(len(rows))
         return _without_band(quantities.values(x[0 * every], every), stepped, wanted)
@@ -271,10 +334,12 @@ def _for_own_levels(
         )
     levels = Levels(solution.likelihood, model.layout.hierarchy, solution.maximum.x[0])
     if wanted.quantile is not None and response.family.discrete:
-        counts = levels.quantile_of_count(response.family, wanted.quantile, rows)
+        counts = levels.quantile_of_count(response.family, rows.columns[_AT.name], rows)
         return _without_band(counts, "A quantile", wanted)
-    level = wanted.level if wanted.interval else None
-    return levels.with_errors(solution, expr, rows, allowed, level), {}
+    level = wanted.central_level if wanted.interval else None
+    numbers = levels.with_errors(solution, expr, rows, allowed, level)
+    numbers[:, 2:] = wanted.opened(numbers[:, 2:], allowed)
+    return numbers, {}
 
 
 def _with_intervals(
@@ -293,11 +358,12 @@ def _with_intervals(
                 f"A {method} band for {len(rows):,} different rows on {len(model.rows):,} rows of "
                 "data is past the limit. Give fewer rows, or use method='wald'."
             )
-        found = interval_method(method, simulation)(request, wanted.level)
+        found = interval_method(method, simulation)(on_side(request, wanted.side), wanted.level)
         ends, notes = found.ends, dict(found.notes)
     elif wanted.interval:
         others = other_estimates(model, solution, simulation)
-        ends = prediction_ends(response, rows, solution.maximum.x[0], others, wanted.level)
+        ends = prediction_ends(response, rows, solution.maximum.x[0], others, wanted.central_level)
+        ends = wanted.opened(ends, response.family.responses)
         # A fitted distribution that has collapsed on a point would promise a certainty.
         ends[request.estimates.kind >= Kind.EDGE] = np.nan
         note = "These data are too few to calibrate a prediction interval here."

@@ -41,7 +41,7 @@ def preflight(
     named = NamedModel.read(call, table, setting["where"])
     if effects:
         latents_named(named)
-    for text in derive:
+    for text in named.expanded(derive):
         named.quantity(text)
     for text in tests:
         side_of(alternative, read_hypothesis(text, named.namespace))

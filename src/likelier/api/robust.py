@@ -1,20 +1,21 @@
 """Inference that does not trust the model's variance: the sandwich, by row or by cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.api import small_samples, wording
 from likelier.api.estimation import Estimation
 from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval, frame_of, interval_table
-from likelier.api.prediction import asked_in
+from likelier.api.prediction import Numbers, asked_in
 from likelier.api.result import Result
+from likelier.api.tabulation import Tabulation
 from likelier.api.values import Values
 from likelier.arrays import Ints, renumbered
+from likelier.choices import Adjustment, Alternative, Effects, Side
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.reference import probability
@@ -48,8 +49,11 @@ class Robust(Result):
     """Sandwich standard errors, with the Wald intervals and tests that follow from them."""
 
     level: float
+    """That of its intervals."""
     cluster: str | None
+    """The column whose values make the clusters, if there is one."""
     n_clusters: int | None
+    """How many values it has."""
     _of_model: Estimation
     _codes: Ints | None
     """Each independent unit's cluster."""
@@ -58,9 +62,9 @@ class Robust(Result):
         return Robust, (self.level, self.cluster, self.n_clusters, self._of_model, self._codes)
 
     @cached_property
-    def _fit(self) -> Estimation:
+    def _fit(self) -> Tabulation:
         fit = self._of_model
-        return Estimation(fit._named, fit._fitted.with_sandwich(self._codes), fit.optimizer)
+        return Tabulation(fit._named, fit._fitted.with_sandwich(self._codes), fit.optimizer)
 
     @classmethod
     def _of(cls, fit: Estimation, cluster: str | None, level: float) -> "Robust":
@@ -85,39 +89,81 @@ class Robust(Result):
 
     @property
     def estimates(self) -> Values:
+        """Those of the fit."""
         return self._fit.estimates
 
     @property
     def se(self) -> Values:
+        """Standard errors from the sandwich."""
         return self._fit.se
 
     @property
     def vcov(self) -> "pd.DataFrame":
+        """The covariance of each pair of estimates, from the sandwich."""
         return self._fit.vcov
 
     @property
+    def correlation(self) -> "pd.DataFrame":
+        """The correlation of each pair of estimates, from the sandwich."""
+        return self._fit.correlation
+
+    @property
     def table(self) -> "pd.DataFrame":
-        return frame_of(self._intervals(None))
+        """The estimate, se, lower and upper of every parameter."""
+        return frame_of(self._parameters)
 
-    def interval(self, quantity: str, level: float | None = None) -> Interval:
+    def interval(
+        self, quantity: str, level: float | None = None, *, side: Side = "both"
+    ) -> Interval:
         """The Wald interval of a parameter or an expression, by default at this result's level."""
-        (found,) = self._intervals([quantity], level)
-        return replace(found, note=wording.sentences(found.note, self._caution))
+        return self._fit.interval(
+            quantity, self.level if level is None else level, "wald", side=side
+        )
 
-    def test(self, hypothesis: str, alternative: str = "two-sided", alpha: float = 0.05) -> Test:
+    def test(
+        self, hypothesis: str, alternative: Alternative = "two-sided", alpha: float = 0.05
+    ) -> Test:
         """The Wald test of a null hypothesis, which is written as for `Fit.test`."""
-        found = self._fit._test(hypothesis, alternative, alpha, "wald", _UNUSED)
-        return replace(found, note=wording.sentences(found.note, self._caution))
+        return self._fit.test(hypothesis, alternative, alpha, "wald")
+
+    def terms(self) -> "pd.DataFrame":
+        """As `Fit.terms`, by Wald tests."""
+        return self._fit.terms("wald")
+
+    def means(
+        self,
+        of: str | Sequence[str],
+        by: str | Sequence[str] = (),
+        what: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+    ) -> "pd.DataFrame":
+        """As `Fit.means`, with Wald intervals at this result's level."""
+        return self._fit.means(of, by, what, at=at, level=self.level, method="wald")
+
+    def contrasts(
+        self,
+        of: str | Sequence[str],
+        by: str | Sequence[str] = (),
+        what: str | None = None,
+        adjust: Adjustment = "holm",
+        *,
+        at: Mapping[str, Any] | None = None,
+    ) -> "pd.DataFrame":
+        """As `Fit.contrasts`, with Wald tests, and Wald intervals at this result's level."""
+        return self._fit.contrasts(of, by, what, adjust, at=at, level=self.level, method="wald")
 
     def predict(
         self,
         new_data: Any = None,
         what: str | None = None,
         *,
-        quantile: float | None = None,
-        survival: float | None = None,
+        quantile: Numbers | None = None,
+        survival: Numbers | None = None,
+        hazard: Numbers | None = None,
+        side: Side = "both",
         response: str | None = None,
-        effects: str | None = None,
+        effects: Effects | None = None,
     ) -> "pd.DataFrame":
         """As `Fit.predict`, with Wald confidence intervals at this result's level."""
         return self._fit.predict(
@@ -125,8 +171,10 @@ class Robust(Result):
             what,
             quantile=quantile,
             survival=survival,
+            hazard=hazard,
             level=self.level,
             method="wald",
+            side=side,
             response=response,
             effects=effects,
         )
@@ -135,15 +183,13 @@ class Robust(Result):
         new_data, wanted = asked_in(predictions)
         return self._fit.predict(new_data, **vars(replace(wanted, method="wald")))
 
-    def _intervals(
-        self, quantities: Sequence[str] | None, level: float | None = None
-    ) -> tuple[Interval, ...]:
-        chosen = self.level if level is None else level
-        return self._fit._intervals(quantities, chosen, "wald", _UNUSED)
+    @property
+    def _parameters(self) -> tuple[Interval, ...]:
+        return self._fit._intervals(None, self.level, "wald", _UNUSED)
 
     @property
     def _caution(self) -> str:
-        return small_samples.few_units(self.n_clusters or self._fit.nobs, bool(self.n_clusters))
+        return self._fit._caution("wald")
 
     @property
     def _basis(self) -> str:
@@ -153,7 +199,7 @@ class Robust(Result):
         numbers = ("estimate", "se", "lower", "upper")
         return [
             {"parameter": found.name, **{name: getattr(found, name) for name in numbers}}
-            for found in self._intervals(None)
+            for found in self._parameters
         ]
 
     def _content(self) -> Record:
@@ -161,7 +207,7 @@ class Robust(Result):
         return {**about, "parameters": self._records()}
 
     def _blocks(self) -> list[Block]:
-        found = self._intervals(None)
+        found = self._parameters
         notes = [f"{each.name}: {each.remark}" for each in found if each.remark]
         return [
             Heading("Robust (sandwich) standard errors, with Wald intervals"),

@@ -24,8 +24,10 @@ _NOTICEABLE = 0.06
 _Z = float(critical_root(DEFAULT_LEVEL, 1))
 
 
-def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) -> list[str]:
-    """For each problem that has a maximum, a note or nothing."""
+def few_rows(
+    model: Model | None, fitted: Fitted, hidden_parameters: int = 0, joint: bool = False
+) -> list[str]:
+    """For each problem that has a maximum, a note or nothing. r* cannot correct a `joint` test."""
     solution, nparams = fitted.solution, fitted.nparams + hidden_parameters
     if model is not None and model.is_integrated:
         return _few_levels(model, solution.problems)
@@ -46,6 +48,8 @@ def few_rows(model: Model | None, fitted: Fitted, hidden_parameters: int = 0) ->
         advice = (
             "A model in text, in place of the function, can use method='rstar' to correct that."
             if model is None
+            else "To correct that, use method='bootstrap'."
+            if joint
             else "To correct that, use method='rstar'."
             if regular[solution.problems[k]]
             else "To correct that, use method='bootstrap', since rstar needs a regular maximum."

@@ -16,11 +16,12 @@ from likelier.version import __version__
 INTERVAL_METHODS = {
     "profile": "profile-likelihood",
     "wald": "Wald",
+    "score": "score",
     "rstar": "modified likelihood root (r*)",
     "bootstrap": "parametric bootstrap",
     "grid": "grid likelihood",
 }
-TEST_METHODS = {**INTERVAL_METHODS, "lr": "likelihood-ratio", "score": "score"}
+TEST_METHODS = {**INTERVAL_METHODS, "lr": "likelihood-ratio"}
 TEST_METHODS["profile"] = TEST_METHODS["lr"]
 _MOST_ALIKE = 5
 SIDES = {
@@ -50,8 +51,9 @@ def method_named(method: str, robust: bool = False) -> str:
     return "robust (sandwich) Wald" if robust else INTERVAL_METHODS[method]
 
 
-def intervals_named(level: float, method: str, robust: bool = False) -> str:
-    return f"{digits.percent(level)} {method_named(method, robust)}"
+def intervals_named(level: float, method: str, robust: bool = False, side: str = "both") -> str:
+    sided = "" if side == "both" else " one-sided"
+    return f"{digits.percent(level)}{sided} {method_named(method, robust)}"
 
 
 def test_named(method: str, robust: bool = False) -> str:
@@ -62,9 +64,12 @@ def test_title(hypothesis: str, method: str, robust: bool) -> str:
     return f"{sentence_case(test_named(method, robust))} test of {hypothesis}"
 
 
-def interval_header(level: float) -> list[str]:
-    share = digits.percent(level)
-    return ["Estimate", "Std. error", f"Lower {share}", f"Upper {share}"]
+def interval_header(level: float, side: str = "both") -> list[str]:
+    ends = [
+        f"{end} {digits.percent(level)}" if side in ("both", end.lower()) else f"{end} (open)"
+        for end in ("Lower", "Upper")
+    ]
+    return ["Estimate", "Std. error", *ends]
 
 
 def numbered(notes: Iterable[str]) -> tuple[list[str], Notes]:

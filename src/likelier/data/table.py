@@ -130,6 +130,12 @@ class Table:
         """Which rows hold the value that the word spells. Numbers are compared as numbers."""
         return self._column(name).equals(word, self._rows)
 
+    def aligned(self, values: Floats) -> Floats:
+        """Values for this table's first rows, placed among the rows as loaded. The rest are NaN."""
+        found = np.full(self._loaded, np.nan)
+        found[self._positions[: len(values)]] = values
+        return found
+
     def take(self, rows: Ints | Mask) -> "Table":
         """The rows at these positions, or where this mask is true."""
         return replace(self, _rows=self._positions[rows])

@@ -85,6 +85,8 @@ class Family:
     """Whether a continuous response may equal an end of the support. A count always may."""
     edge_shape: ClassVar[str] = ""
     """The argument, if any, at whose lowest value alone the density is positive at an edge."""
+    normal_when_large: ClassVar[bool] = False
+    """Whether a count is about normal once it is expected to be far from both ends of its range."""
     cost: ClassVar[int] = 1
     """Roughly how many times longer its derivatives take than those of a closed form."""
     variants: ClassVar[int] = 24
@@ -255,6 +257,13 @@ class Family:
             return -fn.floor(-y) - 1
         return fn.where(fn.equal(y, 0), -math.ulp(0), y) if self.atom_at_zero else y
 
+    def log_at_risk(self, y: Expr) -> Expr:
+        """log P(Y >= y), by which the density is divided to give the hazard."""
+        return self.log_upper(self.just_below(y))
+
+    def hazard(self, y: Expr) -> Expr:
+        return fn.exp(self.log_density(y) - self.log_at_risk(y))
+
     # Quantiles, moments and random values.
 
     def inverse(self, p: Expr) -> Expr:
@@ -281,6 +290,10 @@ class Family:
 
     def variance(self) -> Expr:
         return self.moments()[1]
+
+    def saturated(self, y: Expr) -> Family | None:
+        """The same family with the mean that makes `y` likeliest, if that is known."""
+        return None
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         """One random response a row."""

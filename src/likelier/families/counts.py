@@ -67,6 +67,7 @@ class _Trials(_Count):
 class Binomial(_Trials):
     forms = ({"n": POSITIVE, "p": UNIT},)
     single_peak: ClassVar = {"p": _PROBABILITY_LINKS}
+    normal_when_large = True
     in_r = "dbinom(size = n, prob = p)"
     in_scipy = "binom(n, p)"
 
@@ -80,6 +81,9 @@ class Binomial(_Trials):
     def moments(self) -> Moments:
         return self.n * self["p"], self.n * self["p"] * (1 - self["p"])
 
+    def saturated(self, y: Expr) -> Family:
+        return type(self)(self.arguments | {"p": fn.where(self.n > 0, y / self.n, 0)})
+
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         return rng.binomial(value(self.n).astype(np.int64), value(self["p"])).astype(float)
 
@@ -88,6 +92,7 @@ class Bernoulli(_Trials):
     forms = ({"p": UNIT},)
     data_arguments = ()
     single_peak: ClassVar = {"p": _PROBABILITY_LINKS}
+    normal_when_large = True
     in_r = "dbinom(size = 1, prob = p)"
     in_scipy = "bernoulli(p)"
 
@@ -106,6 +111,9 @@ class Bernoulli(_Trials):
 
     def moments(self) -> Moments:
         return self["p"], self["p"] * (1 - self["p"])
+
+    def saturated(self, y: Expr) -> Family:
+        return type(self)(self.arguments | {"p": y})
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         p = value(self["p"])
@@ -153,6 +161,7 @@ class BetaBinomial(_Trials):
 class Poisson(_Count):
     forms = ({"mean": POSITIVE},)
     single_peak: ClassVar = {"mean": ("identity", "log")}
+    normal_when_large = True
     in_r = "dpois(lambda = mean)"
     in_scipy = "poisson(mu=mean)"
 
@@ -164,6 +173,9 @@ class Poisson(_Count):
 
     def moments(self) -> Moments:
         return self["mean"], self["mean"]
+
+    def saturated(self, y: Expr) -> Family:
+        return type(self)(self.arguments | {"mean": y})
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         return _poisson_draws(rng, value(self["mean"]))
@@ -189,6 +201,9 @@ class NegativeBinomial(_Count):
 
     def moments(self) -> Moments:
         return self["mean"], self["mean"] * (1 + self["mean"] / self["size"])
+
+    def saturated(self, y: Expr) -> Family:
+        return type(self)(self.arguments | {"mean": y})
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         size = np.clip(value(self["size"]), 1e-300, 1e300)
@@ -221,6 +236,9 @@ class Geometric(_Count):
     def moments(self) -> Moments:
         mean = (1 - self["p"]) / self["p"]
         return mean, mean / self["p"]
+
+    def saturated(self, y: Expr) -> Family:
+        return type(self)(self.arguments | {"p": 1 / (1 + y)})
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         scale = value(fn.where(self["p"] > 0, -1 / fn.log1m(self["p"]), math.inf))

@@ -25,7 +25,9 @@ class Distribution:
 
     def __init__(self, family: Family, label: str) -> None:
         self.family = family
+        """The Family, with numbers for its arguments."""
         self.label = label
+        """Its text."""
         self._check_arguments()
 
     def __repr__(self) -> str:
@@ -33,6 +35,7 @@ class Distribution:
 
     @property
     def discrete(self) -> bool:
+        """Whether it is of counts."""
         return self.family.discrete
 
     @functools.cached_property
@@ -56,9 +59,11 @@ class Distribution:
         return self._moments[1].value
 
     def pdf(self, y: ArrayLike) -> Any:
+        """The density, or the probability of a count."""
         return self._at(y, lambda x: fn.exp(self.family.log_density(x)))
 
     def logpdf(self, y: ArrayLike) -> Any:
+        """The log of `pdf`, which stays finite where that underflows."""
         return self._at(y, self.family.log_density)
 
     def cdf(self, y: ArrayLike) -> Any:
@@ -66,6 +71,7 @@ class Distribution:
         return self._at(y, lambda x: fn.exp(self.family.log_lower(x)))
 
     def logcdf(self, y: ArrayLike) -> Any:
+        """The log of `cdf`, which stays finite where that underflows."""
         return self._at(y, self.family.log_lower)
 
     def sf(self, y: ArrayLike) -> Any:
@@ -73,7 +79,12 @@ class Distribution:
         return self._at(y, lambda x: fn.exp(self.family.log_upper(x)))
 
     def logsf(self, y: ArrayLike) -> Any:
+        """The log of `sf`, which stays finite where that underflows."""
         return self._at(y, self.family.log_upper)
+
+    def hazard(self, y: ArrayLike) -> Any:
+        """`pdf` over P(Y >= y). NaN beyond the greatest value."""
+        return self._at(y, self.family.hazard)
 
     def quantile(self, p: ArrayLike) -> Any:
         """The least y with P(Y <= y) >= p."""

@@ -120,6 +120,9 @@ class Normal(LocationScale):
     def moments(self) -> Moments:
         return self.loc, self.scale**2
 
+    def saturated(self, y: Expr) -> Family:
+        return Normal(self.arguments | {"mean": y})
+
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         return rng.normal(value(self.loc), value(self.scale))
 

@@ -66,16 +66,18 @@ class Simulated:
     reach_boundary: bool
     """Whether a boundary stops the estimate of that equation's quantity in any of them."""
 
-    def tail(self, side: float, observed: float) -> float:
+    def tail(self, side: float, observed: float, alone: bool = False) -> float:
         """Half the two-sided p-value of a signed root, as evidence for one side.
 
         The two tails are usually given equal shares. A boundary cuts one of them short, and equal
         shares would then reject values that fit as well as any can. There the data sets are ordered
-        by their likelihood ratios (Feldman and Cousins, 1998).
+        by their likelihood ratios (Feldman and Cousins, 1998). If this side is tested `alone`, the
+        tail must be small by both orders, so that a limit keeps its level and has some width.
         """
-        if self.reach_boundary:
-            return upper_tail(np.abs(self.roots), abs(observed)) / 2
-        return upper_tail(side * self.roots, side * observed)
+        own = upper_tail(side * self.roots, side * observed)
+        if not self.reach_boundary:
+            return own
+        return max(upper_tail(np.abs(self.roots), abs(observed)) / 2, own * alone)
 
 
 def simulated_roots(
@@ -118,8 +120,8 @@ def upper_tail(simulated: Floats, observed: float) -> float:
 
 def bootstrap(simulation: Simulation, request: Request, level: float) -> Intervals:
     """Invert the bootstrap test: each end is calibrated by simulating at that end."""
-    if (1 - level) / 2 * (simulation.count + 1) < 5:
-        needed = int(np.ceil(10 / (1 - level)))
+    if (error := (1 - level) / sum(request.sides)) * (simulation.count + 1) < 5:
+        needed = int(np.ceil(5 / error))
         raise ModelError(f"A bootstrap at level {level:g} needs at least {needed:,} simulations.")
 
     def adjust(own: Request, x: Floats, root: Floats) -> Floats:
@@ -127,7 +129,7 @@ def bootstrap(simulation: Simulation, request: Request, level: float) -> Interva
         likelihood, scores = own.solution.likelihood, np.full(len(x), np.nan)
         for k, side in enumerate(np.sign(root)):
             null = simulated_roots(likelihood, own.problems[k], x[k], [ends[k : k + 1]], simulation)
-            if not np.isnan(tail := null.tail(side, root[k])):
+            if not np.isnan(tail := null.tail(side, root[k], bool(own.side))):
                 scores[k] = -side * NormalDist().inv_cdf(min(tail, 1 - 0.5 / simulation.count))
         return scores
 

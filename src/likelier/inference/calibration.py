@@ -8,7 +8,6 @@ import numpy as np
 from likelier.arrays import Batch, Floats, Ints
 from likelier.inference.confidence import Intervals, finish, sets_at
 from likelier.inference.estimates import Request
-from likelier.inference.reference import critical_root
 from likelier.optimize.sets import SIDES, Evidence
 
 Adjust = Callable[[Request, Floats, Floats], Floats]
@@ -17,6 +16,8 @@ Adjust = Callable[[Request, Floats, Floats], Floats]
 NEAR_PEAK = 0.05
 """Closer to the peak than this, rounding spoils an adjustment, and it hardly changes."""
 _MOST_STEPS = 25
+_SOLVED = 1e-4
+"""The error in an adjusted root that has no Monte Carlo error of its own."""
 _AT_EDGE = (Evidence.BOUND, Evidence.LIMIT_FOUND)
 
 
@@ -44,13 +45,13 @@ def ends_at(request: Request, root: Floats) -> End:
 
 def calibrated(request: Request, level: float, adjust: Adjust, tolerance: float) -> Intervals:
     """Move each end of the profile interval to where the adjusted root is the normal quantile."""
-    sets = sets_at(request, critical_root(level, request.df) ** 2 / 2)
+    sets = sets_at(request, request.drop(level))
     counts = np.bincount(sets.path, minlength=len(request))
     sets = sets[counts[sets.path] == 1]
-    piece, side = np.nonzero(np.isin(sets.evidence, [Evidence.SOLVED, *_AT_EDGE]))
+    piece, side = np.nonzero(np.isin(sets.evidence, [Evidence.SOLVED, *_AT_EDGE]) & request.sides)
     if len(piece):
         ends = End(sets.ends[piece, side], sets.evidence[piece, side], sets.x[piece, side])
-        goal = -SIDES[side] * critical_root(level, 1)
+        goal = -SIDES[side] * request.normal_quantile(level)
         ends = _solve(request[sets.path[piece]], ends, goal, adjust, tolerance)
         sets.ends[piece, side], sets.evidence[piece, side] = ends.value, ends.evidence
     found = finish(request, sets)
@@ -58,6 +59,19 @@ def calibrated(request: Request, level: float, adjust: Adjust, tolerance: float)
     return Intervals(
         found.ends, {}, found.notes | dict.fromkeys(np.flatnonzero(counts > 1).tolist(), note)
     )
+
+
+def calibrated_where(
+    usable: Ints, otherwise: str, request: Request, level: float, adjust: Adjust
+) -> Intervals:
+    """For an adjustment that only some quantities have. The others get a note."""
+    ends = np.full((len(request), 2), np.nan)
+    notes = dict.fromkeys(np.setdiff1d(np.arange(len(request)), usable).tolist(), otherwise)
+    if len(usable):
+        found = calibrated(request[usable], level, adjust, _SOLVED)
+        ends[usable] = found.ends
+        notes |= {int(usable[k]): note for k, note in found.notes.items()}
+    return Intervals(ends, {}, notes)
 
 
 def _solve(request: Request, ends: End, goal: Floats, adjust: Adjust, tolerance: float) -> End:

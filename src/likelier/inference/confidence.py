@@ -5,12 +5,12 @@ edge; Newton's method on its equations, where the profile has one branch; the tr
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask, pairs_with
+from likelier.arrays import Floats, Ints, Mask, pairs_with, ranks_within
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.reference import critical_root
 from likelier.inference.sandwich import MOSTLY_SEEN, NO_SANDWICH, leverage_note
@@ -125,21 +125,24 @@ def _proved(request: Request) -> Pieces:
 
 
 def profile(request: Request, level: float) -> Intervals:
-    return intervals_at(request, critical_root(level, request.df) ** 2 / 2)
+    return intervals_at(request, request.drop(level))
 
 
 def intervals_at(request: Request, drop: Floats) -> Intervals:
     sets = sets_at(request, drop)
     found = finish(request, sets)
     # A set on a log scale that reaches 0 or infinity may go on with the other sign.
-    is_open = np.isin(np.arange(len(request)), sets.path[np.isinf(sets.ends).any(axis=1)])
+    is_open = np.isin(
+        np.arange(len(request)), sets.path[np.isinf(sets.ends[:, request.sides]).any(axis=1)]
+    )
     if len(own := np.flatnonzero((request.sign != 0) & is_open)):
         assert isinstance(request.quantities, Selection)
         source, items = request.quantities.source, request.quantities.items[request.items[own]]
         plain = Request.at(request.solution, source, items, request.problems[own])
+        plain = replace(plain, side=request.side)
         again = finish(plain, sets_at(plain, drop[own]))
         for place, k in enumerate(own.tolist()):
-            if (again.ends[place] * request.sign[k] < 0).any():
+            if (again.ends[place, request.sides] * request.sign[k] < 0).any():
                 found.ends[k] = again.ends[place]
                 _copy_entry(again.notes, place, found.notes, k)
                 _copy_entry(again.pieces, place, found.pieces, k)
@@ -154,6 +157,9 @@ def _copy_entry(source: dict[int, Entry], place: int, target: dict[int, Entry], 
 
 def finish(request: Request, sets: Pieces) -> Intervals:
     """Go back to the user's scale, and say why any end is missing."""
+    if request.side:
+        sets = sets[ranks_within(sets.path, -request.side * sets.ends[:, 0]) == 0]
+        sets.evidence[:, ~request.sides] = Evidence.BOUND
     n, items = len(request), request.items[sets.path]
     exact = np.column_stack([request.quantities.is_exact(sets.x[:, k], items) for k in (0, 1)])
     evidence = np.where(
@@ -164,7 +170,8 @@ def finish(request: Request, sets: Pieces) -> Intervals:
     rounded = request.scales[sets.path].natural(np.copysign(np.inf, sets.ends).T).T
     missing = (evidence == Evidence.NOT_FOUND) & ~beyond
     shown = np.where(beyond, rounded, np.where(missing, np.nan, reached)) + 0.0
-    beyond &= np.isfinite(sets.ends)
+    shown = np.where(request.sides, shown, request.open_ends[sets.path])
+    beyond &= np.isfinite(sets.ends) & request.sides
     bounds = np.searchsorted(sets.path, np.arange(n + 1))
     first, after = bounds[:-1], bounds[1:]
     ends, some = np.full((n, 2), np.nan), np.flatnonzero(after > first)
@@ -209,7 +216,8 @@ def _why(end: str, evidence: int, reached: float, out_of_range: bool) -> str:
 def wald(request: Request, level: float) -> Intervals:
     """The estimate plus and minus a multiple of its standard error, as the textbooks have it."""
     scales, se = request.scales, request.se
-    ends = request.estimate[:, None] + SIDES * critical_root(level, 1) * se[:, None]
+    ends = request.estimate[:, None] + SIDES * request.normal_quantile(level) * se[:, None]
+    ends = np.where(request.sides | np.isnan(ends), ends, request.open_ends)
     outside = ((ends[:, 0] < scales.low) | (ends[:, 1] > scales.high)) & (request.sign == 0)
     sandwich = request.solution.sandwich
     # The profile interval trusts the model's variance, so it is no remedy for a robust one.

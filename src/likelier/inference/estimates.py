@@ -12,6 +12,7 @@ import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask, first_that_holds, ranks_within
 from likelier.inference.redundancy import is_redundant
+from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
 from likelier.likelihood.quantities import Quantities, Selection
 from likelier.model.coordinates import PLAIN, Scales
@@ -84,6 +85,8 @@ class Request:
     estimates: Estimates
     keys: Ints | None = None
     """If they are parameters, their keys in the solution."""
+    side: float = 0.0
+    """-1 if only a lower limit is wanted, 1 if only an upper one, and 0 for both."""
 
     @classmethod
     def of(cls, solution: Solution, quantities: Quantities | None = None) -> "Request":
@@ -121,7 +124,7 @@ class Request:
 
     def __getitem__(self, chosen: Ints) -> "Request":
         keys = None if self.keys is None else self.keys[chosen]
-        own = self.problems[chosen], self.items[chosen], self.estimates[chosen], keys
+        own = self.problems[chosen], self.items[chosen], self.estimates[chosen], keys, self.side
         return Request(self.solution, self.quantities, *own)
 
     @property
@@ -147,13 +150,18 @@ class Request:
         return spread_of(self.solution.curvature.root, self.problems, slope)
 
     @np.errstate(all="ignore")
-    def covariance(self) -> Floats:
-        """Of the quantities of one problem, on the user's scale."""
+    def correlation(self) -> Floats:
+        """Of the quantities of one problem."""
         sandwich = self.solution.sandwich
         spread = self.directions if sandwich is None else self.directions @ sandwich.root
-        # Where the peak is not regular, a standard error is that which the profile shows.
-        natural = (self.se / lengths(spread))[:, None] * spread
-        return np.asarray(natural @ natural.T)
+        spread = spread / np.where(np.isnan(self.se), np.nan, lengths(spread))[:, None]
+        found = spread @ spread.T
+        return np.where(np.eye(len(found), dtype=bool) & ~np.isnan(found), 1.0, found)
+
+    @np.errstate(all="ignore")
+    def covariance(self) -> Floats:
+        """Where the peak is not regular, a standard error is that which the profile shows."""
+        return np.asarray(self.correlation() * self.se * self.se[:, None])
 
     @property
     def sign(self) -> Floats:
@@ -163,7 +171,7 @@ class Request:
         return np.zeros(len(self))
 
     def paths(self, drop: Floats, wanted: Mask | None = None) -> Paths:
-        wanted = ~self.estimates.recedes & (True if wanted is None else wanted)
+        wanted = ~self.estimates.recedes & self.sides & (True if wanted is None else wanted)
         return self.solution.paths(self.quantities, self.problems, self.items, drop, wanted)
 
     @property
@@ -184,11 +192,39 @@ class Request:
         """The degrees of freedom of each quantity's deviance."""
         found = np.ones(len(self), np.intp)
         for k in np.flatnonzero(self.estimates.kind == Kind.SUPPORT).tolist():
-            found[k] = 2 * self._edges_added(k)
+            found[k] = 2 * max(self._edges_added(k), 1)
         return found
 
+    @property
+    def sides(self) -> Mask:
+        """Whether the lower, and the upper, end is wanted."""
+        return np.asarray(-self.side != SIDES)
+
+    @property
+    def open_ends(self) -> Floats:
+        """Where each interval ends on a side that is not wanted: at the edge of the range."""
+        own, items = self.quantities, self.items
+        if self.sign.any() and isinstance(own, Selection):
+            items, own = own.items[items], own.source
+        return np.column_stack([own.scales.low[items], own.scales.high[items]])
+
+    def normal_quantile(self, level: float) -> float:
+        return float(critical_root(2 * level - 1 if self.side else level, 1))
+
+    def drop(self, level: float) -> Floats:
+        """The fall in each profile at its ends. A one-sided limit puts all the error in one tail,
+        where an estimate at an edge of the support has it already.
+        """
+        df = self.df
+        roots = critical_root(2 * level - 1 if self.side else level, df)
+        for k in np.flatnonzero((df > 1) & bool(self.side)).tolist():
+            roots[k] = critical_root(level, df[k]) if self._edges_added(k) else roots[k]
+        return roots**2 / 2
+
     def _edges_added(self, k: int) -> int:
-        """Errors at edges of the support add up in a width, but offset each other in a midpoint."""
+        """Errors at edges of the support add up in a width. In a midpoint they offset each other,
+        and none is counted.
+        """
         solution, problem = self.solution, self.problems[k : k + 1]
         peak, axes = solution.maximum[problem], solution.likelihood.parameters.unrotation
         slope = self.quantities(peak.x, self.items[k : k + 1], 1)[1][0] @ axes
@@ -197,7 +233,7 @@ class Request:
         slope *= np.abs(slope * sizes) > _NEGLIGIBLE * np.abs(slope * sizes).max()
         pull = slope * (solution.objective(peak.x, problem, 1).gradient[0] @ axes)
         signs = np.sign(pull[np.abs(pull) > _NEGLIGIBLE * np.abs(pull).max()])
-        return len(signs) if len(set(signs)) == 1 else 1
+        return len(signs) if len(set(signs)) == 1 else 0
 
 
 @np.errstate(all="ignore")

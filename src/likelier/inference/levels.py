@@ -72,14 +72,14 @@ class Levels:
         return complete.values([expr], x)[0]
 
     @np.errstate(all="ignore")
-    def quantile_of_count(self, family: Family, probability: float, rows: Rows) -> Floats:
+    def quantile_of_count(self, family: Family, probability: Floats, rows: Rows) -> Floats:
         """A mean of quantiles would not be whole, so a discrete variable averages the chance."""
         below, span = fn.exp(family.log_lower(_LIMIT)), family.responses
         each_row = np.ones(len(rows))
 
         def gap(limit: Floats, own: Ints) -> Floats:
             some = rows.take(own, np.array([0, len(own)])).with_columns({_LIMIT.name: limit})
-            return self.fitted(below, some) - probability
+            return self.fitted(below, some) - probability[own]
 
         return crossing(gap, (span.low - 1) * each_row, span.high * each_row, True)
 

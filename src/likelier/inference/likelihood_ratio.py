@@ -13,11 +13,16 @@ from likelier.inference.estimates import Kind, Request
 from likelier.inference.null import Null, maximum_under
 from likelier.inference.redundancy import redundant_directions
 from likelier.inference.reference import Reference
+from likelier.inference.score import score_statistic
 from likelier.inference.solution import Solution
-from likelier.likelihood.quantities import quantity_of
-from likelier.optimize.constraints import DEPENDENT_IF_CURVED, DEPENDENT_IF_LINEAR, constrained
+from likelier.optimize.constraints import (
+    DEPENDENT_IF_CURVED,
+    DEPENDENT_IF_LINEAR,
+    Equals,
+    constrained,
+)
 from likelier.optimize.endpoints import spread_of
-from likelier.optimize.matrices import conjugate, diagonal, dot, rank, rescaled
+from likelier.optimize.matrices import diagonal, rank, rescaled
 from likelier.optimize.tolerances import TIE
 
 _NO_CURVATURE = 1e-11
@@ -26,17 +31,30 @@ _NO_CURVATURE = 1e-11
 
 @dataclass
 class HypothesisTest:
-    """One hypothesis in each problem that has a maximum. NaN marks what was not verified."""
+    """Each item of some equations in each problem that has a maximum.
+
+    Arrays have an entry for each such pair, problem after problem. NaN marks what was not verified.
+    """
 
     solution: Solution
     equations: list[Equation]
 
+    @property
+    def conditions(self) -> list[Equation]:
+        """What is taken to hold under the alternative too."""
+        return []
+
+    @cached_property
+    def problems(self) -> Ints:
+        return self.solution.problems.repeat(len(self.equations[0].quantities))
+
+    @cached_property
+    def held(self) -> list[Equals]:
+        return [equation.held(len(self.problems)) for equation in self.equations]
+
     @cached_property
     def null(self) -> Null:
-        problems = self.solution.problems
-        return maximum_under(
-            self.solution, problems, [e.held(len(problems)) for e in self.equations]
-        )
+        return maximum_under(self.solution, self.problems, self.held)
 
     @cached_property
     def deviance(self) -> Floats:
@@ -47,7 +65,7 @@ class HypothesisTest:
     def direction(self) -> Floats:
         """The sign of left - right at the estimate, for the first equation."""
         first = self.equations[0]
-        level = first.quantities.values(self.null.unrestricted, 0 * self.solution.problems)
+        level = self.held[0].level(self.null.unrestricted)
         return np.asarray(first.sign * np.sign(level - first.target))
 
     @property
@@ -56,27 +74,23 @@ class HypothesisTest:
 
     @cached_property
     def _tolerance(self) -> float:
-        x, item = self.solution.maximum.x[self.solution.problems[:1]], np.zeros(1, np.intp)
+        x, item = self.solution.maximum.x[self.problems[:1]], np.zeros(1, np.intp)
         bends = [equation.quantities(x, item)[2] for equation in self.equations]
         curved = any(bend is not None and bend.any() for bend in bends)
         return 10 * DEPENDENT_IF_CURVED if curved else DEPENDENT_IF_LINEAR
 
-    def _slopes(self, x: Floats) -> Floats:
-        """Point by equation by coordinate."""
-        items = np.zeros(len(x), np.intp)
-        return np.stack(
-            [equation.quantities(x, items, 1)[1] for equation in self.equations], axis=1
-        )
+    def _slopes(self, x: Floats, members: Ints) -> Floats:
+        """Member by equation by coordinate."""
+        return np.stack([e.quantity(x, e.items[members], 1)[1] for e in self.held], axis=1)
 
     def _independent(self, k: int) -> int:
         """The number of equations that do not follow from the others."""
         if len(self.equations) == 1:
             return 1
-        problem = self.solution.problems[k]
+        problem = self.problems[k]
         x = self.null.maximum.x[k] if self.null.found[k] else self.solution.maximum.x[problem]
-        return rank(
-            self._slopes(x[None])[0] * self.solution.objective.space.unit[problem], self._tolerance
-        )
+        (slopes,) = self._slopes(x[None], np.array([k]))
+        return rank(slopes * self.solution.objective.space.unit[problem], self._tolerance)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -87,39 +101,39 @@ class HypothesisTest:
         separation, do not count. The Jacobian of the arguments shows those of a formula. The
         information shows those of a family, as when a mixture loses a component.
         """
-        solution, found = self.solution, np.zeros(len(self.solution.problems), np.intp)
-        likelihood, problems = solution.likelihood, solution.problems
+        solution, found = self.solution, np.zeros(len(self.problems), np.intp)
+        likelihood, problems = solution.likelihood, self.problems
         ordinary = solution.curvature.regular[problems] & ~solution.has_cone[problems]
         odd = np.flatnonzero(~(ordinary & likelihood.structure.unimodal))
         if not len(odd):
             return found
         problems, objective = problems[odd], likelihood.objective
-        generic, _ = redundant_directions(solution, problems)
+        distinct, place = np.unique(problems, return_inverse=True)
+        generic = redundant_directions(solution, distinct)[0][place]
         best = np.where(self.null.found[odd, None], self.null.maximum.x[odd], generic)
         if likelihood.structure.sensitivity(generic[:1], problems[:1]) is None:
-            found[odd] = self._flats_at(best, generic, problems)
+            found[odd] = self._flats_at(best, generic, odd)
             return found
-        held = [equation.held(len(odd)) for equation in self.equations]
-        null = constrained(objective.space, generic, problems, held)[0]
-        found[odd] = self._flats_at(null, generic, problems)
+        null = constrained(objective.space, generic, problems, [e[odd] for e in self.held])[0]
+        found[odd] = self._flats_at(null, generic, odd)
         # A far null can put that point where the data are saturated or impossible. A direction
         # that truly means nothing is flat at the null's own maximum too.
         if len(own := np.flatnonzero((found[odd] > 0) & self.null.found[odd])):
-            there = self._flats_at(best[own], generic[own], problems[own])
+            there = self._flats_at(best[own], generic[own], odd[own])
             found[odd[own]] = there.clip(0, found[odd[own]])
         return found
 
-    def _flats_at(self, null: Floats, generic: Floats, problems: Ints) -> Ints:
+    def _flats_at(self, null: Floats, generic: Floats, members: Ints) -> Ints:
         """The information has no fewer flat directions than the Jacobian, and no more than the
         data's own scores. It is costly, so it is found only where those two differ.
         """
-        likelihood = self.solution.likelihood
+        likelihood, problems = self.solution.likelihood, self.problems[members]
 
         def count(matrix: Callable[[Floats, Ints], Floats | None], own: Ints) -> Floats:
             under, whole = (matrix(x[own], problems[own]) for x in (null, generic))
             if whole is None or under is None:
                 return np.full((len(own), 2), np.nan)
-            return self._nullities(under, whole, null[own], problems[own])
+            return self._nullities(under, whole, null[own], members[own])
 
         everyone = np.arange(len(problems))
         fewest = count(likelihood.structure.sensitivity, everyone)
@@ -134,13 +148,14 @@ class HypothesisTest:
         lost = np.where((larger > 0) | np.isnan(by_formula), larger, by_formula)
         return np.asarray(np.nan_to_num(lost), dtype=np.intp)
 
-    def _nullities(self, under: Floats, whole: Floats, null: Floats, problems: Ints) -> Floats:
+    def _nullities(self, under: Floats, whole: Floats, null: Floats, members: Ints) -> Floats:
         """The numbers of flat directions under the null and without it, or NaN."""
-        likelihood, found = self.solution.likelihood, np.full((len(problems), 2), np.nan)
+        likelihood, problems = self.solution.likelihood, self.problems[members]
+        found = np.full((len(problems), 2), np.nan)
         size = np.maximum(np.abs(diagonal(whole)), np.abs(diagonal(under)))
         scale = np.where(size > 0, size**-0.5, likelihood.objective.space.unit[problems])
         under, whole = rescaled(under, scale), rescaled(whole, scale)
-        slopes, free = self._slopes(null) * scale[:, None], likelihood.parameters.free
+        slopes, free = self._slopes(null, members) * scale[:, None], likelihood.parameters.free
         for k in range(len(problems)):
             if np.isfinite(whole[k].sum() + under[k].sum() + slopes[k].sum()):
                 held = self._nullity(under[k], slopes[k], free)
@@ -161,20 +176,21 @@ class HypothesisTest:
     @cached_property
     def _edges(self) -> Ints:
         """How many degrees of freedom are added by estimates at an edge of the support."""
-        solution, problems = self.solution, self.solution.problems
+        solution, problems = self.solution, self.problems
         if not solution.likelihood.structure.binding(solution.maximum[problems], problems)[0].any():
             return np.zeros(len(problems), np.intp)
         counts = np.array([Request.of(solution, e.quantities).df for e in self.equations])
         return np.asarray(counts[0] - 1 if len(counts) == 1 else (counts > 1).sum(axis=0))
 
-    def df(self, k: int) -> int:
-        """The parameters that the null removes. One at an edge of the support counts twice.
+    def removed(self, k: int) -> int:
+        """The parameters that the null removes. One at an edge of the support counts twice."""
+        return self._independent(k) + int(self._extra_flats[k]) + int(self._edges[k])
 
-        A quantity that is not identified may still be bounded. A null beyond those bounds costs
+    def df(self, k: int) -> int:
+        """A quantity that is not identified may still be bounded. A null beyond those bounds costs
         likelihood, and is tested as its interval is found, with one degree of freedom.
         """
-        found = self._independent(k) + int(self._extra_flats[k]) + int(self._edges[k])
-        return max(found, int(self.deviance[k] > 10 * TIE))
+        return max(self.removed(k), int(self.deviance[k] > 10 * TIE))
 
     def vanishing(self, k: int) -> int:
         """How many parameters mean nothing once the null holds.
@@ -194,10 +210,9 @@ class HypothesisTest:
         method = self.solution.likelihood.method
         if method is None or method.fixed is None:
             return False
-        x = self.solution.likelihood.centre(self.solution.problems[:1])
-        return bool(
-            self._slopes(x + generic_step(np.eye(x.shape[1])))[..., method.fixed.coordinates].any()
-        )
+        x = self.solution.likelihood.centre(self.problems)
+        slopes = self._slopes(x + generic_step(np.eye(x.shape[1])), np.arange(len(x)))
+        return bool(slopes[..., method.fixed.coordinates].any())
 
     @property
     def on_boundary(self) -> int:
@@ -209,17 +224,18 @@ class HypothesisTest:
     @cached_property
     def wald(self) -> Floats:
         if self.solution.sandwich is not None:
-            return np.array([self.robust[0]])
+            return np.array([statistic for statistic, _ in self.robust])
         return np.asarray((self._linearised[1] ** 2).sum(axis=1))
 
     @cached_property
-    def robust(self) -> tuple[float, float]:
+    def robust(self) -> list[tuple[float, float]]:
         """The sandwich's Wald statistic, and the least share that it sees of a tested variance."""
-        (directions,), (gap,) = self._linearised
-        if self.solution.sandwich is None or np.isnan(gap).any():
-            return np.nan, np.nan
-        basis = np.linalg.svd(directions, full_matrices=False)[2][: self._independent(0)]
-        return self.solution.sandwich.wald(basis, gap)
+        sandwich, found = self.solution.sandwich, [(np.nan, np.nan)] * len(self.problems)
+        for k, (directions, gap) in enumerate(zip(*self._linearised, strict=True)):
+            if sandwich is not None and not np.isnan(gap).any():
+                basis = np.linalg.svd(directions, full_matrices=False)[2][: self._independent(k)]
+                found[k] = sandwich.wald(basis, gap)
+        return found
 
     @cached_property
     def _linearised(self) -> tuple[Floats, Floats]:
@@ -227,14 +243,11 @@ class HypothesisTest:
 
         Both are in standard errors, on the scale that the equations were written in.
         """
-        solution, problems = self.solution, self.solution.problems
+        solution, problems = self.solution, self.problems
         gaps, spreads, regular = [], [], np.ones(len(problems), bool)
-        for equation in self.equations:
-            difference = quantity_of(
-                equation.left - equation.right, solution.likelihood.parameters, natural=True
-            )
-            regular &= Request.of(solution, difference).estimates.kind == Kind.REGULAR
-            level, slope, _ = difference(self.null.unrestricted, 0 * problems, 1)
+        for equation, held in zip(self.equations, self.held, strict=True):
+            regular &= Request.of(solution, equation.difference).estimates.kind == Kind.REGULAR
+            level, slope, _ = equation.difference(self.null.unrestricted, held.items, 1)
             gaps.append(level)
             spreads.append(spread_of(solution.curvature.root, problems, slope))
         gap, spread = np.stack(gaps, axis=1), np.stack(spreads, axis=1)
@@ -247,13 +260,8 @@ class HypothesisTest:
         return spread, step
 
     @cached_property
-    @np.errstate(all="ignore")
     def score(self) -> Floats:
-        solution, problems, null = self.solution, self.solution.problems, self.null
-        x = np.where(null.found[:, None], null.maximum.x, solution.maximum.x[problems])
-        information = solution.likelihood.information(x, problems)
-        gradient = solution.objective(x, problems, 1).gradient
+        solution, null = self.solution, self.null
+        x = np.where(null.found[:, None], null.maximum.x, solution.maximum.x[self.problems])
         usable = null.found & (self.on_boundary == 0) & ~null.maximum.smoothed
-        held = ~solution.likelihood.parameters.free | (diagonal(information) == 0)
-        basis = conjugate(information, held)
-        return np.where(usable & basis.definite, dot(gradient, basis.solve(gradient)), np.nan)
+        return np.where(usable, score_statistic(solution, x, self.problems), np.nan)

@@ -111,7 +111,7 @@ def _refer(test: HypothesisTest, k: int, root: float, side: float, method: str) 
         return replace(found, note=why_no_reference(test.on_boundary, test.vanishing(k)))
     note = boundary_note(reference) if test.on_boundary else ""
     if test.solution.sandwich is not None:
-        note = f"{note} {leverage_note(test.robust[1])}".strip()
+        note = f"{note} {leverage_note(test.robust[k][1])}".strip()
     if not side:
         pvalue = reference.tail(root**2)
     elif test.on_boundary or df > 1:
@@ -126,14 +126,18 @@ def _calibrate(
 ) -> Decision:
     if not math.isfinite(found.statistic) or found.df < 1:
         return found
-    solution, null = test.solution, [equation.held(1) for equation in test.equations]
+    solution, null = test.solution, [equation[k : k + 1] for equation in test.held]
     x = test.null.maximum.x[k]
-    simulated = simulated_roots(solution.likelihood, solution.problems[k], x, null, simulation)
+    simulated = simulated_roots(solution.likelihood, test.problems[k], x, null, simulation)
     sign = test.equations[0].sign
     roots = sign * simulated.roots
+    if conditions := [equation.held(1) for equation in test.conditions]:
+        # The seed makes the same data sets again.
+        given = simulated_roots(solution.likelihood, test.problems[k], x, conditions, simulation)
+        roots = np.sqrt(np.maximum(roots**2 - given.roots**2, 0))
     if side:
         pvalue = upper_tail(side * roots, side * found.root)
-    elif found.reference == Reference.of(1):
+    elif found.reference == Reference.of(1) and len(test.equations) == 1:
         pvalue = min(2 * min(simulated.tail(s, sign * found.root) for s in (-1, 1)), 1.0)
     else:
         pvalue = upper_tail(np.abs(roots), math.sqrt(found.statistic))

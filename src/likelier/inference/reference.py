@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from likelier.algebra import constant
 from likelier.arrays import Floats, Ints
 from likelier.errors import ModelError
+from likelier.special.incomplete import gamma_tails
 
 
 def probability(value: Any, name: str) -> float:
@@ -60,6 +62,15 @@ class Reference:
 
     def tail(self, statistic: float) -> float:
         return sum(weight * chi_square_tail(statistic, df) for df, weight in self.weights)
+
+    def log_tail(self, statistic: float) -> float:
+        """For a statistic above 0. It stays finite where the tail itself underflows."""
+        logs = [
+            math.log(weight) + gamma_tails(df / 2, constant(math.log(statistic / df)))[1].value
+            for df, weight in self.weights
+            if df
+        ]
+        return float(np.logaddexp.reduce(logs))
 
     def __str__(self) -> str:
         dfs = [str(df) for df, _ in self.weights]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from likelier.arrays import Floats, Ints
-from likelier.inference.calibration import NEAR_PEAK, calibrated, ends_at
+from likelier.inference.calibration import NEAR_PEAK, calibrated_where, ends_at
 from likelier.inference.confidence import Intervals
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.likelihood_ratio import HypothesisTest
@@ -74,22 +74,14 @@ def _bordered(matrices: Floats, column: Floats, row: Floats) -> tuple[Floats, Fl
 
 def rstar(request: Request, level: float) -> Intervals:
     modified = Modified(request.solution)
-    usable = modified.applies(request)
-    ends = np.full((len(request), 2), np.nan)
-    notes = dict.fromkeys(np.setdiff1d(np.arange(len(request)), usable).tolist(), NOT_REGULAR)
-    if len(usable):
-        found = calibrated(request[usable], level, modified, 1e-4)
-        ends[usable] = found.ends
-        notes |= {int(usable[k]): note for k, note in found.notes.items()}
-    return Intervals(ends, {}, notes)
+    return calibrated_where(modified.applies(request), NOT_REGULAR, request, level, modified)
 
 
 def modified_root(test: HypothesisTest) -> Floats:
     """r* for a single equation in each problem, or NaN where it does not apply."""
     (equation,) = test.equations
     modified = Modified(test.solution)
-    problems = test.solution.problems
-    request = Request.at(test.solution, equation.quantities, 0 * problems, problems)
+    request = Request.at(test.solution, equation.quantities, test.held[0].items, test.problems)
     root, found = equation.sign * test.signed_root, np.full(len(request), np.nan)
     usable = modified.applies(request)
     if len(far := usable[(np.abs(root[usable]) >= NEAR_PEAK) & np.isfinite(root[usable])]):

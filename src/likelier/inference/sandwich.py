@@ -30,6 +30,8 @@ class Sandwich:
     """Its product with its transpose is the robust covariance."""
     seen: Floats
     """What that covariance would be on average, if the model's were right."""
+    clusters: int
+    """How many there are, or 0 if each unit stands alone."""
 
     @classmethod
     def of(
@@ -37,11 +39,11 @@ class Sandwich:
     ) -> "Sandwich":
         """`axes` is a root of the model's covariance at the maximum `x`."""
         units, size = likelihood.contributions(x, 0, 1), axes.shape[1]
+        count = 0 if cluster is None else int(cluster.max()) + 1
         if cluster is None:
             cluster, copies, correction = np.arange(len(units.weights)), units.weights, 1.0
         else:
-            copies = np.ones(count := int(cluster.max()) + 1)
-            correction = count / (count - 1)
+            copies, correction = np.ones(count), count / (count - 1)
         totals = np.zeros((len(copies), size))
         np.add.at(totals, cluster, units.scores @ axes * units.weights[:, None])
         influence = totals * np.sqrt(correction / copies)[:, None]
@@ -50,7 +52,7 @@ class Sandwich:
             sizes, directions = np.linalg.eigh(axes.T @ units.unreplicated @ axes)
             influence = np.vstack([influence, (directions * np.sqrt(np.abs(sizes))).T])
         root = np.transpose(np.linalg.qr(influence, mode="r"))
-        return cls(root, correction * (np.eye(size) - missed))
+        return cls(root, correction * (np.eye(size) - missed), count)
 
     def share_seen(self, directions: Floats) -> Floats:
         return np.asarray(

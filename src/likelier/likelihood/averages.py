@@ -7,12 +7,22 @@ get a trapezoid rule, whose step is halved until that changes nothing at the est
 
 import functools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from likelier.algebra import UNIT, Expr, Range, differentiate, fn, substitute, symbol, walk
+from likelier.algebra import (
+    POSITIVE,
+    UNIT,
+    Expr,
+    Range,
+    differentiate,
+    fn,
+    is_linear,
+    substitute,
+    symbol,
+    walk,
+)
 from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import ModelError
 from likelier.families import Family
@@ -41,22 +51,10 @@ _WIDTH, _REACH = 4.0, (2.0, 4.5)
 _VALUE = symbol("value")
 
 
-def _is_linear(expr: Expr, variables: Sequence[Expr]) -> bool:
-    names = {v.name for v in variables}
-    steps = [
-        n
-        for n in walk([expr])
-        if n.function and not n.function.partials and n.function is not fn.where
-    ]
-    return not any(
-        e.symbols & names for e in [*steps, *(differentiate([expr], v)[0] for v in variables)]
-    )
-
-
 def _merged(exprs: list[Expr], normal: list[Expr]) -> list[Expr]:
     """With one normal variable in place of any that occur only in the same linear part."""
-    is_linear = functools.cache(lambda node: _is_linear(node, normal))
-    for node in filter(is_linear, walk(exprs, is_linear)):
+    linear = functools.cache(lambda node: is_linear(node, normal))
+    for node in filter(linear, walk(exprs, linear)):
         elsewhere = set(walk(exprs, {node}.__contains__))
         if len(own := [v for v in normal if v.name in node.symbols and v not in elsewhere]) > 1:
             spread = fn.sqrt(sum((differentiate([node], v)[0] ** 2 for v in own), fn.ZERO))
@@ -79,9 +77,9 @@ def _reduced(exprs: list[Expr], hierarchy: Hierarchy) -> tuple[list[Expr], list[
             continue
         by_value = substitute(exprs, {latent.value: _VALUE})
         low, high = family.support() if family else (fn.ZERO, fn.ZERO)
-        if family is None and all(_is_linear(expr, [v]) for expr in exprs):
+        if family is None and all(is_linear(expr, [v]) for expr in exprs):
             exprs = substitute(exprs, {v: 0.0})
-        elif family and all(v.name not in e.symbols and _is_linear(e, [_VALUE]) for e in by_value):
+        elif family and all(v.name not in e.symbols and is_linear(e, [_VALUE]) for e in by_value):
             exprs = substitute(by_value, {_VALUE: family.expectation()})
         else:
             exprs = [fn.times(fn.exp(latent.prior), e) for e in exprs] if family else exprs
@@ -157,14 +155,8 @@ def _on_nodes(
 
 
 class _Average(Quantities):
-    def __init__(self, nodes: _Nodes, allowed: Range) -> None:
-        self._nodes, count = nodes, nodes.rows.n_groups
-        self._sums: Quantities = SumOverRows(nodes.exprs[0], nodes.rows, PLAIN, allowed)
-        if allowed == UNIT:
-            self._sums = Share(nodes.exprs[0], nodes.exprs[1], nodes.rows)
-        elif allowed.low == 0:
-            self._sums = Selection(self._sums, np.arange(count), np.ones(count))
-        self.scales = self._sums.scales
+    def __init__(self, nodes: _Nodes, sums: Quantities) -> None:
+        self._nodes, self._sums, self.scales = nodes, sums, sums.scales
 
     def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
         return self._sums(x, items, order)
@@ -180,7 +172,25 @@ def averaged(expr: Expr, hierarchy: Hierarchy, rows: Rows, allowed: Range, x: Fl
     exprs, left = _reduced([expr, 1 - expr] if allowed == UNIT else [expr], hierarchy)
     if not left:
         return at_each_row(exprs[0], rows, allowed)
-    return _Average(_on_nodes(exprs, left, hierarchy, rows, x), allowed)
+    nodes = _on_nodes(exprs, left, hierarchy, rows, x)
+    sums: Quantities = SumOverRows(nodes.exprs[0], nodes.rows, PLAIN, allowed)
+    if allowed == UNIT:
+        sums = Share(nodes.exprs[0], nodes.exprs[1], nodes.rows, UNIT)
+    elif allowed.low == 0:
+        sums = Selection(sums, np.arange(len(rows)), np.ones(len(rows)))
+    return _Average(nodes, sums)
+
+
+@np.errstate(all="ignore")
+def ratio_of_averages(
+    above: Expr, below: Expr, hierarchy: Hierarchy, rows: Rows, x: Floats
+) -> Quantities:
+    """A population's hazard is one. The frailest leave first, so it is no average of hazards."""
+    exprs, left = _reduced([above, below], hierarchy)
+    if not left:
+        return at_each_row(exprs[0] / exprs[1], rows, POSITIVE)
+    nodes = _on_nodes(exprs, left, hierarchy, rows, x)
+    return _Average(nodes, Share(nodes.exprs[0], nodes.exprs[1], nodes.rows, POSITIVE))
 
 
 class AverageQuantile(Quantities):
@@ -188,10 +198,10 @@ class AverageQuantile(Quantities):
 
     @np.errstate(all="ignore")
     def __init__(
-        self, family: Family, probability: float, hierarchy: Hierarchy, rows: Rows, x: Floats
+        self, family: Family, probability: Expr, hierarchy: Hierarchy, rows: Rows, x: Floats
     ) -> None:
         self.scales = Scales.of([PLAIN], [family.responses])[np.zeros(len(rows), np.intp)]
-        self._probability, self._discrete = probability, family.discrete
+        self._probability, self._discrete = rows.values([probability])[0], family.discrete
         (typical,) = rows.values([hierarchy.typical(family.quantile(probability))], x[None])
         # The limit is one more coordinate, so that the kernel gives the derivatives in it too.
         exprs, left = _reduced([fn.exp(family.log_lower(coordinate(len(x))))], hierarchy)
@@ -206,7 +216,7 @@ class AverageQuantile(Quantities):
     def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
         def gap(limit: Floats, own: Ints) -> Floats:
             below = self._below.values(np.column_stack([x[own], limit]), items[own])
-            return below - self._probability
+            return below - self._probability[items[own]]
 
         scales = self.scales[items]
         limit = crossing(gap, scales.low - self._discrete, scales.high, self._discrete)

@@ -133,11 +133,15 @@ class Selection(Quantities):
 
 
 class Share(Quantities):
-    """For each group of some rows, the share of one sum in the total of two, as log odds."""
+    """For each group of some rows, the log of one sum over another.
 
-    def __init__(self, part: Expr, rest: Expr, rows: Rows) -> None:
+    That is the scale of their ratio if the range is positive, and of the first one's share in their
+    total if it is from 0 to 1.
+    """
+
+    def __init__(self, part: Expr, rest: Expr, rows: Rows, allowed: Range = UNIT) -> None:
         groups = np.arange(rows.n_groups)
-        self.scales = Scales.of([scale_for(UNIT)], [UNIT])[0 * groups]
+        self.scales = Scales.of([scale_for(allowed)], [allowed])[0 * groups]
         sums = SumOverRows(part, rows), SumOverRows(rest, rows)
         self._logs = [Selection(each, groups, np.ones(len(groups))) for each in sums]
 

@@ -69,10 +69,14 @@ class LevelEncoder:
         cells = cls(columns, levels, np.zeros(0, np.intp))._cells(source)
         return cls(columns, levels, np.unique(cells) if columns[1:] else np.arange(len(levels[0])))
 
-    def labels(self, separator: str = ", ") -> list[str]:
+    @property
+    def combinations(self) -> list[tuple[str, ...]]:
         codes = np.unravel_index(self.cells, [len(levels) for levels in self.levels])
         parts = [[levels[i] for i in c] for levels, c in zip(self.levels, codes, strict=True)]
-        return [separator.join(cell) for cell in zip(*parts, strict=True)]
+        return list(zip(*parts, strict=True))
+
+    def labels(self, separator: str = ", ") -> list[str]:
+        return [separator.join(cell) for cell in self.combinations]
 
     def _cells(self, source: Source) -> Ints:
         codes = [source.codes(c, lv) for c, lv in zip(self.columns, self.levels, strict=True)]
@@ -127,7 +131,7 @@ class TermEncoder:
         found: list[Columns] = []
         width = 0
         for term, full in self.pieces:
-            choices = [self._choices(variable, variable in full) for variable in term]
+            choices = [self.choices(variable, variable in full) for variable in term]
             # As in R, the first variable of an interaction changes fastest.
             labels = [":".join(c[::-1]) for c in itertools.product(*choices[::-1])]
             check_parameter_count(width + len(labels))
@@ -148,7 +152,8 @@ class TermEncoder:
             width += len(labels)
         return found
 
-    def _choices(self, variable: Factor | Numeric | Spline, full: bool) -> list[str]:
+    def choices(self, variable: Factor | Numeric | Spline, full: bool) -> list[str]:
+        """The labels of a variable's columns."""
         if isinstance(variable, Numeric):
             return [variable.label]
         if isinstance(variable, Spline):

@@ -61,6 +61,11 @@ class Layout:
     def rewrite(self, exprs: Sequence[Expr]) -> list[Expr]:
         return substitute(_centred(exprs, self.centrings), self.meaning)
 
+    def predictor_of(self, key: Expr) -> Predictor:
+        """That of a sub-model or an indexed parameter."""
+        (name,) = self.meaning[key].symbols
+        return self.predictors[name]
+
     def designs(self, symbols: Collection[Symbol], source: Source) -> dict[str, Design]:
         """The designs that these symbols need, for any rows."""
         found: dict[str, Design] = {}

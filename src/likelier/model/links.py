@@ -20,5 +20,10 @@ def link_of(argument: Expr, response: Response) -> tuple[str, Expr]:
         if factor.is_estimated or extent(factor, response.known).low < 0:
             break
         argument = rest
-    found = ((link, fn.inside(argument, *inverse)) for link, inverse in _LINKS.items())
+    return split_link(argument)
+
+
+def split_link(expr: Expr) -> tuple[str, Expr]:
+    """The link whose inverse is the outermost function, and what that is applied to."""
+    found = ((link, fn.inside(expr, *inverse)) for link, inverse in _LINKS.items())
     return next((link, inner) for link, inner in found if inner is not None)

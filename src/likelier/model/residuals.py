@@ -33,15 +33,20 @@ def pearson_residuals(response: Response, rows: Rows, fitted: Fitted) -> Floats:
         )
 
 
+def covered_tails(response: Response) -> list[Expr]:
+    """The log of each tail where a response's probability starts, and where it ends."""
+    family, low, high = response.family, response.low, response.high
+    start = fn.where(fn.equal(low, high), family.just_below(low), low)
+    return [*family.log_tails(start), *family.log_tails(high)]
+
+
 def quantile_residuals(
     response: Response, rows: Rows, x: Floats, rng: np.random.Generator
 ) -> Floats:
     """Normal scores of a point in the probability that each row covers (Dunn and Smyth, 1996)."""
     from scipy.special import ndtri_exp
 
-    family, low, high = response.family, response.low, response.high
-    start = fn.where(fn.equal(low, high), family.just_below(low), low)
-    tails = rows.values([*family.log_tails(start), *family.log_tails(high)], x)
+    tails = rows.values(covered_tails(response), x)
     share = rng.random(len(rows))
     lower, upper = (
         np.logaddexp(np.log1p(-share) + tails[k], np.log(share) + tails[k + 2]) for k in (0, 1)

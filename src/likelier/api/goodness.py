@@ -1,0 +1,138 @@
+"""Whether a model fits: the table of tests, and the notes that come unasked."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from likelier.api import wording
+from likelier.api.tables import described_table
+from likelier.arrays import Floats, Ints, spread_out
+from likelier.errors import listing
+from likelier.inference.bootstrap import Simulation
+from likelier.inference.goodness import Goodness, Verdict
+from likelier.inference.pvalues import failure_note
+from likelier.inference.reference import chi_square_tail
+from likelier.model.bound import Model
+from likelier.model.misfit import (
+    ANDERSON_DARLING,
+    PEARSON,
+    Misfit,
+    at_points,
+    has_known_errors,
+    statistics_for,
+)
+from likelier.model.response import Response
+from likelier.render import digits
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CLEARLY = 0.001
+_NEVER_BY_CHANCE, _WORTH_SIMULATING = 6.0, 2.0
+"""Anderson-Darling statistics. The first has a p-value of 0.001 if no parameter was estimated, and
+estimating them makes it smaller."""
+_MATERIAL = 0.01
+"""That statistic for each row. Enough rows would show a misfit that is too slight to matter."""
+_ROWS_SCREENED = 5000
+_ROWS_FOR_EACH_PARAMETER = 10
+_CONFIRMATION = Simulation(999, 0)
+
+
+def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None) -> "pd.DataFrame":
+    import pandas as pd
+
+    count = goodness.affordable_simulations if simulations is None else simulations
+    simulation, model = Simulation.of(count, seed), goodness.model
+    found = goodness.verdicts(list(goodness.statistics), simulation)
+    frame = pd.DataFrame(
+        [(each.statistic, each.df, each.pvalue) for each in found.values()],
+        pd.Index(list(found), name="test"),
+        ["statistic", "df", "pvalue"],
+    )
+    notes = [
+        wording.sentences(_how(verdict), _scope(model, goodness.statistics[name]))
+        for name, verdict in found.items()
+    ]
+    description = wording.sentences(
+        "A small p-value is evidence against the model. A large one does not show it is right.",
+        "Rows with the same predictors are pooled." * goodness.is_pooled,
+        "Fitted values use each level's own effects." * model.has_latent,
+    )
+    simulated = simulation.count * any(each.simulated is not None for each in found.values())
+    options = {"simulations": simulations, "seed": seed}
+    return described_table(frame, "goodness", description, notes, options, simulated=simulated)
+
+
+def _how(verdict: Verdict) -> str:
+    if (simulated := verdict.simulated) is None:
+        return verdict.why_none
+    beyond = not (simulated >= verdict.statistic).any() and not np.isnan(verdict.pvalue)
+    return wording.sentences(
+        f"The p-value is from {len(simulated):,} simulations.",
+        "None was as far from its fit, so the true p-value may be far smaller." * beyond,
+        failure_note(simulated),
+    )
+
+
+def _scope(model: Model, responses: tuple[Response, ...]) -> str:
+    whole = all(response in responses for response in model.by_row)
+    return "" if whole else f"This is of {listing([each.label for each in responses])} alone."
+
+
+def chi_square(model: Model, x: Floats, nparams: Ints) -> tuple[Floats, Floats] | None:
+    """Its value and degrees of freedom in each group, if every response has known errors."""
+    if model.has_latent or not all(map(has_known_errors, model.responses)):
+        return None
+    misfit = Misfit(model.rows, at_points(x))
+    observed = (response.observed(model.rows) for response in model.responses)
+    count = np.sum([rows.total(np.ones(len(rows))) for rows in observed], axis=0)
+    return misfit(PEARSON, model.responses), count - nparams
+
+
+def chi_square_notes(model: Model, x: Floats, nparams: Ints) -> dict[int, str]:
+    """For each group that scatters clearly more than its known errors allow."""
+    if (found := chi_square(model, x, nparams)) is None:
+        return {}
+    return {
+        k: (
+            f"The model does not fit: chi-square is {value:,.1f} on {df:,.0f} df, and the p-value "
+            f"is {digits.pvalue(pvalue)}. Either the model is wrong or the errors are larger than "
+            "stated, so the intervals cannot be trusted. Look at the residuals, or estimate a "
+            "factor on the errors, as in sd=k*error."
+        )
+        for k, (value, df) in enumerate(np.column_stack(found).tolist())
+        if value > df >= 1 and (pvalue := chi_square_tail(value, int(df))) < _CLEARLY
+    }
+
+
+def shape_notes(goodness: Goodness) -> list[str]:
+    """For each response whose residuals clearly have the wrong distribution."""
+    model, notes = goodness.model, []
+    rows = model.rows.take(spread_out(model.rows.group, _ROWS_SCREENED))
+    size, misfit = rows.weights.sum(), replace(goodness.observed, rows=rows, patterns=None)
+    ample = model.nobs[0] >= _ROWS_FOR_EACH_PARAMETER * goodness.fitted.nparams[0]
+    if model.has_latent:
+        # Fitted effects would shrink the residuals. With a draw of them they keep their law.
+        drawn = goodness.levels.posterior.drawn(rows, np.random.default_rng(0))
+        misfit = replace(misfit, rows=drawn, fitted=at_points(goodness.levels.x[None]))
+    for response in statistics_for(model).get(ANDERSON_DARLING, ()):
+        (value,) = misfit(ANDERSON_DARLING, (response,))
+        if not value > max(_WORTH_SIMULATING, _MATERIAL * size):
+            continue
+        if (ample and value > _NEVER_BY_CHANCE) or _is_confirmed(goodness):
+            notes.append(
+                f"The model does not fit: {response.label} is not distributed as "
+                f"{response.family.name} says (Anderson-Darling test, p of {_CLEARLY} or less). "
+                "Look at the Q-Q plot and the residuals, and try another family or more terms."
+            )
+    return notes
+
+
+def _is_confirmed(goodness: Goodness) -> bool:
+    """By simulation, if that takes only a moment."""
+    quick = goodness.affordable_simulations >= _CONFIRMATION.count
+    if not quick or goodness.model.has_latent or len(goodness.model.by_row) > 1:
+        return False
+    (verdict,) = goodness.verdicts([ANDERSON_DARLING], _CONFIRMATION).values()
+    return verdict.pvalue <= _CLEARLY

@@ -1,0 +1,120 @@
+"""The tables that take a fit to a paper: terms, means, contrasts and goodness of fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from likelier.api.estimation import Estimation
+from likelier.api.goodness import goodness_table
+from likelier.api.hypotheses import test_method
+from likelier.api.intervals import choice, method_name, texts
+from likelier.api.marginal_means import Marginals, Question
+from likelier.api.terms import terms_table
+from likelier.choices import ADJUSTMENTS, TERM_METHODS, Adjustment, Method, TermMethod
+from likelier.errors import ModelError
+from likelier.inference.bootstrap import SIMULATIONS, Simulation
+from likelier.inference.confidence import DEFAULT_LEVEL
+from likelier.inference.reference import probability
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tabulation(Estimation):
+    """The part of a `Fit` that makes tables."""
+
+    def terms(
+        self, method: TermMethod = "lr", *, simulations: int = SIMULATIONS, seed: int | None = 0
+    ) -> "pd.DataFrame":
+        """A test of each term of each sub-model, after all others that do not contain it (type II).
+
+        The table is indexed like "mean.a:b", and has statistic, df and pvalue. An indexed parameter
+        is tested for being the same in every level. `method` is "lr", "wald" or "bootstrap".
+        """
+        chosen = choice(test_method(method), TERM_METHODS, "test of terms by the method")
+        simulation, caution = Simulation.of(simulations, seed), self._caution(chosen, joint=True)
+        with self._same_peak():
+            return terms_table(self._named, self._solution, chosen, simulation, caution)
+
+    def means(
+        self,
+        of: str | Sequence[str],
+        by: str | Sequence[str] = (),
+        what: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = DEFAULT_LEVEL,
+        method: Method = "profile",
+        simulations: int = SIMULATIONS,
+        seed: int | None = 0,
+    ) -> "pd.DataFrame":
+        """Marginal means: the columns `of` and `by`, then estimate, se, lower and upper.
+
+        Other factors are averaged with equal weights on the link's scale, numbers are at their
+        means, and the result is transformed back. A mean over an empty cell is NaN, with a note.
+
+        Args:
+            of: The factor, or factors, whose levels each get a row.
+            by: Others within whose levels that is done.
+            what: A name in the model. By default, the first with a sub-model or an index that
+                depends on those columns.
+            at: The value, or list of values, to give any column.
+            level, method, simulations, seed: As for `interval`.
+        """
+        asked = question(of, by, what, at, level, method, Simulation.of(simulations, seed))
+        with self._same_peak():
+            return self._marginals(asked, False).means()
+
+    def contrasts(
+        self,
+        of: str | Sequence[str],
+        by: str | Sequence[str] = (),
+        what: str | None = None,
+        adjust: Adjustment = "holm",
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = DEFAULT_LEVEL,
+        method: Method = "profile",
+        simulations: int = SIMULATIONS,
+        seed: int | None = 0,
+    ) -> "pd.DataFrame":
+        """Each later level's marginal mean against each earlier one's, or the slope of a number.
+
+        They are ratios under a log link, odds ratios under a logit link, and otherwise differences.
+        The table has the `by` columns, contrast, estimate, se, lower, upper, pvalue and adjusted.
+        `adjust` is "holm", "bonferroni", "fdr" or "none", and applies within each level of `by`.
+        The other options are those of `means`.
+        """
+        asked = question(of, by, what, at, level, method, Simulation.of(simulations, seed))
+        chosen = choice(adjust, ADJUSTMENTS, "adjustment")
+        with self._same_peak():
+            return self._marginals(asked, True).contrasts(chosen, self._caution(asked.method))
+
+    def _marginals(self, asked: Question, contrasted: bool) -> Marginals:
+        model = self._named.require_model("A table of means or contrasts")
+        return Marginals(model, self._solution, asked, contrasted)
+
+    def goodness(self, *, simulations: int | None = None, seed: int | None = 0) -> "pd.DataFrame":
+        """Tests of whether the model fits, with statistic, df and pvalue.
+
+        The rows are "pearson", "deviance" and "anderson-darling", those that apply. Wherever the
+        chi-square distribution does not hold, p-values are from data simulated from the fit. By
+        default there are 1,999 `simulations`, or fewer if each is costly. A note says how many.
+        """
+        return goodness_table(self._goodness, simulations, seed)
+
+
+def question(
+    of: str | Sequence[str],
+    by: str | Sequence[str],
+    what: str | None,
+    at: Mapping[str, Any] | None,
+    level: float,
+    method: str,
+    simulation: Simulation,
+) -> Question:
+    if at is not None and not isinstance(at, Mapping):
+        raise ModelError(f"at must map columns to values, as in {{'dose': 2}}, not be {at!r}.")
+    options = probability(level, "level"), method_name(method), simulation
+    return Question(texts(of), texts(() if by is None else by), what, at or {}, *options)

@@ -1,0 +1,157 @@
+"""Statistics of how far data lie from their fitted distributions, for each group of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from likelier.algebra import Expr, has_latent, symbol
+from likelier.arrays import Floats, Ints, renumbered
+from likelier.model.bound import Model
+from likelier.model.grouping import combinations
+from likelier.model.residuals import covered_tails, pearson_residuals
+from likelier.model.response import Response
+from likelier.model.rows import Rows
+
+PEARSON, DEVIANCE, ANDERSON_DARLING = "pearson", "deviance", "anderson-darling"
+_POINTS = 8
+"""That stand for the stretch of probability which a count or a censored value covers."""
+_ON_EDGE = np.log(1e-6)
+
+FittedAt = Callable[[Expr, Rows], Floats]
+"""Gives the fitted value of an expression in some rows."""
+
+
+def at_points(x: Floats) -> FittedAt:
+    """With no latent variables, given one point for each group."""
+    return lambda expr, rows: rows.values([expr], x)[0]
+
+
+def has_known_errors(response: Response) -> bool:
+    """Whether it is a measurement whose variance is given, and is the same whatever the mean."""
+    family, saturated = response.family, response.family.saturated(response.low)
+    if family.discrete or response.censored or saturated is None:
+        return False
+    return not any(e.is_estimated or has_latent(e) for e in saturated.expressions)
+
+
+def is_yes_or_no(model: Model) -> bool:
+    """Whether each row is one trial."""
+    response, *others = model.responses
+    low, high = response.family.support()
+    if others or response.censored or not response.family.discrete or not low.equals(0):
+        return False
+    return model.rows.is_data(high) and bool(model.rows.values([high])[0].max() == 1)
+
+
+def statistics_for(model: Model) -> dict[str, tuple[Response, ...]]:
+    """The statistics that say something about a model, and the responses that each is summed over.
+
+    Fitting a spread fixes the sum of squares, so a continuous response has the first two only if
+    its errors are known. Counts have the third only if their family has a shape of its own to fit.
+    """
+    counts = [r for r in model.responses if r.family.discrete and not r.censored]
+    summed = [r for r in model.responses if r in counts or has_known_errors(r)]
+    rigid = [r for r in counts if sum(a.is_estimated for a in r.arguments) < 2]
+    found = {
+        PEARSON: summed,
+        DEVIANCE: [r for r in summed if r.family.saturated(r.low)],
+        ANDERSON_DARLING: [r for r in model.by_row if r not in rigid],
+    }
+    return {name: tuple(own) for name, own in found.items() if own}
+
+
+def patterns_of(model: Model) -> Ints:
+    """Each row's combination of predictors."""
+    specification, table = model.layout.specification, model.table
+    columns = specification.columns_in(specification.arguments)
+    codes = [
+        table.labels(name).codes
+        if name in specification.label_columns or not table.is_numeric(name)
+        else np.unique(table.numbers(name), return_inverse=True)[1]
+        for name in sorted(columns)
+    ]
+    return combinations([np.zeros(len(table), np.intp), *codes])[0]
+
+
+@dataclass(frozen=True)
+class Misfit:
+    rows: Rows
+    fitted: FittedAt
+    patterns: Ints | None = None
+    """One trial shows nothing of a probability, so those with the same predictors are pooled."""
+    at_edge: bool = False
+    """Whether an edge of the support was fitted to some rows, which then show nothing either."""
+
+    @np.errstate(all="ignore")
+    def __call__(self, name: str, responses: tuple[Response, ...]) -> Floats:
+        if name == ANDERSON_DARLING:
+            return self._anderson_darling(responses)
+        of_one = self._pearson if name == PEARSON else self._deviance
+        return np.asarray(np.sum([of_one(response) for response in responses], axis=0))
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints]:
+        """Each row's pattern, numbered on through the groups, and the first row of each."""
+        assert self.patterns is not None
+        size = self.patterns.max() + 1
+        return renumbered(self.rows.group * size + np.resize(self.patterns, len(self.rows)))
+
+    def _pooled(self, values: Floats) -> Floats:
+        return np.bincount(self._cells[0], values * self.rows.weights).astype(float)
+
+    def expected_counts(self, response: Response) -> Floats:
+        """Of each row or pool: the mean or, if it is less, what that leaves of the trials."""
+        rows, family = response.observed(self.rows), response.family
+        mean, top = (self.fitted(e, rows) for e in (family.expectation(), family.support()[1]))
+        least = np.minimum(mean, top - mean)
+        return least if self.patterns is None else self._pooled(least)
+
+    def _pearson(self, response: Response) -> Floats:
+        rows, family = response.observed(self.rows), response.family
+        if self.patterns is None:
+            return rows.total(
+                pearson_residuals(response, rows, lambda e: self.fitted(e, rows)) ** 2
+            )
+        gap = self._pooled(
+            rows.columns[response.low.name] - self.fitted(family.expectation(), rows)
+        )
+        squares = np.where(gap == 0, 0, gap**2 / self._pooled(self.fitted(family.variance(), rows)))
+        return np.bincount(rows.group[self._cells[1]], squares).astype(float)
+
+    def _deviance(self, response: Response) -> Floats:
+        rows, family, y = response.observed(self.rows), response.family, response.low
+        likeliest = y if self.patterns is None else symbol("share")
+        if self.patterns is not None:
+            shares = self._pooled(rows.columns[y.name]) / self._pooled(np.ones(len(rows)))
+            rows = rows.with_columns({likeliest.name: shares[self._cells[0]]})
+        saturated = family.saturated(likeliest)
+        assert saturated is not None
+        return 2 * rows.total(self.fitted(saturated.logpdf(y) - family.logpdf(y), rows))
+
+    def _anderson_darling(self, responses: tuple[Response, ...]) -> Floats:
+        """Of the fitted probability below each response. A count or a censored value is spread
+        evenly over the probability that it covers (Czado, Gneiting and Held, 2009).
+        """
+        parts = np.hstack([self._probabilities(response) for response in responses])
+        parts = parts[:, ~(self.at_edge & (parts[:2].min(axis=0) < _ON_EDGE))]
+        lower, upper, weight, owner = parts[:, np.lexsort((parts[0] - parts[1], parts[3]))]
+        group, count = owner.astype(np.intp), self.rows.n_groups
+        totals = np.bincount(group, weight, count)
+        before = (np.cumsum(totals) - totals)[group]
+        middle = (np.cumsum(weight) - weight / 2 - before) / totals[group]
+        terms = 2 * weight * (middle * lower + (1 - middle) * upper)
+        return np.asarray(-totals - np.bincount(group, terms, count))
+
+    def _probabilities(self, response: Response) -> Floats:
+        """The log of each tail, the weight and the group of the points that stand for the rows."""
+        rows = self.rows
+        tails = np.array([self.fitted(tail, rows) for tail in covered_tails(response)])
+        spread = tails[0] != tails[2]
+        shares = (np.arange(_POINTS) + 0.5) / _POINTS
+        ends = tails[:, spread, None]
+        inside = np.logaddexp(np.log1p(-shares) + ends[:2], np.log(shares) + ends[2:])
+        rest = np.array([rows.weights, rows.group])
+        many = [*inside.reshape(2, -1), *(rest[:, spread] / [[_POINTS], [1]]).repeat(_POINTS, 1)]
+        return np.hstack([np.vstack([tails[:2], rest])[:, ~spread], many])
