@@ -13,7 +13,7 @@ from likelier.api import checking, latent_results, notes, small_samples, wording
 from likelier.api.distribution import Distribution
 from likelier.api.fitted_distribution import fitted_distribution
 from likelier.api.goodness import chi_square_notes, shape_notes
-from likelier.api.hypotheses import Test, run_test, with_tests
+from likelier.api.hypotheses import Test, run_test, test_method
 from likelier.api.intervals import (
     Interval,
     checked_side,
@@ -25,7 +25,7 @@ from likelier.api.intervals import (
 )
 from likelier.api.latent_results import Integral
 from likelier.api.likelihood import Likelihood
-from likelier.api.naming import NamedLikelihood
+from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.prediction import Numbers, Wanted, predict
 from likelier.api.profiles import Profile, Region, make_profile, make_region
 from likelier.api.tables import described_table
@@ -36,10 +36,11 @@ from likelier.errors import FitError, ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL, Intervals, profile
 from likelier.inference.estimates import Kind, Request
-from likelier.inference.fitted import Fitted
+from likelier.inference.fitted import Fitted, solve
 from likelier.inference.goodness import Goodness
 from likelier.inference.levels import Levels
 from likelier.inference.reference import probability
+from likelier.inference.search import Start
 from likelier.inference.solution import STATUS_WORDS, HigherPeak, Solution
 from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.likelihood.quantities import parameter_index
@@ -48,6 +49,8 @@ from likelier.optimize.tolerances import LARGEST_LOG, TIE
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_REFITTED = "P-values are from fits without REML, which cannot compare different fixed effects."
 
 
 @dataclass(frozen=True)
@@ -263,6 +266,20 @@ class Estimation:
         return small_samples.few_rows(named.model, self._fitted, named.hidden_parameters, joint)[0]
 
     @cached_property
+    def _without_reml(self) -> "Estimation":
+        named = self._named
+        assert isinstance(named, NamedModel)
+        again = NamedModel(replace(named.model.call, reml=False), named.table, named.where)
+        fitted = solve(again.likelihood, Start(self._solution.maximum.x, ONLY_PROBLEM))
+        if not len(fitted.solution.problems):
+            raise notes.failure(again.model, fitted.solution, 0)
+        return Estimation(again, fitted, self.optimizer)
+
+    def _for_tests(self, method: str) -> tuple["Estimation", str]:
+        """The fit whose coefficients a table tests, and a note if it is not this one."""
+        return (self._without_reml, _REFITTED) if self.reml and method != "wald" else (self, "")
+
+    @cached_property
     def _usual(self) -> Intervals:
         with self._same_peak():
             return profile(self._parameters, DEFAULT_LEVEL)
@@ -321,21 +338,25 @@ class Estimation:
             requests = {text: self._request(text) for text in quantities}
             return tuple(solved([text], requests[text])[0] for text in quantities)
 
-    def _tests_of_zero(
-        self, quantities: Sequence[str], method: str, simulation: Simulation
-    ) -> dict[str, Test]:
-        """For each quantity that could be negative, if only its bounds allowed."""
-        signed = []
-        for text in quantities:
-            scales = self._named.quantity(text).scales
+    def _with_pvalues(
+        self, intervals: Sequence[Interval], method: str, simulation: Simulation
+    ) -> tuple[Interval, ...]:
+        """Each quantity that could have either sign, but for its bounds, is tested for being 0."""
+        source, refitted = self._for_tests(method := test_method(method))
+
+        def tested(found: Interval) -> Interval:
+            scales, name = self._named.quantity(found.name).scales, found.name
             low, high = scales.low[0], scales.high[0]
-            if scales.kind[0] in (PLAIN, FISHER) and low <= 0 <= high and low < high:
-                signed.append(text)
-        positions = self._named.namespace.positions
-        nulls = {t: f"`{t}` = 0" if t in positions and "`" not in t else f"{t} = 0" for t in signed}
-        return {
-            t: self._test(null, "two-sided", 0.05, method, simulation) for t, null in nulls.items()
-        }
+            if not (scales.kind[0] in (PLAIN, FISHER) and low <= 0 <= high and low < high):
+                return replace(found, pvalue=math.nan)
+            null = f"`{name}` = 0" if name in self.estimates and "`" not in name else f"{name} = 0"
+            test = source._test(null, "two-sided", 0.05, method, simulation)
+            note, remark = (
+                wording.sentences(s, test.note, refitted) for s in (found.note, found.remark)
+            )
+            return replace(found, pvalue=test.pvalue, note=note, remark=remark)
+
+        return tuple(map(tested, intervals))
 
     def interval(
         self,
@@ -379,11 +400,7 @@ class Estimation:
         options = level, method, simulation, side
         derived = self._named.expanded([derive] if isinstance(derive, str) else derive)
         found = self._intervals(None, *options) + self._intervals(derived, *options)
-        if not pvalues:
-            return frame_of(found)
-        tests = self._tests_of_zero([each.name for each in found], method, simulation)
-        found, chances = with_tests(found, tests)
-        return frame_of(found, chances)
+        return frame_of(self._with_pvalues(found, method, simulation) if pvalues else found)
 
     def test(
         self,

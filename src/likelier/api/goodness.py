@@ -9,7 +9,7 @@ from likelier.api import wording
 from likelier.api.tables import described_table
 from likelier.arrays import Floats, Ints, spread_out
 from likelier.errors import listing
-from likelier.inference.bootstrap import Simulation
+from likelier.inference.bootstrap import SIMULATIONS
 from likelier.inference.goodness import Goodness, Verdict
 from likelier.inference.pvalues import failure_note
 from likelier.inference.reference import chi_square_tail
@@ -36,15 +36,13 @@ _MATERIAL = 0.01
 """That statistic for each row. Enough rows would show a misfit that is too slight to matter."""
 _ROWS_SCREENED = 5000
 _ROWS_FOR_EACH_PARAMETER = 10
-_CONFIRMATION = Simulation(999, 0)
+_CONFIRMATIONS = 499
 
 
 def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None) -> "pd.DataFrame":
     import pandas as pd
 
-    count = goodness.affordable_simulations if simulations is None else simulations
-    simulation, model = Simulation.of(count, seed), goodness.model
-    found = goodness.verdicts(list(goodness.statistics), simulation)
+    model, found = goodness.model, goodness.verdicts(list(goodness.statistics), simulations, seed)
     frame = pd.DataFrame(
         [(each.statistic, each.df, each.pvalue) for each in found.values()],
         pd.Index(list(found), name="test"),
@@ -59,7 +57,7 @@ def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None
         "Rows with the same predictors are pooled." * goodness.is_pooled,
         "Fitted values use each level's own effects." * model.has_latent,
     )
-    simulated = simulation.count * any(each.simulated is not None for each in found.values())
+    simulated = max(0 if v.simulated is None else len(v.simulated) for v in found.values())
     options = {"simulations": simulations, "seed": seed}
     return described_table(frame, "goodness", description, notes, options, simulated=simulated)
 
@@ -123,7 +121,7 @@ def shape_notes(goodness: Goodness) -> list[str]:
         if (ample and value > _NEVER_BY_CHANCE) or _is_confirmed(goodness):
             notes.append(
                 f"The model does not fit: {response.label} is not distributed as "
-                f"{response.family.name} says (Anderson-Darling test, p of {_CLEARLY} or less). "
+                f"{response.family.name} says (by the Anderson-Darling test). "
                 "Look at the Q-Q plot and the residuals, and try another family or more terms."
             )
     return notes
@@ -131,8 +129,8 @@ def shape_notes(goodness: Goodness) -> list[str]:
 
 def _is_confirmed(goodness: Goodness) -> bool:
     """By simulation, if that takes only a moment."""
-    quick = goodness.affordable_simulations >= _CONFIRMATION.count
-    if not quick or goodness.model.has_latent or len(goodness.model.by_row) > 1:
+    model, quick = goodness.model, goodness.affordable_simulations == SIMULATIONS
+    if not quick or model.has_latent or len(model.by_row) > 1:
         return False
-    (verdict,) = goodness.verdicts([ANDERSON_DARLING], _CONFIRMATION).values()
-    return verdict.pvalue <= _CLEARLY
+    (verdict,) = goodness.verdicts([ANDERSON_DARLING], _CONFIRMATIONS, 0).values()
+    return verdict.pvalue <= 1 / (_CONFIRMATIONS + 1)

@@ -1,12 +1,11 @@
 """Tests of hypotheses."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from likelier.api import wording
-from likelier.api.intervals import Interval, method_name
+from likelier.api.intervals import method_name
 from likelier.api.naming import NamedLikelihood
 from likelier.api.reference_picture import reference_panel
 from likelier.api.result import Result
@@ -148,19 +147,6 @@ def describe_test(test: Test) -> list[Block]:
         Paragraph(conclusion(test)),
         Notes([test.note] if test.note else []),
     ]
-
-
-def with_tests(
-    intervals: Sequence[Interval], tests: Mapping[str, Test]
-) -> tuple[tuple[Interval, ...], dict[str, float]]:
-    """The intervals, with the note of any test of theirs, and each one's p-value or NaN."""
-    notes = {name: test.note for name, test in tests.items()}
-    noted = tuple(
-        replace(i, note=wording.sentences(i.note, note), remark=wording.sentences(i.remark, note))
-        for i in intervals
-        for note in [notes.get(i.name, "")]
-    )
-    return noted, {i.name: tests[i.name].pvalue if i.name in tests else math.nan for i in noted}
 
 
 def test_method(name: str) -> str:

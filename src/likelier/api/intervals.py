@@ -1,7 +1,7 @@
 """Confidence intervals, by any method."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from likelier.choices import METHODS, SIDES
 from likelier.errors import ModelError, choices
 from likelier.inference.bootstrap import Simulation, bootstrap
 from likelier.inference.confidence import Intervals, Method, profile, wald
-from likelier.inference.estimates import Request
+from likelier.inference.estimates import Kind, Request
 from likelier.inference.rstar import rstar
 from likelier.inference.score import score
 from likelier.render import digits
@@ -23,6 +23,11 @@ from likelier.render.export import Record
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_TOO_NEAR = (
+    "From an estimate at an edge, as with no events, this limit can be less than half as far as "
+    "the exact one. To correct that, use method='bootstrap'."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +58,8 @@ class Interval(Result):
     """Whether `se` and the ends are from the sandwich."""
     side: str = "both"
     """For a one-sided limit, "lower" or "upper". The other end is then the edge of the range."""
+    pvalue: float | None = None
+    """In a summary with p-values, that of the quantity being 0, or NaN if it cannot be."""
 
     def _blocks(self) -> list[Block]:
         named = wording.intervals_named(self.level, self.method, self.robust, self.side)
@@ -73,18 +80,14 @@ def interval_text(found: Interval) -> str:
     return " and ".join(f"{a} to {b}" for a, b in zip(cells[::2], cells[1::2], strict=True))
 
 
-def interval_table(
-    intervals: Sequence[Interval],
-    first: str = "Parameter",
-    pvalues: Mapping[str, float] | None = None,
-) -> list[Block]:
+def interval_table(intervals: Sequence[Interval], first: str = "Parameter") -> list[Block]:
     if not intervals:
         return []
     header = [first, *wording.interval_header(intervals[0].level, intervals[0].side)]
     rows = [[i.name, *digits.estimate_cells(i.estimate, i.se, i.lower, i.upper)] for i in intervals]
-    if pvalues is not None:
+    if pvalues := [each.pvalue for each in intervals if each.pvalue is not None]:
         header.append("p-value")
-        rows = [[*row, digits.pvalue(pvalues[row[0]])] for row in rows]
+        rows = [[*row, digits.pvalue(p)] for row, p in zip(rows, pvalues, strict=True)]
     gaps = [
         Paragraph(f"The confidence set of {i.name} has gaps. Its pieces are {interval_text(i)}.")
         for i in intervals
@@ -134,6 +137,8 @@ def described(
     for k, (name, (lower, upper)) in enumerate(zip(names, found.ends.tolist(), strict=True)):
         own = np.array([k])
         remark = found.notes.get(k, "")
+        if kinds[k] == Kind.EDGE and method == "profile" and side != "both":
+            remark = wording.sentences(remark, _TOO_NEAR)
         note = " ".join([*kind_notes([name], kinds[own], estimates[own]), remark])
         pieces = tuple(found.pieces.get(k, [(lower, upper)]))
         numbers = float(estimates[k]), float(se[k]), lower, upper
@@ -151,9 +156,7 @@ def _index(labels: tuple[str, ...], name: str | None = None) -> "pd.Index[str]":
     return pd.Index(labels, name=name)
 
 
-def frame_of(
-    found: Sequence[Interval], pvalues: Mapping[str, float] | None = None
-) -> "pd.DataFrame":
+def frame_of(found: Sequence[Interval]) -> "pd.DataFrame":
     import pandas as pd
 
     numbers = np.reshape([(i.estimate, i.se, i.lower, i.upper) for i in found], (-1, 4))
@@ -161,9 +164,9 @@ def frame_of(
     table = pd.DataFrame(
         numbers, index, _index(("estimate", "se", "lower", "upper")).copy(), copy=False
     )
-    if pvalues is not None:
-        table["pvalue"] = [pvalues[interval.name] for interval in found]
-    remarked = any(i.remark and (i.method == "profile" or pvalues is not None) for i in found)
+    if tested := any(interval.pvalue is not None for interval in found):
+        table["pvalue"] = [interval.pvalue for interval in found]
+    remarked = any(i.remark and (i.method == "profile" or tested) for i in found)
     if np.isnan(numbers[:, 2:]).any() or remarked:
         table["note"] = [interval.note for interval in found]
     return table

@@ -139,10 +139,11 @@ class Marginals:
             grid.empty_cells,
         )
         frame = beside(self._keys(grid.keys, np.arange(len(grid))), numbers)
-        opening = f"{margin.name} for each level of {listing(grid.keys)}"
+        opening = f"The fitted {margin.name} for each level of {listing(grid.keys)}"
         return self._finished(frame, "means", opening, notes, {})
 
-    def contrasts(self, adjust: str, caution: str) -> "pd.DataFrame":
+    def contrasts(self, adjust: str, tested: Solution, caution: str) -> "pd.DataFrame":
+        """P-values are from the solution that is `tested`, which has the same coordinates."""
         grid, margin, asked = self._grid, self._grid.margin, self.asked
         ratios, everyone = margin.link in _RATIOS, np.arange(len(grid))
         by = grid.keys[len(grid.keys) - len(asked.by) :]
@@ -169,7 +170,7 @@ class Marginals:
         numbers, notes = self._estimated(quantities, defined, scale, labels, empty)
         pvalues = np.full(len(later), np.nan)
         if quantities is not None:
-            test = HypothesisTest(self.solution, [Equation.at_zero(quantities)])
+            test = HypothesisTest(tested, [Equation.at_zero(quantities)])
             decisions = decide(test, 0.0, test_method(asked.method), asked.simulation)
             for k, decision in zip(np.flatnonzero(defined), decisions, strict=True):
                 pvalues[k] = decision.pvalue
@@ -190,9 +191,9 @@ class Marginals:
     def _opening(self, by: Sequence[str]) -> str:
         grid, margin = self._grid, self._grid.margin
         on_link = margin.name if margin.link == "identity" else f"{margin.link}({margin.name})"
-        what = f"Differences in {on_link}"
+        what = f"Differences in the fitted {on_link}"
         if margin.link in _RATIOS:
-            what = f"{_RATIOS[margin.link]} of {margin.name}"
+            what = f"{_RATIOS[margin.link]} of the fitted {margin.name}"
         of = grid.keys[: len(self.asked.of)]
         step = (
             f"for each unit of {grid.slope}" if grid.slope else f"between levels of {listing(of)}"

@@ -1,12 +1,24 @@
 """Predictions for rows of predictors, with confidence bands or prediction intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likelier.algebra import POSITIVE, UNIT, Expr, Range, extent, fn, has_latent, symbol, symbols_of
+from likelier.algebra import (
+    POSITIVE,
+    UNIT,
+    Expr,
+    Range,
+    extent,
+    fn,
+    has_latent,
+    substitute,
+    symbol,
+    symbols_of,
+)
 from likelier.api import wording
 from likelier.api.intervals import checked_side, choice, interval_method, method_name, on_side
 from likelier.api.naming import NamedLikelihood
@@ -42,6 +54,7 @@ MAX_BAND_WORK = 500_000_000
 """Distinct new rows times fitted rows."""
 MAX_DRAWS = 20_000_000
 """Distinct new rows times simulations, for a new response with latent variables."""
+_NO_VALUE = "This has no value at the edge of the support. Give a time within it."
 _EFFECTS = {
     "fitted": ", given its level's own effects",
     "average": ", averaged over new levels",
@@ -193,10 +206,11 @@ def predict(
     count, numbers, notes = len(values), np.zeros((0, 4)), dict[int, str]()
     if len(new.distinct):
         _check_valid(response, needs, new.distinct, solution, table.take(new.complete), new.places)
-        rows = repeated(new.distinct, count)[0]
-        rows = rows.with_columns({_AT.name: np.resize(values, len(rows))})
         asked = replace(wanted, interval=kind, effects=effects)
-        numbers, notes = _solve(model, solution, response, expr, rows, asked, simulation)
+        solve = partial(
+            _solve, model, solution, response, expr, wanted=asked, simulation=simulation
+        )
+        numbers, notes = _at_each_value(expr, new.distinct, values, solve)
 
     places = (count * new.places[:, None] + np.arange(count)).ravel()
     source, complete = np.arange(len(table)).repeat(count), new.complete.repeat(count)
@@ -256,6 +270,22 @@ def _check_valid(
 
 Solved = tuple[Floats, dict[int, str]]
 """The estimate, standard error and two ends for each row, and notes on some rows."""
+
+
+def _at_each_value(
+    expr: Expr, rows: Rows, values: Floats, solve: Callable[[Rows], Solved]
+) -> Solved:
+    """Each row with each probability or time. One outside the support leaves nothing to solve."""
+    known = [substitute([expr], {_AT: value})[0] for value in values.tolist()]
+    certain = np.tile([each.is_constant and each is not expr for each in known], len(rows))
+    answers = np.tile([each.value if each.is_constant else np.nan for each in known], len(rows))
+    numbers = np.outer(answers, [1, 0, 1, 1])
+    notes = dict.fromkeys(np.flatnonzero(certain & np.isnan(answers)).tolist(), _NO_VALUE)
+    if len(rest := np.flatnonzero(~certain)):
+        pairs = repeated(rows, len(values))[0].with_columns({_AT.name: np.tile(values, len(rows))})
+        numbers[rest], found = solve(pairs.take(rest))
+        notes |= {int(rest[k]): note for k, note in found.items()}
+    return numbers, notes
 
 
 def _solve(

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from likelier.api import wording
 from likelier.api.estimation import Estimation
 from likelier.api.goodness import goodness_table
 from likelier.api.hypotheses import test_method
@@ -33,9 +34,10 @@ class Tabulation(Estimation):
         is tested for being the same in every level. `method` is "lr", "wald" or "bootstrap".
         """
         chosen = choice(test_method(method), TERM_METHODS, "test of terms by the method")
-        simulation, caution = Simulation.of(simulations, seed), self._caution(chosen, joint=True)
-        with self._same_peak():
-            return terms_table(self._named, self._solution, chosen, simulation, caution)
+        simulation, (source, refitted) = Simulation.of(simulations, seed), self._for_tests(chosen)
+        caution = wording.sentences(refitted, self._caution(chosen, joint=True))
+        with source._same_peak():
+            return terms_table(source._named, source._solution, chosen, simulation, caution)
 
     def means(
         self,
@@ -88,8 +90,10 @@ class Tabulation(Estimation):
         """
         asked = question(of, by, what, at, level, method, Simulation.of(simulations, seed))
         chosen = choice(adjust, ADJUSTMENTS, "adjustment")
+        source, refitted = self._for_tests(asked.method)
+        caution = wording.sentences(refitted, self._caution(asked.method))
         with self._same_peak():
-            return self._marginals(asked, True).contrasts(chosen, self._caution(asked.method))
+            return self._marginals(asked, True).contrasts(chosen, source._solution, caution)
 
     def _marginals(self, asked: Question, contrasted: bool) -> Marginals:
         model = self._named.require_model("A table of means or contrasts")
@@ -100,7 +104,7 @@ class Tabulation(Estimation):
 
         The rows are "pearson", "deviance" and "anderson-darling", those that apply. Wherever the
         chi-square distribution does not hold, p-values are from data simulated from the fit. By
-        default there are 1,999 `simulations`, or fewer if each is costly. A note says how many.
+        default there are 1,999 `simulations`, or fewer if each is costly or no p-value is small.
         """
         return goodness_table(self._goodness, simulations, seed)
 

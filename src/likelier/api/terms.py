@@ -1,26 +1,18 @@
 """The table of tests of a model's terms."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from likelier.api import wording
-from likelier.api.naming import NamedLikelihood, NamedModel
-from likelier.api.notes import failure
+from likelier.api.naming import NamedLikelihood
 from likelier.api.tables import described_table
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import Simulation
-from likelier.inference.fitted import solve
-from likelier.inference.search import Start
 from likelier.inference.solution import Solution
 from likelier.inference.term_tests import decide_terms
-from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.term_hypotheses import TermHypothesis, term_hypotheses
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-REFITTED = "The test is of fits by full maximum likelihood, since REML cannot compare them."
 
 
 def terms_of(named: NamedLikelihood) -> list[TermHypothesis]:
@@ -32,32 +24,19 @@ def terms_of(named: NamedLikelihood) -> list[TermHypothesis]:
     return found
 
 
-def without_reml(named: NamedLikelihood, solution: Solution) -> tuple[NamedLikelihood, Solution]:
-    """Restricted likelihoods with different fixed effects cannot be compared. Full ones can."""
-    if not (isinstance(named, NamedModel) and named.model.call.reml):
-        return named, solution
-    again = NamedModel(replace(named.model.call, reml=False), named.table, named.where)
-    found = solve(again.likelihood, Start(solution.maximum.x, ONLY_PROBLEM)).solution
-    if not len(found.problems):
-        raise failure(again.model, found, 0)
-    return again, found
-
-
 def terms_table(
     named: NamedLikelihood, solution: Solution, method: str, simulation: Simulation, caution: str
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    tested, solution = (named, solution) if method == "wald" else without_reml(named, solution)
-    hypotheses = terms_of(tested)
+    hypotheses = terms_of(named)
     found = decide_terms(solution, hypotheses, method, simulation)
     frame = pd.DataFrame(
         [(each.statistic, each.df, each.pvalue) for each in found],
         pd.Index([term.name for term in hypotheses], name="term"),
         ["statistic", "df", "pvalue"],
     )
-    refitted = REFITTED * (tested is not named)
-    notes = [wording.sentences(d.note, *(refitted, caution) * (d.df > 0)) for d in found]
+    notes = [wording.sentences(each.note, caution * (each.df > 0)) for each in found]
     called = wording.test_named(method, solution.sandwich is not None)
     description = wording.sentences(
         f"{wording.sentence_case(called)} tests of each term, after all the others that do not "

@@ -262,7 +262,10 @@ class Family:
         return self.log_upper(self.just_below(y))
 
     def hazard(self, y: Expr) -> Expr:
-        return fn.exp(self.log_density(y) - self.log_at_risk(y))
+        """NaN at an edge that no response can equal, where it could be 0, finite or infinite."""
+        closed = self.discrete or self.includes_ends or self.atom_at_zero
+        on_edge = fn.FALSE if closed else fn.equal(y, self.support()[0])
+        return fn.where(on_edge, math.nan, fn.exp(self.log_density(y) - self.log_at_risk(y)))
 
     # Quantiles, moments and random values.
 

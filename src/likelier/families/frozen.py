@@ -83,7 +83,7 @@ class Distribution:
         return self._at(y, self.family.log_upper)
 
     def hazard(self, y: ArrayLike) -> Any:
-        """`pdf` over P(Y >= y). NaN beyond the greatest value."""
+        """`pdf` over P(Y >= y). NaN where that has no meaning, as beyond the greatest value."""
         return self._at(y, self.family.hazard)
 
     def quantile(self, p: ArrayLike) -> Any:

@@ -40,7 +40,11 @@ _LARGE_COUNT = 5.0
 _BIAS_ALLOWED = 0.1
 """In standard deviations. A count of mean m adds about 1/(6m) too much to the deviance."""
 _FEWEST_SIMULATIONS, _WORK = 99, 2e7
-"""The default number of simulations is what this many evaluations of a row allow."""
+"""By default there are as many simulations as this many evaluations of a row allow."""
+_LEAST_EVALUATIONS, _POSTERIOR_WORK = 10, 5e4
+"""For each simulated data set, and for finding its latent values."""
+_FIRST_ROUND, _UNREMARKABLE = 499, 0.2
+"""By default they end after so many if no p-value is below this, when each is good to a tenth."""
 _CONSTANT = 1e-4
 """The relative spread of a statistic that fitting has fixed."""
 
@@ -120,16 +124,27 @@ class Goodness:
     def affordable_simulations(self) -> int:
         solution, model = self.fitted.solution, self.model
         rows = solution.objective.cost * model.nobs[0] / len(model.rows)
-        work = rows * max(solution.maximum.evaluations[0], 1) * (1 + len(solution.free) / 10)
+        evaluations = max(solution.maximum.evaluations[0], _LEAST_EVALUATIONS)
+        work = rows * evaluations * (1 + len(solution.free) / 10) ** 2
+        work += _POSTERIOR_WORK * model.has_latent
         hundreds = np.clip(_WORK / work, _FEWEST_SIMULATIONS + 1, SIMULATIONS + 1) // 100
         return 100 * int(hundreds) - 1
 
-    def verdicts(self, names: Sequence[str], simulation: Simulation) -> dict[str, Verdict]:
+    def verdicts(
+        self, names: Sequence[str], count: int | None, seed: int | None
+    ) -> dict[str, Verdict]:
+        """With no `count` of simulations, it is chosen."""
+        most = Simulation.of(self.affordable_simulations if count is None else count, seed)
         values = {name: float(self.observed(name, self.statistics[name])[0]) for name in names}
         reasons = {name: self._why_no_test(name, value) for name, value in values.items()}
         rest = [name for name in names if not (reasons[name] or self._chi_square_holds(name))]
         try:
-            simulated = self._simulated(rest, simulation) if rest else {}
+            first = min(most.count, _FIRST_ROUND) if count is None else most.count
+            simulated = self._simulated(rest, Simulation(first, most.seed)) if rest else {}
+            settled = all(upper_tail(simulated[n], values[n]) > _UNREMARKABLE for n in rest)
+            if first < most.count and not settled:
+                more = self._simulated(rest, Simulation(most.count - first, most.seed + 1))
+                simulated = {name: np.append(simulated[name], more[name]) for name in rest}
         except ModelError as error:
             simulated, reasons = {}, reasons | dict.fromkeys(rest, f"There is no p-value. {error}")
         return {n: self._verdict(n, values[n], simulated.get(n), reasons[n]) for n in names}

@@ -53,7 +53,7 @@ def statistics_for(model: Model) -> dict[str, tuple[Response, ...]]:
     """
     counts = [r for r in model.responses if r.family.discrete and not r.censored]
     summed = [r for r in model.responses if r in counts or has_known_errors(r)]
-    rigid = [r for r in counts if sum(a.is_estimated for a in r.arguments) < 2]
+    rigid = [r for r in counts if len(r.arguments) - len(r.family.data_arguments) < 2]
     found = {
         PEARSON: summed,
         DEVIANCE: [r for r in summed if r.family.saturated(r.low)],
@@ -146,8 +146,7 @@ class Misfit:
 
     def _probabilities(self, response: Response) -> Floats:
         """The log of each tail, the weight and the group of the points that stand for the rows."""
-        rows = self.rows
-        tails = np.array([self.fitted(tail, rows) for tail in covered_tails(response)])
+        rows, tails = self.rows, self._covered(response)
         spread = tails[0] != tails[2]
         shares = (np.arange(_POINTS) + 0.5) / _POINTS
         ends = tails[:, spread, None]
@@ -155,3 +154,20 @@ class Misfit:
         rest = np.array([rows.weights, rows.group])
         many = [*inside.reshape(2, -1), *(rest[:, spread] / [[_POINTS], [1]]).repeat(_POINTS, 1)]
         return np.hstack([np.vstack([tails[:2], rest])[:, ~spread], many])
+
+    def _covered(self, response: Response) -> Floats:
+        """The `covered_tails`, with as few evaluations as may be, since tails are costly."""
+
+        def both(lower: Expr, upper: Expr) -> Floats:
+            return -np.logaddexp(0, np.outer([-1, 1], self.fitted(lower - upper, self.rows)))
+
+        family, tails = response.family, covered_tails(response)
+        start = end = both(*tails[2:])
+        if response.censored or (family.atom_at_zero and not family.discrete):
+            start = both(*tails[:2])
+        elif family.discrete:
+            mass = np.minimum(self.fitted(family.logpdf(response.low), self.rows), end[0])
+            start = np.array(
+                [end[0] + np.log(-np.expm1(mass - end[0])), np.logaddexp(end[1], mass)]
+            )
+        return np.vstack([start, end])
