@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelier.api.drawable import check_options, keywords
-from likelier.api.estimation import Estimation, Optimization
+from likelier.api.estimation import Optimization
 from likelier.api.hypotheses import Test
 from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
 from likelier.api.publishing import destination, report
 from likelier.api.result import Result
 from likelier.api.robust import Robust
+from likelier.api.tabulation import Tabulation
 from likelier.api.views.criterion import title_of
-from likelier.api.views.pictures import Choice, Method, Residual
+from likelier.api.views.pictures import Choice
 from likelier.api.views.summary import Summary
-from likelier.choices import INTERVAL_METHODS, Picture
+from likelier.choices import INTERVAL_METHODS, Method, Picture, Residual
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Estimation, Result):
+class Fit(Tabulation, Result):
     """A verified maximum of a likelihood, and all the inference that follows from it."""
 
     @cached_property

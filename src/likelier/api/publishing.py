@@ -10,8 +10,7 @@ from likelier.api.drawable import Drawable, check_options, keywords
 from likelier.api.result import Result
 from likelier.api.views.compared import Comparison
 from likelier.api.views.grouped import Groups
-from likelier.api.views.pictures import Method, Residual
-from likelier.choices import Picture
+from likelier.choices import Method, Picture, Residual
 from likelier.errors import ModelError
 from likelier.render import files, html
 from likelier.render.plots import canvas

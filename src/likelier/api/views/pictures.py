@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from likelier.api.views.quantile_picture import (
 from likelier.api.views.residual_pictures import qq_panel, residuals_panel
 from likelier.api.views.scene import Scene, integrates_numerically, predictors
 from likelier.api.views.variables import as_factor, definition
-from likelier.choices import PICTURES
+from likelier.choices import PICTURES, Residual
 from likelier.errors import LikelierError, ModelError, listing, suggest
 from likelier.families.extremes import GEV, GPD, Gumbel
 from likelier.model.newdata import Needs, choose_response
@@ -33,9 +33,6 @@ from likelier.model.response import Response
 from likelier.render.document import Block, Notes
 from likelier.render.plots import forest
 from likelier.render.plots.canvas import MOST_PANELS, Panel, check_panels
-
-Residual = Literal["quantile", "pearson", "response"]
-Method = Literal["profile", "wald", "rstar", "bootstrap"]
 
 _FEWER_PROFILE_POINTS, _FEWER_REGION_POINTS = 21, 17
 _OF_A_RESPONSE: dict[str, Callable[[Scene, str | None], Panel]] = {

@@ -12,8 +12,8 @@ from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
 from likelier.api.views.criterion import criterion_named, title_of
 from likelier.api.views.effects import effects_table, reported_effects
-from likelier.api.views.pictures import Choice, Findings, Residual, report_panels, summary_panels
-from likelier.choices import Picture
+from likelier.api.views.pictures import Choice, Findings, report_panels, summary_panels
+from likelier.choices import Picture, Residual
 from likelier.errors import listing
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
