@@ -121,6 +121,11 @@ def test_a_group_with_no_events_has_only_a_lower_limit():
     assert within.any()
 
 
+def test_without_any_event_there_is_no_line():
+    with pytest.raises(lk.ModelError, match="no finite estimates"):
+        picture("Surv(t, e) ~ Exponential", {"t": [1, 2, 5], "e": [0, 0, 0]})
+
+
 def test_a_quantile_that_is_slow_to_profile_has_a_wald_band():
     ax = picture("y ~ StudentT(scale=2, df=4)", {"y": Y})
     assert "95% Wald band" in legend(ax)

@@ -119,6 +119,17 @@ def test_known_errors_get_pulls_within_the_given_axes(placed):
     assert space.y0 - 1e-9 <= lower.y0 < lower.y1 < upper.y0 < upper.y1 <= space.y1 + 1e-9
 
 
+@pytest.mark.parametrize("least", [0, 0.001])
+def test_pulls_are_under_their_points_on_a_log_axis(least):
+    data = {"x": [least, 0.01, 0.1, 1, 10, 100], "y": [0.1, 0, 0.2, 0.4, 0.9, 1.1]}
+    ax = lk.fit("y ~ Normal(a*x/(x + 1))", data).plot(new_axes(), pulls=True)
+    above, below = (
+        a.transData.transform(np.c_[data["x"], data["y"]]) for a in (ax, strip_under(ax))
+    )
+    assert below[:, 0] == approx(above[:, 0])
+    assert np.diff(below[:, 0]) == approx(np.diff(below[:, 0])[-1])
+
+
 def test_pulls_can_be_switched(fit):
     ax = lk.fit("y ~ Normal(a + b*x, ey)", DATA).plot(new_axes(), pulls=False)
     assert len(ax.figure.axes) == len(fit.plot(new_axes()).figure.axes) == 1

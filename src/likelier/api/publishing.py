@@ -1,9 +1,11 @@
 """A picture or an HTML report of any result."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, Literal, ParamSpec
+
+from numpy.typing import ArrayLike
 
 from likelier.api.distribution import Tail
 from likelier.api.drawable import Drawable, check_options, keywords
@@ -56,7 +58,7 @@ def plot(
     ax: Any = None,
     *,
     path: files.PathLike | None = None,
-    kind: Picture | None = None,
+    kind: Picture | Literal["ranking"] | None = None,
     of: str | Sequence[str] | None = None,
     against: str | None = None,
     response: str | None = None,
@@ -69,6 +71,8 @@ def plot(
     wald: bool | None = None,
     value: float | None = None,
     tail: Tail | None = None,
+    n: ArrayLike | None = None,
+    truth: Mapping[str, ArrayLike] | None = None,
     title: str | None = None,
 ) -> Any:
     """Draw any result, a distribution, or a table from `fit_groups` or `compare`.

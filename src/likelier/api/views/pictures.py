@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from likelier.api.views.quantile_picture import (
 from likelier.api.views.residual_pictures import qq_panel, residuals_panel
 from likelier.api.views.scene import Scene, integrates_numerically, predictors
 from likelier.api.views.variables import as_factor, definition
-from likelier.choices import PICTURES, Residual
+from likelier.choices import PICTURES, Method, Residual
 from likelier.errors import LikelierError, ModelError, listing, suggest
 from likelier.families.extremes import GEV, GPD, Gumbel
 from likelier.model.newdata import Needs, choose_response
@@ -183,7 +183,7 @@ def summary_panels(summary: Findings, asked: Choice) -> list[Panel]:
 def _intervals(summary: Findings, names: Sequence[str]) -> Panel:
     known = {found.name: found for found in summary.parameters + summary.derived}
     fit, level, method = summary._estimation, summary.level, summary.method
-    found = [known.get(name) or fit.interval(name, level, method) for name in names]
+    found = [known.get(name) or fit.interval(name, level, cast(Method, method)) for name in names]
     title = f"Estimates and {wording.intervals_named(level, method, fit._is_robust)} intervals"
     draw = partial(
         forest.forest,

@@ -189,7 +189,13 @@ class _Strata:
         return np.where(np.isfinite(values), group.at(self.family.quantile(AT), p), values)
 
     def quantiles(self, p: Floats) -> list[Quantiles]:
-        return [self._quantiles(group, p) for group in self.groups]
+        found = [self._quantiles(group, p) for group in self.groups]
+        if len(self._endless) == len(found):
+            raise ModelError(
+                f"The quantiles of {self._scene.subject} have no finite estimates, so there is no "
+                "line to draw. The fit's notes say why."
+            )
+        return found
 
     def _quantiles(self, group: _Group, p: Floats) -> Quantiles:
         scene, marks = self._scene, p[evenly(len(p), _BAND_POINTS)]
@@ -202,7 +208,7 @@ class _Strata:
             # As in a group with no events: the curve would show only where the search stopped.
             if scene.fit.status != "ok" and not np.isfinite(request.estimate).all():
                 curve = np.full(len(p), np.nan)
-                self._endless.append(group.name or "the response")
+                self._endless.append(group.name)
             if scene.band:
                 found = (profile if self._method == "profile" else wald)(request, scene.level)
                 band = np.column_stack([marks, found.ends])
@@ -210,7 +216,12 @@ class _Strata:
 
     def labels(self) -> Labels:
         scene, lives = self._scene, self._lifetimes
-        held = ", ".join(scene.setting([name], row) for name, row in self._held.items())
+        held = ", ".join(
+            scene.setting([name], row)
+            if name in scene.factors
+            else f"{name} = {digits.general(scene.table.numbers(name)[row])}"
+            for name, row in self._held.items()
+        )
         data = "Kaplan-Meier positions" if lives.right_censored_only else "Turnbull positions"
         remarks = (
             f"Each value is moved to its fitted equivalent at {held}" * bool(held),

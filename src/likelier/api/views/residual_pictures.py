@@ -101,7 +101,9 @@ def residuals_panel(scene: Scene, against: str | None) -> Panel:
         raise ModelError(f"No row that has a residual has a value of {name}.")
     points = Points(x, found.values, found.weights)[drawn]
     axis = Axis() if levels else Axis.of(points.x)
-    bins = points.x if 0 < len(levels) <= MOST_NAMES else _bins(points)
+    bins = _bins(points)
+    if 0 < len(levels) <= MOST_NAMES:
+        bins = points.x if points.size.sum() >= 2 * len(levels) else None
     means = points.means_in(bins, axis) if bins is not None else points[np.zeros(0, np.intp)]
     if scene.shaded and bins is not None:
         # The error is the one that the model implies, so it is not itself noisy in a small bin.

@@ -11,7 +11,7 @@ from likelier.api import wording
 from likelier.api.estimation import Estimation
 from likelier.api.views.variables import definition
 from likelier.arrays import Floats, Ints
-from likelier.choices import LAPLACE, QUADRATURE
+from likelier.choices import LAPLACE, QUADRATURE, Effects, Method
 from likelier.data import load
 from likelier.errors import ModelError, listing
 from likelier.families import Family
@@ -102,7 +102,7 @@ class Scene:
             for names in predictors(self.model, response)
         )
         quick = method == "wald" or not 0 < len(self.rows) * fit.nparams <= _MOST_PROFILE_WORK
-        self.method = "wald" if quick or integrates_numerically(fit) else "profile"
+        self.method: Method = "wald" if quick or integrates_numerically(fit) else "profile"
 
     def _error_columns(self) -> dict[str, Expr]:
         """The columns that move a measurement's spread, each with a centre that it does not."""
@@ -160,7 +160,7 @@ class Scene:
         return self._mean if self.has_mean else self._median
 
     @cached_property
-    def effects(self) -> str | None:
+    def effects(self) -> Effects | None:
         """What the population's curve does about latent variables, if they move it.
 
         Data from many levels scatter about the average. That is drawn unless it may not exist.

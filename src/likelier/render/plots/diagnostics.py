@@ -49,7 +49,7 @@ def against(
         along.apply(ax)
     else:
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(points.x))
-        points = replace(points, x=points.x + jitter)
+        points = replace(points, x=points.x + jitter * bool(len(means.x)))
         overlay.name_ticks(ax, along)
     _guides(ax, standardised)
     _scatter(ax, points, points.size.max(), 0, GREY if len(means.x) else INK, labels.data)

@@ -14,7 +14,9 @@ def grid_shape(count: int) -> tuple[int, int]:
     return math.ceil(count / columns), columns
 
 
-def _divide(ax: "Axes", count: int, shape: tuple[int, int], **spacing: Any) -> list["Axes"]:
+def _divide(
+    ax: "Axes", count: int, shape: tuple[int, int], sharex: "Axes | None" = None, **spacing: Any
+) -> list["Axes"]:
     """`ax` shrinks into the first cell of a grid. New axes take the next ones."""
     from matplotlib.gridspec import GridSpec
 
@@ -22,20 +24,22 @@ def _divide(ax: "Axes", count: int, shape: tuple[int, int], **spacing: Any) -> l
     if (place := ax.get_subplotspec()) is not None:
         cells = place.subgridspec(*shape, **spacing)
         ax.set_subplotspec(cells[0])
-        return [ax, *(figure.add_subplot(cells[k]) for k in range(1, count))]
+        return [ax, *(figure.add_subplot(cells[k], sharex=sharex) for k in range(1, count))]
     box = ax.get_position()
     grid = GridSpec(*shape, left=box.x0, right=box.x1, bottom=box.y0, top=box.y1, **spacing)
     first, *others = (grid[k].get_position(figure.figure) for k in range(count))
     ax.set_axes_locator(None)  # type: ignore[arg-type]
     ax.set_position(first)
-    return [ax, *(figure.add_axes(each.bounds) for each in others)]
+    return [ax, *(figure.add_axes(each.bounds, sharex=sharex) for each in others)]
 
 
 def into_facets(ax: "Axes", count: int) -> list["Axes"]:
     if count == 1:
         return [ax]
     # A layout engine leaves room for the labels between them by itself.
-    gaps = {} if ax.figure.figure.get_layout_engine() else {"wspace": 0.1, "hspace": 0.5}
+    gaps: dict[str, Any] = (
+        {} if ax.figure.figure.get_layout_engine() else {"wspace": 0.1, "hspace": 0.5}
+    )
     return _divide(ax, count, grid_shape(count), **gaps)
 
 
@@ -54,8 +58,7 @@ def label_outer(facets: Sequence["Axes"]) -> None:
 
 def with_strip(ax: "Axes") -> "Axes":
     """New axes in the lowest quarter of `ax`, which take over its horizontal axis."""
-    _, strip = _divide(ax, 2, (2, 1), height_ratios=(3, 1), hspace=0.04)
-    strip.sharex(ax)
+    _, strip = _divide(ax, 2, (2, 1), ax, height_ratios=(3, 1), hspace=0.04)
     strip.set_xlabel(ax.get_xlabel())
     ax.xaxis.label.set_visible(False)
     ax.tick_params(which="both", labelbottom=False)
