@@ -85,3 +85,36 @@ def test_version_and_help(run):
 def test_compare_gives_each_model_its_own_options(run, models, options, counts):
     rows = run(f"compare trials.csv {models} {options} --format json").json["rows"]
     assert [row["nparams"] for row in rows] == counts
+
+
+TRIAL = "power 'Surv(t, e) ~ Exponential' --truth rate=0.1 --test 'rate = 0.15' --n 60"
+
+
+@pytest.mark.parametrize("follow_up", ["10", "end --column end=10"])
+def test_power_with_follow_up(run, follow_up):
+    found = run(f"{TRIAL} --follow-up {follow_up} --format json").json
+    assert found["events"] == pytest.approx(60 * (1 - math.exp(-1)))
+    for row in found, *found["curve"]:
+        noncentrality = 2 * row["n"] * (1 - math.exp(-1)) * (0.5 - math.log(1.5))
+        assert row["power"] == pytest.approx(
+            stats.ncx2.sf(stats.chi2.isf(0.05, 1), 1, noncentrality)
+        )
+
+
+def test_power_pictures(run, tmp_path):
+    for option, label in ("", "Copies of"), ("--axis rate=0.05:0.2:0.05", "True value of rate"):
+        assert run(f"{TRIAL} --follow-up 10 --plot a.svg {option}").status == 0
+        assert label in (tmp_path / "a.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "Give --follow-up"),
+        ("--follow-up 10 --axis rate=1,2", "without --plot"),
+        ("--follow-up 10 --axis rate=0:1:1e-12 --plot a.png", "at most 1,000"),
+    ],
+)
+def test_power_names_its_own_options(run, options, message):
+    found = run(f"{TRIAL} {options}")
+    assert found.status == 2 and message in found.err

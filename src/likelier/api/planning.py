@@ -2,33 +2,37 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from likelier.api import wording
 from likelier.api.intervals import choice
-from likelier.api.result import Result
+from likelier.api.power_curve import Curve
+from likelier.api.result import Result, gallery
+from likelier.api.study_plan import Plan, Point, design_for
+from likelier.api.values import Values
+from likelier.api.views import planned
 from likelier.choices import POWER_METHODS
 from likelier.data import load
-from likelier.errors import ModelError, listing
+from likelier.errors import ModelError
 from likelier.inference.bootstrap import Simulation
-from likelier.inference.equations import read_hypothesis
-from likelier.inference.power import Study
-from likelier.inference.pvalues import failure_note, side_of
 from likelier.inference.reference import probability
-from likelier.likelihood.providers import likelihood_of
-from likelier.model.binding import bind
-from likelier.model.bound import Model
 from likelier.model.call import ModelCall
-from likelier.model.namespace import Namespace
 from likelier.model.options import Options, number
-from likelier.render import digits
-from likelier.render.document import Block, Facts, Notes, Paragraph
+from likelier.render.document import Block
 from likelier.render.export import Record
+from likelier.render.plots.canvas import Panel, draw
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SIMULATIONS = 4000
+
+Alternative = Literal["two-sided", "less", "greater"]
+PowerMethod = Literal["chi-square", "simulation"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,67 +40,130 @@ class Power(Result):
     """The chance that a likelihood-ratio test rejects, given `n` copies of a design."""
 
     power: float
+    """The share of such studies that reject the null hypothesis."""
     se: float
     """The Monte Carlo error of `power`. NaN for the chi-square method."""
     n: float
+    """The number of copies of the design."""
     nobs: float
     """The number of rows in the whole study."""
+    events: float
+    """How many events the whole study is expected to see. NaN unless it is censored."""
     df: int
+    """The degrees of freedom of the test."""
     noncentrality: float
+    """The test's statistic for data that are exactly as expected."""
     model: str
+    """The text of the model."""
+    truth: Mapping[str, float] = field(hash=False)
+    """The true values that were assumed."""
+    follow_up: float | str | None
+    """The time at which rows are censored, or the column of such times."""
     hypothesis: str
+    """The null hypothesis."""
     alternative: str
+    """Either "two-sided", or whether the left side is "less" or "greater" than the right."""
     alpha: float
+    """The level of the test."""
     method: str
-    note: str = ""
-    truth: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """Either "chi-square" or "simulation"."""
+    note: str
+    """What is unusual, or nothing."""
+    _plan: Plan = field(compare=False)
 
     _title = "Plan of a study"
 
-    def _size(self) -> str:
-        copies = digits.counted(self.n, "copy", "copies")
-        return f"{copies} of the design ({digits.counted(self.nobs, 'observation')})"
+    def curve(
+        self, n: ArrayLike | None = None, *, truth: Mapping[str, ArrayLike] | None = None
+    ) -> "pd.DataFrame":
+        """The power at other sizes or true values: n, nobs, events, power, se and note.
 
-    def _goal(self) -> list[tuple[str, str]]:
-        return []
+        It uses this result's method, so by simulation each row is a simulation of its own.
+
+        Args:
+            n: Numbers of copies. By default, round numbers up to at least twice this result's or,
+                with `truth`, only this result's.
+            truth: True values of one parameter, as in {"p": [0.2, 0.3]}. They become a first
+                column, `truth`. A value that gives no test has a power of NaN, and a note.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self._curve(n, truth).records())
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        n: ArrayLike | None = None,
+        truth: Mapping[str, ArrayLike] | None = None,
+    ) -> Any:
+        """Draw the power curve, with this result and any target marked. It returns the axes.
+
+        `n` and `truth` are as for `curve`. With `truth`, that parameter is the axis, and each `n`
+        has a line.
+        """
+        return draw(self._panels(n, truth), ax)
+
+    @property
+    def _point(self) -> Point:
+        return Point(*(getattr(self, name) for name in Point._fields))
+
+    @property
+    def _goal(self) -> planned.Goal | None:
+        return None
+
+    @property
+    def _source(self) -> str:
+        return self._plan.design.source
+
+    @cached_property
+    def _usual_curve(self) -> Curve:
+        return Curve.of(self._plan, self._point, None, None)
+
+    def _curve(self, n: ArrayLike | None, truth: Mapping[str, ArrayLike] | None) -> Curve:
+        if n is None and truth is None:
+            return self._usual_curve
+        return Curve.of(self._plan, self._point, n, truth)
+
+    def _panels(
+        self, n: ArrayLike | None = None, truth: Mapping[str, ArrayLike] | None = None
+    ) -> list[Panel]:
+        target = math.nan if self._goal is None else self._goal.power
+        return [self._curve(n, truth).panel(self._point, target)]
+
+    def _fields(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if not f.name.startswith("_")}
+
+    def _content(self) -> Record:
+        return {**self._fields(), "curve": self._usual_curve.records()}
 
     def _records(self) -> list[Record]:
-        return [{**self._content(), "truth": wording.assignments(self.truth.items())}]
+        return [{**self._fields(), "truth": wording.assignments(self.truth.items())}]
 
     def _blocks(self) -> list[Block]:
-        simulated = self.method == "simulation"
-        how = (
-            f"by simulation, with a Monte Carlo error of {self.se:.4f}"
-            if simulated
-            else f"by the noncentral chi-square, with noncentrality {self.noncentrality:.5g}"
-        )
-        facts = [
-            ("Model", self.model),
-            ("True values", wording.assignments(self.truth.items())),
-            ("Null hypothesis", f"{self.hypothesis} ({self.df} df)"),
-            ("Alternative", wording.SIDES.get(self.alternative, "")),
-            *self._goal(),
-            ("Size", self._size()),
-            ("Power", f"{self.power:.4f} ({how})"),
+        return planned.blocks(self._plan, self._point, self._goal)
+
+    def _page(self) -> list[Block]:
+        return [
+            *self._blocks(),
+            gallery(self._panels()),
+            *self._usual_curve.blocks(),
+            *planned.methods(self._plan, self._point, self._goal),
         ]
-        verdict = (
-            f"With {self._size()}, a likelihood-ratio test at the {digits.percent(self.alpha)} "
-            f"level will reject {self.hypothesis} in about {self.power:.1%} of studies."
-        )
-        return [Facts(facts), Paragraph(verdict), Notes([self.note] if self.note else [])]
 
 
 @dataclass(frozen=True, repr=False)
 class SampleSize(Power):
     """The fewest whole copies `n` that reach a `target` power, and the `power` that they give."""
 
-    target: float = math.nan
-    n_exact: float = math.nan
+    target: float
+    """The power that was asked for."""
+    n_exact: float
     """The fraction of copies at which the chi-square method gives just the target."""
 
-    def _goal(self) -> list[tuple[str, str]]:
-        exact = "" if math.isnan(self.n_exact) else f", reached at {self.n_exact:,.1f} copies"
-        return [("Target power", f"{self.target:g}{exact}")]
+    @property
+    def _goal(self) -> planned.Goal:
+        return planned.Goal(self.target, self.n_exact)
 
 
 def power(
@@ -106,9 +173,10 @@ def power(
     hypothesis: str,
     n: float = 1,
     *,
+    follow_up: float | str | None = None,
     alpha: float = 0.05,
-    alternative: str = "two-sided",
-    method: str = "chi-square",
+    alternative: Alternative = "two-sided",
+    method: PowerMethod = "chi-square",
     weights: str | None = None,
     bounds: Mapping[str, Any] | None = None,
     fixed: Mapping[str, float] | None = None,
@@ -123,18 +191,20 @@ def power(
         truth: The true value of every parameter that is not fixed.
         hypothesis: The null, as for `Fit.test`.
         n: How many copies of the design the study has.
+        follow_up: For Surv(time, event), the value of `time` at which a row is censored if it has
+            had no event: a number, or the name of a column of the design.
+        alpha: The level of the test.
+        alternative: Whether the left side of the hypothesis is "less" or "greater" than the right.
         method: "chi-square" for the noncentral approximation, or "simulation".
+        weights: A column of the design that says how many times each row occurs in one copy.
+        bounds: Limits on parameters, as for `fit`.
+        fixed: Parameters that the analysis will hold at a value, as for `fit`.
+        simulations: How many studies to simulate, for that method.
+        seed: For those.
     """
-    bound, study = _study(
-        model, design, truth, hypothesis, alpha, alternative, weights, bounds, fixed
-    )
-    method, n = choice(method, POWER_METHODS, "method"), number(n, "n")
-    if not 0 < n < math.inf or (method == "simulation" and n % 1):
-        raise ModelError(
-            f"n must be a {'whole ' * (method == 'simulation')}number above 0, not {n:g}."
-        )
-    simulation = Simulation.of(simulations, seed) if method == "simulation" else None
-    return _power(bound, study, hypothesis, alternative, n if n % 1 else int(n), simulation)
+    call = _call(model, Options.read(truth, bounds, fixed), weights, follow_up)
+    plan = _plan(call, design, hypothesis, alternative, alpha, method, simulations, seed)
+    return Power(**_result(plan, plan.copies(n)))
 
 
 def sample_size(
@@ -144,9 +214,10 @@ def sample_size(
     hypothesis: str,
     power: float = 0.8,
     *,
+    follow_up: float | str | None = None,
     alpha: float = 0.05,
-    alternative: str = "two-sided",
-    method: str = "chi-square",
+    alternative: Alternative = "two-sided",
+    method: PowerMethod = "chi-square",
     weights: str | None = None,
     bounds: Mapping[str, Any] | None = None,
     fixed: Mapping[str, float] | None = None,
@@ -154,88 +225,55 @@ def sample_size(
     seed: int | None = 0,
 ) -> SampleSize:
     """How many copies of a design give a test this power. The options are those of `power`."""
-    bound, study = _study(
-        model, design, truth, hypothesis, alpha, alternative, weights, bounds, fixed
-    )
+    call = _call(model, Options.read(truth, bounds, fixed), weights, follow_up)
+    plan = _plan(call, design, hypothesis, alternative, alpha, method, simulations, seed)
+    study = plan.study
     if probability(power, "power") <= study.alpha:
         raise ModelError(f"The power must be above alpha, {study.alpha:g}.")
     if study.df and not study.can_succeed:
         raise ModelError("The true values do not fit the alternative, so no study is large enough.")
-    if choice(method, POWER_METHODS, "method") == "simulation":
-        simulation, exact = Simulation.of(simulations, seed), math.nan
-        n = study.simulated_size(power, simulation)
+    if plan.simulation is None:
+        n = math.ceil(exact := study.approximate_size(power))
     else:
-        simulation, exact = None, study.approximate_size(power)
-        n = math.ceil(exact)
-    found = _power(bound, study, hypothesis, alternative, n, simulation)
-    return SampleSize(**vars(found), target=power, n_exact=exact)
+        n, exact = study.simulated_size(power, plan.simulation), math.nan
+    return SampleSize(**_result(plan, n), target=power, n_exact=exact)
 
 
-def _study(
-    text: str,
+def _call(text: str, options: Options, weights: str | None, follow_up: Any) -> ModelCall:
+    if not (follow_up is None or isinstance(follow_up, str)):
+        follow_up = number(follow_up, "follow_up, if not the name of a column,")
+    return ModelCall(text, options, weights, planned=True, follow_up=follow_up)
+
+
+def _plan(
+    call: ModelCall,
     design: Any,
-    truth: Mapping[str, float],
     hypothesis: str,
+    alternative: str,
     alpha: float,
-    alternative: str,
-    weights: str | None,
-    bounds: Mapping[str, Any] | None,
-    fixed: Mapping[str, float] | None,
-) -> tuple[Model, Study]:
+    method: str,
+    simulations: int,
+    seed: int | None,
+) -> Plan:
     empty = design is None or (isinstance(design, Mapping) and not design)
-    call = ModelCall(text, Options.read(truth, bounds, fixed), weights, planned=True)
-    model = bind(call, load({"the one row": [1]} if empty else design))
-    if any(observation.censoring for observation in model.layout.specification.observations):
-        raise ModelError(
-            "Power depends on how many rows will be censored, which the model does not say."
-        )
-    coordinates = model.coordinates
-    values = np.where(coordinates.free, model.layout.start, coordinates.scales.low)
-    if missing := [coordinates.names[k] for k in np.flatnonzero(np.isnan(values))]:
-        raise ModelError(f"truth needs a value for {listing(missing)}.")
-    x = np.clip(coordinates.point(values), *coordinates.box)
-    for response in model.responses:
-        valid = model.layout.hierarchy.typical(response.valid)
-        if not np.isfinite(x).all() or model.rows.values([valid], x[None])[0].any():
-            raise ModelError(
-                f"The true values put an argument of {response.family.name} out of range."
-            )
-    equations = read_hypothesis(hypothesis, Namespace.of(model.layout))
-    return model, Study(
-        likelihood_of(model),
-        x,
-        equations,
-        side_of(alternative, equations),
-        probability(alpha, "alpha"),
-    )
+    table = design_for(call, load({"the one row": [1]} if empty else design))
+    simulated = choice(method, POWER_METHODS, "method") == "simulation"
+    simulation = Simulation.of(simulations, seed) if simulated else None
+    return Plan(call, table, hypothesis, alternative, probability(alpha, "alpha"), simulation)
 
 
-def _power(
-    model: Model,
-    study: Study,
-    hypothesis: str,
-    alternative: str,
-    n: float,
-    simulation: Simulation | None,
-) -> Power:
-    if simulation is None:
-        chance, se, note = study.approximate_power(n), math.nan, ""
-    else:
-        roots = study.simulated_roots(int(n), simulation)
-        chance, note = study.share_rejected(roots), failure_note(roots)
-        se = math.sqrt(chance * (1 - chance) / simulation.count)
-    return Power(
-        power=chance,
-        se=se,
-        n=n,
-        nobs=n * int(model.nobs[0]),
-        df=study.df,
-        noncentrality=n * study.noncentrality,
-        model=model.call.text,
-        hypothesis=hypothesis,
-        alternative=alternative,
-        alpha=study.alpha,
-        method=POWER_METHODS[simulation is not None],
-        note=note,
-        truth=dict(model.call.options.start),
-    )
+def _result(plan: Plan, n: float) -> dict[str, Any]:
+    """The fields of a `Power`."""
+    truth = plan.call.options.start
+    return plan.at(n)._asdict() | {
+        "df": plan.study.df,
+        "noncentrality": n * plan.study.noncentrality,
+        "model": plan.call.text,
+        "truth": Values(truth, truth.values()),
+        "follow_up": plan.call.follow_up,
+        "hypothesis": plan.hypothesis,
+        "alternative": plan.alternative,
+        "alpha": plan.alpha,
+        "method": POWER_METHODS[plan.simulation is not None],
+        "_plan": plan,
+    }

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import likelier as lk
 from likelier.api.likelihood import check_grid_size
+from likelier.api.power_curve import MAX_CURVE_VALUES
 from likelier.api.prediction import Wanted
 from likelier.api.preflight import preflight
 from likelier.api.publishing import as_result
@@ -205,16 +206,33 @@ def grid(options: Namespace) -> None:
 def power(options: Namespace) -> None:
     if options.design and options.column:
         raise ModelError("Give the design as a file or with --column, not both.")
+    if options.axis and not options.plot:
+        raise ModelError("--axis has no effect without --plot.")
+    picture = {} if options.axis is None else {"truth": _true_values(*options.axis)}
     output = Output(options, options.design)
     columns = _by_name(options.column, "--column")
     design = lk.load(options.design, options.sheet) if options.design else columns
     study = options.model, design, _by_name(options.truth, "--truth"), options.test
     shared = {"alpha": options.alpha, "alternative": options.alternative, "method": options.method}
     shared |= _limits(options) | _simulation(options)
+    shared["follow_up"] = _number_or_name(options.follow_up)
     if options.n is None:
-        output.send(lk.sample_size(*study, options.power, **shared))
+        output.send(lk.sample_size(*study, options.power, **shared), **picture)
     else:
-        output.send(lk.power(*study, options.n, **shared))
+        output.send(lk.power(*study, options.n, **shared), **picture)
+
+
+def _true_values(name: str, axis: Steps | list[float]) -> dict[str, list[float]]:
+    if isinstance(axis, Steps) and axis.count > MAX_CURVE_VALUES:
+        raise ModelError(f"--axis can have at most {MAX_CURVE_VALUES:,} values.")
+    return {name: axis.values() if isinstance(axis, Steps) else axis}
+
+
+def _number_or_name(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
 
 
 def families(options: Namespace) -> None:

@@ -202,6 +202,9 @@ def _power(parser: _Parser) -> None:
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--weights", metavar="COL", help="a column of frequencies")
     _many(group, "--truth", "NAME=VALUE", "the true value of each parameter", arguments.assignment)
+    group.add_argument(
+        "--follow-up", metavar="TIME", help="when Surv(...) is censored: a number, or a column"
+    )
     group.add_argument("--test", metavar="HYPOTHESIS", required=True, help="the null hypothesis")
     goal = group.add_mutually_exclusive_group()
     goal.add_argument(
@@ -214,7 +217,12 @@ def _power(parser: _Parser) -> None:
     _choice(group, "--method", choices.POWER_METHODS, "of finding the power")
     _simulation(group)
     _parameters(parser, fitted=False)
-    _output(parser, plot=False)
+    _output(parser).add_argument(
+        "--axis",
+        metavar="NAME=LOW:HIGH:STEP",
+        type=arguments.axis,
+        help="draw the power against these true values, not against the size",
+    )
 
 
 def _families(parser: _Parser) -> None:

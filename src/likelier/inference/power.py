@@ -17,6 +17,9 @@ from likelier.inference.reference import Reference
 from likelier.inference.search import Start
 from likelier.likelihood.protocol import ONLY_PROBLEM, Likelihood
 
+_TRIAL_ROWS = 500
+"""In the data set that shows whether an estimate lies at an edge of the support."""
+
 
 @dataclass(frozen=True)
 class Study:
@@ -26,12 +29,16 @@ class Study:
     equations: list[Equation]
     side: float
     alpha: float
+    pooled: int = 1
+    """How many copies the expected log-likelihood is of. One may be too few rows to keep a
+    fit from a spike, and with rare events its differences are below the solver's tolerance."""
 
     @cached_property
     def _test(self) -> HypothesisTest:
         """The test on data that are exactly as expected. Its statistic is the noncentrality."""
         truth = Start(self.truth[None], ONLY_PROBLEM)
-        solution = solve(self.design.expected(self.truth), truth).solution
+        design = self.design.replicated(self.pooled) if self.pooled > 1 else self.design
+        solution = solve(design.expected(self.truth), truth).solution
         test = HypothesisTest(solution, self.equations)
         if not len(solution.problems) or math.isnan(test.deviance[0]):
             raise FitError(
@@ -40,10 +47,27 @@ class Study:
         return test
 
     @cached_property
+    def _test_at_edge(self) -> HypothesisTest | None:
+        """The test on one simulated data set, if an estimate there is at an edge of the support.
+
+        Expected data cannot show that, since their outermost values have almost no weight.
+        """
+        model = self._test.solution.likelihood.model
+        if model is None or not model.support_slacks:
+            return None
+        design = self.design.replicated(math.ceil(_TRIAL_ROWS / self.design.nobs[0]))
+        data = design.simulate(self.truth, 0, 1, np.random.default_rng(0))
+        solution = solve(data, Start(self.truth[None], ONLY_PROBLEM)).solution
+        if len(solution.problems) and data.structure.binding(solution.maximum, ONLY_PROBLEM)[0][0]:
+            return HypothesisTest(solution, self.equations)
+        return None
+
+    @cached_property
     def reference(self) -> Reference:
-        if self._test.df(0) < 1:
+        test = self._test_at_edge or self._test
+        if test.df(0) < 1:
             raise ModelError("This design cannot test the hypothesis: it is not identified.")
-        if (found := self._test.reference(0)) is None:
+        if (found := test.reference(0)) is None:
             raise ModelError("No chi-square distribution holds for this test, so it has no cutoff.")
         return found
 
@@ -54,7 +78,12 @@ class Study:
     @property
     def noncentrality(self) -> float:
         """For one copy."""
-        return float(self._test.deviance[0])
+        return float(self._test.deviance[0]) / self.pooled
+
+    @property
+    def simulated_copies(self) -> float:
+        """With latent variables, how many copies the expected log-likelihood is a mean of."""
+        return float(self._test.solution.likelihood.nobs[0] / self.design.nobs[0])
 
     @property
     def can_succeed(self) -> bool:
@@ -63,10 +92,8 @@ class Study:
     @property
     def is_regular(self) -> bool:
         """Whether the statistic is about noncentral chi-square."""
-        solution = self._test.solution
-        at_support = solution.likelihood.structure.binding(solution.maximum, ONLY_PROBLEM)[0][0]
         one_edge = self.df == 1 or not self._test.on_boundary
-        return bool(one_edge and not at_support and math.isfinite(self.noncentrality))
+        return bool(one_edge and not self._test_at_edge and math.isfinite(self.noncentrality))
 
     def approximate_power(self, n: float) -> float:
         from scipy.special import chdtri, chndtr, ndtr

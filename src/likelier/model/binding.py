@@ -97,7 +97,8 @@ def bind_rows(
     # Weights that no other observation could be meant for count the single values.
     aside = weight is None or not all(each.once for each in specification.observations)
     for k, observation in enumerate(specification.observations):
-        censored = bool(observation.censoring and observation.response)
+        followed = observation.censoring == "Surv" and call.follow_up is not None
+        censored = followed or bool(observation.censoring and observation.response)
         low, high = symbol(f"y{k}"), symbol(f"h{k}" if censored else f"y{k}")
         family = _rewritten(observation.family, layout)
         once = observation.once and aside
@@ -110,6 +111,10 @@ def bind_rows(
             check_responses(specification, response, rows, faults)
             if observation.censoring == "Interval":
                 columns[low.name] = _open_at_support(response, rows)
+        elif followed:
+            # As if no event had happened, which is how data tell when a row would be censored.
+            columns[low.name] = _follow_up(call, response, rows, faults)
+            columns[high.name] = np.full(len(rows), math.inf)
     faults.raise_any()
     return Model(call, layout, table, rows, tuple(responses), left_out)
 
@@ -119,6 +124,19 @@ def _weights(table: Table, name: str, faults: Faults) -> Floats:
     bad = ~((weight >= 0) & (weight == np.floor(weight)) & np.isfinite(weight))
     faults.add(bad, "A weight is a frequency, so it", "a whole number, 0 or more", {name: weight})
     return weight
+
+
+def _follow_up(call: ModelCall, response: Response, rows: Rows, faults: Faults) -> Floats:
+    given, table = call.follow_up, faults.table
+    if isinstance(given, str):
+        name, times = given, table.numbers(table.require(given))
+    else:
+        name, times = "follow_up", np.full(len(rows), given, float)
+    least, _ = support_of(response, rows)
+    wording = "at or after the first time at which an event can be seen"
+    bad = ~(times >= least) | (times == -math.inf)
+    faults.add(bad, "The end of follow-up", wording, {name: times, "first time": least})
+    return times
 
 
 def _rewritten(family: Family, layout: Layout) -> Family:

@@ -28,6 +28,8 @@ class ModelCall:
     """Whether the table is only part of the data, and so may lack levels that the model names."""
     integration: str = "auto"
     reml: bool = False
+    follow_up: float | str | None = None
+    """When each row of a planned study will be censored: a time, or a column of times."""
 
     def __post_init__(self) -> None:
         if self.integration not in INTEGRATIONS:

@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from likelier.algebra import fn, symbol, symbols_of
 from likelier.arrays import Floats, Ints
 from likelier.errors import ModelError
+from likelier.families.base import INF
+from likelier.families.limits import Truncated
 from likelier.model.bound import Model
 from likelier.model.response import Response
 from likelier.model.rows import Rows, offsets_of
@@ -16,6 +19,9 @@ from likelier.model.terms import Factor
 
 MAX_SIMULATED_ROWS = 50_000_000
 _TRIALS = 20_000
+_NODES = 257
+"""For each row of an expected log-likelihood."""
+_LIMIT = symbol("limit")
 
 
 def repeated(rows: Rows, times: Ints | int) -> tuple[Rows, Ints]:
@@ -122,6 +128,8 @@ def _censoring_times(response: Response, rows: Rows, rng: np.random.Generator) -
     """
     time, high = rows.columns[response.low.name], rows.columns[response.high.name]
     censored = high == math.inf
+    if censored.all() and (time > -math.inf).all():
+        return time
     if not (censored | (time == high)).all() or (time == -math.inf).any():
         raise ModelError(
             f"{response.label} does not say when each row would have been inspected, so data like "
@@ -171,21 +179,54 @@ def nodes(response: Response, rows: Rows, x: Floats, count: int) -> Rows:
     return replace(found, weight=weight.ravel() * found.weights)
 
 
+class _Outcomes(NamedTuple):
+    """What each row's response can be, in (low, high] or exactly, with a weight for its chance."""
+
+    row: Ints
+    low: Floats
+    high: Floats
+    weight: Floats
+
+
+def _joined(*parts: _Outcomes) -> _Outcomes:
+    return _Outcomes._make(np.concatenate(each) for each in zip(*parts, strict=True))
+
+
+def _exact_outcomes(response: Response, rows: Rows, x: Floats) -> _Outcomes:
+    found = nodes(response, rows, x, _NODES)
+    y = found.columns[response.low.name]
+    return _Outcomes(np.arange(len(rows)).repeat(_NODES), y, y, found.weights)
+
+
+def _outcomes(response: Response, rows: Rows, x: Floats) -> _Outcomes:
+    """A planned row that will be censored has one outcome for that, with its exact chance.
+
+    The nodes cover only the times before it, so that no rule has to cross the jump.
+    """
+    if not response.censored:
+        return _exact_outcomes(response, rows, x)
+    family, limit = response.family, rows.columns[response.low.name]
+    event, none = np.exp(rows.values(family.log_tails(response.low), x)) * rows.weights
+    possible = np.flatnonzero(event > 0)
+    early = replace(response, family=Truncated({"low": -INF, "high": _LIMIT}, [family]))
+    own = replace(rows.with_columns({_LIMIT.name: limit}), weight=event).take(possible)
+    events = _exact_outcomes(early, own, x)
+    censored = _Outcomes(np.arange(len(rows)), limit, np.full(len(rows), math.inf), none)
+    return _joined(events._replace(row=possible[events.row]), censored)
+
+
 def expected(model: Model, x: Floats) -> Model:
     """One group of weighted rows whose log-likelihood is the expected one at the point `x`."""
-    parts = [nodes(response, model.rows, x[None], 257) for response in model.responses]
-    size, responses, columns = len(parts[0]), [], {}
-    rows = parts[0].take(
-        np.tile(np.arange(size), len(parts)), offsets_of(np.array([size * len(parts)]))
-    )
-    for k, (response, part) in enumerate(zip(model.responses, parts, strict=True)):
+    parts = [_outcomes(response, model.rows, x[None]) for response in model.responses]
+    every = _joined(*parts)
+    owner = np.repeat(np.arange(len(parts)), [len(part.row) for part in parts])
+    responses, columns = [], {}
+    for k, response in enumerate(model.responses):
         # In the rows that stand for another response, this one could be anything.
-        own = np.arange(len(rows)) // size == k
-        values = np.tile(part.columns[response.low.name], len(parts))
-        high = symbol(f"h{k}") if len(parts) > 1 else response.low
-        columns[high.name] = np.where(own, values, math.inf)
-        columns[response.low.name] = np.where(own, values, -math.inf)
+        high = symbol(f"h{k}") if len(parts) > 1 else response.high
+        columns[high.name] = np.where(owner == k, every.high, math.inf)
+        columns[response.low.name] = np.where(owner == k, every.low, -math.inf)
         responses.append(replace(response, high=high))
-    weight = np.concatenate([part.weights for part in parts])
-    rows = replace(rows.with_columns(columns), weight=weight).take(weight > 0)
+    rows = model.rows.take(every.row, offsets_of(np.array([len(owner)]))).with_columns(columns)
+    rows = replace(rows, weight=every.weight).take(every.weight > 0)
     return replace(model, rows=rows, responses=tuple(responses))
