@@ -2,18 +2,24 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from likelier.api import wording
+from likelier.api.comparability import difference, ends_of
+from likelier.api.criteria import CRITERIA, Criterion
 from likelier.api.fit import Fit
 from likelier.api.fitting import fitted_by
 from likelier.api.intervals import choice
 from likelier.api.naming import NamedModel
+from likelier.api.views.candidates import sketch
 from likelier.choices import COMPARISON_METHODS
 from likelier.errors import DataError, ModelError
+from likelier.families import Family
+from likelier.families.base import is_open
 from likelier.inference.bootstrap import SIMULATIONS, Simulation, upper_tail
 from likelier.inference.estimates import Kind
 from likelier.inference.nesting import Nesting, nesting, simulated_deviances
@@ -23,148 +29,153 @@ from likelier.inference.search import Start
 from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.bound import Model
 from likelier.optimize.tolerances import TIE
+from likelier.render import digits
+from likelier.render.export import plain
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def compare(
-    *fits: Fit,
+    *fits: Fit | Iterable[Fit] | Mapping[str, Fit],
     names: Sequence[str] | None = None,
-    method: str = "lr",
+    criterion: Criterion = "aic",
+    sort: bool = False,
+    method: Literal["lr", "bootstrap"] = "lr",
     simulations: int = SIMULATIONS,
     seed: int | None = 0,
 ) -> "pd.DataFrame":
     """Information criteria for fits to the same rows, and tests between those that are nested.
 
-    There is one row for each fit, in the order given. `weight` is the Akaike weight. Each fit is
-    tested `against` the largest of the others that is a special case of it, if there is one.
-    With `method="bootstrap"`, that special case is simulated to give the p-value.
-    """
-    import pandas as pd
+    There is one row for each fit. Each is tested `against` the largest of the others that is a
+    special case of it, if there is one. `likelier.plot(table)` draws the ranking, and with
+    `kind="data"`, the fitted distributions over the data.
 
-    if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
-        raise ModelError("compare needs two or more fits, as in compare(fit1, fit2).")
-    labels = _labels(fits, names)
+    Args:
+        fits: Several fits, one list of them, or one mapping from names to fits.
+        names: What to call each. By default, its key in the mapping, or else its model.
+        criterion: What `weight` and the order of `sort` are by. A fit that lacks it has a weight
+            of NaN and a note, and the other fits share the weight.
+        sort: Whether to put the best first. Otherwise the rows are in the order given.
+        method: "lr" for the chi-square p-values, or "bootstrap" to simulate the special case.
+        simulations: How many data sets the bootstrap simulates.
+        seed: For those.
+    """
+    named = _by_name(fits, names)
+    ranked_by = choice(criterion, list(CRITERIA), "criterion")
+    if sort not in (True, False):
+        raise ModelError(f"sort must be True or False, not {sort!r}. `criterion` says by what.")
     bootstrap = choice(method, COMPARISON_METHODS, "method") == "bootstrap"
     simulation = Simulation.of(simulations, seed) if bootstrap else None
-    for (a, first), (b, second) in itertools.combinations(enumerate(fits, 1), 2):
-        if why := _difference(first, second):
+    for (a, first), (b, second) in itertools.combinations(enumerate(named.values(), 1), 2):
+        if why := difference(first, second):
             raise DataError(f"Fits {a} and {b} cannot be compared: {why}")
-    columns = ("nparams", "loglik", "aic", "aicc", "bic")
-    table = pd.DataFrame(
-        {c: [getattr(fit, c) for fit in fits] for c in columns}, pd.Index(labels, name="model")
-    )
-    for criterion in columns[2:]:
-        table[f"delta_{criterion}"] = table[criterion] - table[criterion].min()
-    relative = np.exp(-table["delta_aic"] / 2)
-    table["weight"] = relative / relative.sum()
-    tests = [_best_test(k, fits, labels, simulation) for k in range(len(fits))]
-    blank = {"statistic": math.nan, "df": math.nan, "pvalue": math.nan, "against": "", "note": ""}
-    for column, otherwise in blank.items():
-        table[column] = [test.get(column, otherwise) for test in tests]
-    named = fits[0]._named
+    table = _table(named, ranked_by, simulation)
+    ranked = table.sort_values(ranked_by, kind="stable")
+    table = ranked if sort else table
     table.attrs = {
         "kind": "comparison",
-        "models": [fit.model for fit in fits],
-        "names": labels,
-        "nobs": fits[0].nobs,
-        "reml": fits[0].reml,
+        **_described({name: named[name] for name in table.index}),
+        "criterion": ranked_by,
+        "simulations": simulation and simulation.count,
+        "sketch": sketch({name: named[name] for name in ranked.index}),
     }
-    if isinstance(named, NamedModel):
-        table.attrs |= {"source": named.table.source, "where": named.where}
     return table
 
 
-def _labels(fits: Sequence[Fit], names: Sequence[str] | None) -> list[str]:
-    if names is not None:
-        if isinstance(names, str) or len(set(names)) != len(fits) or len(names) != len(fits):
-            raise ModelError("names needs a different name for each fit.")
-        return list(map(str, names))
-    held = [", ".join(f"{name} = {value:g}" for name, value in fit.fixed.items()) for fit in fits]
-    texts = [f"{fit.model} with {h}" if h else fit.model for fit, h in zip(fits, held, strict=True)]
-    return [f"{text} ({k})" if texts.count(text) > 1 else text for k, text in enumerate(texts, 1)]
+def _table(
+    named: Mapping[str, Fit], criterion: str, simulation: Simulation | None
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    labels, fits = list(named), list(named.values())
+    columns = {c: [getattr(fit, c) for fit in fits] for c in ("nparams", "loglik", *CRITERIA)}
+    table = pd.DataFrame(columns, pd.Index(labels, name="model"))
+    for each in CRITERIA:
+        table[f"delta_{each}"] = table[each] - table[each].min()
+    relative = np.exp(-table[f"delta_{criterion}"] / 2)
+    table["weight"] = relative / relative.sum()
+    tests = [_best_test(k, fits, labels, simulation) for k in range(len(fits))]
+    blank = {"statistic": math.nan, "df": math.nan, "pvalue": math.nan, "against": ""}
+    for column, otherwise in blank.items():
+        table[column] = [test.get(column, otherwise) for test in tests]
+    shared = "It has no weight, and the other models share all of it." * int(relative.notna().any())
+    table["note"] = [
+        wording.sentences(_lack(fit), shared * math.isnan(weight), test.get("note", ""))
+        for fit, weight, test in zip(fits, table["weight"], tests, strict=True)
+    ]
+    return table
 
 
-def _difference(first: Fit, second: Fit) -> str:
-    """Why two likelihoods are not of the same data, or nothing if they are."""
-    a, b = first._named.model, second._named.model
-    if first.nobs != second.nobs and not math.isnan(first.nobs + second.nobs):
+def _lack(fit: Fit) -> str:
+    """Why a fit lacks a criterion, or nothing if it has them all."""
+    if math.isnan(fit.nobs):
+        return "AICc and BIC need the number of observations, and the function gives only a total."
+    if math.isnan(fit.aicc):
         return (
-            f"they use different rows ({first.nobs:,} and {second.nobs:,} observations). Rows with "
-            "a missing value are left out, so remove those from the data first."
-        )
-    if first.reml != second.reml:
-        return "only one is by REML. Fit both with reml, or neither."
-    if a is None or b is None:
-        return ""
-    if first.reml and not _same_fixed_effects(first, second):
-        return "they are REML fits whose fixed effects differ. Fit both without reml."
-    if [r.once for r in a.responses] != [r.once for r in b.responses]:
-        return "they have different responses."
-    if (one := _measures(a)) != (other := _measures(b)):
-        return f"one gives {one} and the other {other}."
-    same_rows = a.table.source == b.table.source and len(a.rows) == len(b.rows)
-    if same_rows and a.table.source and (a.table.row_numbers != b.table.row_numbers).any():
-        return "they use different rows."
-    if not all(map(np.array_equal, _tally(a), _tally(b))):
-        return (
-            "their responses differ. A transformed response, such as log(y), is another response."
+            "AICc needs at least two more observations than parameters, and this model has "
+            f"{fit.nparams:,} for {digits.counted(fit.nobs, 'observation')}."
         )
     return ""
 
 
-def _same_fixed_effects(*fits: Fit) -> bool:
-    """Whether the coefficients span the same means, on scales that give REML the same constant."""
-    designs, offsets = [], []
-    for fit in fits:
-        model, method = fit._named.require_model("REML"), fit._named.likelihood.method
-        assert method is not None and method.fixed is not None
-        means = [model.layout.hierarchy.typical(r.family["mean"]) for r in model.responses]
-        origin = np.clip(np.zeros((1, len(model.coordinates))), *model.coordinates.box)
-        steps = model.coordinates.unrotation.T[method.fixed.coordinates]
-        first, *others = (
-            np.concatenate(model.rows.values(means, x))
-            for x in (origin, *(origin + steps[:, None]))
-        )
-        designs.append(np.reshape(others, (-1, len(first))) - first)
-        offsets.append(first)
-    (a, b), gap = designs, offsets[0] - offsets[1]
-    if a.shape != b.shape:
-        return False
-    targets = np.vstack([b, gap])
-    change = np.linalg.lstsq(a.T, targets.T)[0]
-    spanned = np.linalg.norm(targets - change.T @ a, axis=1) <= TIE * np.linalg.norm(
-        targets, axis=1
-    )
-    return bool(spanned.all() and abs(np.linalg.slogdet(change[:, :-1])[1]) < TIE)
-
-
-def _measures(model: Model) -> str:
-    families = [response.family for response in model.responses]
-    kinds = {
-        "probabilities of counts"
-        if f.discrete
-        else "a density with a mass at 0"
-        if f.atom_at_zero
-        else "a density"
-        for f in families
+def _described(named: Mapping[str, Fit]) -> dict[Hashable, Any]:
+    """What a report says of the fits, as values that any file format can hold."""
+    first, models = next(iter(named.values())), [fit._named.model for fit in named.values()]
+    found: dict[Hashable, Any] = {
+        "models": [fit.model for fit in named.values()],
+        "names": list(named),
+        "families": [
+            model and _family_name(model.main_responses[0].untruncated) for model in models
+        ],
+        "features": [_features(model) if model else [] for model in models],
+        "nobs": first.nobs,
+        "reml": first.reml,
     }
-    return " and ".join(sorted(kinds))
+    if isinstance(first._named, NamedModel):
+        found |= {"source": first._named.table.source, "where": plain(first._named.where)}
+    return found
 
 
-def _ends(model: Model) -> Any:
-    """Each row's responses, with an end that could be written as 0 or left open made the same."""
-    ends = [model.rows.columns[end.name] for r in model.responses for end in (r.low, r.high)]
-    return np.column_stack(ends)
+def _family_name(family: Family) -> str:
+    parts = ", ".join(map(_family_name, family.parts))
+    return f"{family.name}({parts})" if parts else family.name
 
 
-def _tally(model: Model) -> tuple[Any, Any]:
-    """The distinct responses and how often each occurs, whatever the order of the rows."""
-    ends = _ends(model)
-    order = np.lexsort(ends.T)
-    first = np.flatnonzero(np.append(True, (ends[order][1:] != ends[order][:-1]).any(axis=1)))
-    return ends[order][first], np.add.reduceat(model.rows.weights[order], first)
+def _features(model: Model) -> list[str]:
+    found = []
+    for response in model.responses:
+        entry, limit = (not is_open(end) for end in response.truncation)
+        found += ["censoring"] * response.censored
+        found += ["late entry" if response.censored else "truncation"] * entry
+        found += ["truncation"] * limit
+    found += [f"random effects of {each.name}" for each in model.layout.hierarchy.groupings]
+    return list(dict.fromkeys(found))
+
+
+def _by_name(given: Sequence[Any], names: Sequence[str] | None) -> dict[str, Fit]:
+    if len(given) == 1 and hasattr(given[0], "keys"):
+        if names is not None:
+            raise ModelError("A mapping names its fits already, so leave out `names`.")
+        mapping = dict(given[0])
+        given, names = list(mapping.values()), list(mapping)
+    elif len(given) == 1 and isinstance(given[0], Iterable):
+        given = list(given[0])
+    if len(given) < 2 or not all(isinstance(fit, Fit) for fit in given):
+        raise ModelError(
+            "compare needs two or more fits, as in compare(fit1, fit2), compare([fit1, fit2]) or "
+            "compare({'first': fit1, 'second': fit2})."
+        )
+    labels = _labels(given) if names is None else list(map(str, names))
+    if isinstance(names, str) or not len(set(labels)) == len(labels) == len(given):
+        raise ModelError("names needs a different name for each fit.")
+    return dict(zip(labels, given, strict=True))
+
+
+def _labels(fits: Sequence[Fit]) -> list[str]:
+    held = [", ".join(f"{name} = {value:g}" for name, value in fit.fixed.items()) for fit in fits]
+    texts = [f"{fit.model} with {h}" if h else fit.model for fit, h in zip(fits, held, strict=True)]
+    return [f"{text} ({k})" if texts.count(text) > 1 else text for k, text in enumerate(texts, 1)]
 
 
 def _best_test(
@@ -176,7 +187,7 @@ def _best_test(
         small, models = fits[j], (fits[j]._named.model, large._named.model)
         if models[0] is None or models[1] is None:
             return {"note": "Nesting cannot be checked for a function. Use its fit's test method."}
-        if not np.array_equal(_ends(models[0]), _ends(models[1])):
+        if not np.array_equal(ends_of(models[0]), ends_of(models[1])):
             return {"note": "Nesting can be checked only if the rows are in the same order."}
         pair = models[0], small._fitted, models[1], large._fitted
         if found := nesting(*pair):

@@ -171,6 +171,7 @@ def _fit_groups(options: Namespace, output: Output, shared: dict[str, Any]) -> N
 
 
 def compare(options: Namespace) -> None:
+    _check_companions(options)
     if len(options.models) < 2:
         raise ModelError("compare needs two or more models, each in its own quotes.")
     if options.name and not len(set(options.name)) == len(options.name) == len(options.models):
@@ -185,8 +186,9 @@ def compare(options: Namespace) -> None:
     for model, own in settings:
         with blaming(model):
             fits.append(lk.fit(model, table, optimizer=options.optimizer, **own))
-    found = lk.compare(*fits, names=options.name or None, method=options.method, **simulation)
-    output.send(as_result(found))
+    ranking = {"criterion": options.criterion, "sort": options.sort, "method": options.method}
+    found = lk.compare(fits, names=options.name or None, **ranking, **simulation)
+    output.send(as_result(found), **_chosen(kind=options.picture))
 
 
 def grid(options: Namespace) -> None:

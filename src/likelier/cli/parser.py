@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from likelier import choices
+from likelier.api.criteria import COMPARISON_PICTURES, CRITERIA
 from likelier.cli import arguments, examples
 from likelier.errors import ModelError, listing, near_names, suggest
 from likelier.render.plots.scales import SCALES
@@ -176,10 +177,14 @@ def _compare(parser: _Parser) -> None:
     parser.add_argument("models", metavar="MODEL", nargs="+", help="two or more, each in quotes")
     _parameters(parser, fitted=True)
     _latent(parser)
-    group = parser.add_argument_group("tests")
+    group: _Group = parser.add_argument_group("ranking and tests")
+    _choice(group, "--criterion", list(CRITERIA), "of the weights, and of --sort")
+    group.add_argument("--sort", action="store_true", help="list the best model first")
     _choice(group, "--method", choices.COMPARISON_METHODS, "of the p-values of nested models")
     _simulation(group)
-    _many(_output(parser), "--name", "NAME", "a short name; give one for each model")
+    group = _output(parser)
+    _choice(group, "--picture", COMPARISON_PICTURES, "what --plot draws", default=None)
+    _many(group, "--name", "NAME", "a short name; give one for each model")
 
 
 def _grid(parser: _Parser) -> None:
