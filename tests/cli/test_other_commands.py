@@ -118,3 +118,25 @@ def test_power_pictures(run, tmp_path):
 def test_power_names_its_own_options(run, options, message):
     found = run(f"{TRIAL} {options}")
     assert found.status == 2 and message in found.err
+
+
+LAWS = "compare line.csv 'x ~ Exponential' 'x ~ Normal' --name e --name n"
+
+
+@pytest.mark.parametrize(("criterion", "order"), [("aic", "ne"), ("aicc", "en")])
+def test_compare_follows_the_criterion(run, criterion, order):
+    y, command = [1, 2, 3, 4, 5], f"{LAWS} --criterion {criterion} --sort"
+    gain = stats.norm.logpdf(y, *stats.norm.fit(y)).sum() - stats.expon.logpdf(y, scale=3).sum()
+    penalty = {"aic": 1, "aicc": 1 + (12 / 2 - 4 / 3) / 2}[criterion]
+    weight = 1 / (1 + math.exp(-abs(gain - penalty)))
+    found = run(f"{command} --format json").json
+    rows = list(csv.DictReader(io.StringIO(run(f"{command} --format csv").out)))
+    assert found["criterion"] == criterion and "sketch" not in found
+    assert [row["model"] for row in rows] == found["names"] == list(order)
+    assert [float(rows[0]["weight"]), found["rows"][0]["weight"]] == pytest.approx([weight] * 2)
+
+
+def test_compare_draws_the_candidates(run, tmp_path):
+    assert run(f"{LAWS} --plot a.svg --picture data").status == 0
+    assert "Fitted distributions" in (tmp_path / "a.svg").read_text("utf-8")
+    assert "without --plot" in run(f"{LAWS} --picture data").err

@@ -96,13 +96,17 @@ class Power(Result):
         *,
         n: ArrayLike | None = None,
         truth: Mapping[str, ArrayLike] | None = None,
+        title: str | None = None,
     ) -> Any:
         """Draw the power curve, with this result and any target marked. It returns the axes.
 
-        `n` and `truth` are as for `curve`. With `truth`, that parameter is the axis, and each `n`
-        has a line.
+        Args:
+            ax: Matplotlib axes. By default, a new figure.
+            n: Numbers of copies, as for `curve`.
+            truth: True values of one parameter, which is then the axis. Each `n` has a line.
+            title: In place of the picture's own. It is shown as it is typed.
         """
-        return draw(self._panels(n, truth), ax)
+        return draw(self._panels(n, truth), ax, title)
 
     @property
     def _point(self) -> Point:

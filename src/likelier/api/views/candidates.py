@@ -29,6 +29,8 @@ from likelier.render.plots.overlay import Labels
 from likelier.render.plots.survival import Lifetimes
 
 _MOST_CORNERS, _MOST_MARKS = 1000, 300
+_LEAST_SPAN = 1e-13
+"""Of the values, as a share of their size. Within less, the edges of bars would coincide."""
 
 
 def sketch(fits: Mapping[str, Estimation]) -> str:
@@ -39,7 +41,7 @@ def sketch(fits: Mapping[str, Estimation]) -> str:
             reasons[name] = why
         else:
             response = fit._named.require_model("A picture").main_responses[0]
-            scenes[name] = Scene(fit, response, DEFAULT_LEVEL, "wald")
+            scenes[name] = Scene(fit, response, DEFAULT_LEVEL, "wald", band=False)
     content: dict[str, Any] = {}
     if scenes:
         censored = any(map(needs_survival_curves, scenes.values()))
@@ -63,6 +65,10 @@ def _obstacle(fit: Estimation) -> str:
     rows, x = response.observed(model.rows), fit._solution.maximum.x
     if any((each != each[0]).any() for each in rows.values(response.untruncated.expressions, x)):
         return "has a distribution that differs from row to row"
+    low, high = rows.columns[response.low.name], rows.columns[response.high.name]
+    measured = not response.family.discrete and (low == high).all()
+    if measured and np.ptp(low) <= _LEAST_SPAN * np.abs(low).max():
+        return "is of values that are too much alike for a histogram"
     return ""
 
 
