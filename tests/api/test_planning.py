@@ -248,7 +248,7 @@ def test_a_curve_over_true_values_says_why_one_has_no_power():
     ]
     valid, invalid = curve[curve["truth"] < 1], curve[curve["truth"] > 1]
     assert valid["power"].tolist() == approx(chi_square_power(valid["n"], valid["truth"]))
-    assert invalid["power"].isna().all() and invalid["note"].str.contains("between 0 and 1").all()
+    assert invalid["power"].isna().all() and invalid["note"].str.contains("true value of").all()
 
 
 def test_a_simulated_curve_is_simulated():

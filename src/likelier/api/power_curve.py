@@ -84,7 +84,7 @@ class Curve:
             each = digits.counted(int(plan.model.nobs[0]), "observation")
             if not math.isnan(plan.events):
                 each += f" and {digits.general(plan.events, 3)} expected events"
-            x, against = f"Copies of the design, each with {each}", "the size of the study"
+            x, against = f"Copies ({each} each)", "the size of the study"
         else:
             if len(sizes := np.unique(size)) > len(COLOURS):
                 raise ModelError(f"A picture can have curves for at most {len(COLOURS)} sizes.")

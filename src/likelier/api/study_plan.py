@@ -1,6 +1,7 @@
 """All that a planned study was described by, and the power that follows from it."""
 
 import math
+import re
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -58,7 +59,12 @@ class Plan:
 
     @cached_property
     def model(self) -> Model:
-        return bind(self.call, self.design)
+        try:
+            return bind(self.call, self.design)
+        except ModelError as error:
+            # The true values are checked as starts, which this user never gave.
+            error.args = (re.sub("^The start for", "The true value of", str(error)),)
+            raise
 
     @cached_property
     def truth(self) -> Floats:

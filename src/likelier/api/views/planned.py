@@ -73,6 +73,8 @@ def methods(plan: Plan, point: Point, goal: Goal | None) -> list[Block]:
     outcome = f"A study of {_size(point)}{events}"
     return wording.methods(
         f"We calculated {aim} {test}",
+        f"The alternative is that the left side is {plan.alternative} than the right."
+        * bool(study.side),
         *_assumptions(plan),
         how,
         f"{outcome} has a power of {point.power:.1%}.",
