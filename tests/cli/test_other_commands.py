@@ -102,7 +102,10 @@ def test_power_with_follow_up(run, follow_up):
 
 
 def test_power_pictures(run, tmp_path):
-    for option, label in ("", "Copies (1 observation"), ("--axis rate=0.05:0.2:0.05", "True value of rate"):
+    for option, label in (
+        ("", "Copies (1 observation"),
+        ("--axis rate=0.05:0.2:0.05", "True value of rate"),
+    ):
         assert run(f"{TRIAL} --follow-up 10 --plot a.svg {option}").status == 0
         assert label in (tmp_path / "a.svg").read_text("utf-8")
 
