@@ -85,3 +85,61 @@ def test_version_and_help(run):
 def test_compare_gives_each_model_its_own_options(run, models, options, counts):
     rows = run(f"compare trials.csv {models} {options} --format json").json["rows"]
     assert [row["nparams"] for row in rows] == counts
+
+
+TRIAL = "power 'Surv(t, e) ~ Exponential' --truth rate=0.1 --test 'rate = 0.15' --n 60"
+
+
+@pytest.mark.parametrize("follow_up", ["10", "end --column end=10"])
+def test_power_with_follow_up(run, follow_up):
+    found = run(f"{TRIAL} --follow-up {follow_up} --format json").json
+    assert found["events"] == pytest.approx(60 * (1 - math.exp(-1)))
+    for row in found, *found["curve"]:
+        noncentrality = 2 * row["n"] * (1 - math.exp(-1)) * (0.5 - math.log(1.5))
+        assert row["power"] == pytest.approx(
+            stats.ncx2.sf(stats.chi2.isf(0.05, 1), 1, noncentrality)
+        )
+
+
+def test_power_pictures(run, tmp_path):
+    for option, label in (
+        ("", "Copies (1 observation"),
+        ("--axis rate=0.05:0.2:0.05", "True value of rate"),
+    ):
+        assert run(f"{TRIAL} --follow-up 10 --plot a.svg {option}").status == 0
+        assert label in (tmp_path / "a.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "Give --follow-up"),
+        ("--follow-up 10 --axis rate=1,2", "without --plot"),
+        ("--follow-up 10 --axis rate=0:1:1e-12 --plot a.png", "at most 1,000"),
+    ],
+)
+def test_power_names_its_own_options(run, options, message):
+    found = run(f"{TRIAL} {options}")
+    assert found.status == 2 and message in found.err
+
+
+LAWS = "compare line.csv 'x ~ Exponential' 'x ~ Normal' --name e --name n"
+
+
+@pytest.mark.parametrize(("criterion", "order"), [("aic", "ne"), ("aicc", "en")])
+def test_compare_follows_the_criterion(run, criterion, order):
+    y, command = [1, 2, 3, 4, 5], f"{LAWS} --criterion {criterion} --sort"
+    gain = stats.norm.logpdf(y, *stats.norm.fit(y)).sum() - stats.expon.logpdf(y, scale=3).sum()
+    penalty = {"aic": 1, "aicc": 1 + (12 / 2 - 4 / 3) / 2}[criterion]
+    weight = 1 / (1 + math.exp(-abs(gain - penalty)))
+    found = run(f"{command} --format json").json
+    rows = list(csv.DictReader(io.StringIO(run(f"{command} --format csv").out)))
+    assert found["criterion"] == criterion and "sketch" not in found
+    assert [row["model"] for row in rows] == found["names"] == list(order)
+    assert [float(rows[0]["weight"]), found["rows"][0]["weight"]] == pytest.approx([weight] * 2)
+
+
+def test_compare_draws_the_candidates(run, tmp_path):
+    assert run(f"{LAWS} --plot a.svg --picture data").status == 0
+    assert "Fitted distributions" in (tmp_path / "a.svg").read_text("utf-8")
+    assert "without --plot" in run(f"{LAWS} --picture data").err

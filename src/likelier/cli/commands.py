@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import likelier as lk
 from likelier.api.likelihood import check_grid_size
+from likelier.api.power_curve import MAX_CURVE_VALUES
 from likelier.api.prediction import Wanted
 from likelier.api.preflight import preflight
 from likelier.api.publishing import as_result
@@ -170,6 +171,7 @@ def _fit_groups(options: Namespace, output: Output, shared: dict[str, Any]) -> N
 
 
 def compare(options: Namespace) -> None:
+    _check_companions(options)
     if len(options.models) < 2:
         raise ModelError("compare needs two or more models, each in its own quotes.")
     if options.name and not len(set(options.name)) == len(options.name) == len(options.models):
@@ -184,8 +186,9 @@ def compare(options: Namespace) -> None:
     for model, own in settings:
         with blaming(model):
             fits.append(lk.fit(model, table, optimizer=options.optimizer, **own))
-    found = lk.compare(*fits, names=options.name or None, method=options.method, **simulation)
-    output.send(as_result(found))
+    ranking = {"criterion": options.criterion, "sort": options.sort, "method": options.method}
+    found = lk.compare(fits, names=options.name or None, **ranking, **simulation)
+    output.send(as_result(found), **_chosen(kind=options.picture))
 
 
 def grid(options: Namespace) -> None:
@@ -205,16 +208,33 @@ def grid(options: Namespace) -> None:
 def power(options: Namespace) -> None:
     if options.design and options.column:
         raise ModelError("Give the design as a file or with --column, not both.")
+    if options.axis and not options.plot:
+        raise ModelError("--axis has no effect without --plot.")
+    picture = {} if options.axis is None else {"truth": _true_values(*options.axis)}
     output = Output(options, options.design)
     columns = _by_name(options.column, "--column")
     design = lk.load(options.design, options.sheet) if options.design else columns
     study = options.model, design, _by_name(options.truth, "--truth"), options.test
     shared = {"alpha": options.alpha, "alternative": options.alternative, "method": options.method}
     shared |= _limits(options) | _simulation(options)
+    shared["follow_up"] = _number_or_name(options.follow_up)
     if options.n is None:
-        output.send(lk.sample_size(*study, options.power, **shared))
+        output.send(lk.sample_size(*study, options.power, **shared), **picture)
     else:
-        output.send(lk.power(*study, options.n, **shared))
+        output.send(lk.power(*study, options.n, **shared), **picture)
+
+
+def _true_values(name: str, axis: Steps | list[float]) -> dict[str, list[float]]:
+    if isinstance(axis, Steps) and axis.count > MAX_CURVE_VALUES:
+        raise ModelError(f"--axis can have at most {MAX_CURVE_VALUES:,} values.")
+    return {name: axis.values() if isinstance(axis, Steps) else axis}
+
+
+def _number_or_name(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
 
 
 def families(options: Namespace) -> None:

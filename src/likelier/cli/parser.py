@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from likelier import choices
+from likelier.api.criteria import COMPARISON_PICTURES, CRITERIA
 from likelier.cli import arguments, examples
 from likelier.errors import ModelError, listing, near_names, suggest
 from likelier.render.plots.scales import SCALES
@@ -176,10 +177,14 @@ def _compare(parser: _Parser) -> None:
     parser.add_argument("models", metavar="MODEL", nargs="+", help="two or more, each in quotes")
     _parameters(parser, fitted=True)
     _latent(parser)
-    group = parser.add_argument_group("tests")
+    group: _Group = parser.add_argument_group("ranking and tests")
+    _choice(group, "--criterion", list(CRITERIA), "of the weights, and of --sort")
+    group.add_argument("--sort", action="store_true", help="list the best model first")
     _choice(group, "--method", choices.COMPARISON_METHODS, "of the p-values of nested models")
     _simulation(group)
-    _many(_output(parser), "--name", "NAME", "a short name; give one for each model")
+    group = _output(parser)
+    _choice(group, "--picture", COMPARISON_PICTURES, "what --plot draws", default=None)
+    _many(group, "--name", "NAME", "a short name; give one for each model")
 
 
 def _grid(parser: _Parser) -> None:
@@ -202,6 +207,9 @@ def _power(parser: _Parser) -> None:
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--weights", metavar="COL", help="a column of frequencies")
     _many(group, "--truth", "NAME=VALUE", "the true value of each parameter", arguments.assignment)
+    group.add_argument(
+        "--follow-up", metavar="TIME", help="when Surv(...) is censored: a number, or a column"
+    )
     group.add_argument("--test", metavar="HYPOTHESIS", required=True, help="the null hypothesis")
     goal = group.add_mutually_exclusive_group()
     goal.add_argument(
@@ -214,7 +222,12 @@ def _power(parser: _Parser) -> None:
     _choice(group, "--method", choices.POWER_METHODS, "of finding the power")
     _simulation(group)
     _parameters(parser, fitted=False)
-    _output(parser, plot=False)
+    _output(parser).add_argument(
+        "--axis",
+        metavar="NAME=LOW:HIGH:STEP",
+        type=arguments.axis,
+        help="draw the power against these true values, not against the size",
+    )
 
 
 def _families(parser: _Parser) -> None:
