@@ -15,6 +15,14 @@ def ticks(rng):
     return pd.DataFrame({"habitat": habitat, "metres": metres, "ticks": count})
 
 
+def aphids(rng):
+    """Poisson counts on eight plants in each cell. The spray does least for the third variety."""
+    variety, spray = np.repeat(["early", "late", "wild"], 16), np.tile(np.repeat([0, 1], 8), 3)
+    mean = np.repeat([24, 9, 18, 8, 10, 8], 8)
+    names = np.array(["none", "soap"])[spray]
+    return pd.DataFrame({"variety": variety, "spray": names, "aphids": rng.poisson(mean)})
+
+
 def floods(rng):
     """Yearly maxima from a GEV distribution with location 300, scale 80 and shape 0.1."""
     year = np.arange(1971, 2021)
@@ -54,6 +62,6 @@ def wrens(rng):
 
 
 if __name__ == "__main__":
-    for make in (ticks, floods, seeds, seedlings, tadpoles, wrens):
+    for make in (ticks, aphids, floods, seeds, seedlings, tadpoles, wrens):
         path = Path(__file__).with_name(f"{make.__name__}.csv")
         make(np.random.default_rng(1)).to_csv(path, index=False, lineterminator="\n")

@@ -21,7 +21,6 @@ METHODS: tuple[str, ...] = get_args(Method)
 TERM_METHODS: tuple[str, ...] = get_args(TermMethod)
 ADJUSTMENTS: tuple[str, ...] = get_args(Adjustment)
 SIDES = dict(zip(get_args(Side), (0.0, -1.0, 1.0), strict=True))
-INTERVAL_METHODS = TEST_METHODS = METHODS
 COMPARISON_METHODS = ("lr", "bootstrap")
 POWER_METHODS = ("chi-square", "simulation")
 ALTERNATIVES = dict(zip(get_args(Alternative), (0.0, -1.0, 1.0), strict=True))

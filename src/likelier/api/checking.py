@@ -1,6 +1,6 @@
 """Check a fitted model against its data: residuals, and new data like them."""
 
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
 from likelier.arrays import Floats, Ints
 from likelier.choices import Residual
+from likelier.frames import pd
 from likelier.inference.bootstrap import generator
 from likelier.inference.levels import Levels
 from likelier.likelihood.protocol import ONLY_PROBLEM
@@ -16,9 +17,6 @@ from likelier.model.dispersion import overdispersion
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
 from likelier.model.simulation import check_simulable, redrawn, unweighted
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def residuals(model: Model, levels: Levels, kind: str, label: str | None, seed: Any) -> Floats:

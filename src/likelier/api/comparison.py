@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from likelier.api.fit import Fit
 from likelier.api.fitting import fitted_by
 from likelier.api.intervals import choice
 from likelier.api.naming import NamedModel
+from likelier.api.prose import family_words
 from likelier.api.views.candidates import sketch
 from likelier.choices import COMPARISON_METHODS
 from likelier.errors import DataError, ModelError
-from likelier.families import Family
 from likelier.families.base import is_open
+from likelier.frames import pd
 from likelier.inference.bootstrap import SIMULATIONS, Simulation, upper_tail
 from likelier.inference.estimates import Kind
 from likelier.inference.nesting import Nesting, nesting, simulated_deviances
@@ -31,9 +32,6 @@ from likelier.model.bound import Model
 from likelier.optimize.tolerances import TIE
 from likelier.render import digits
 from likelier.render.export import plain
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def compare(
@@ -86,8 +84,6 @@ def compare(
 def _table(
     named: Mapping[str, Fit], criterion: str, simulation: Simulation | None
 ) -> "pd.DataFrame":
-    import pandas as pd
-
     labels, fits = list(named), list(named.values())
     columns = {c: [getattr(fit, c) for fit in fits] for c in ("nparams", "loglik", *CRITERIA)}
     table = pd.DataFrame(columns, pd.Index(labels, name="model"))
@@ -126,7 +122,7 @@ def _described(named: Mapping[str, Fit]) -> dict[Hashable, Any]:
         "models": [fit.model for fit in named.values()],
         "names": list(named),
         "families": [
-            model and _family_name(model.main_responses[0].untruncated) for model in models
+            model and family_words(model.main_responses[0].untruncated) for model in models
         ],
         "features": [_features(model) if model else [] for model in models],
         "nobs": first.nobs,
@@ -135,11 +131,6 @@ def _described(named: Mapping[str, Fit]) -> dict[Hashable, Any]:
     if isinstance(first._named, NamedModel):
         found |= {"source": first._named.table.source, "where": plain(first._named.where)}
     return found
-
-
-def _family_name(family: Family) -> str:
-    parts = ", ".join(map(_family_name, family.parts))
-    return f"{family.name}({parts})" if parts else family.name
 
 
 def _features(model: Model) -> list[str]:

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from likelier.api import checking, latent_results, notes, small_samples, wording
 from likelier.api.distribution import Distribution
 from likelier.api.fitted_distribution import fitted_distribution
-from likelier.api.goodness import chi_square_notes, shape_notes
 from likelier.api.hypotheses import Test, run_test, test_method
 from likelier.api.intervals import (
     Interval,
@@ -23,6 +22,7 @@ from likelier.api.intervals import (
     method_name,
     on_side,
 )
+from likelier.api.lack_of_fit import chi_square, chi_square_notes, shape_notes
 from likelier.api.latent_results import Integral
 from likelier.api.likelihood import Likelihood
 from likelier.api.naming import NamedLikelihood, NamedModel
@@ -33,22 +33,20 @@ from likelier.api.values import Values
 from likelier.arrays import Floats
 from likelier.choices import LAPLACE, Alternative, Effects, IntervalKind, Method, Residual, Side
 from likelier.errors import FitError, ModelError
+from likelier.frames import pd
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL, Intervals, profile
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.fitted import Fitted, solve
 from likelier.inference.goodness import Goodness
 from likelier.inference.levels import Levels
-from likelier.inference.reference import probability
+from likelier.inference.reference import chi_square_tail, probability
 from likelier.inference.search import Start
 from likelier.inference.solution import STATUS_WORDS, HigherPeak, Solution
 from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.likelihood.quantities import parameter_index
 from likelier.model.coordinates import FISHER, LOG, PLAIN
 from likelier.optimize.tolerances import LARGEST_LOG, TIE
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _REFITTED = "P-values are from fits without REML, which cannot compare different fixed effects."
 
@@ -138,6 +136,16 @@ class Estimation:
         return Goodness(self._named.require_model("A test of fit"), self._fitted, self._levels)
 
     @cached_property
+    def _chi_square(self) -> dict[str, float] | None:
+        """Where the errors are known."""
+        model, x = self._named.model, self._solution.maximum.x
+        if model is None or (found := chi_square(model, x, self._fitted.nparams)) is None:
+            return None
+        statistic, df = float(found[0][0]), int(found[1][0])
+        pvalue = chi_square_tail(statistic, df) if df > 0 else math.nan
+        return {"statistic": statistic, "df": df, "pvalue": pvalue}
+
+    @cached_property
     def _integral(self) -> Integral | None:
         model = self._named.model
         return (
@@ -175,15 +183,11 @@ class Estimation:
     @property
     def vcov(self) -> "pd.DataFrame":
         """The covariance of each pair of estimates, from the observed information."""
-        import pandas as pd
-
         return pd.DataFrame(self._parameters.covariance(), list(self.se), list(self.se))
 
     @property
     def correlation(self) -> "pd.DataFrame":
         """The correlation of each pair of estimates. NaN where one has no standard error."""
-        import pandas as pd
-
         frame = pd.DataFrame(self._parameters.correlation(), list(self.se), list(self.se))
         description = "The correlation of each pair of estimates."
         return described_table(frame, "correlation", description, (), {})

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import numpy as np
 
-from likelier.api.drawable import check_options, keywords
+from likelier.api.drawable import check_options, keywords, switch
 from likelier.api.estimation import Optimization
 from likelier.api.hypotheses import Test
-from likelier.api.intervals import choice
+from likelier.api.intervals import Interval, checked_side, method_name
 from likelier.api.naming import NamedLikelihood
 from likelier.api.publishing import destination, report
 from likelier.api.result import Result
@@ -20,8 +20,9 @@ from likelier.api.tabulation import Tabulation
 from likelier.api.views.criterion import title_of
 from likelier.api.views.pictures import Choice
 from likelier.api.views.summary import Summary
-from likelier.choices import INTERVAL_METHODS, Method, Picture, Residual
+from likelier.choices import Alternative, Method, Picture, Residual, Side, TermMethod
 from likelier.errors import ModelError
+from likelier.frames import pd
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.fitted import solve
@@ -32,9 +33,6 @@ from likelier.render.export import Record
 from likelier.render.files import PAGES, PathLike
 from likelier.render.plots.canvas import Panel, draw
 from likelier.render.plots.scales import Scale
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,58 +49,86 @@ class Fit(Tabulation, Result):
     def summary(
         self,
         level: float = DEFAULT_LEVEL,
-        method: str = "profile",
+        method: Method = "profile",
         *,
         derive: str | Sequence[str] = (),
+        side: Side = "both",
+        pvalues: bool = False,
         tests: str | Test | Sequence[str | Test] = (),
-        alternative: str = "two-sided",
+        alternative: Alternative = "two-sided",
         alpha: float = 0.05,
-        test_method: str | None = None,
+        test_method: Method | None = None,
+        terms: bool = False,
+        means: "str | pd.DataFrame | Sequence[str | pd.DataFrame]" = (),
+        contrasts: "str | pd.DataFrame | Sequence[str | pd.DataFrame]" = (),
+        goodness: bool = False,
+        correlation: bool = False,
         robust: bool = False,
         cluster: str | None = None,
         predictions: "pd.DataFrame | None" = None,
         effects: bool = False,
-        simulations: int = SIMULATIONS,
+        simulations: int | None = None,
         seed: int | None = 0,
     ) -> Summary:
         """What `print(fit)` shows, at any level and with more in it.
 
-        `derive` holds expressions, and `tests` hypotheses or finished tests. Tests use `method`
-        unless `test_method` is given. `predictions` is a table from `predict`. With `effects`, it
-        lists each level's latent values.
-
-        With `robust` or `cluster`, all that it shows is from the sandwich: finished tests and
-        predictions are made again.
+        Args:
+            level, method, derive, side, pvalues: As for `intervals`.
+            tests: Hypotheses, or finished tests.
+            alternative, alpha: As for `test`.
+            test_method: That of tests, p-values and terms, if it is not `method`.
+            terms, goodness, correlation: Whether to add each of those tables.
+            means, contrasts: Columns, each of which gets such a table, or finished tables.
+            robust, cluster: With either, all that it shows is from the sandwich. Finished tests
+                and tables are made again.
+            predictions: A table from `predict`.
+            effects: Whether to list each level's latent values.
+            simulations, seed: For whatever is simulated, each of which has its own default.
         """
-        level, method = probability(level, "level"), choice(method, INTERVAL_METHODS, "method")
-        if effects not in (True, False):
-            raise ModelError(f"effects must be True or False here, not {effects!r}.")
-        simulation, sandwich = Simulation.of(simulations, seed), None
+        level, how = probability(level, "level"), method_name(method)
+        ends, tested = checked_side(side, level), method_name(test_method or how)
+        simulation = Simulation.of(SIMULATIONS if simulations is None else simulations, seed)
+        sandwich = None
         if robust or cluster is not None:
-            _check_robust_methods(method, test_method)
-            sandwich, method, test_method = self.robust(cluster, level), "wald", None
+            _check_robust_methods(how, test_method)
+            sandwich, how, tested = self.robust(cluster, level), "wald", "wald"
             predictions = None if predictions is None else sandwich._predicted_again(predictions)
         source = sandwich._fit if sandwich else self
 
+        def intervals(quantities: Sequence[str] | None) -> tuple[Interval, ...]:
+            found = source._intervals(quantities, level, how, simulation, ends)
+            with_pvalues = switch(pvalues, "pvalues")
+            return source._with_pvalues(found, tested, simulation) if with_pvalues else found
+
         def done(test: str | Test) -> Test:
             if not isinstance(test, Test):
-                return source._test(test, alternative, alpha, test_method or method, simulation)
+                return source._test(test, alternative, alpha, tested, simulation)
             if sandwich is None:
                 return test
-            return source._test(test.hypothesis, test.alternative, test.alpha, method, simulation)
+            return source._test(test.hypothesis, test.alternative, test.alpha, tested, simulation)
 
+        shared = {"simulations": simulation.count, "seed": simulation.seed}
+        tables = (
+            [source.terms(cast(TermMethod, tested), **shared)] if switch(terms, "terms") else []
+        )
+        for name, given in (("means", means), ("contrasts", contrasts)):
+            tables += source._marginal_tables(name, given, level=level, method=how, **shared)
+        if switch(goodness, "goodness"):
+            tables.append(self.goodness(simulations=simulations, seed=simulation.seed))
+        if switch(correlation, "correlation"):
+            tables.append(source.correlation)
         return Summary(
             self,
             level,
-            method,
-            source._intervals(None, level, method, simulation),
-            source._intervals(
-                [derive] if isinstance(derive, str) else derive, level, method, simulation
-            ),
+            how,
+            intervals(None),
+            intervals(self._named.expanded([derive] if isinstance(derive, str) else derive)),
             tuple(map(done, [tests] if isinstance(tests, str | Test) else tests)),
             sandwich,
             predictions,
-            self.effects(level) if effects else None,
+            self.effects(level) if switch(effects, "effects") else None,
+            tuple(tables),
+            ends,
         )
 
     def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> Robust:
@@ -162,7 +188,7 @@ class Fit(Tabulation, Result):
     def _panels(
         self, level: float = DEFAULT_LEVEL, method: str = "profile", **options: Any
     ) -> list[Panel]:
-        level, method = probability(level, "level"), choice(method, INTERVAL_METHODS, "method")
+        level, method = probability(level, "level"), method_name(method)
         return Summary(self, level, method, ())._panels(**options)
 
     def _page(self) -> list[Block]:

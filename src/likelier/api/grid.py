@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from likelier.api.result import Result
 from likelier.api.values import Values
 from likelier.arrays import Floats
 from likelier.errors import ModelError, listing, suggest
+from likelier.frames import pd
 from likelier.inference.reference import critical_root, probability
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Table
@@ -23,9 +24,6 @@ from likelier.render.export import Record
 from likelier.render.plots import curves
 from likelier.render.plots.canvas import Panel, draw
 from likelier.render.plots.scales import Scale
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,8 +58,6 @@ class Grid(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
-        import pandas as pd
-
         grids = np.meshgrid(*self.axes.values(), indexing="ij")
         columns = {name: grid.ravel() for name, grid in zip(self.axes, grids, strict=True)}
         loglik = self.values.ravel()

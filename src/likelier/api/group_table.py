@@ -3,19 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from likelier.api import notes, small_samples
-from likelier.api.goodness import chi_square_notes
+from likelier.api import notes, small_samples, wording
 from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
+from likelier.api.lack_of_fit import chi_square_notes
 from likelier.api.latent_results import LAPLACE_NOTE
 from likelier.api.progress import progress_bar
+from likelier.api.prose import model_sentences
 from likelier.choices import LAPLACE
 from likelier.data import Table, load, select
 from likelier.errors import DataError, FitError, LikelierError, ModelError
+from likelier.frames import pd
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.equations import read_hypothesis
 from likelier.inference.estimates import Kind, Request
@@ -33,9 +35,6 @@ from likelier.model.encoding import TermEncoder
 from likelier.model.grouping import Batch, Binder, Groups
 from likelier.model.namespace import Namespace
 from likelier.model.specification import Hidden
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Columns = dict[str, Any]
 Read = TypeVar("Read")
@@ -66,8 +65,10 @@ class Job:
 
     def about(self, table: Table, where: Mapping[str, Any] | None) -> dict[str, Any]:
         """The `attrs` of the results, from which they can be drawn and reported."""
+        specification = self.call.specify(table)
         return {
             "kind": "groups",
+            "description": wording.sentences(*model_sentences(specification)),
             "model": self.call.text,
             "source": table.source,
             "by": [self.heading(table.require(name)) for name in self.by],
@@ -75,7 +76,7 @@ class Job:
             "method": self.method,
             "test": self.test,
             "alternative": self.alternative,
-            "columns": self.call.specify(table).columns,
+            "columns": specification.columns,
             "where": dict(where or {}),
             "weights": self.call.weights,
             "fixed": dict(self.call.options.fixed),
@@ -86,8 +87,6 @@ class Job:
 def fit_table(
     job: Job, data: Any, where: Mapping[str, Any] | None, complete: bool, progress: bool
 ) -> "pd.DataFrame":
-    import pandas as pd
-
     table = select(load(data), where)
     by = [table.require(name) for name in job.by]
     groups = Groups.of(table, by, complete)
@@ -103,8 +102,6 @@ def fit_table(
 
 def _distinct(values: Sequence[object]) -> Any:
     """Labels in their natural type, unless it would round two long numbers to one."""
-    import pandas as pd
-
     typed = pd.Series(list[Any](values))
     return typed.to_numpy() if typed.is_unique else np.array(values, dtype=object)
 

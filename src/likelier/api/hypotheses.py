@@ -92,9 +92,9 @@ class Test(Result):
         """How many times more likely the data are at the estimate than under the null."""
         return math.inf if self.log_ratio > 709 else math.exp(self.log_ratio)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, title: str | None = None) -> Any:
         """Draw the statistic on its reference or bootstrap distribution, with the tail shaded."""
-        return draw(self._panels(), ax)
+        return draw(self._panels(), ax, title)
 
     def _panels(self) -> list[Panel]:
         return [reference_panel(self)]

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from likelier.api.notes import kind_notes
 from likelier.api.result import Result
 from likelier.choices import METHODS, SIDES
 from likelier.errors import ModelError, choices
+from likelier.frames import pd
 from likelier.inference.bootstrap import Simulation, bootstrap
 from likelier.inference.confidence import Intervals, Method, profile, wald
 from likelier.inference.estimates import Kind, Request
@@ -20,9 +21,6 @@ from likelier.inference.score import score
 from likelier.render import digits
 from likelier.render.document import Block, Heading, Notes, Paragraph, Table
 from likelier.render.export import Record
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TOO_NEAR = (
     "From an estimate at an edge, as with no events, this limit can be less than half as far as "
@@ -151,14 +149,10 @@ def described(
 @functools.lru_cache(maxsize=64)
 def _index(labels: tuple[str, ...], name: str | None = None) -> "pd.Index[str]":
     """Making an index of text costs pandas more than a Newton step costs us."""
-    import pandas as pd
-
     return pd.Index(labels, name=name)
 
 
 def frame_of(found: Sequence[Interval]) -> "pd.DataFrame":
-    import pandas as pd
-
     numbers = np.reshape([(i.estimate, i.se, i.lower, i.upper) for i in found], (-1, 4))
     index = _index(tuple(interval.name for interval in found), "parameter").copy()
     table = pd.DataFrame(

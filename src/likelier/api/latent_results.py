@@ -1,13 +1,13 @@
 """What a fit says of its latent variables: their values, and how they were integrated."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likelier.arrays import Floats
 from likelier.choices import LAPLACE, QUADRATURE
 from likelier.errors import ModelError, listing
+from likelier.frames import pd
 from likelier.inference.levels import Levels
 from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import ONLY_PROBLEM, Likelihood
@@ -16,15 +16,10 @@ from likelier.model.simulation import out_of_range
 from likelier.render import digits
 from likelier.render.export import Record
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 LAPLACE_NOTE = "The likelihood is Laplace's approximation."
 
 
 def effects(model: Model, levels: Levels, level: float) -> "pd.DataFrame":
-    import pandas as pd
-
     columns: dict[str, list[object]] = {
         name: [] for name in ("name", "group", "level", "mean", "sd", "lower", "upper")
     }

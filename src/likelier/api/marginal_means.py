@@ -4,24 +4,27 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from likelier.algebra import Range, differentiate, evaluate, extent, symbol
 from likelier.api import wording
 from likelier.api.hypotheses import test_method
-from likelier.api.intervals import interval_method
+from likelier.api.intervals import interval_method, method_name, texts
 from likelier.api.notes import kind_notes
 from likelier.api.tables import beside, described_table
 from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import ModelError, listing
-from likelier.inference.bootstrap import Simulation
+from likelier.frames import pd
+from likelier.inference.bootstrap import SIMULATIONS, Simulation
+from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.equations import Equation
 from likelier.inference.estimates import Request
 from likelier.inference.likelihood_ratio import HypothesisTest
 from likelier.inference.multiplicity import adjusted
 from likelier.inference.pvalues import decide
+from likelier.inference.reference import probability
 from likelier.inference.solution import Solution
 from likelier.likelihood.contrasts import differences, weighted_sums
 from likelier.likelihood.quantities import Quantities
@@ -31,17 +34,9 @@ from likelier.model.lowering import INVERSE_LINKS
 from likelier.model.marginal import Margin
 from likelier.model.reference_grid import ReferenceGrid, settings_of
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 MAX_TABLE_ROWS = 2000
 _NUMBERS = ("estimate", "se", "lower", "upper")
 _RATIOS = {"log": "Ratios", "logit": "Odds ratios"}
-_ADJUSTED = {
-    "holm": "Holm's method",
-    "bonferroni": "Bonferroni's method",
-    "fdr": "the false discovery rate of Benjamini and Hochberg",
-}
 
 
 @dataclass(frozen=True)
@@ -55,6 +50,23 @@ class Question:
     level: float
     method: str
     simulation: Simulation
+
+    @classmethod
+    def read(
+        cls,
+        of: str | Sequence[str],
+        by: str | Sequence[str] | None,
+        what: str | None,
+        at: Mapping[str, Any] | None,
+        level: float = DEFAULT_LEVEL,
+        method: str = "profile",
+        simulations: int = SIMULATIONS,
+        seed: int | None = 0,
+    ) -> "Question":
+        if at is not None and not isinstance(at, Mapping):
+            raise ModelError(f"at must map columns to values, as in {{'dose': 2}}, not be {at!r}.")
+        how = probability(level, "level"), method_name(method), Simulation.of(simulations, seed)
+        return cls(texts(of), texts(() if by is None else by), what, at or {}, *how)
 
     def grid(self, model: Model, contrasted: bool) -> ReferenceGrid:
         """It needs no fit, so mistakes can be found before one."""
@@ -116,8 +128,6 @@ class Marginals:
         return weighted_sums(margin.expr, grid.rows, self._unit, kind, allowed)
 
     def _keys(self, names: Sequence[str], means: Ints) -> "pd.DataFrame":
-        import pandas as pd
-
         grid = self._grid
         columns = {n: grid.settings[n].values.array.take(grid.places[n][means]) for n in names}
         return pd.DataFrame(columns, pd.RangeIndex(len(means)))
@@ -188,12 +198,17 @@ class Marginals:
             _adjustment(adjust, () if grid.slope else by),
         )
 
+    @property
+    def _measure(self) -> str:
+        name, link = self._grid.margin.name, self._grid.margin.link
+        if not self.contrasted:
+            return f"Fitted {name}"
+        if link in _RATIOS:
+            return f"{_RATIOS[link]} of the fitted {name}"
+        return f"Differences in the fitted {name if link == 'identity' else f'{link}({name})'}"
+
     def _opening(self, by: Sequence[str]) -> str:
-        grid, margin = self._grid, self._grid.margin
-        on_link = margin.name if margin.link == "identity" else f"{margin.link}({margin.name})"
-        what = f"Differences in the fitted {on_link}"
-        if margin.link in _RATIOS:
-            what = f"{_RATIOS[margin.link]} of the fitted {margin.name}"
+        grid, what = self._grid, self._measure
         of = grid.keys[: len(self.asked.of)]
         step = (
             f"for each unit of {grid.slope}" if grid.slope else f"between levels of {listing(of)}"
@@ -256,14 +271,16 @@ class Marginals:
             f"{', '.join(filter(None, clauses))}.", f"The intervals are {called} ones.", closing
         )
         about = {"what": margin.name, "link": margin.link, "level": asked.level}
+        about |= {"measure": self._measure, "source": self.model.table.source}
+        about["null"] = float(margin.link in _RATIOS) if self.contrasted else None
         return described_table(frame, table, description, notes, asked.options | options, **about)
 
 
 def _adjustment(adjust: str, by: Sequence[str]) -> str:
-    if adjust not in _ADJUSTED:
+    if adjust not in wording.ADJUSTMENTS:
         return "Nothing is adjusted for the number of contrasts."
     within = f" within each level of {listing(by)}" * bool(by)
-    return f"P-values are adjusted by {_ADJUSTED[adjust]}{within}, and intervals are not."
+    return f"P-values are adjusted by {wording.ADJUSTMENTS[adjust]}{within}, and intervals are not."
 
 
 @np.errstate(all="ignore")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -18,6 +18,7 @@ from likelier.api.views import planned
 from likelier.choices import POWER_METHODS
 from likelier.data import load
 from likelier.errors import ModelError
+from likelier.frames import pd
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.reference import probability
 from likelier.model.call import ModelCall
@@ -25,9 +26,6 @@ from likelier.model.options import Options, number
 from likelier.render.document import Block
 from likelier.render.export import Record
 from likelier.render.plots.canvas import Panel, draw
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SIMULATIONS = 4000
 
@@ -86,8 +84,6 @@ class Power(Result):
             truth: True values of one parameter, as in {"p": [0.2, 0.3]}. They become a first
                 column, `truth`. A value that gives no test has a power of NaN, and a note.
         """
-        import pandas as pd
-
         return pd.DataFrame(self._curve(n, truth).records())
 
     def plot(

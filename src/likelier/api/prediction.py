@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from likelier.arrays import Floats
 from likelier.choices import EFFECTS
 from likelier.data import Table, load
 from likelier.errors import DataError, ModelError, name_rows
+from likelier.frames import pd
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.levels import Levels, new_response_ends
@@ -43,9 +44,6 @@ from likelier.model.rows import Rows
 from likelier.model.simulation import repeated
 from likelier.render import digits
 from likelier.render.export import plain
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Numbers = float | Sequence[float] | Floats
 _AT = symbol("asked")

@@ -1,10 +1,13 @@
 """Find mistakes in what is asked of a fit, before time is spent on fitting."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from likelier.api.marginal_means import Question
 from likelier.api.naming import NamedModel
 from likelier.api.prediction import Wanted
+from likelier.api.term_table import terms_of
 from likelier.api.views.effects import latents_named
 from likelier.api.views.pictures import Choice
 from likelier.data import Table
@@ -15,40 +18,45 @@ from likelier.model.newdata import choose_response, encode
 from likelier.model.options import Options
 
 
-def preflight(
-    model: str,
-    table: Table,
-    setting: Mapping[str, Any],
-    derive: Sequence[str] = (),
-    tests: Sequence[str] = (),
-    alternative: str = "two-sided",
-    cluster: str | None = None,
-    picture: Mapping[str, Any] | None = None,
-    prediction: tuple[Table, Wanted] | None = None,
-    robust: bool = False,
-    always: bool = False,
-    effects: bool = False,
-) -> None:
-    """`setting` holds the options of `fit`. The model itself is checked only if `always`."""
-    if cluster is not None:
-        table.require(cluster)
-    if not (always or derive or tests or picture or prediction or effects):
-        return
+def bound(model: str, table: Table, setting: Mapping[str, Any]) -> NamedModel:
+    """`setting` holds the options of `fit`."""
     options = Options.read(setting["start"], setting["bounds"], setting["fixed"])
     call = ModelCall(
         model, options, setting["weights"], integration=setting["integration"], reml=setting["reml"]
     )
-    named = NamedModel.read(call, table, setting["where"])
-    if effects:
-        latents_named(named)
-    for text in named.expanded(derive):
-        named.quantity(text)
-    for text in tests:
-        side_of(alternative, read_hypothesis(text, named.namespace))
-    if prediction:
-        new_rows, wanted = prediction
-        response = choose_response(named.model, wanted.response)
-        expr = wanted.expression(named, named.model, response)
-        encode(named.model, wanted.needs(named.model, [expr], new_rows)[1], response, new_rows)
-    if picture:
-        Choice(**picture).checked(named, bool(tests), robust or cluster is not None)
+    return NamedModel.read(call, table, setting["where"])
+
+
+@dataclass(frozen=True)
+class Asked:
+    derive: Sequence[str] = field(default_factory=list)
+    tests: Sequence[str] = field(default_factory=list)
+    alternative: str = "two-sided"
+    picture: Mapping[str, Any] | None = None
+    prediction: tuple[Table | None, Wanted] | None = None
+    robust: bool = False
+    effects: bool = False
+    terms: bool = False
+    means: Sequence[Mapping[str, Any]] = field(default_factory=list)
+    contrasts: Sequence[Mapping[str, Any]] = field(default_factory=list)
+
+    def check(self, named: NamedModel) -> None:
+        model = named.model
+        if self.effects:
+            latents_named(named)
+        if self.terms:
+            terms_of(named)
+        for text in named.expanded(self.derive):
+            named.quantity(text)
+        for text in self.tests:
+            side_of(self.alternative, read_hypothesis(text, named.namespace))
+        for contrasted, margins in ((False, self.means), (True, self.contrasts)):
+            for margin in margins:
+                Question.read(**margin).grid(model, contrasted)
+        if self.prediction:
+            new_rows, wanted = self.prediction
+            response, table = choose_response(model, wanted.response), new_rows or model.table
+            expr = wanted.expression(named, model, response)
+            encode(model, wanted.needs(model, [expr], table)[1], response, table)
+        if self.picture:
+            Choice(**self.picture).checked(named, bool(self.tests), self.robust)

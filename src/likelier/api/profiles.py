@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from likelier.api.result import Result
 from likelier.api.values import axis_values
 from likelier.arrays import Floats
 from likelier.errors import ModelError
+from likelier.frames import pd
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.reference import critical_root
 from likelier.inference.surfaces import grid_of, profile_at, surface
@@ -23,9 +24,6 @@ from likelier.render.export import Record
 from likelier.render.plots import curves
 from likelier.render.plots.canvas import Panel, draw
 from likelier.render.plots.scales import Scale
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_PROFILE_POINTS = 10_000
 MAX_REGION_POINTS = 300
@@ -57,8 +55,6 @@ class Profile(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
-        import pandas as pd
-
         own = {"loglik": self.loglik, "deviance": -2 * self.loglik, "signed_root": self.signed_root}
         return pd.DataFrame({self.name: self.values, **own, **self.others})
 
@@ -146,8 +142,6 @@ class Region(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
-        import pandas as pd
-
         loglik = self.loglik.ravel()
         grid = dict(zip(self.names, (self.first.ravel(), self.second.ravel()), strict=True))
         inside = loglik >= self.maximum - self.cutoff
@@ -156,8 +150,6 @@ class Region(Result):
     @property
     def boundary(self) -> "pd.DataFrame":
         """At each value of the first quantity, the lower and upper limit of the second."""
-        import pandas as pd
-
         columns = {
             self.names[0]: self.first[:, 0],
             "lower": self.edge[:, 0],

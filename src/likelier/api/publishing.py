@@ -3,14 +3,16 @@
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, ParamSpec
+from typing import Any, ParamSpec
 
 from numpy.typing import ArrayLike
 
+from likelier.api.criteria import ComparisonPicture
 from likelier.api.distribution import Tail
 from likelier.api.drawable import Drawable, check_options, keywords
 from likelier.api.result import Result
 from likelier.api.views.compared import Comparison
+from likelier.api.views.fit_tables import FitTable
 from likelier.api.views.grouped import Groups
 from likelier.choices import Method, Picture, Residual
 from likelier.errors import ModelError
@@ -25,11 +27,11 @@ _P = ParamSpec("_P")
 def as_result(result: Any) -> Result:
     if isinstance(result, Result):
         return result
-    kinds = {"groups": Groups, "comparison": Comparison}
+    kinds = {"groups": Groups, "comparison": Comparison, "table": FitTable}
     if (kind := getattr(result, "attrs", {}).get("kind")) not in kinds:
         raise ModelError(
-            f"Give a result, or a table from fit_groups or compare, not this "
-            f"{type(result).__name__}."
+            "Give a result, or a table such as that from fit_groups, compare or contrasts, not "
+            f"this {type(result).__name__}."
         )
     return kinds[kind](result)
 
@@ -58,7 +60,7 @@ def plot(
     ax: Any = None,
     *,
     path: files.PathLike | None = None,
-    kind: Picture | Literal["ranking"] | None = None,
+    kind: Picture | ComparisonPicture | None = None,
     of: str | Sequence[str] | None = None,
     against: str | None = None,
     response: str | None = None,
@@ -75,7 +77,7 @@ def plot(
     truth: Mapping[str, ArrayLike] | None = None,
     title: str | None = None,
 ) -> Any:
-    """Draw any result, a distribution, or a table from `fit_groups` or `compare`.
+    """Draw any result, a distribution, or a table of groups, models, means or contrasts.
 
     The options are those of the result's own `plot`, and None leaves one at its default there. For
     groups, `of` names the parameters to draw. Any picture takes a `title`.
@@ -96,7 +98,7 @@ def plot(
 
 
 def report(result: Any, path: files.PathLike) -> Path:
-    """Write one self-contained HTML page of any result, or of a table of groups or models."""
+    """Write one self-contained HTML page of any result, or of a table such as that of groups."""
     found = as_result(result)
     target = destination(found, path, files.PAGES)
     files.write(target, page_content(found))

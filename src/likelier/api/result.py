@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from likelier.api.drawable import Drawable
+from likelier.frames import pd
 from likelier.render import html, text
 from likelier.render.document import Block, Gallery, Image
 from likelier.render.export import Record, plain
 from likelier.render.plots.canvas import Panel, encode
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Result(Drawable):

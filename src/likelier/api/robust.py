@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +17,12 @@ from likelier.api.values import Values
 from likelier.arrays import Ints, renumbered
 from likelier.choices import Adjustment, Alternative, Effects, Side
 from likelier.errors import DataError, ModelError, name_rows
+from likelier.frames import pd
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.reference import probability
 from likelier.model.bound import Model
 from likelier.render.document import Block, Facts, Heading, Notes
 from likelier.render.export import Record
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _UNUSED = Simulation(SIMULATIONS, 0)
 

@@ -1,12 +1,10 @@
 """The tables that follow from a fit, as DataFrames that say what they are."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from likelier.frames import pd
 from likelier.render.export import plain
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def described_table(

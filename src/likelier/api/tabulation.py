@@ -2,23 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from likelier.api import wording
 from likelier.api.estimation import Estimation
-from likelier.api.goodness import goodness_table
 from likelier.api.hypotheses import test_method
-from likelier.api.intervals import choice, method_name, texts
+from likelier.api.intervals import choice
+from likelier.api.lack_of_fit import goodness_table
 from likelier.api.marginal_means import Marginals, Question
-from likelier.api.terms import terms_table
+from likelier.api.term_table import terms_table
 from likelier.choices import ADJUSTMENTS, TERM_METHODS, Adjustment, Method, TermMethod
 from likelier.errors import ModelError
+from likelier.frames import pd
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL
-from likelier.inference.reference import probability
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +61,7 @@ class Tabulation(Estimation):
             at: The value, or list of values, to give any column.
             level, method, simulations, seed: As for `interval`.
         """
-        asked = question(of, by, what, at, level, method, Simulation.of(simulations, seed))
+        asked = Question.read(of, by, what, at, level, method, simulations, seed)
         with self._same_peak():
             return self._marginals(asked, False).means()
 
@@ -88,7 +85,7 @@ class Tabulation(Estimation):
         `adjust` is "holm", "bonferroni", "fdr" or "none", and applies within each level of `by`.
         The other options are those of `means`.
         """
-        asked = question(of, by, what, at, level, method, Simulation.of(simulations, seed))
+        asked = Question.read(of, by, what, at, level, method, simulations, seed)
         chosen = choice(adjust, ADJUSTMENTS, "adjustment")
         source, refitted = self._for_tests(asked.method)
         caution = wording.sentences(refitted, self._caution(asked.method))
@@ -99,6 +96,20 @@ class Tabulation(Estimation):
         model = self._named.require_model("A table of means or contrasts")
         return Marginals(model, self._solution, asked, contrasted)
 
+    def _marginal_tables(self, name: str, given: Any, **options: Any) -> list["pd.DataFrame"]:
+        """Those of "means" or "contrasts" for a summary, given columns or finished tables."""
+        make, found = getattr(self, name), []
+        several = isinstance(given, Sequence) and not isinstance(given, str)
+        for each in given if several else [given]:
+            if isinstance(each, str):
+                found.append(make(each, **options))
+            elif getattr(each, "attrs", {}).get("table") != name:
+                raise ModelError(f"{name} must be names of columns, or tables from {name}.")
+            else:
+                again = each.attrs["options"] | {"method": "wald"}
+                found.append(make(**again) if self._is_robust else each)
+        return found
+
     def goodness(self, *, simulations: int | None = None, seed: int | None = 0) -> "pd.DataFrame":
         """Tests of whether the model fits, with statistic, df and pvalue.
 
@@ -107,18 +118,3 @@ class Tabulation(Estimation):
         default there are 1,999 `simulations`, or fewer if each is costly or no p-value is small.
         """
         return goodness_table(self._goodness, simulations, seed)
-
-
-def question(
-    of: str | Sequence[str],
-    by: str | Sequence[str],
-    what: str | None,
-    at: Mapping[str, Any] | None,
-    level: float,
-    method: str,
-    simulation: Simulation,
-) -> Question:
-    if at is not None and not isinstance(at, Mapping):
-        raise ModelError(f"at must map columns to values, as in {{'dose': 2}}, not be {at!r}.")
-    options = probability(level, "level"), method_name(method), simulation
-    return Question(texts(of), texts(() if by is None else by), what, at or {}, *options)

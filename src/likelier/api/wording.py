@@ -23,6 +23,11 @@ INTERVAL_METHODS = {
 }
 TEST_METHODS = {**INTERVAL_METHODS, "lr": "likelihood-ratio"}
 TEST_METHODS["profile"] = TEST_METHODS["lr"]
+ADJUSTMENTS = {
+    "holm": "Holm's method",
+    "bonferroni": "Bonferroni's method",
+    "fdr": "the false discovery rate of Benjamini and Hochberg",
+}
 _MOST_ALIKE = 5
 SIDES = {
     "less": "one-sided: the left side is less than the right",

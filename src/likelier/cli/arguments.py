@@ -2,6 +2,7 @@
 
 import math
 from argparse import ArgumentTypeError
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -24,6 +25,16 @@ def share(text: str) -> float:
         hint = f" For {value:g}%, write {value / 100:g}." if 0 < value < 100 else ""
         raise ArgumentTypeError(f"{text} is not a number between 0 and 1.{hint}")
     return value
+
+
+def listed(read: Callable[[str], float]) -> Callable[[str], float | list[float]]:
+    """One value, or several with commas between them."""
+
+    def values(text: str) -> float | list[float]:
+        found = [read(part.strip()) for part in text.split(",")]
+        return found if found[1:] else found[0]
+
+    return values
 
 
 def whole(text: str) -> int:

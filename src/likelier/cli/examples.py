@@ -9,7 +9,7 @@ Exit status: 0 with an answer, 2 for bad input, 3 if there is no maximum."""
 
 BY_COMMAND = {
     "fit": r"""In MODEL, a name that is a column is data, and any other is a parameter.
-Options that take COL, NAME=..., EXPR or HYPOTHESIS may be repeated.
+Options that take COL, COLS, NAME=..., EXPR or HYPOTHESIS may be repeated.
 
 examples:
   # One proportion, and a test of it
@@ -19,6 +19,9 @@ examples:
   likelier fit examples/beetles.csv \
       "killed ~ Binomial(n=exposed, p=expit(a + b*dose))" \
       --derive -a/b --plot curve.png --report beetles.html
+  # A factorial experiment: its terms, the effect of spray, and whether it fits
+  likelier fit examples/aphids.csv "aphids ~ Poisson; log(mean) ~ variety*spray" \
+      --terms --contrasts "spray | variety" --goodness
   # One fit for each dose, for a spreadsheet
   likelier fit examples/beetles.csv "killed ~ Binomial(n=exposed, p=p)" \
       --by dose --format csv""",
@@ -41,7 +44,11 @@ example:
       --truth "p[a]=0.2" --truth "p[b]=0.4" --test "p[a] = p[b]"
   # The power of 30 counts, by simulation
   likelier power "y ~ Poisson" --truth mean=3 --test "mean = 2" \
-      --n 30 --method simulation""",
+      --n 30 --method simulation
+  # A trial that ends after 12 weeks, and its power curve
+  likelier power "Surv(weeks, ill) ~ Exponential(rate=r[arm])" --column arm=a,b \
+      --truth "r[a]=0.1" --truth "r[b]=0.05" --test "r[a] = r[b]" \
+      --follow-up 12 --plot power.png""",
     "families": """example:
   likelier families --format csv""",
 }

@@ -21,7 +21,9 @@ class Output:
             raise ModelError("Standard input can hold only one table. Put the other in a file.")
         # Standard input may be a file too, as in `likelier fit - ... < data.csv`.
         sources = ["/dev/stdin" if name == "-" else name for name in inputs if name]
-        self._format = options.format
+        if options.title is not None and options.plot is None:
+            raise ModelError("--title has no effect without --plot.")
+        self._format, self._title = options.format, options.title
         self._plot, self._report = (
             None if name is None else files.destination(name, suffixes, sources)
             for name, suffixes in ((options.plot, files.PICTURES), (options.report, files.PAGES))
@@ -31,7 +33,7 @@ class Output:
         """No file is touched until everything is ready, so that a failure changes none."""
         contents = {}
         if self._plot:
-            contents[self._plot] = picture_content(result, self._plot, **picture)
+            contents[self._plot] = picture_content(result, self._plot, self._title, **picture)
         if self._report:
             contents[self._report] = page_content(result)
         for path, content in contents.items():

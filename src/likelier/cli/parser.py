@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from likelier import choices
 from likelier.api.criteria import COMPARISON_PICTURES, CRITERIA
@@ -115,12 +115,13 @@ def _simulation(group: _Group) -> None:
 
 def _output(parser: _Parser, plot: bool = True, report: bool = True) -> _Group:
     group = parser.add_argument_group("output")
-    parser.set_defaults(plot=None, report=None)
+    parser.set_defaults(plot=None, report=None, title=None)
     _choice(group, "--format", ("table", "json", "csv"), "of standard output")
     if report:
         group.add_argument("--report", metavar="FILE.html", help="write a self-contained report")
     if plot:
         group.add_argument("--plot", metavar="FILE", help="write a picture: .png, .svg or .pdf")
+        group.add_argument("--title", metavar="TEXT", help="of that picture")
     return group
 
 
@@ -142,9 +143,11 @@ def _fit(parser: _Parser) -> None:
     group = parser.add_argument_group("intervals and tests")
     _many(group, "--derive", "EXPR", "also estimate an expression of the parameters")
     _level(group)
-    _choice(group, "--method", choices.INTERVAL_METHODS, "of intervals and tests")
+    _choice(group, "--method", choices.METHODS, "of intervals and tests")
+    _choice(group, "--side", list(choices.SIDES), "for one-sided limits", default=None)
+    group.add_argument("--pvalues", action="store_true", help="test each coefficient for being 0")
     _many(group, "--test", "HYPOTHESIS", 'a null hypothesis, as in "p = 0.2" or "a = b, c = 0"')
-    methods = choices.TEST_METHODS
+    methods = choices.METHODS
     _choice(group, "--test-method", methods, "of tests, if not that of --method", default=None)
     _decision(group)
     group.add_argument(
@@ -153,14 +156,25 @@ def _fit(parser: _Parser) -> None:
     group.add_argument("--cluster", metavar="COL", help="the same, with rows in clusters")
     _simulation(group)
 
+    group = parser.add_argument_group("tables")
+    group.add_argument("--terms", action="store_true", help="test each term of each sub-model")
+    _many(group, "--means", "COLS", 'marginal means, as in "a", "a, b" or "a | b"')
+    _many(group, "--contrasts", "COLS", "pairs of those means, or a slope")
+    _many(group, "--at", "COL=A,B,...", "the values of a column for those", arguments.column)
+    _choice(group, "--adjust", choices.ADJUSTMENTS, "the p-values of contrasts", default=None)
+    group.add_argument("--goodness", action="store_true", help="test whether the model fits")
+    group.add_argument("--correlation", action="store_true", help="of each pair of estimates")
+
     group = parser.add_argument_group("predictions")
     group.add_argument("--predict", metavar="FILE", help="predict the mean for these new rows")
     instead = group.add_mutually_exclusive_group()
-    instead.add_argument("--what", metavar="EXPR", help="predict this, not the mean")
-    instead.add_argument("--quantile", metavar="P", type=arguments.share, help="or this quantile")
+    instead.add_argument("--what", metavar="EXPR", help="predict this, or take means of this name")
+    shares, numbers = (arguments.listed(kind) for kind in (arguments.share, arguments.number))
+    instead.add_argument("--quantile", metavar="P,...", type=shares, help="or these quantiles")
     instead.add_argument(
-        "--survival", metavar="TIME", type=arguments.number, help="or the chance to outlast a time"
+        "--survival", metavar="TIME,...", type=numbers, help="or the chance to outlast each time"
     )
+    instead.add_argument("--hazard", metavar="TIME,...", type=numbers, help="or the hazard at each")
     kinds = ("confidence", "prediction", "none")
     _choice(group, "--interval", kinds, "the kind to give", default=None)
     _choice(group, "--predict-effects", choices.EFFECTS, "of the rows' levels", default=None)
@@ -169,7 +183,10 @@ def _fit(parser: _Parser) -> None:
     group = _output(parser)
     _choice(group, "--picture", choices.PICTURES, "what --plot draws", default=None)
     _curves(group)
-    group.add_argument("--against", metavar="COL", help="the predictor to draw the data against")
+    group.add_argument("--against", metavar="NAME", help="the predictor or name to draw against")
+    _choice(group, "--residuals", get_args(choices.Residual), "the kind to draw", default=None)
+    for name, what in (("pulls", "residuals under a curve"), ("band", "bands and intervals")):
+        group.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=f"draw {what}")
 
 
 def _compare(parser: _Parser) -> None:

@@ -6,6 +6,14 @@ Messages quote users' text, so only these exact phrases of the library's own are
 import re
 
 PHRASES = {
+    "Choose some with `at`.": "Choose some with --at.",
+    "levels with `at`.": "levels with --at.",
+    "and the others as `by`.": "and the others after '|'.",
+    "any column, with kind='residuals'.": "any column, with --picture residuals.",
+    "each, use kind='residuals' against": "each, use --picture residuals against",
+    ". Use kind='residuals'.": ". Use --picture residuals.",
+    ". Use kind='qq'.": ". Use --picture qq.",
+    "or derive it in a table of intervals for them all.": "or give it to --derive for them all.",
     ". Use method='bootstrap'.": ". Use --method bootstrap.",
     "To correct that, use method='rstar'.": "To correct that, use --method rstar.",
     "To correct that, use method='bootstrap',": "To correct that, use --method bootstrap,",

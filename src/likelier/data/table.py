@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from likelier.data.columns import Column, Fault, Labels, LazyColumn, Rows
 from likelier.data.spelling import Kind, is_number
 from likelier.data.to_pandas import exported
 from likelier.errors import DataError, later_rows, listing, name_rows, suggest
-
-if TYPE_CHECKING:
-    import pandas as pd
+from likelier.frames import pd
 
 _WHY_NOT_A_NUMBER = {
     Kind.WORD: "is not a number. Correct it, or leave the cell empty or write NA if it is missing.",
@@ -157,8 +154,6 @@ class Table:
         A column of numbers becomes floats, unless it is named in `labels`: then its levels are
         kept, so that 1.1 and 1.10 stay apart.
         """
-        import pandas as pd
-
         self._check_rows()
         factors = set(map(self.require, [labels] if isinstance(labels, str) else labels))
         contents = {

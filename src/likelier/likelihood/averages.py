@@ -28,9 +28,9 @@ from likelier.errors import ModelError
 from likelier.families import Family
 from likelier.likelihood.quantities import (
     Derivatives,
+    LogRatio,
     Quantities,
     Selection,
-    Share,
     SumOverRows,
     at_each_row,
 )
@@ -175,7 +175,7 @@ def averaged(expr: Expr, hierarchy: Hierarchy, rows: Rows, allowed: Range, x: Fl
     nodes = _on_nodes(exprs, left, hierarchy, rows, x)
     sums: Quantities = SumOverRows(nodes.exprs[0], nodes.rows, PLAIN, allowed)
     if allowed == UNIT:
-        sums = Share(nodes.exprs[0], nodes.exprs[1], nodes.rows, UNIT)
+        sums = LogRatio(nodes.exprs[0], nodes.exprs[1], nodes.rows, UNIT)
     elif allowed.low == 0:
         sums = Selection(sums, np.arange(len(rows)), np.ones(len(rows)))
     return _Average(nodes, sums)
@@ -190,7 +190,7 @@ def ratio_of_averages(
     if not left:
         return at_each_row(exprs[0] / exprs[1], rows, POSITIVE)
     nodes = _on_nodes(exprs, left, hierarchy, rows, x)
-    return _Average(nodes, Share(nodes.exprs[0], nodes.exprs[1], nodes.rows, POSITIVE))
+    return _Average(nodes, LogRatio(nodes.exprs[0], nodes.exprs[1], nodes.rows, POSITIVE))
 
 
 class AverageQuantile(Quantities):

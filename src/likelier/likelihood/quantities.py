@@ -132,7 +132,7 @@ class Selection(Quantities):
         return np.where(sign, sign * np.log(size), level), slope, bend
 
 
-class Share(Quantities):
+class LogRatio(Quantities):
     """For each group of some rows, the log of one sum over another.
 
     That is the scale of their ratio if the range is positive, and of the first one's share in their

@@ -8,20 +8,18 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask, renumbered
 from likelier.data import load, select
 from likelier.errors import ModelError, listing
+from likelier.frames import pd
 from likelier.model.marginal import Margin
 from likelier.model.newdata import encode
 from likelier.model.options import number
 from likelier.model.rows import Rows
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_GRID_ROWS = 1_000_000
 _MOST_VALUES = 50
@@ -72,8 +70,6 @@ def _levels(margin: Margin, name: str, given: Any) -> Setting:
 
 
 def _numbers(margin: Margin, name: str, given: Any, listed: bool) -> Setting:
-    import pandas as pd
-
     column = margin.model.table.numbers(name)
     if given is not None:
         values = list(dict.fromkeys(number(value, name) for value in _each(given)))
@@ -181,8 +177,6 @@ class ReferenceGrid:
     @cached_property
     def rows(self) -> Rows:
         """A weighted group for each mean that is defined."""
-        import pandas as pd
-
         (places, weights), model = self._cells, self.margin.model
         copies = len(_STEPS) if self.slope else 1
         frame = pd.DataFrame(

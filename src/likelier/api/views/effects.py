@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,14 +10,12 @@ from likelier.api.estimation import Estimation
 from likelier.api.naming import NamedLikelihood
 from likelier.api.result import records_of
 from likelier.errors import ModelError, suggest
+from likelier.frames import pd
 from likelier.model.latent import Latent
 from likelier.render import digits
 from likelier.render.document import Block, Heading, Paragraph, Table
 from likelier.render.plots import caterpillar
 from likelier.render.plots.canvas import Panel, check_panels
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MOST_ROWS_UNASKED = 200
 _GIVEN = "given the data, with the parameters at their estimates"

@@ -1,17 +1,15 @@
-"""A plain table from `fit_groups` or `compare`, as a result that can be shown."""
+"""A plain table, such as one from `fit_groups` or `compare`, as a result that can be shown."""
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from likelier.api.result import Result, records_of
 from likelier.api.wording import filter_text
 from likelier.errors import ModelError, listing
+from likelier.frames import pd
 from likelier.render.export import Record
 from likelier.version import __version__
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Frame(Result):

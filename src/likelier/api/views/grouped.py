@@ -152,8 +152,9 @@ class Groups(Frame):
             Heading("Pictures"),
             pictures,
             *wording.methods(
-                f"The model {wording.on_one_line(about['model'])} was fitted by "
-                f"{criterion_named(self._reml)} to each group defined by {listing(about['by'])}",
+                f"The model was fitted by {criterion_named(self._reml)} to each group defined by "
+                f"{listing(about['by'])}",
+                about["description"],
                 f"Uncertainty is given as {named} confidence intervals.",
                 f"{about['test']} was assessed with {test}." if about.get("test") else "",
             ),

@@ -55,12 +55,19 @@ class Findings:
     """A fit, with the intervals and tests that were asked of it."""
 
     fit: Estimation
+    """The fit."""
     level: float
+    """That of its intervals."""
     method: str
+    """That of its intervals."""
     parameters: tuple[Interval, ...]
+    """An interval for each parameter."""
     derived: tuple[Interval, ...] = ()
+    """One for each expression."""
     tests: tuple[Test, ...] = ()
+    """The tests that were asked for."""
     robust: Robust | None = None
+    """The sandwich, if all that it shows is from that."""
 
     @property
     def _estimation(self) -> Estimation:

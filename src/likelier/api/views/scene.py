@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from likelier.choices import LAPLACE, QUADRATURE, Effects, Method
 from likelier.data import load
 from likelier.errors import ModelError, listing
 from likelier.families import Family
+from likelier.frames import pd
 from likelier.likelihood.averages import averaged
 from likelier.model.bound import Model
 from likelier.model.grouping import combinations
@@ -25,9 +25,6 @@ from likelier.render import digits
 from likelier.render.plots.axis import evenly
 from likelier.render.plots.canvas import COLOURS
 from likelier.render.plots.overlay import Labels, Points
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 AT = symbol("at")
 MOST_CURVES, CURVE_POINTS = len(COLOURS), 400

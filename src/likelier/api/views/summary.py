@@ -4,26 +4,26 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from likelier.api import wording
 from likelier.api.intervals import interval_table
 from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
-from likelier.api.views.criterion import criterion_named, title_of
+from likelier.api.views.criterion import title_of
 from likelier.api.views.effects import effects_table, reported_effects
+from likelier.api.views.fit_methods import methods_of
+from likelier.api.views.fit_tables import TITLES, FitTable, table_blocks
 from likelier.api.views.pictures import Choice, Findings, report_panels, summary_panels
 from likelier.choices import Picture, Residual
 from likelier.errors import listing
+from likelier.frames import pd
 from likelier.render import digits
-from likelier.render.document import Block, Facts, Heading, Notes, Paragraph, Table
+from likelier.render.document import Block, Facts, Heading, Notes
 from likelier.render.export import Record
 from likelier.render.plots.canvas import Panel, draw
 from likelier.render.plots.scales import Scale
 from likelier.version import __version__
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _STATUSES = {
     "ok": "ok (the maximum was verified)",
@@ -38,7 +38,13 @@ class Summary(Findings, Result):
     """What `Fit.summary` returns."""
 
     predictions: "pd.DataFrame | None" = None
+    """The table from `predict` that it was given."""
     effects: "pd.DataFrame | None" = None
+    """Each level's latent values, if they were asked for."""
+    tables: "tuple[pd.DataFrame, ...]" = ()
+    """Any of terms, means, contrasts, goodness of fit and correlations, in that order."""
+    side: str = "both"
+    """That of its intervals."""
 
     _passed_on = tuple(field.name for field in fields(Choice))
 
@@ -60,7 +66,11 @@ class Summary(Findings, Result):
 
     @property
     def _called(self) -> str:
-        return wording.intervals_named(self.level, self.method, bool(self.robust))
+        return wording.intervals_named(self.level, self.method, bool(self.robust), self.side)
+
+    @cached_property
+    def _tables(self) -> list[FitTable]:
+        return [FitTable(table) for table in self.tables]
 
     @property
     def _source(self) -> str:
@@ -76,8 +86,8 @@ class Summary(Findings, Result):
             blocks += [Heading(f"Estimates, with {self._called} intervals")]
             blocks += interval_table(intervals, "Quantity" if self.derived else "Parameter")
         blocks += [Facts(self._quality()), Notes(self.notes)]
-        for test in self.tests:
-            blocks += test._blocks()
+        for part in (*self.tests, *self._tables):
+            blocks += part._blocks()
         if self.predictions is not None:
             blocks += _predictions(self.predictions)
         if self.effects is not None:
@@ -93,6 +103,7 @@ class Summary(Findings, Result):
         variance = fit._residual_variance
         return [
             ("Residual variance", "" if variance is None else digits.general(variance, 6)),
+            ("Chi-square", _chi_square_text(fit._chi_square)),
             ("REML log-likelihood" if fit.reml else "Log-likelihood", digits.decimals(fit.loglik)),
             ("Deviance (-2 log-likelihood)", digits.decimals(fit.deviance)),
             ("AIC", f"{digits.decimals(fit.aic)} ({digits.counted(fit.nparams, 'parameter')})"),
@@ -110,22 +121,30 @@ class Summary(Findings, Result):
             "integration": fit.integration,
             "integral": fit._integral and fit._integral.content(),
             "residual_variance": fit._residual_variance,
+            "chi_square": fit._chi_square,
             "estimates": fit.estimates,
             "fixed": fit.fixed,
             "level": self.level,
             "method": self.method,
+            "side": self.side,
             "parameters": [interval._content() for interval in self.parameters],
             "derived": [interval._content() for interval in self.derived],
             "tests": [test._content() for test in self.tests],
             "robust": self.robust and self.robust._content(),
             "predictions": None if self.predictions is None else records_of(self.predictions),
             "effects": None if self.effects is None else records_of(self.effects),
+            **{name: self._rows_of(name) or None for name in TITLES},
             "notes": self.notes,
             "optimizer": vars(fit.optimizer),
             "version": __version__,
         }
 
+    def _rows_of(self, name: str) -> list[Record]:
+        return [row for table in self._tables if table.name == name for row in table._records()]
+
     def _records(self) -> Sequence[Record]:
+        if self._tables:
+            return self._tables[0]._records()
         if self.predictions is not None:
             return records_of(self.predictions)
         if self.effects is not None:
@@ -137,6 +156,7 @@ class Summary(Findings, Result):
             about_fit = [note for note in self._shared_notes if note not in found.note]
             note = " ".join([found.note, *about_fit]).strip()
             numbers = {name: getattr(found, name) for name in _NUMBERS}
+            numbers |= {} if found.pvalue is None else {"pvalue": found.pvalue}
             records.append({"parameter": found.name, **numbers, **shared, "note": note})
         for test in self.tests:
             columns = ("note", "hypothesis", "statistic", "df", "pvalue")
@@ -166,35 +186,21 @@ class Summary(Findings, Result):
 
     def _page(self) -> list[Block]:
         panels, notes = report_panels(self)
+        panels += [
+            panel for table in self._tables if table.has_picture for panel in table._panels()
+        ]
         blocks = self._blocks()
         if self.fit.integration and self.effects is None:
             blocks += reported_effects(self.fit, self.level)
-        return [*blocks, Heading("Pictures"), gallery(panels), notes, *self._methods()]
+        methods = methods_of(self, self._called, self.tables)
+        return [*blocks, Heading("Pictures"), gallery(panels), notes, *methods]
 
-    def _methods(self) -> list[Block]:
-        fit, model = self.fit, wording.on_one_line(self.fit.model)
-        first = f"The likelihood {model} was maximised"
-        if fit._named.model is not None:
-            size = digits.counted(fit.nobs, "observation")
-            first = f"The model {model} was fitted to {size} by {criterion_named(fit.reml)}"
-        tests = list(dict.fromkeys(wording.test_named(t.method, t.robust) for t in self.tests))
-        variance, robust = fit._residual_variance, self.robust
-        fixed = wording.assignments(fit.fixed.items())
-        return wording.methods(
-            first,
-            f"The latent variables were integrated out by {fit._integral.called}."
-            if fit._integral
-            else "",
-            f"Held fixed: {fixed}." if fixed else "",
-            f"Uncertainty is given as {self._called} confidence intervals."
-            if self.parameters
-            else "",
-            f"Hypotheses were assessed with {listing(tests)} tests." if tests else "",
-            f"Errors were clustered by {robust.cluster} ({robust.n_clusters:,} clusters)."
-            if robust and robust.cluster
-            else "",
-            "" if variance is None else f"The residual variance was estimated as {variance:.4g}.",
-        )
+
+def _chi_square_text(found: Record | None) -> str:
+    if found is None:
+        return ""
+    words = f"{digits.decimals(found['statistic'], 3)} on {found['df']:,.0f} df"
+    return f"{words} (p-value {digits.pvalue(found['pvalue'])})" if found["df"] > 0 else words
 
 
 def _data(named: NamedLikelihood) -> Record | None:
@@ -243,23 +249,6 @@ def setting(named: NamedLikelihood) -> list[tuple[str, str]]:
 
 
 def _predictions(frame: "pd.DataFrame") -> list[Block]:
-    records, about = records_of(frame), frame.attrs
     keys = [name for name in map(str, frame.columns) if name not in (*_NUMBERS, "note")]
     numbers = [name for name in _NUMBERS if name in frame]
-    marks, notes = wording.numbered(record.get("note", "") for record in records)
-    header = [*keys, *wording.interval_header(about["level"])[: len(numbers)], "Note"]
-    rows = [
-        [
-            *(wording.cell(record[name]) for name in keys),
-            *digits.estimate_cells(*(record[name] for name in numbers)),
-            mark,
-        ]
-        for record, mark in zip(records, marks, strict=True)
-    ]
-    shown = len(header) - (not notes.items)
-    return [
-        Heading("Predictions"),
-        Paragraph(about["description"]),
-        Table(header[:shown], [row[:shown] for row in rows], len(keys), ["Note"]),
-        notes,
-    ]
+    return table_blocks("Predictions", records_of(frame), keys, numbers, frame.attrs)

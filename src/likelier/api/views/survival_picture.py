@@ -19,7 +19,7 @@ from likelier.inference.confidence import profile
 from likelier.inference.estimates import Request
 from likelier.inference.reference import critical_root
 from likelier.likelihood.averages import averaged
-from likelier.likelihood.quantities import Quantities, Share
+from likelier.likelihood.quantities import LogRatio, Quantities
 from likelier.model.newdata import Needs
 from likelier.model.rows import Rows
 from likelier.model.validation import support_of
@@ -198,7 +198,9 @@ class _Fitted:
 
     def _ends(self, at: Floats) -> Floats:
         scene = self._scene
-        request = Request.of(scene.fit._solution, Share(self._beyond, self._within, self._rows(at)))
+        request = Request.of(
+            scene.fit._solution, LogRatio(self._beyond, self._within, self._rows(at))
+        )
         if scene.method == "profile":
             return profile(request, scene.level).ends
         scales, centre = request.scales, request.estimates.value

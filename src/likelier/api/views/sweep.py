@@ -1,17 +1,13 @@
 """New rows along which the horizontal axis of a picture runs through its range."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from likelier.algebra import Expr, has_latent
 from likelier.api.views.scene import CURVE_POINTS, MOST_CURVES, Scene
 from likelier.arrays import Floats, Ints
+from likelier.frames import pd
 from likelier.model.newdata import Needs
 from likelier.render.plots.axis import Axis, evenly
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _KNOTS, _STEPS = 100, 20
 """A defined name is first found at some values of its column, and at steps between each two."""

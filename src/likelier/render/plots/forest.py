@@ -1,4 +1,4 @@
-"""Estimates and their intervals side by side, and models ranked by AIC."""
+"""Estimates and their intervals side by side."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from likelier.arrays import Floats
-from likelier.render import digits
-from likelier.render.plots.canvas import BLUE, INK, finish, literal
+from likelier.render.plots.canvas import BLUE, GREY, INK, finish, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,16 +25,33 @@ def forest_size(labels: Sequence[str]) -> tuple[float, float]:
 
 
 def forest(
-    ax: "Axes", labels: Sequence[str], numbers: Floats, x: str, y: str, title: str, ranked: bool
+    ax: "Axes",
+    labels: Sequence[str],
+    numbers: Floats,
+    x: str,
+    y: str,
+    title: str,
+    ranked: bool,
+    null: float | None = None,
 ) -> None:
-    """`numbers` has an estimate, a lower end and an upper end for each label."""
+    """`numbers` has an estimate, a lower end and an upper end for each label.
+
+    A line marks any `null` value. If that is 1 the numbers are ratios, and are on a log scale.
+    """
     order = np.lexsort(numbers.T[::-1]) if ranked else np.arange(len(labels))
     numbers, rows = numbers[order], np.arange(len(labels))
-    finite = numbers[np.isfinite(numbers)]
+    if null == 1:
+        numbers = np.where(numbers == 0, -np.inf, numbers)
+    finite = np.append(numbers[np.isfinite(numbers)], [] if null is None else [null])
     low, high = (finite.min(), finite.max()) if finite.size else (-1.0, 1.0)
-    if 0 < 1000 * low < high and high > 1:
+    if null is not None:
+        ax.axvline(null, color=GREY, lw=0.8, ls="--")
+    if null == 1 or (0 < 1000 * low < high and high > 1):
+        margin = (high / low) ** 0.04 if high > low else 1.5
+        low, high = low / margin, high * margin
         ax.set_xscale("log")
-        low, high = low / 1.5, high * 1.5
+        if high < 1000 * low:
+            _label_ratios(ax, low, high)
     else:
         margin = 0.04 * (high - low) or 0.1 * abs(high) or 1.0
         low, high = low - margin, high + margin
@@ -62,21 +78,18 @@ def forest(
         ax.set_yticks(rows, [literal(labels[k], 60, 1) for k in order], fontsize=size)
         ax.tick_params(axis="x", labeltop=len(rows) > 40)
     remarks = [
-        "An arrow marks an end at infinity." if np.isinf(numbers).any() else "",
+        f"An arrow marks an end at {'0 or ' * (null == 1)}infinity."
+        if np.isinf(numbers).any()
+        else "",
         "What is missing is not known: see the notes." if np.isnan(numbers).any() else "",
     ]
     finish(ax, x, y, title, " ".join(remarks).strip())
 
 
-def ranking(ax: "Axes", labels: Sequence[str], delta: Floats, weight: Floats) -> None:
-    order, rows = np.argsort(delta, kind="stable"), np.arange(len(labels))
-    ax.hlines(rows, 0, delta[order], BLUE, lw=2)
-    ax.plot(delta[order], rows, "o", color=BLUE)
-    for row, k in enumerate(order):
-        words = f"{delta[k]:.1f} (weight {digits.general(weight[k], 2)})"
-        ax.annotate(words, (delta[k], row), (8, 0), textcoords="offset points", va="center")
-    ax.set_yticks(rows, [literal(labels[k], 36) for k in order], fontsize="small")
-    widest = max(delta.max(), 2)
-    ax.set_xlim(-0.03 * widest, 1.8 * widest)
-    ax.set_ylim(len(rows) - 0.5, -0.5)
-    finish(ax, "AIC above the lowest", "Model", "Models, best first")
+def _label_ratios(ax: "Axes", low: float, high: float) -> None:
+    """A log axis of a decade or so would have one tick, or ticks in powers of ten."""
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+
+    ax.xaxis.set_major_locator(MaxNLocator(6) if high < 8 * low else LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())

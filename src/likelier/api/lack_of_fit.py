@@ -1,7 +1,6 @@
 """Whether a model fits: the table of tests, and the notes that come unasked."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from likelier.api import wording
 from likelier.api.tables import described_table
 from likelier.arrays import Floats, Ints, spread_out
 from likelier.errors import listing
+from likelier.frames import pd
 from likelier.inference.bootstrap import SIMULATIONS
 from likelier.inference.goodness import Goodness, Verdict
 from likelier.inference.pvalues import failure_note
@@ -25,9 +25,6 @@ from likelier.model.misfit import (
 from likelier.model.response import Response
 from likelier.render import digits
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _CLEARLY = 0.001
 _NEVER_BY_CHANCE, _WORTH_SIMULATING = 6.0, 2.0
 """Anderson-Darling statistics. The first has a p-value of 0.001 if no parameter was estimated, and
@@ -40,8 +37,6 @@ _CONFIRMATIONS = 499
 
 
 def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None) -> "pd.DataFrame":
-    import pandas as pd
-
     model, found = goodness.model, goodness.verdicts(list(goodness.statistics), simulations, seed)
     frame = pd.DataFrame(
         [(each.statistic, each.df, each.pvalue) for each in found.values()],

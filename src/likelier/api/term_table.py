@@ -1,18 +1,14 @@
 """The table of tests of a model's terms."""
 
-from typing import TYPE_CHECKING
-
 from likelier.api import wording
 from likelier.api.naming import NamedLikelihood
 from likelier.api.tables import described_table
 from likelier.errors import ModelError
+from likelier.frames import pd
 from likelier.inference.bootstrap import Simulation
 from likelier.inference.solution import Solution
 from likelier.inference.term_tests import decide_terms
 from likelier.model.term_hypotheses import TermHypothesis, term_hypotheses
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def terms_of(named: NamedLikelihood) -> list[TermHypothesis]:
@@ -27,8 +23,6 @@ def terms_of(named: NamedLikelihood) -> list[TermHypothesis]:
 def terms_table(
     named: NamedLikelihood, solution: Solution, method: str, simulation: Simulation, caution: str
 ) -> "pd.DataFrame":
-    import pandas as pd
-
     hypotheses = terms_of(named)
     found = decide_terms(solution, hypotheses, method, simulation)
     frame = pd.DataFrame(
