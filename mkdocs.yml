@@ -15,6 +15,7 @@ nav:
   - data.md
   - models.md
   - inference.md
+  - tables.md
   - latent.md
   - pictures.md
   - messages.md

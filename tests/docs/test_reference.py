@@ -9,13 +9,21 @@ import pytest
 from docs.manual import ROOT
 
 import likelier as lk
-from likelier.api import likelihood, prediction, profiles
+from likelier.api import likelihood, marginal_means, power_curve, prediction, profiles
 from likelier.families import catalogue
 from likelier.inference import bootstrap
 from likelier.integration import methods, sparsity
 from likelier.language import expressions, scanner
 from likelier.likelihood import averages
-from likelier.model import coordinates, grouping, latent, lowering, simulation, terms
+from likelier.model import (
+    coordinates,
+    grouping,
+    latent,
+    lowering,
+    reference_grid,
+    simulation,
+    terms,
+)
 from likelier.render.plots import canvas
 
 LIMITS = {
@@ -34,6 +42,9 @@ LIMITS = {
     "Rows of one simulated data set, counting weights": simulation.MAX_SIMULATED_ROWS,
     "Distinct new rows times fitted rows, for a band that is not Wald": prediction.MAX_BAND_WORK,
     "Profiles in one picture": 3 * canvas.MOST_PANELS,
+    "Rows of a table of means or contrasts": marginal_means.MAX_TABLE_ROWS,
+    "Combinations of levels that such a table averages": reference_grid.MAX_GRID_ROWS,
+    "Sizes, or true values, of a power curve": power_curve.MAX_CURVE_VALUES,
     "Effects for each level, in one bar": latent.MAX_EFFECTS,
     "Continuous latent variables in an exact integral that has no closed form": (
         methods.MAX_DIMENSIONS
