@@ -303,3 +303,11 @@ def test_the_report_of_a_plan_has_its_curve_and_methods_in_prose(tmp_path):
     methods = page.partition("Methods")[2]
     assert "gives 80% power" in methods and "censored when time reaches 12" in methods
     assert "~" not in methods
+
+
+@pytest.mark.parametrize("mean", [3.0, 300.0, 1e5])
+def test_no_study_is_large_enough_if_the_null_is_true(mean):
+    study = "y ~ Poisson", None, {"mean": mean}, f"mean = {mean}"
+    assert lk.power(*study, n=1e12).power == pytest.approx(0.05)
+    with pytest.raises(lk.ModelError, match="no study is large enough"):
+        lk.sample_size(*study)

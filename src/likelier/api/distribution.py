@@ -43,10 +43,11 @@ class Distribution(families.Distribution, Drawable):
         """
         return draw(self._panels(value, tail), ax, title)
 
-    def _panels(self, value: float | None = None, tail: str = "upper") -> list[Panel]:
+    def _panels(self, value: float | None = None, tail: Tail = "upper") -> list[Panel]:
         return [self.panel(value, tail)]
 
-    def panel(self, value: float | None, tail: str) -> Panel:
+    def panel(self, value: float | None, tail: Tail) -> Panel:
+        """The picture that `plot` draws, before it is drawn."""
         if value is not None and not np.isfinite(value := number(value, "The value")):
             raise ModelError("The value must be finite.")
         upper = choice(tail, get_args(Tail), "tail") == "upper"

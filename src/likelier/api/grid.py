@@ -31,11 +31,13 @@ class Grid(Result):
     """The log-likelihood at every combination of some values. Its answers are grid points."""
 
     model: str
+    """The model's text."""
     axes: dict[str, Floats] = field(repr=False)
     """The values of each parameter, in ascending order."""
     values: Floats = field(repr=False)
     """The log-likelihood, with one dimension for each axis."""
     ranges: dict[str, tuple[float, float]] = field(repr=False)
+    """The least and greatest value that each axis could have."""
     profiled: tuple[str, ...] = ()
     """The parameters with no axis, which were maximised over at each point."""
     level: float = 0.95
@@ -58,6 +60,7 @@ class Grid(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """A row for each point."""
         grids = np.meshgrid(*self.axes.values(), indexing="ij")
         columns = {name: grid.ravel() for name, grid in zip(self.axes, grids, strict=True)}
         loglik = self.values.ravel()
@@ -93,6 +96,7 @@ class Grid(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What is unusual."""
         notes = []
         if names := [
             name for name, best in self.estimates.items() if self._is_cut_short(name, best)

@@ -12,6 +12,7 @@ from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.notes import failure
 from likelier.api.values import as_numbers, axis_values
 from likelier.arrays import Floats
+from likelier.choices import Integration
 from likelier.errors import FitError, ModelError
 from likelier.inference.fitted import Fitted, solve, with_higher_peaks
 from likelier.inference.null import held_at, maximum_under
@@ -42,7 +43,7 @@ class Likelihood:
         bounds: Mapping[str, Any] | None = None,
         fixed: Mapping[str, float] | None = None,
         *,
-        integration: str = "auto",
+        integration: Integration = "auto",
         reml: bool = False,
     ) -> None:
         options = Options.read(None, bounds, fixed)
@@ -60,10 +61,12 @@ class Likelihood:
 
     @property
     def parameters(self) -> tuple[str, ...]:
+        """The names of those that are not fixed."""
         return self._named.parameters
 
     @property
     def nobs(self) -> float:
+        """The number of rows used, or the sum of their weights."""
         return self._named.nobs
 
     def loglik(self, values: Mapping[str, Any] | None = None) -> Any:

@@ -34,10 +34,13 @@ class Profile(Result):
     """The log-likelihood along one quantity, maximised over everything else."""
 
     interval: Interval
+    """The quantity's estimate and interval."""
     maximum: float
+    """The log-likelihood at the peak."""
     cutoff: float
     """How far the log-likelihood has fallen at the ends of the interval."""
     values: Floats = field(repr=False)
+    """Those of the quantity, in ascending order."""
     loglik: Floats = field(repr=False)
     """NaN where no maximum could be verified."""
     others: dict[str, Floats] = field(repr=False)
@@ -45,6 +48,7 @@ class Profile(Result):
 
     @property
     def name(self) -> str:
+        """The parameter or expression."""
         return self.interval.name
 
     @property
@@ -55,11 +59,13 @@ class Profile(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """A row for each value, with the other parameters there."""
         own = {"loglik": self.loglik, "deviance": -2 * self.loglik, "signed_root": self.signed_root}
         return pd.DataFrame({self.name: self.values, **own, **self.others})
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What is unusual."""
         return tuple(filter(None, (self.interval.note, self._wald_note)))
 
     @property
@@ -126,13 +132,19 @@ class Region(Result):
     """The joint confidence region of two quantities, with everything else maximised over."""
 
     names: tuple[str, str]
+    """The two parameters or expressions."""
     estimates: tuple[float, float]
+    """Their values at the peak."""
     level: float
+    """The confidence level."""
     maximum: float
+    """The log-likelihood at the peak."""
     cutoff: float
     """How far the log-likelihood has fallen at the region's boundary."""
     first: Floats = field(repr=False)
+    """The first quantity at each point of the grid."""
     second: Floats = field(repr=False)
+    """The second quantity at each point of the grid."""
     loglik: Floats = field(repr=False)
     """On the grid of `first` and `second`, whose rows bend to follow the ridge."""
     edge: Floats = field(repr=False)
@@ -142,6 +154,7 @@ class Region(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """A row for each point of the grid, which says whether it is `inside` the region."""
         loglik = self.loglik.ravel()
         grid = dict(zip(self.names, (self.first.ravel(), self.second.ravel()), strict=True))
         inside = loglik >= self.maximum - self.cutoff

@@ -67,6 +67,7 @@ class Family:
     """
 
     name: ClassVar[str]
+    """What models call it. By default, the name of the class."""
     forms: ClassVar[tuple[Mapping[str, Range], ...]]
     """Each way to give the arguments, in positional order. The first is the default."""
     data_arguments: ClassVar[tuple[str, ...]] = ()
@@ -92,9 +93,13 @@ class Family:
     variants: ClassVar[int] = 24
     """How many different starts are worth asking for, if it can have several peaks."""
     kind: ClassVar[str] = "Added"
+    """The heading under which it is listed."""
     in_r: ClassVar[str] = ""
+    """The same distribution in R."""
     in_scipy: ClassVar[str] = ""
+    """The same distribution in SciPy."""
     discrete: bool = False
+    """Whether it is of counts."""
     atom_at_zero: bool = False
     """Whether a law that is otherwise continuous gives 0 a probability of its own."""
 
@@ -121,6 +126,7 @@ class Family:
 
     @classmethod
     def forms_for(cls, n_parts: int) -> tuple[Mapping[str, Range], ...]:
+        """The `forms`, given how many inner distributions there are."""
         return cls.forms
 
     @property
@@ -180,6 +186,8 @@ class Family:
         return rules + self.limit_rules(y, low, high, closed=self.discrete or self.includes_ends)
 
     def limit_rules(self, y: Expr, low: Expr, high: Expr, *, closed: bool) -> list[Rule]:
+        """That `y` lies between two limits, or on them if they are `closed`."""
+
         def called(end: Expr, otherwise: str) -> str:
             if end.is_constant:
                 return f"{end.value:.15g}"
@@ -289,9 +297,11 @@ class Family:
         return numeric.moments(self, low, high)
 
     def expectation(self) -> Expr:
+        """The mean."""
         return self.moments()[0]
 
     def variance(self) -> Expr:
+        """The second of the `moments`."""
         return self.moments()[1]
 
     def saturated(self, y: Expr) -> Family | None:

@@ -20,6 +20,9 @@ from likelier.likelihood.protocol import ONLY_PROBLEM, Likelihood
 _TRIAL_ROWS = 500
 """In the data set that shows whether an estimate lies at an edge of the support."""
 
+_ROUNDING = 1e-13
+"""Of an equation, as a share of the size of its terms."""
+
 
 @dataclass(frozen=True)
 class Study:
@@ -77,7 +80,12 @@ class Study:
 
     @property
     def noncentrality(self) -> float:
-        """For one copy."""
+        """For one copy. If the truth meets the null it is 0, whatever error the expectation has."""
+        gaps = [held.level(self.truth[None]) - held.target for held in self._test.held]
+        slopes = [held.quantity(self.truth[None], held.items, 1)[1] for held in self._test.held]
+        rounding = _ROUNDING * (np.abs(np.vstack(slopes)) @ np.abs(self.truth))
+        if (np.abs(np.ravel(gaps)) <= rounding).all():
+            return 0.0
         return float(self._test.deviance[0]) / self.pooled
 
     @property
