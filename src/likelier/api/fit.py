@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from likelier.api.tabulation import Tabulation
 from likelier.api.views.criterion import title_of
 from likelier.api.views.pictures import Choice
 from likelier.api.views.summary import Summary
-from likelier.choices import Alternative, Method, Picture, Residual, Side, TermMethod
+from likelier.choices import Alternative, Method, Picture, Residual, Side
 from likelier.errors import ModelError
 from likelier.frames import pd
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
@@ -58,10 +58,10 @@ class Fit(Tabulation, Result):
         alternative: Alternative = "two-sided",
         alpha: float = 0.05,
         test_method: Method | None = None,
-        terms: bool = False,
+        terms: "bool | pd.DataFrame" = False,
         means: "str | pd.DataFrame | Sequence[str | pd.DataFrame]" = (),
         contrasts: "str | pd.DataFrame | Sequence[str | pd.DataFrame]" = (),
-        goodness: bool = False,
+        goodness: "bool | pd.DataFrame" = False,
         correlation: bool = False,
         robust: bool = False,
         cluster: str | None = None,
@@ -77,7 +77,8 @@ class Fit(Tabulation, Result):
             tests: Hypotheses, or finished tests.
             alternative, alpha: As for `test`.
             test_method: That of tests, p-values and terms, if it is not `method`.
-            terms, goodness, correlation: Whether to add each of those tables.
+            terms, goodness: Whether to add each of those tables, or the finished table.
+            correlation: Whether to add that table.
             means, contrasts: Columns, each of which gets such a table, or finished tables.
             robust, cluster: With either, all that it shows is from the sandwich. Finished tests
                 and tables are made again.
@@ -108,13 +109,12 @@ class Fit(Tabulation, Result):
             return source._test(test.hypothesis, test.alternative, test.alpha, tested, simulation)
 
         shared = {"simulations": simulation.count, "seed": simulation.seed}
-        tables = (
-            [source.terms(cast(TermMethod, tested), **shared)] if switch(terms, "terms") else []
-        )
-        for name, given in (("means", means), ("contrasts", contrasts)):
-            tables += source._marginal_tables(name, given, level=level, method=how, **shared)
-        if switch(goodness, "goodness"):
-            tables.append(self.goodness(simulations=simulations, seed=simulation.seed))
+        tables = [
+            *source._tables("terms", terms, method=tested, **shared),
+            *source._tables("means", means, level=level, method=how, **shared),
+            *source._tables("contrasts", contrasts, level=level, method=how, **shared),
+            *self._tables("goodness", goodness, simulations=simulations, seed=simulation.seed),
+        ]
         if switch(correlation, "correlation"):
             tables.append(source.correlation)
         return Summary(
@@ -129,6 +129,7 @@ class Fit(Tabulation, Result):
             self.effects(level) if switch(effects, "effects") else None,
             tuple(tables),
             ends,
+            tested,
         )
 
     def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> Robust:

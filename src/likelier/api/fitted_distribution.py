@@ -54,6 +54,8 @@ def fitted_distribution(
 def _one_row(model: Model, row: Any) -> Table:
     if row is None:
         return model.table.take(np.zeros(1, np.intp))
+    if isinstance(row, bool | float | np.bool_ | np.floating | str):
+        raise ModelError(f"row must be a mapping of predictors, or a whole number, not {row!r}.")
     if isinstance(row, int | np.integer):
         places = model.table.aligned(np.arange(len(model.table), dtype=float))
         if not -len(places) <= row < len(places) or np.isnan(places[row]):

@@ -134,8 +134,9 @@ def described(
     side = next(name for name, sign in SIDES.items() if sign == request.side)
     for k, (name, (lower, upper)) in enumerate(zip(names, found.ends.tolist(), strict=True)):
         own = np.array([k])
-        remark = found.notes.get(k, "")
-        if kinds[k] == Kind.EDGE and method == "profile" and side != "both":
+        remark, limit = found.notes.get(k, ""), upper if side == "upper" else lower
+        one_sided = side != "both" and limit not in request.open_ends[k]
+        if one_sided and kinds[k] == Kind.EDGE and method == "profile":
             remark = wording.sentences(remark, _TOO_NEAR)
         note = " ".join([*kind_notes([name], kinds[own], estimates[own]), remark])
         pieces = tuple(found.pieces.get(k, [(lower, upper)]))

@@ -9,7 +9,6 @@ from likelier.api.tables import described_table
 from likelier.arrays import Floats, Ints, spread_out
 from likelier.errors import listing
 from likelier.frames import pd
-from likelier.inference.bootstrap import SIMULATIONS
 from likelier.inference.goodness import Goodness, Verdict
 from likelier.inference.pvalues import failure_note
 from likelier.inference.reference import chi_square_tail
@@ -31,7 +30,7 @@ _NEVER_BY_CHANCE, _WORTH_SIMULATING = 6.0, 2.0
 estimating them makes it smaller."""
 _MATERIAL = 0.01
 """That statistic for each row. Enough rows would show a misfit that is too slight to matter."""
-_ROWS_SCREENED = 5000
+_ROWS_SCREENED = 1000
 _ROWS_FOR_EACH_PARAMETER = 10
 _CONFIRMATIONS = 499
 
@@ -44,7 +43,9 @@ def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None
         ["statistic", "df", "pvalue"],
     )
     notes = [
-        wording.sentences(_how(verdict), _scope(model, goodness.statistics[name]))
+        wording.sentences(
+            _how(verdict), _too_close(name, verdict), _scope(model, goodness.statistics[name])
+        )
         for name, verdict in found.items()
     ]
     description = wording.sentences(
@@ -66,6 +67,11 @@ def _how(verdict: Verdict) -> str:
         "None was as far from its fit, so the true p-value may be far smaller." * beyond,
         failure_note(simulated),
     )
+
+
+def _too_close(name: str, verdict: Verdict) -> str:
+    close = name != ANDERSON_DARLING and verdict.pvalue > 1 - _CLEARLY
+    return "The data scatter far less than the model says, which is a misfit too." * bool(close)
 
 
 def _scope(model: Model, responses: tuple[Response, ...]) -> str:
@@ -115,16 +121,16 @@ def shape_notes(goodness: Goodness) -> list[str]:
             continue
         if (ample and value > _NEVER_BY_CHANCE) or _is_confirmed(goodness):
             notes.append(
-                f"The model does not fit: {response.label} is not distributed as "
-                f"{response.family.name} says (by the Anderson-Darling test). "
-                "Look at the Q-Q plot and the residuals, and try another family or more terms."
+                f"The model does not fit: {model.observation(response).called} is not distributed "
+                f"as {response.family.name} says (by the Anderson-Darling test). Look at the Q-Q "
+                "plot and the residuals, and try another family or more terms."
             )
     return notes
 
 
 def _is_confirmed(goodness: Goodness) -> bool:
     """By simulation, if that takes only a moment."""
-    model, quick = goodness.model, goodness.affordable_simulations == SIMULATIONS
+    model, quick = goodness.model, goodness.affordable_simulations >= 2 * _CONFIRMATIONS
     if not quick or model.has_latent or len(model.by_row) > 1:
         return False
     (verdict,) = goodness.verdicts([ANDERSON_DARLING], _CONFIRMATIONS, 0).values()

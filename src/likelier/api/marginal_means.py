@@ -27,7 +27,9 @@ from likelier.inference.pvalues import decide
 from likelier.inference.reference import probability
 from likelier.inference.solution import Solution
 from likelier.likelihood.contrasts import differences, weighted_sums
-from likelier.likelihood.quantities import Quantities
+from likelier.likelihood.protocol import ONLY_PROBLEM
+from likelier.likelihood.quantities import Quantities, Selection
+from likelier.likelihood.starts import generic
 from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN, scale_for
 from likelier.model.lowering import INVERSE_LINKS
@@ -36,6 +38,7 @@ from likelier.model.reference_grid import ReferenceGrid, settings_of
 
 MAX_TABLE_ROWS = 2000
 _NUMBERS = ("estimate", "se", "lower", "upper")
+_SLOPES = {"log": "ratio per unit", "logit": "odds ratio per unit"}
 _RATIOS = {"log": "Ratios", "logit": "Odds ratios"}
 
 
@@ -120,7 +123,13 @@ class Marginals:
     def _sums(self) -> Quantities:
         """On the link's scale, for the means that are defined."""
         grid, margin = self._grid, self._grid.margin
-        if grid.slope or margin.link != "identity":
+        if grid.slope:
+            rows = grid.sides(self.solution.maximum.x[0])
+            above, below = np.arange(rows.n_groups).reshape(2, -1)
+            return differences(
+                weighted_sums(margin.expr, rows, self._unit), above, below, self._unit
+            )
+        if margin.link != "identity":
             return weighted_sums(margin.expr, grid.rows, self._unit)
         known = {n: Range(float(c.min()), float(c.max())) for n, c in grid.rows.columns.items()}
         allowed = extent(margin.expr, known | self.model.coordinates.known)
@@ -160,7 +169,7 @@ class Marginals:
         count = len(grid) // math.prod(len(grid.settings[name].labels) for name in by)
         if grid.slope:
             later = earlier = everyone
-            labels = [f"{'ratio per unit' if ratios else 'slope'} of {grid.slope}"] * len(grid)
+            labels = [f"{_SLOPES.get(margin.link, 'slope')} of {grid.slope}"] * len(grid)
         else:
             pairs = np.tril_indices(count, -1)
             later, earlier = ((everyone[::count, None] + own).ravel() for own in pairs)
@@ -179,12 +188,14 @@ class Marginals:
         scale = "log" if ratios else "identity"
         numbers, notes = self._estimated(quantities, defined, scale, labels, empty)
         pvalues = np.full(len(later), np.nan)
-        if quantities is not None:
-            test = HypothesisTest(tested, [Equation.at_zero(quantities)])
+        if quantities is not None and (varying := self._varies(quantities)).any():
+            own = Selection(quantities, np.flatnonzero(varying), np.zeros(varying.sum()))
+            test = HypothesisTest(tested, [Equation.at_zero(own)])
             decisions = decide(test, 0.0, test_method(asked.method), asked.simulation)
-            for k, decision in zip(np.flatnonzero(defined), decisions, strict=True):
+            for k, decision in zip(np.flatnonzero(defined)[varying], decisions, strict=True):
                 pvalues[k] = decision.pvalue
-                notes[k] = notes[k] or wording.sentences(decision.note, caution)
+                if not np.isnan(numbers["estimate"][k]):
+                    notes[k] = wording.sentences(notes[k], decision.note, caution)
         families = pvalues.reshape(1 if grid.slope else len(grid) // count, -1)
         tests = {"pvalue": pvalues, "adjusted": np.ravel([adjusted(p, adjust) for p in families])}
         keys = self._keys(grid.keys if grid.slope else by, later)
@@ -215,6 +226,19 @@ class Marginals:
         )
         return f"{what} {step}" + f", within each level of {listing(by)}" * bool(by)
 
+    @np.errstate(all="ignore")
+    def _varies(self, quantities: Quantities) -> Mask:
+        """Whether a free parameter can move each. A smooth one that has no slope at the peak, nor
+        at a point with no special values, has none anywhere.
+        """
+        solution, every = self.solution, np.arange(len(quantities))
+        if self.model.corners or self.model.has_jumps:
+            return np.ones(len(every), bool)
+        centre = solution.likelihood.centre(ONLY_PROBLEM)
+        points = solution.maximum.x, generic(centre, self._unit[None])
+        slopes = [quantities(x[0 * every], every, 1)[1][:, solution.free] for x in points]
+        return np.asarray(np.hstack(slopes).any(axis=1))
+
     def _estimated(
         self,
         quantities: Quantities | None,
@@ -226,16 +250,26 @@ class Marginals:
         """Intervals are found on the link's scale, where Wald's are at their best."""
         numbers, notes = np.full((len(defined), 4), np.nan), [""] * len(defined)
         if quantities is not None:
-            request, places = Request.of(self.solution, quantities), np.flatnonzero(defined)
-            found = interval_method(self.asked.method, self.asked.simulation)(
-                request, self.asked.level
+            every, places = np.arange(len(quantities)), np.flatnonzero(defined)
+            at_peak = quantities.values(self.solution.maximum.x[0 * every], every)
+            at_peak = quantities.scales.natural(at_peak)
+            numbers[places] = _through(
+                link, at_peak, np.zeros(len(every)), np.column_stack([at_peak] * 2)
             )
+            varying = self._varies(quantities)
+            for k in places[~varying].tolist():
+                notes[k] = "The model fixes this, so it is not estimated from the data."
+        if quantities is not None and varying.any():
+            own = Selection(quantities, every[varying], np.zeros(varying.sum()))
+            request, places = Request.of(self.solution, own), places[varying]
+            find = interval_method(self.asked.method, self.asked.simulation)
+            found = find(request, self.asked.level)
             numbers[places] = _through(link, request.estimate, request.se, found.ends)
             for j, k in enumerate(places.tolist()):
-                remark, own = found.notes.get(j, ""), slice(j, j + 1)
+                remark = found.notes.get(j, "")
                 if link != "identity" and any(map(str.isdigit, remark)):
                     remark = f"On the {link} scale: {remark}"
-                kinds = kind_notes([names[k]], request.estimates.kind[own], numbers[k, :1])
+                kinds = kind_notes([names[k]], request.estimates.kind[j : j + 1], numbers[k, :1])
                 notes[k] = wording.sentences(*kinds, remark)
         for k in np.flatnonzero(np.isnan(numbers[:, 0])).tolist():
             if empty[k]:
@@ -267,8 +301,12 @@ class Marginals:
         called = wording.intervals_named(
             asked.level, asked.method, self.solution.sandwich is not None
         )
+        changed = [o.subject for o in self.model.layout.specification.observations if o.transformed]
         description = wording.sentences(
-            f"{', '.join(filter(None, clauses))}.", f"The intervals are {called} ones.", closing
+            f"{', '.join(filter(None, clauses))}.",
+            f"The response is {listing(changed)}." * bool(changed),
+            f"The intervals are {called} ones.",
+            closing,
         )
         about = {"what": margin.name, "link": margin.link, "level": asked.level}
         about |= {"measure": self._measure, "source": self.model.table.source}

@@ -72,7 +72,7 @@ def _observation(specification: Specification, own: Observation, censored: str) 
     if own.once:
         yield f"A single measurement, {own.subject}, was taken to have {law}."
         return
-    yield f"The response {own.subject} was modelled with {law}."
+    yield f"The response, {own.called}, was modelled with {law}."
     if own.censoring:
         kind = "Right-censored" if own.censoring == "Surv" else "Censored"
         yield (

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from likelier.api import wording
 from likelier.api.estimation import Estimation
 from likelier.api.hypotheses import test_method
@@ -30,7 +32,11 @@ class Tabulation(Estimation):
         The table is indexed like "mean.a:b", and has statistic, df and pvalue. An indexed parameter
         is tested for being the same in every level. `method` is "lr", "wald" or "bootstrap".
         """
-        chosen = choice(test_method(method), TERM_METHODS, "test of terms by the method")
+        if (chosen := test_method(method)) not in TERM_METHODS:
+            raise ModelError(
+                f"Terms cannot be tested by {chosen}. Use lr, wald or bootstrap (in a summary, as "
+                "`test_method`)."
+            )
         simulation, (source, refitted) = Simulation.of(simulations, seed), self._for_tests(chosen)
         caution = wording.sentences(refitted, self._caution(chosen, joint=True))
         with source._same_peak():
@@ -96,18 +102,25 @@ class Tabulation(Estimation):
         model = self._named.require_model("A table of means or contrasts")
         return Marginals(model, self._solution, asked, contrasted)
 
-    def _marginal_tables(self, name: str, given: Any, **options: Any) -> list["pd.DataFrame"]:
-        """Those of "means" or "contrasts" for a summary, given columns or finished tables."""
-        make, found = getattr(self, name), []
-        several = isinstance(given, Sequence) and not isinstance(given, str)
-        for each in given if several else [given]:
-            if isinstance(each, str):
+    def _tables(self, name: str, given: Any, **options: Any) -> list["pd.DataFrame"]:
+        """Those of one method, for a summary. It may be given finished ones, and else True or, for
+        means and contrasts, columns.
+        """
+        make, found, marginal = getattr(self, name), [], name in ("means", "contrasts")
+        for each in (
+            given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        ):
+            if isinstance(each, str) and marginal:
                 found.append(make(each, **options))
+            elif isinstance(each, bool | np.bool_) and not (marginal and each):
+                found += [make(**options)] if each else []
             elif getattr(each, "attrs", {}).get("table") != name:
-                raise ModelError(f"{name} must be names of columns, or tables from {name}.")
+                wanted = "names of columns" if marginal else "True or False"
+                raise ModelError(f"{name} must be {wanted}, or a table from {name}.")
+            elif self._is_robust and "method" in (again := each.attrs["options"]):
+                found.append(make(**again | {"method": "wald"}))
             else:
-                again = each.attrs["options"] | {"method": "wald"}
-                found.append(make(**again) if self._is_robust else each)
+                found.append(each)
         return found
 
     def goodness(self, *, simulations: int | None = None, seed: int | None = 0) -> "pd.DataFrame":

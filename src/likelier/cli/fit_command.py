@@ -37,7 +37,7 @@ def fit(options: Namespace) -> None:
     shared = {"level": options.level, "method": options.method, **simulation_of(options)}
     if options.by:
         return _fit_groups(options, output, shared)
-    _check_one_table(options)
+    _check_tables(options)
     drawn = ("of", "scale", "against", "response", "residuals", "pulls", "band")
     picture = chosen(kind=options.picture, **{name: getattr(options, name) for name in drawn})
     table, setting = read_data(options)
@@ -87,13 +87,15 @@ def fit(options: Namespace) -> None:
     return output.send(summary, **picture)
 
 
-def _check_one_table(options: Namespace) -> None:
+def _check_tables(options: Namespace) -> None:
     tables = [flag(name) for name in _TABLES for own in np.ravel(getattr(options, name)) if own]
     tables += ["--predict"] * predicts(options)
     if tables[1:] and options.format == "csv":
-        raise ModelError(
-            f"CSV holds one table. Give {listing(tables, last='or')}, or use --format json."
-        )
+        flags = list(dict.fromkeys(tables))
+        which = listing(flags, last="or") + " once" * (len(flags) < len(tables))
+        raise ModelError(f"CSV holds one table. Give {which}, or use --format json.")
+    if options.side not in (None, "both") and (options.means or options.contrasts):
+        raise ModelError("Means and contrasts have two-sided intervals, so leave out --side.")
 
 
 def _wanted(options: Namespace) -> Wanted:

@@ -7,6 +7,8 @@ import re
 
 PHRASES = {
     "Choose some with `at`.": "Choose some with --at.",
+    "other values with `at`.": "other values with --at.",
+    " (in a summary, as `test_method`).": " as --test-method.",
     "levels with `at`.": "levels with --at.",
     "and the others as `by`.": "and the others after '|'.",
     "any column, with kind='residuals'.": "any column, with --picture residuals.",

@@ -63,7 +63,8 @@ class Family:
 
     A new family declares `forms`, `logpdf` and, unless it covers the real line, `responses` or
     `support`. It may add `tails`, `inverse`, `moments`, `draw`, `start` and `rowwise`, each of
-    which is otherwise worked out numerically. `self["name"]` is an argument.
+    which is otherwise worked out numerically. With `saturated` and `normal_when_large`, it has a
+    deviance and a chi-square test of fit. `self["name"]` is an argument.
     """
 
     name: ClassVar[str]

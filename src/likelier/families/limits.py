@@ -117,7 +117,18 @@ class Truncated(Wrapper):
         low, high = greater(low, self.before), lesser(high, self.high)
         if low.equals(-math.inf) and high.equals(math.inf):
             return self.inner.moments()
+        if self.discrete and low.equals(0) and is_open(high) and self.inner.support()[0].equals(0):
+            return self._moments_without_zero()
         return self.inner.moments_between(low, high)
+
+    def _moments_without_zero(self) -> Moments:
+        """Zero adds nothing to a moment. A variance near 0 loses its digits, but no count with the
+        same mean has less than one that is only ever 1 or 2.
+        """
+        (mean, variance), mass = self.inner.moments(), fn.exp(self.inner.log_upper(fn.ZERO))
+        kept = fn.where(mass > 0, mean / mass, 1)
+        spread = fn.where(mass > 0, variance / mass, 1) + kept * (mean - kept)
+        return kept, greater(spread, (kept - 1) * (2 - kept))
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         """By rejection, and by inversion for the rows that it keeps missing."""

@@ -39,10 +39,10 @@ from likelier.model.simulation import unweighted
 _LARGE_COUNT = 5.0
 _BIAS_ALLOWED = 0.1
 """In standard deviations. A count of mean m adds about 1/(6m) too much to the deviance."""
-_FEWEST_SIMULATIONS, _WORK = 99, 2e7
+_FEWEST_SIMULATIONS, _WORK = 99, 1e7
 """By default there are as many simulations as this many evaluations of a row allow."""
-_LEAST_EVALUATIONS, _POSTERIOR_WORK = 10, 5e4
-"""For each simulated data set, and for finding its latent values."""
+_LEAST_EVALUATIONS, _POSTERIOR_WORK, _TAIL_WORK = 10, 5e4, 50
+"""For each simulated data set, for finding its latent values, and for the tails of a count."""
 _FIRST_ROUND, _UNREMARKABLE = 499, 0.2
 """By default they end after so many if no p-value is below this, when each is good to a tenth."""
 _CONSTANT = 1e-4
@@ -126,7 +126,8 @@ class Goodness:
         rows = solution.objective.cost * model.nobs[0] / len(model.rows)
         evaluations = max(solution.maximum.evaluations[0], _LEAST_EVALUATIONS)
         work = rows * evaluations * (1 + len(solution.free) / 10) ** 2
-        work += _POSTERIOR_WORK * model.has_latent
+        counts = sum(r.family.discrete for r in self.statistics.get(ANDERSON_DARLING, ()))
+        work += _POSTERIOR_WORK * model.has_latent + _TAIL_WORK * counts * model.nobs[0]
         hundreds = np.clip(_WORK / work, _FEWEST_SIMULATIONS + 1, SIMULATIONS + 1) // 100
         return 100 * int(hundreds) - 1
 

@@ -9,7 +9,10 @@ from likelier.inference.estimates import Request
 from likelier.inference.solution import Solution
 from likelier.optimize.matrices import conjugate, diagonal, dot
 
-_NOT_SMOOTH = "The likelihood has kinks or edges, so there is no score interval. Use the profile."
+_NOT_SMOOTH = (
+    "The likelihood has kinks, edges or flat directions, so there is no score interval. Use the "
+    "profile."
+)
 
 
 @np.errstate(all="ignore")
@@ -26,5 +29,8 @@ def score(request: Request, level: float) -> Intervals:
     def signed_root(own: Request, x: Floats, root: Floats) -> Floats:
         return np.copysign(np.sqrt(score_statistic(own.solution, x, own.problems)), root)
 
-    smooth = ~request.solution.maximum.smoothed[request.problems]
+    solution = request.solution
+    # Along a direction that loses nothing there is no information to divide the score by.
+    flat = solution.has_cone & (len(solution.free) > 1)
+    smooth = ~(solution.maximum.smoothed | flat)[request.problems]
     return calibrated_where(np.flatnonzero(smooth), _NOT_SMOOTH, request, level, signed_root)

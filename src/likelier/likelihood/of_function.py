@@ -63,7 +63,8 @@ class UserFunction:
         except TypeError as error:
             raise ModelError(
                 f"The function is called with {listing(list(names)) or 'nothing'} by keyword, as "
-                f"named in start and fixed, but: {error}."
+                f"named in start and fixed, but: {error}. Wrap one that takes its arguments by "
+                "position, such as an iminuit cost, as in lambda a, b: cost(a, b)."
             ) from None
 
 

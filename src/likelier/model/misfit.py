@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, has_latent, symbol
+from likelier.algebra import Expr, Role, has_latent, symbol
 from likelier.arrays import Floats, Ints, renumbered
 from likelier.model.bound import Model
 from likelier.model.grouping import combinations
@@ -25,7 +25,14 @@ FittedAt = Callable[[Expr, Rows], Floats]
 
 def at_points(x: Floats) -> FittedAt:
     """With no latent variables, given one point for each group."""
-    return lambda expr, rows: rows.values([expr], x)[0]
+
+    def fitted(expr: Expr, rows: Rows) -> Floats:
+        if all(name.role is Role.COORDINATE for name in expr.symbols):
+            # Once for each group will do, which matters where moments are sums.
+            return Rows(np.arange(len(x) + 1)).values([expr], x)[0][rows.group]
+        return rows.values([expr], x)[0]
+
+    return fitted
 
 
 def has_known_errors(response: Response) -> bool:
@@ -49,11 +56,11 @@ def statistics_for(model: Model) -> dict[str, tuple[Response, ...]]:
     """The statistics that say something about a model, and the responses that each is summed over.
 
     Fitting a spread fixes the sum of squares, so a continuous response has the first two only if
-    its errors are known. Counts have the third only if their family has a shape of its own to fit.
+    its errors are known. Poisson and binomial counts have only those.
     """
     counts = [r for r in model.responses if r.family.discrete and not r.censored]
     summed = [r for r in model.responses if r in counts or has_known_errors(r)]
-    rigid = [r for r in counts if len(r.arguments) - len(r.family.data_arguments) < 2]
+    rigid = [r for r in counts if r.family.normal_when_large]
     found = {
         PEARSON: summed,
         DEVIANCE: [r for r in summed if r.family.saturated(r.low)],

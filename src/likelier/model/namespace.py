@@ -112,6 +112,8 @@ class Namespace:
         return self._named(node.name, node.at)
 
     def indexed(self, node: Indexed) -> Expr:
+        if node.at.source in self.positions:
+            return self._named(node.at.source, node.at)
         if self._over_levels(node):
             return self._named(node.name, node.at)
         if node.full not in self.positions and (own := self._by_level(node.name)):

@@ -66,7 +66,8 @@ class NewRows:
     """The place of each complete row among the distinct ones."""
 
 
-def encode(model: Model, needs: Needs, response: Response, table: Table) -> NewRows:
+def encode(model: Model, needs: Needs, response: Response | None, table: Table) -> NewRows:
+    """The rows must suit the family of any `response` that is to be predicted."""
     specification = model.layout.specification
     if missing := [column for column in needs.columns if not table.find(column)]:
         hint = suggest(missing[0], near_names(missing[0], table.names))
@@ -94,7 +95,7 @@ def encode(model: Model, needs: Needs, response: Response, table: Table) -> NewR
         raise DataError(f"{error} {advice}", error.rows) from None
     rows = Rows(rows.offsets, {**rows.columns, **levels}, designs)
     faults = Faults(kept, [], set())
-    for rule in response.family.rules(response.low):
+    for rule in response.family.rules(response.low) if response else ():
         if rule.subject and rows.is_data(rule.holds):
             shown = inputs_of(specification, rule.holds, rows)
             faults.add(rows.values([rule.holds])[0] == 0, rule.subject, rule.wording, shown)

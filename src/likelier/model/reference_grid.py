@@ -14,7 +14,7 @@ import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask, renumbered
 from likelier.data import load, select
-from likelier.errors import ModelError, listing
+from likelier.errors import DataError, ModelError, listing
 from likelier.frames import pd
 from likelier.model.marginal import Margin
 from likelier.model.newdata import encode
@@ -24,9 +24,12 @@ from likelier.model.rows import Rows
 MAX_GRID_ROWS = 1_000_000
 _MOST_VALUES = 50
 """Of a column of numbers that is to be read as levels."""
-_STEPS, _STENCIL = np.array([-2.0, -1.0, 1.0, 2.0]), np.array([1.0, -8.0, 8.0, -1.0]) / 12
+_STENCIL = np.array([8.0, -1.0]) / 12
+"""Of a central difference, at one and two steps to either side."""
 _STEP = 2.0**-9
 """Of a central difference, as a share of a column's spread. Its error is about 1e-12."""
+_CORNER = 1e-3, 0.1, 1e-11
+"""Slopes on the two sides may differ by these shares of the slope, the curvature and the value."""
 
 
 @dataclass(frozen=True)
@@ -177,23 +180,60 @@ class ReferenceGrid:
     @cached_property
     def rows(self) -> Rows:
         """A weighted group for each mean that is defined."""
+        return self._moved(np.zeros(1), np.ones(1))
+
+    def sides(self, x: Floats) -> Rows:
+        """Groups above and then below each mean, whose sums differ by the slope there.
+
+        Whatever does not depend on the column is the same in both, and so cancels exactly.
+        """
+        assert self.slope is not None
+        step = self._step(self.slope)
+        self._check_smooth(x, step)
+        steps = step * np.array([1.0, 2.0])
+        both = self._moved(np.append(steps, -steps), np.tile(_STENCIL / step, 2))
+        below = np.arange(len(both)) % 4 > 1
+        return both.take(
+            np.argsort(below, kind="stable"), np.arange(2 * both.n_groups + 1) * both.counts[0] // 2
+        )
+
+    def _check_smooth(self, x: Floats, step: float) -> None:
+        """At the point `x`, the slopes on the two sides must agree."""
+        rows = self._moved(step * np.linspace(-2, 2, 5), np.ones(5))
+        values = rows.values([self.margin.expr], np.tile(x, (rows.n_groups, 1)))[0].reshape(-1, 5)
+        left, right = values @ [0.5, -2, 1.5, 0, 0], values @ [0, 0, -1.5, 2, -0.5]
+        sizes = np.abs([abs(left) + abs(right), values @ [0, 1, -2, 1, 0], values[:, 2]])
+        if not (np.abs(left - right) <= _CORNER @ sizes).all():
+            raise ModelError(
+                f"{self.margin.name} has a step or a corner at {self._values([str(self.slope)])}, "
+                "so it has no slope there. Choose other values with `at`."
+            )
+
+    def _values(self, names: Sequence[str]) -> str:
+        return listing([f"{n} = {listing(self.settings[n].labels, last='or')}" for n in names])
+
+    def _moved(self, shifts: Floats, factors: Floats) -> Rows:
+        """With each cell at each of some shifts along the slope, and its weight times a factor."""
         (places, weights), model = self._cells, self.margin.model
-        copies = len(_STEPS) if self.slope else 1
         frame = pd.DataFrame(
             {
-                name: self.settings[name].values.array.take(own[self.defined].repeat(copies))
+                name: self.settings[name].values.array.take(own[self.defined].repeat(len(shifts)))
                 for name, own in places.items()
             }
         )
         if self.slope:
-            step = self._step(self.slope)
-            frame[self.slope] += np.resize(_STEPS * step, len(frame))
-            weights = np.outer(weights, _STENCIL / step).ravel()
-        new = encode(model, self.margin.needs, model.responses[0], load(frame))
-        offsets = np.arange(0, len(frame) + 1, len(weights))
-        return replace(
-            new.distinct.take(new.places, offsets), weight=np.resize(weights, len(frame))
-        )
+            frame[self.slope] += np.resize(shifts, len(frame))
+        try:
+            new = encode(model, self.margin.needs, None, load(frame))
+        except DataError:
+            numeric = [name for name, own in self.settings.items() if own.codes is None]
+            raise ModelError(
+                f"{self.margin.name} has no value at{', or beside,' * bool(self.slope)} "
+                f"{self._values(numeric)}. Choose other values with `at`."
+            ) from None
+        weights = np.outer(weights, factors).ravel()
+        rows = new.distinct.take(new.places, np.arange(0, len(frame) + 1, len(weights)))
+        return replace(rows, weight=np.resize(weights, len(frame)))
 
     def _step(self, name: str) -> float:
         """A power of 2, so that the points are evenly spaced to the last digit."""

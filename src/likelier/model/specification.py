@@ -77,6 +77,13 @@ class Observation:
     """Whether it uses only single values, and so is one measurement however many rows there are."""
 
     @property
+    def called(self) -> str:
+        """In a sentence."""
+        if self.censoring != "Interval":
+            return self.subject
+        return f"the value that lies within {self.label.removeprefix('Interval')}"
+
+    @property
     def transformed(self) -> bool:
         measured = self.response[: 1 if self.censoring == "Surv" else 2]
         return any(part.function is not None for part in measured)

@@ -7,11 +7,13 @@ import numpy as np
 from likelier.arrays import Batch, Floats, Ints, Mask
 from likelier.optimize.constraints import Equals
 from likelier.optimize.continuation import Axis, Tangent, extrapolated, tangent
-from likelier.optimize.matrices import diagonal, longest
+from likelier.optimize.matrices import diagonal, dot, longest
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.objective import Objective, Space
-from likelier.optimize.tolerances import HORIZON, LEVEL, REMOTE, TIE
+from likelier.optimize.tolerances import EPSILON, HORIZON, LEVEL, REMOTE, TIE
 
+_UNRESOLVED = 0.01
+"""The rounding error of a held quantity, as a share of a step along its axis."""
 _MATTERS = 1e-3
 """The least curvature, or share of the quantity's slope, of a coordinate that counts as remote."""
 _NEAR_BOUND = 0.9
@@ -118,7 +120,8 @@ class Nodes(Tangent):
         slopes = tangent(objective, found, problems, equations, change)
         bends = diagonal(found.hessian)
         scale, _ = space.local_scale(found.x, problems, bends)
-        share = np.abs(held.quantity(found.x, held.items, 1)[1]) * scale
+        steepness = np.abs(held.quantity(found.x, held.items, 1)[1])
+        share = steepness * scale
         matters = np.abs(bends * scale) * scale > _MATTERS
         matters |= share > _MATTERS * longest(share)[:, None]
         sizes = np.abs(space.log_sizes(found.x, problems))
@@ -139,6 +142,8 @@ class Nodes(Tangent):
         # Towards 0 there is no numerical bound, but derivatives soon overflow.
         shrunk = np.log(space.unit[problems] / scale) * (matters & others)
         hidden |= shrunk.max(axis=1) > HORIZON
+        # Where vast terms cancel, the point may seem to hold the quantity at any value.
+        hidden |= EPSILON * dot(steepness, np.abs(found.x)) > _UNRESOLVED * change[:, 0]
         return cls(
             **vars(slopes),
             path=path,

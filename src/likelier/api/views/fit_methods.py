@@ -19,8 +19,10 @@ _STATISTICS = {
 }
 
 
-def methods_of(findings: Findings, intervals: str, tables: Sequence["pd.DataFrame"]) -> list[Block]:
-    """`intervals` says what kind they are."""
+def methods_of(
+    findings: Findings, intervals: str, test_method: str, tables: Sequence["pd.DataFrame"]
+) -> list[Block]:
+    """`intervals` says what kind they are, and `test_method` is that of their p-values."""
     fit, robust = findings.fit, findings.robust
     named, variance = fit._named, fit._residual_variance
     first, about_model = f"The likelihood {fit.model} was maximised", list[str]()
@@ -33,7 +35,7 @@ def methods_of(findings: Findings, intervals: str, tables: Sequence["pd.DataFram
         ]
     tests = list(dict.fromkeys(wording.test_named(t.method, t.robust) for t in findings.tests))
     if any(found.pvalue is not None for found in findings.parameters):
-        tests = list(dict.fromkeys([*tests, wording.test_named(findings.method, bool(robust))]))
+        tests = list(dict.fromkeys([*tests, wording.test_named(test_method, bool(robust))]))
     fixed = wording.assignments(fit.fixed.items())
     return wording.methods(
         first,

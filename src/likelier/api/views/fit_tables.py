@@ -85,7 +85,10 @@ class FitTable(Frame):
 
     def _records(self) -> Sequence[Record]:
         about = {name: self._about[name] for name in ("what", "link") if name in self._about}
-        return [about | row for row in self._rows]
+        own = [
+            {f"{k} (data)" if k in about else k: v for k, v in row.items()} for row in self._rows
+        ]
+        return [about | row for row in own]
 
     def _blocks(self) -> list[Block]:
         if self.name != "correlation":

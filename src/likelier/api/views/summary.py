@@ -45,6 +45,7 @@ class Summary(Findings, Result):
     """Any of terms, means, contrasts, goodness of fit and correlations, in that order."""
     side: str = "both"
     """That of its intervals."""
+    _test_method: str = "lr"
 
     _passed_on = tuple(field.name for field in fields(Choice))
 
@@ -192,7 +193,7 @@ class Summary(Findings, Result):
         blocks = self._blocks()
         if self.fit.integration and self.effects is None:
             blocks += reported_effects(self.fit, self.level)
-        methods = methods_of(self, self._called, self.tables)
+        methods = methods_of(self, self._called, self._test_method, self.tables)
         return [*blocks, Heading("Pictures"), gallery(panels), notes, *methods]
 
 
