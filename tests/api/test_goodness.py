@@ -177,6 +177,11 @@ def test_a_steeply_rising_hazard_is_seen_although_most_times_are_censored():
     assert table["pvalue"].iloc[0] <= 0.02
 
 
+def test_one_value_that_was_rounded_to_the_edge_of_the_support_is_no_misfit():
+    fit = lk.fit("y ~ Exponential", {"y": stats.expon.ppf(np.arange(200) / 200)})
+    assert not misfit_notes(fit) and fit.goodness(simulations=99)["pvalue"].iloc[0] > 0.1
+
+
 def test_counts_that_scatter_far_too_little_do_not_pass_without_a_word():
     table = lk.fit("y ~ Geometric", STUDY).goodness(simulations=199)
     assert table["pvalue"].min() < 0.02 or table["note"].str.contains("less").any()

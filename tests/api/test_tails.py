@@ -150,13 +150,30 @@ def test_the_score_interval_of_a_proportion_is_wilsons(k):
     assert ends(fit.interval("p", method="score", side="upper")) == approx((0, limit), abs=1e-6)
 
 
-@pytest.mark.parametrize("first", [12, 0])
-def test_the_score_interval_of_a_rate_ratio_is_wilsons_for_the_share_of_events(first):
-    fit = lk.fit("y ~ Poisson; log(mean) ~ arm", ARMS | {"y": [first, 30]})
+def test_the_score_interval_of_a_rate_ratio_is_wilsons_for_the_share_of_events():
+    fit = lk.fit("y ~ Poisson; log(mean) ~ arm", ARMS | {"y": [12, 30]})
     row = fit.contrasts("arm", method="score").iloc[0]
     shares = 1 - 1 / (1 + row[["lower", "upper"]].to_numpy(float))
-    assert shares == approx(proportion_confint(30, 30 + first, method="wilson"), rel=1e-5)
-    assert row["pvalue"] == approx(stats.chisquare([first, 30]).pvalue, rel=1e-4)
+    assert shares == approx(proportion_confint(30, 42, method="wilson"), rel=1e-5)
+    assert row["pvalue"] == approx(stats.chisquare([12, 30]).pvalue, rel=1e-4)
+
+
+def test_an_infinite_coefficient_has_no_score_interval_and_says_so():
+    fit = lk.fit("y ~ Poisson; log(mean) ~ arm", ARMS | {"y": [0, 30]})
+    found = fit.interval("mean.arm[T.b]", method="score")
+    assert math.isnan(found.lower) and "no score interval" in found.note
+
+
+def test_a_score_test_leaves_out_another_level_that_has_no_events():
+    fit = lk.fit("k ~ Binomial(n=20, p=p[a])", {"a": list("pqr"), "k": [0, 5, 7]})
+    pearson = stats.chi2_contingency([[5, 15], [7, 13]], correction=False).statistic
+    assert fit.test("p[q] = p[r]", method="score").statistic == approx(pearson, rel=1e-5)
+
+
+def test_a_score_test_leaves_out_another_coefficient_that_is_on_its_bound():
+    fit = lk.fit("z ~ Normal(mean=m + s*x, sd=1)", STUDY, bounds={"s": (2, None)})
+    statistic = len(STUDY) * np.mean(STUDY["z"] - 2 * STUDY["x"]) ** 2
+    assert fit.test("m = 0", method="score").statistic == approx(statistic, rel=1e-5)
 
 
 @pytest.mark.parametrize("method", ["profile", "wald"])
