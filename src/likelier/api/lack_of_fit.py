@@ -117,7 +117,8 @@ def shape_notes(goodness: Goodness) -> list[str]:
         misfit = replace(misfit, rows=drawn, fitted=at_points(goodness.levels.x[None]))
     for response in statistics_for(model).get(ANDERSON_DARLING, ()):
         (value,) = misfit(ANDERSON_DARLING, (response,))
-        if not value > max(_WORTH_SIMULATING, _MATERIAL * size):
+        # Known errors are judged by chi-square, which says in which way they are wrong.
+        if has_known_errors(response) or not value > max(_WORTH_SIMULATING, _MATERIAL * size):
             continue
         if (ample and value > _NEVER_BY_CHANCE) or _is_confirmed(goodness):
             notes.append(

@@ -36,6 +36,8 @@ from likelier.model.misfit import (
 from likelier.model.response import Response
 from likelier.model.simulation import unweighted
 
+MAX_DEFAULT_ROWS = 500_000
+"""Observations that are simulated without being asked for by number."""
 _LARGE_COUNT = 5.0
 _BIAS_ALLOWED = 0.1
 """In standard deviations. A count of mean m adds about 1/(6m) too much to the deviance."""
@@ -140,6 +142,11 @@ class Goodness:
         reasons = {name: self._why_no_test(name, value) for name, value in values.items()}
         rest = [name for name in names if not (reasons[name] or self._chi_square_holds(name))]
         try:
+            if rest and count is None and self.model.nobs[0] > MAX_DEFAULT_ROWS:
+                raise ModelError(
+                    f"It needs simulation, which is slow for more than {MAX_DEFAULT_ROWS:,} "
+                    "observations. To have it all the same, give the number of simulations."
+                )
             first = min(most.count, _FIRST_ROUND) if count is None else most.count
             simulated = self._simulated(rest, Simulation(first, most.seed)) if rest else {}
             settled = all(upper_tail(simulated[n], values[n]) > _UNREMARKABLE for n in rest)

@@ -264,4 +264,5 @@ class HypothesisTest:
         solution, null = self.solution, self.null
         x = np.where(null.found[:, None], null.maximum.x, solution.maximum.x[self.problems])
         usable = null.found & (self.on_boundary == 0) & ~null.maximum.smoothed
-        return np.where(usable, score_statistic(solution, x, self.problems), np.nan)
+        slopes = self._slopes(x, np.arange(len(x)))
+        return np.where(usable, score_statistic(solution, x, self.problems, slopes), np.nan)

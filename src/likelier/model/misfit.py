@@ -8,6 +8,7 @@ import numpy as np
 
 from likelier.algebra import Expr, Role, has_latent, symbol
 from likelier.arrays import Floats, Ints, renumbered
+from likelier.model.anderson_darling import anderson_darling
 from likelier.model.bound import Model
 from likelier.model.grouping import combinations
 from likelier.model.residuals import covered_tails, pearson_residuals
@@ -15,8 +16,6 @@ from likelier.model.response import Response
 from likelier.model.rows import Rows
 
 PEARSON, DEVIANCE, ANDERSON_DARLING = "pearson", "deviance", "anderson-darling"
-_POINTS = 8
-"""That stand for the stretch of probability which a count or a censored value covers."""
 _ON_EDGE = np.log(1e-6)
 
 FittedAt = Callable[[Expr, Rows], Floats]
@@ -138,29 +137,12 @@ class Misfit:
         return 2 * rows.total(self.fitted(saturated.logpdf(y) - family.logpdf(y), rows))
 
     def _anderson_darling(self, responses: tuple[Response, ...]) -> Floats:
-        """Of the fitted probability below each response. A count or a censored value is spread
-        evenly over the probability that it covers (Czado, Gneiting and Held, 2009).
-        """
-        parts = np.hstack([self._probabilities(response) for response in responses])
-        parts = parts[:, ~(self.at_edge & (parts[:2].min(axis=0) < _ON_EDGE))]
-        lower, upper, weight, owner = parts[:, np.lexsort((parts[0] - parts[1], parts[3]))]
-        group, count = owner.astype(np.intp), self.rows.n_groups
-        totals = np.bincount(group, weight, count)
-        before = (np.cumsum(totals) - totals)[group]
-        middle = (np.cumsum(weight) - weight / 2 - before) / totals[group]
-        terms = 2 * weight * (middle * lower + (1 - middle) * upper)
-        return np.asarray(-totals - np.bincount(group, terms, count))
-
-    def _probabilities(self, response: Response) -> Floats:
-        """The log of each tail, the weight and the group of the points that stand for the rows."""
-        rows, tails = self.rows, self._covered(response)
-        spread = tails[0] != tails[2]
-        shares = (np.arange(_POINTS) + 0.5) / _POINTS
-        ends = tails[:, spread, None]
-        inside = np.logaddexp(np.log1p(-shares) + ends[:2], np.log(shares) + ends[2:])
-        rest = np.array([rows.weights, rows.group])
-        many = [*inside.reshape(2, -1), *(rest[:, spread] / [[_POINTS], [1]]).repeat(_POINTS, 1)]
-        return np.hstack([np.vstack([tails[:2], rest])[:, ~spread], many])
+        """A value that is exactly on an edge of the support would make it infinite."""
+        rows, tails = self.rows, np.hstack([self._covered(response) for response in responses])
+        nearest = np.minimum(tails[1], tails[2])
+        kept = ~(nearest <= (_ON_EDGE if self.at_edge else -np.inf))
+        weight, group = (np.tile(own, len(responses))[kept] for own in (rows.weights, rows.group))
+        return anderson_darling(tails[:2, kept], tails[2:, kept], weight, group, rows.n_groups)
 
     def _covered(self, response: Response) -> Floats:
         """The `covered_tails`, with as few evaluations as may be, since tails are costly."""

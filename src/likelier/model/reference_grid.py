@@ -26,10 +26,11 @@ _MOST_VALUES = 50
 """Of a column of numbers that is to be read as levels."""
 _STENCIL = np.array([8.0, -1.0]) / 12
 """Of a central difference, at one and two steps to either side."""
-_STEP = 2.0**-9
-"""Of a central difference, as a share of a column's spread. Its error is about 1e-12."""
-_CORNER = 1e-3, 0.1, 1e-11
-"""Slopes on the two sides may differ by these shares of the slope, the curvature and the value."""
+_STEPS = 2.0 ** -np.arange(9, 58, 4)
+"""To be tried in turn, as shares of a column's spread. Powers of 2 space the points exactly."""
+_TRIAL = np.array([-2, -1, -0.5, 0, 0.5, 1, 2])
+_AGREE, _CORNER, _ROUNDING = 1e-7, 0.01, 1e-14
+"""How far the slopes by two steps, and on two sides, may differ, and the noise in a value."""
 
 
 @dataclass(frozen=True)
@@ -188,36 +189,52 @@ class ReferenceGrid:
         Whatever does not depend on the column is the same in both, and so cancels exactly.
         """
         assert self.slope is not None
-        step = self._step(self.slope)
-        self._check_smooth(x, step)
-        steps = step * np.array([1.0, 2.0])
-        both = self._moved(np.append(steps, -steps), np.tile(_STENCIL / step, 2))
+        own, multiples = self.settings[self.slope], np.array([1.0, 2.0, -1.0, -2.0])
+        alone = (Setting(own.values.iloc[[k]], [label]) for k, label in enumerate(own.labels))
+        grids = (replace(self, settings=self.settings | {self.slope: one}) for one in alone)
+        steps = np.array([grid._step(self.slope, x) for grid in grids])
+        step = steps[self._cells[0][self.slope][self.defined]].reshape(-1, 1)
+        both = self._moved(step * multiples, np.tile(_STENCIL, 2) / step)
         below = np.arange(len(both)) % 4 > 1
-        return both.take(
-            np.argsort(below, kind="stable"), np.arange(2 * both.n_groups + 1) * both.counts[0] // 2
-        )
+        offsets = np.arange(2 * both.n_groups + 1) * both.counts[0] // 2
+        return both.take(np.argsort(below, kind="stable"), offsets)
 
-    def _check_smooth(self, x: Floats, step: float) -> None:
-        """At the point `x`, the slopes on the two sides must agree."""
-        rows = self._moved(step * np.linspace(-2, 2, 5), np.ones(5))
-        values = rows.values([self.margin.expr], np.tile(x, (rows.n_groups, 1)))[0].reshape(-1, 5)
-        left, right = values @ [0.5, -2, 1.5, 0, 0], values @ [0, 0, -1.5, 2, -0.5]
-        sizes = np.abs([abs(left) + abs(right), values @ [0, 1, -2, 1, 0], values[:, 2]])
-        if not (np.abs(left - right) <= _CORNER @ sizes).all():
-            raise ModelError(
-                f"{self.margin.name} has a step or a corner at {self._values([str(self.slope)])}, "
-                "so it has no slope there. Choose other values with `at`."
-            )
+    def _step(self, name: str, x: Floats) -> float:
+        """The longest over which, at the point `x`, the slope along a column is that of a curve."""
+        spread = self.margin.model.table.numbers(name).std()
+        if not spread:
+            raise ModelError(f"{name} is the same in every row, so it has no slope.")
+        reach = 2.0 ** np.floor(
+            np.log2(max(spread, abs(self.settings[name].values.iloc[0]) / 1024))
+        )
+        self._moved(np.zeros(1), np.ones(1))
+        for share in _STEPS:
+            try:
+                rows = self._moved(reach * share * _TRIAL, np.ones(len(_TRIAL)))
+            except ModelError:
+                continue  # The step has left the range of a function such as log.
+            (values,) = rows.values([self.margin.expr], np.tile(x, (rows.n_groups, 1)))
+            if _is_smooth(values.reshape(-1, len(_TRIAL)), may_be_flat=share == _STEPS[0]):
+                return float(reach * share)
+        raise ModelError(
+            f"{self.margin.name} has a step, a corner or an end at {self._values([name])}, so it "
+            "has no slope there. Choose other values with `at`."
+        )
 
     def _values(self, names: Sequence[str]) -> str:
         return listing([f"{n} = {listing(self.settings[n].labels, last='or')}" for n in names])
 
     def _moved(self, shifts: Floats, factors: Floats) -> Rows:
-        """With each cell at each of some shifts along the slope, and its weight times a factor."""
+        """With each cell at some shifts along the slope, and its weight times a factor for each.
+
+        Those are the same for every cell, or have a row for each.
+        """
         (places, weights), model = self._cells, self.margin.model
         frame = pd.DataFrame(
             {
-                name: self.settings[name].values.array.take(own[self.defined].repeat(len(shifts)))
+                name: self.settings[name].values.array.take(
+                    own[self.defined].repeat(shifts.shape[-1])
+                )
                 for name, own in places.items()
             }
         )
@@ -228,18 +245,20 @@ class ReferenceGrid:
         except DataError:
             numeric = [name for name, own in self.settings.items() if own.codes is None]
             raise ModelError(
-                f"{self.margin.name} has no value at{', or beside,' * bool(self.slope)} "
-                f"{self._values(numeric)}. Choose other values with `at`."
+                f"{self.margin.name} has no value at {self._values(numeric)}. Choose other values "
+                "with `at`."
             ) from None
-        weights = np.outer(weights, factors).ravel()
-        rows = new.distinct.take(new.places, np.arange(0, len(frame) + 1, len(weights)))
-        return replace(rows, weight=np.resize(weights, len(frame)))
+        each = len(weights) * shifts.shape[-1]
+        rows = new.distinct.take(new.places, np.arange(0, len(frame) + 1, each))
+        cells = np.tile(weights, rows.n_groups)
+        return replace(rows, weight=(cells[:, None] * factors).ravel())
 
-    def _step(self, name: str) -> float:
-        """A power of 2, so that the points are evenly spaced to the last digit."""
-        column, nearest = self.margin.model.table.numbers(name), self.settings[name].values.min()
-        if not column.std():
-            raise ModelError(f"{name} is the same in every row, so it has no slope.")
-        # A positive column may well stand under a logarithm.
-        reach = min(column.std(), nearest) if min(column.min(), nearest) > 0 else column.std()
-        return float(_STEP * 2.0 ** np.floor(np.log2(reach)))
+
+def _is_smooth(values: Floats, may_be_flat: bool) -> bool:
+    """From rows of values at the `_TRIAL` points. Over a short enough step anything seems flat."""
+    long, short = values @ [1, -8, 0, 0, 0, 8, -1] / 12, values @ [0, 1, -8, 0, 8, -1, 0] / 6
+    jump, bend = values @ [0.5, -2, 0, 3, 0, -2, 0.5], values @ [0, 1, 0, -2, 0, 1, 0]
+    size, noise = np.abs(long) + np.abs(bend), _ROUNDING * np.abs(values).max(axis=1)
+    agree = np.abs(long - short) <= _AGREE * size + noise
+    resolved = may_be_flat or (_AGREE * size > noise).any()
+    return bool(resolved and (agree & (np.abs(jump) <= _CORNER * size + 10 * noise)).all())
