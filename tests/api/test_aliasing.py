@@ -129,3 +129,17 @@ def test_aliased_parameters_are_counted_with_no_sum_over_possible_counts(monkeyp
     rng, x = np.random.default_rng(0), np.linspace(0, 1, 40)
     data = {"k": rng.binomial(100_000, rng.beta(2, 3, 40)), "x": x, "twice": 2 * x}
     assert lk.fit("k ~ BetaBinomial(n=100000); logit(p) ~ x + twice", data).nparams == 3
+
+
+def test_rounding_adds_no_column_to_a_design_that_is_aliased_and_far_from_the_origin():
+    rng = np.random.default_rng(55)
+    n = rng.integers(25, 70)
+    shares = {"a": [0.6, 0.3, 0.1], "b": [0.15, 0.35, 0.5], "c": None}
+    levels = {"a": "pqr", "b": "uvw", "c": "mn"}
+    data = pd.DataFrame({f: rng.choice(list(levels[f]), n, p=shares[f]) for f in levels})
+    data = data.assign(x=rng.normal(size=n) + 2000, y=rng.normal(size=n))
+    terms = "a:c:x + a:b:c + b:x + a:x"
+    with pytest.warns(Warning, match="rank-deficient"):
+        centred = smf.ols(f"y ~ {terms}", data.assign(x=data["x"] - 2000)).fit()
+    fit = lk.fit(f"y ~ Normal; mean ~ {terms}", data)
+    assert (fit.loglik, fit.nparams) == approx((centred.llf, centred.df_model + 2))

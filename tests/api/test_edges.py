@@ -177,3 +177,43 @@ def test_a_quantity_with_no_slope_at_the_estimate(quantity, estimate, expected, 
     found = fit.interval(quantity)
     assert (found.estimate, *ends(found)) == approx((estimate, *expected), rel=1e-6, abs=1e-9)
     assert fit.test(f"{quantity} = {expected[1]}").pvalue == approx(0.05)
+
+
+def test_zero_inflation_that_vanishes_in_every_level_has_finite_upper_ends():
+    """Far along the flat directions, the intercept is a difference of vast numbers."""
+    rng = np.random.default_rng(1)
+    x, level = rng.normal(size=120), np.repeat(["u", "v"], 60)
+    data = {"x": x, "b": level, "y": rng.binomial(8, special.expit(0.4 * x - 0.5))}
+    fit = lk.fit("y ~ ZeroInflated(Poisson); log(mean) ~ x; logit(zero) ~ b", data)
+
+    def held(intercept):
+        zero = np.where(level == "u", special.expit(intercept), 0)
+
+        def misfit(b):
+            chance = stats.poisson.pmf(data["y"], np.exp(b[0] + b[1] * x))
+            return -np.log(zero * (data["y"] == 0) + (1 - zero) * chance).sum()
+
+        return -optimize.minimize(misfit, [1, 0], method="BFGS").fun
+
+    upper = optimize.brentq(lambda a: held(-40) - held(a) - CUTOFF / 2, -10, 0)
+    assert ends(fit.interval("zero.Intercept")) == approx((-INF, upper), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("half", "name"), [("exp(k))+0.1)", "k"), ("K)+0.1); log(K) ~ 1", "K.Intercept")]
+)
+def test_a_log_reaches_minus_infinity_though_its_exponential_underflows(half, name):
+    """There a blank row's 0/0 looks like a bound."""
+    dose = np.tile([0, 1, 2, 3], 10)
+    count = np.tile([0, 5, 4, 3], 10)
+    fit = lk.fit(f"y ~ Poisson(mean=V*dose/(dose + {half}", {"dose": dose, "y": count})
+
+    def held(k):
+        def misfit(top):
+            return -stats.poisson.logpmf(count, top * dose / (dose + np.exp(k)) + 0.1).sum()
+
+        return -optimize.minimize_scalar(misfit, bounds=(1, 20), method="bounded").fun
+
+    upper = optimize.brentq(lambda k: held(-40) - held(k) - CUTOFF / 2, -10, 2)
+    assert (fit.status, fit.estimates[name]) == ("boundary", -INF)
+    assert ends(fit.interval(name)) == approx((-INF, upper), rel=1e-4)

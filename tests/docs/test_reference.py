@@ -11,7 +11,7 @@ from docs.manual import ROOT
 import likelier as lk
 from likelier.api import likelihood, marginal_means, power_curve, prediction, profiles
 from likelier.families import catalogue
-from likelier.inference import bootstrap
+from likelier.inference import bootstrap, goodness
 from likelier.integration import methods, sparsity
 from likelier.language import expressions, scanner
 from likelier.likelihood import averages
@@ -44,6 +44,7 @@ LIMITS = {
     "Profiles in one picture": 3 * canvas.MOST_PANELS,
     "Rows of a table of means or contrasts": marginal_means.MAX_TABLE_ROWS,
     "Combinations of levels that such a table averages": reference_grid.MAX_GRID_ROWS,
+    "Observations that goodness of fit simulates by default": goodness.MAX_DEFAULT_ROWS,
     "Sizes, or true values, of a power curve": power_curve.MAX_CURVE_VALUES,
     "Effects for each level, in one bar": latent.MAX_EFFECTS,
     "Continuous latent variables in an exact integral that has no closed form": (

@@ -7,8 +7,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from likelier.algebra import Expr, Symbol, differentiate, fn, symbol, walk
-from likelier.arrays import Floats, Ints, Mask, ranks_within
+from likelier.algebra import Expr, Symbol, differentiate, fn, has_latent, symbol, symbols_of, walk
+from likelier.arrays import Floats, Ints, Mask, largest_of, ranks_within
 from likelier.errors import ModelError
 from likelier.kernel import Kernel
 from likelier.likelihood import information
@@ -24,7 +24,7 @@ from likelier.model.rows import Dense, Rows, offsets_of
 from likelier.model.simulation import expected, simulated, with_responses_of
 from likelier.optimize.multistart import multistart
 from likelier.optimize.objective import Evaluation, Space
-from likelier.optimize.tolerances import EPSILON, TIE
+from likelier.optimize.tolerances import EPSILON, REMOTE, TIE
 
 _SUBSAMPLE = 2000
 """This many rows of a large group are enough to find starts."""
@@ -104,7 +104,23 @@ def _space(model: Model, starts: Starts, unimodal: bool) -> Space:
     linear &= plain & starts.linear
     cancelling = [int(k) for name in _cancelling(starts) for k in starts.coordinates[name]]
     space = Space(low, high, starts.unit, origin, ~plain, curved, linear, landmarks, thresholds)
-    return replace(space, cancelling=cancelling)
+    inner = (fn.inside(node, fn.exp) for node in walk(model.arguments))
+    logs = [e for e in inner if e is not None and e.function is None and e.is_estimated]
+    # A sum that is written out, as in exp(a - b*t), may be vast in some rows of any fit.
+    written = {n for n, p in model.layout.predictors.items() if isinstance(p.encoder, tuple)}
+    logs = [e for e in logs if e.name not in written and not has_latent(e)]
+    logs = [e for e in logs if plain[rows.coordinates_in(e)].all()]
+    exponents = partial(_largest, logs, rows.keep(symbols_of(logs))) if logs else None
+    return replace(space, cancelling=cancelling, exponents=exponents)
+
+
+def _largest(exprs: list[Expr], rows: Rows, x: Floats, problems: Ints) -> Floats:
+    """Over the rows of each point's problem. Only a point with a large coordinate can be large."""
+    found = np.zeros(len(x))
+    if len(far := np.flatnonzero(np.abs(x).max(axis=1) > REMOTE)):
+        own = rows.of_groups(problems[far])
+        found[far] = largest_of(own.group, np.abs(own.values(exprs, x[far])).max(axis=0), len(far))
+    return found
 
 
 def _cusps(model: Model) -> Mask:

@@ -15,6 +15,8 @@ _SAMPLE = 2000
 _CHUNK = 8192
 _SPANNED = 1e-13
 """With no more than this share of its length left, a column is spanned by the others."""
+_CANCELLED = 1e-14
+"""Likewise, as a share of the lengths of all that was taken from it, which may be far greater."""
 
 
 @dataclass(frozen=True)
@@ -78,25 +80,32 @@ class Rotation:
         order = np.lexsort((varies, ~movable))
         work, forward = matrix.copy(), np.eye(size)
         raw = np.sqrt(np.einsum("ij,ij->i", work, work) / n)
-        redundant = np.zeros(size, bool)
+        redundant, combination = np.zeros(size, bool), np.eye(size)
+
+        def rounding(k: int | slice) -> Floats:
+            return np.maximum(_SPANNED * raw[k], _CANCELLED * (np.abs(combination[k]) @ raw))
+
         for position, k in enumerate(order[: movable.sum()]):
             length = np.sqrt(work[k] @ work[k] / n) if varies[k] else work[k, 0]
-            if abs(length) <= _SPANNED * raw[k]:
+            if abs(length) <= rounding(k):
                 redundant[k], forward[k, k] = True, matrix[k].std() * varies[k] or raw[k] or 1.0
                 continue
             work[k] /= length
+            combination[k] /= length
             forward[k, k] = length
             later = order[position + 1 :]
             for _ in range(2):
                 shares = work[later] @ work[k] / n
                 work[later] -= shares[:, None] * work[k]
                 forward[k, later] += shares
-        redundant |= ~movable & (np.sqrt(np.einsum("ij,ij->i", work, work) / n) <= _SPANNED * raw)
+            combination[later] -= forward[k, later, None] * combination[k]
+        noise = rounding(slice(None))
+        redundant |= ~movable & (np.sqrt(np.einsum("ij,ij->i", work, work) / n) <= noise)
         lead = int(order[0])
         others = forward.copy()
         others[lead, np.arange(size) != lead] = 0
         return cls(
-            forward, lead, _invert(others).T, redundant, 1e-11 * raw / np.abs(np.diag(forward))
+            forward, lead, _invert(others).T, redundant, 100 * noise / np.abs(np.diag(forward))
         )
 
     @property

@@ -10,7 +10,7 @@ from likelier.optimize.continuation import Axis, Tangent, extrapolated, tangent
 from likelier.optimize.matrices import diagonal, dot, longest
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.objective import Objective, Space
-from likelier.optimize.tolerances import EPSILON, HORIZON, LEVEL, REMOTE, TIE
+from likelier.optimize.tolerances import EPSILON, HORIZON, LARGEST_LOG, LEVEL, REMOTE, TIE
 
 _UNRESOLVED = 0.01
 """The rounding error of a held quantity, as a share of a step along its axis."""
@@ -137,11 +137,12 @@ class Nodes(Tangent):
         size = np.where(
             own.logged, held.target - own.origin, np.log(np.abs(held.target) / own.unit)
         )
-        remoteness = longest(sizes * matters)
+        folds = space.exponent_folds(found.x, problems)
+        remoteness = np.fmax(longest(sizes * matters), folds)
         hidden = found.ill_conditioned & ((np.abs(size) > REMOTE) | (remoteness > 2 * REMOTE))
         # Towards 0 there is no numerical bound, but derivatives soon overflow.
         shrunk = np.log(space.unit[problems] / scale) * (matters & others)
-        hidden |= shrunk.max(axis=1) > HORIZON
+        hidden |= (shrunk.max(axis=1) > HORIZON) | (folds > LARGEST_LOG)
         # Where vast terms cancel, the point may seem to hold the quantity at any value.
         hidden |= EPSILON * dot(steepness, np.abs(found.x)) > _UNRESOLVED * change[:, 0]
         return cls(

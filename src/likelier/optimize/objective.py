@@ -1,6 +1,6 @@
 """All that the methods of this package know of what they maximise."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -8,7 +8,13 @@ import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
 from likelier.optimize.matrices import diagonal, dot, longest
-from likelier.optimize.tolerances import EPSILON, HESSIAN_ENTRIES, HORIZON, LARGEST, TIE
+from likelier.optimize.tolerances import (
+    EPSILON,
+    HESSIAN_ENTRIES,
+    HORIZON,
+    LARGEST,
+    TIE,
+)
 
 _LARGE = 3.0
 """In units: a coordinate this far from its origin, or this near to 0, moves by factors."""
@@ -69,6 +75,8 @@ class Space:
     cusps: Mask | bool = False
     """The coordinates at whose `low` the objective always has a peak, which smoothing would hide.
     A climb that starts there stays there."""
+    exponents: Callable[[Floats, Ints], Floats] | None = None
+    """Gives each point's largest log of a quantity that a formula uses, in size."""
 
     def box(self, problems: Ints) -> tuple[Floats, Floats]:
         """The bounds, with numerical ones in place of those that are infinite."""
@@ -84,6 +92,15 @@ class Space:
         numerical = bound >= np.where(self.logged, HORIZON / 2, np.exp(HORIZON / 2))
         near = bound * np.where(self.logged, share, np.exp((share - 1) * HORIZON))
         return np.asarray((np.abs(x) >= near) & numerical & (low < high))
+
+    def exponent_folds(self, x: Floats, problems: Ints) -> Floats:
+        """The e-folds of each point's `exponents`, if those are vast, and otherwise 0.
+
+        At -745 an exponential underflows. That is as remote as arithmetic allows, though as a
+        coordinate it is only in the hundreds.
+        """
+        sizes = np.zeros(len(x)) if self.exponents is None else self.exponents(x, problems)
+        return np.where(sizes > HORIZON / 3, sizes, 0)
 
     def at_ceiling(self, x: Floats, problems: Ints) -> Mask:
         ceiling = np.inf if self.ceiling is None else self.ceiling[problems]
