@@ -300,5 +300,5 @@ def test_the_report_has_both_pictures_and_methods_in_prose(tmp_path):
     page = lk.report(table, tmp_path / "a.html").read_text("utf-8")
     methods = page.partition("Methods")[2]
     assert page.count("<img") == 2 and "~" not in methods
-    for words in "Bayesian information", "Exponential and Weibull", "censoring and late entry":
+    for words in "Bayesian information", "exponential and Weibull", "censoring and late entry":
         assert words in methods

@@ -51,7 +51,7 @@ def test_options_reach_the_picture(fit):
 
 
 def test_a_report_names_its_options(fit, tmp_path):
-    with pytest.raises(lk.ModelError, match=r"no option 'test'.*derive, tests"):
+    with pytest.raises(lk.ModelError, match=r"no option 'test'.*derive, .*tests"):
         fit.report(tmp_path / "a.html", test="mean = 3")
 
 
