@@ -18,7 +18,6 @@ from likelier.api.result import Result
 from likelier.api.robust import Robust
 from likelier.api.tabulation import Tabulation
 from likelier.api.views.criterion import title_of
-from likelier.api.views.pictures import Choice
 from likelier.api.views.summary import Summary
 from likelier.choices import Alternative, Method, Picture, Residual, Side
 from likelier.errors import ModelError
@@ -175,8 +174,9 @@ class Fit(Tabulation, Result):
         """
         if kind is None and self._named.model is None and hasattr(ax, "plot"):
             kind = "intervals" if np.size(of or list(self.estimates)) > 1 else None
-        asked = Choice(kind, of, scale, against, response, residuals, pulls, band)
-        return draw(self._panels(level, method, **vars(asked)), ax, title)
+        asked = kind, of, scale, against, response, residuals, pulls, band
+        options = dict(zip(self._passed_on, asked, strict=True))
+        return draw(self._panels(level, method, **options), ax, title)
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one self-contained HTML page. The options are those of `summary`."""

@@ -9,7 +9,6 @@ from likelier.api.naming import NamedModel
 from likelier.api.prediction import Wanted
 from likelier.api.term_table import terms_of
 from likelier.api.views.effects import latents_named
-from likelier.api.views.pictures import Choice
 from likelier.data import Table
 from likelier.inference.equations import read_hypothesis
 from likelier.inference.pvalues import side_of
@@ -59,4 +58,6 @@ class Asked:
             expr = wanted.expression(named, model, response)
             encode(model, wanted.needs(model, [expr], table)[1], response, table)
         if self.picture:
+            from likelier.api.views.pictures import Choice
+
             Choice(**self.picture).checked(named, bool(self.tests), self.robust)

@@ -11,9 +11,7 @@ from likelier.api.criteria import ComparisonPicture
 from likelier.api.distribution import Tail
 from likelier.api.drawable import Drawable, check_options, keywords
 from likelier.api.result import Result
-from likelier.api.views.compared import Comparison
 from likelier.api.views.fit_tables import FitTable
-from likelier.api.views.grouped import Groups
 from likelier.choices import Method, Picture, Residual
 from likelier.errors import ModelError
 from likelier.render import files, html
@@ -27,6 +25,10 @@ _P = ParamSpec("_P")
 def as_result(result: Any) -> Result:
     if isinstance(result, Result):
         return result
+    # A plain fit should not wait for these to load.
+    from likelier.api.views.compared import Comparison
+    from likelier.api.views.grouped import Groups
+
     kinds = {"groups": Groups, "comparison": Comparison, "table": FitTable}
     if (kind := getattr(result, "attrs", {}).get("kind")) not in kinds:
         raise ModelError(

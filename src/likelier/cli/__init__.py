@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from likelier.errors import FitError, LikelierError
 
@@ -39,14 +40,16 @@ def _run(argv: Sequence[str]) -> int:
     except SystemExit as done:
         return int(done.code or 0)
     # Help and mistaken options are answered before the numerical libraries load.
-    from likelier.cli import commands, fit_command
+    home = import_module(
+        f"likelier.cli.{'fit_command' if options.command == 'fit' else 'commands'}"
+    )
 
     # Pictures go to files. Matplotlib would refuse to load over a backend that it lacks, as
     # Jupyter's is in any environment but the notebook's own.
     os.environ.pop("MPLBACKEND", None)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _say("Warning", str(message))
-        getattr(fit_command if options.command == "fit" else commands, options.command)(options)
+        getattr(home, options.command)(options)
     return 0
 
 

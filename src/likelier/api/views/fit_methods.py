@@ -6,7 +6,7 @@ from likelier.api import wording
 from likelier.api.naming import NamedModel
 from likelier.api.prose import model_sentences
 from likelier.api.views.criterion import criterion_named
-from likelier.api.views.pictures import Findings
+from likelier.api.views.findings import Findings
 from likelier.errors import listing
 from likelier.frames import pd
 from likelier.render import digits

@@ -9,14 +9,12 @@ import numpy as np
 
 from likelier.api import wording
 from likelier.api.drawable import switch
-from likelier.api.estimation import Estimation
-from likelier.api.hypotheses import Test
-from likelier.api.intervals import Interval, choice
+from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
 from likelier.api.profiles import curve_scale
-from likelier.api.robust import Robust
 from likelier.api.views.data_picture import data_panel
 from likelier.api.views.effects import effects_panels, latents_named
+from likelier.api.views.findings import Findings
 from likelier.api.views.quantile_picture import (
     check_quantiles,
     probability_panel,
@@ -48,31 +46,6 @@ _ONLY_FOR = {
     "pulls": ("data",),
 }
 """The pictures that some options apply to."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Findings:
-    """A fit, with the intervals and tests that were asked of it."""
-
-    fit: Estimation
-    """The fit."""
-    level: float
-    """That of its intervals."""
-    method: str
-    """That of its intervals."""
-    parameters: tuple[Interval, ...]
-    """An interval for each parameter."""
-    derived: tuple[Interval, ...] = ()
-    """One for each expression."""
-    tests: tuple[Test, ...] = ()
-    """The tests that were asked for."""
-    robust: Robust | None = None
-    """The sandwich, if all that it shows is from that."""
-
-    @property
-    def _estimation(self) -> Estimation:
-        """What its standard errors come from."""
-        return self.robust._fit if self.robust else self.fit
 
 
 @dataclass(frozen=True)

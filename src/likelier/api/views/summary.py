@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,8 @@ from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
 from likelier.api.views.criterion import title_of
 from likelier.api.views.effects import effects_table, reported_effects
-from likelier.api.views.fit_methods import methods_of
+from likelier.api.views.findings import Findings
 from likelier.api.views.fit_tables import TITLES, FitTable, table_blocks
-from likelier.api.views.pictures import Choice, Findings, report_panels, summary_panels
 from likelier.choices import Picture, Residual
 from likelier.errors import listing
 from likelier.frames import pd
@@ -47,7 +46,7 @@ class Summary(Findings, Result):
     """That of its intervals."""
     _test_method: str = "lr"
 
-    _passed_on = tuple(field.name for field in fields(Choice))
+    _passed_on = ("kind", "of", "scale", "against", "response", "residuals", "pulls", "band")
 
     @cached_property
     def _title(self) -> str:  # type: ignore[override]
@@ -179,13 +178,19 @@ class Summary(Findings, Result):
         title: str | None = None,
     ) -> Any:
         """As `Fit.plot`, at this summary's level and by its method. `kind` may also be "test"."""
-        asked = Choice(kind, of, scale, against, response, residuals, pulls, band)
-        return draw(summary_panels(self, asked), ax, title)
+        asked = kind, of, scale, against, response, residuals, pulls, band
+        return draw(self._panels(**dict(zip(self._passed_on, asked, strict=True))), ax, title)
 
     def _panels(self, **options: Any) -> list[Panel]:
+        # Loading the pictures takes longer than most fits do.
+        from likelier.api.views.pictures import Choice, summary_panels
+
         return summary_panels(self, Choice(**options))
 
     def _page(self) -> list[Block]:
+        from likelier.api.views.fit_methods import methods_of
+        from likelier.api.views.pictures import report_panels
+
         panels, notes = report_panels(self)
         panels += [
             panel for table in self._tables if table.has_picture for panel in table._panels()

@@ -1,0 +1,33 @@
+"""What a summary holds, and its pictures and methods paragraph are made from."""
+
+from dataclasses import dataclass
+
+from likelier.api.estimation import Estimation
+from likelier.api.hypotheses import Test
+from likelier.api.intervals import Interval
+from likelier.api.robust import Robust
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """A fit, with the intervals and tests that were asked of it."""
+
+    fit: Estimation
+    """The fit."""
+    level: float
+    """That of its intervals."""
+    method: str
+    """That of its intervals."""
+    parameters: tuple[Interval, ...]
+    """An interval for each parameter."""
+    derived: tuple[Interval, ...] = ()
+    """One for each expression."""
+    tests: tuple[Test, ...] = ()
+    """The tests that were asked for."""
+    robust: Robust | None = None
+    """The sandwich, if all that it shows is from that."""
+
+    @property
+    def _estimation(self) -> Estimation:
+        """What its standard errors come from."""
+        return self.robust._fit if self.robust else self.fit
