@@ -12,7 +12,7 @@ _MODULES = {
     "api.comparison": ("compare",),
     "api.distribution": ("Distribution", "distribution"),
     "api.fit": ("Fit",),
-    "api.estimation": ("Optimization",),
+    "api.peak": ("Optimization",),
     "api.fitting": ("fit", "fit_function"),
     "api.grid": ("Grid",),
     "api.groups": ("fit_groups",),
@@ -31,7 +31,6 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 if TYPE_CHECKING:
     from likelier.api.comparison import compare
     from likelier.api.distribution import Distribution, distribution
-    from likelier.api.estimation import Optimization
     from likelier.api.fit import Fit
     from likelier.api.fitting import fit, fit_function
     from likelier.api.grid import Grid
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
     from likelier.api.hypotheses import Test
     from likelier.api.intervals import Interval
     from likelier.api.likelihood import Likelihood
+    from likelier.api.peak import Optimization
     from likelier.api.planning import Power, SampleSize, power, sample_size
     from likelier.api.profiles import Profile, Region
     from likelier.api.publishing import plot, report

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from likelier.api.drawable import check_options, keywords, switch
-from likelier.api.estimation import Optimization
 from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval, checked_side, method_name
 from likelier.api.naming import NamedLikelihood
+from likelier.api.peak import Optimization
 from likelier.api.publishing import destination, report
 from likelier.api.result import Result
 from likelier.api.robust import Robust

@@ -1,7 +1,7 @@
 """Predictions for rows of predictors, with confidence bands or prediction intervals."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,15 +16,13 @@ from likelier.algebra import (
     fn,
     has_latent,
     substitute,
-    symbol,
-    symbols_of,
 )
 from likelier.api import wording
 from likelier.api.intervals import checked_side, choice, interval_method, method_name, on_side
 from likelier.api.naming import NamedLikelihood
+from likelier.api.prediction_options import AT, Wanted
 from likelier.api.tables import beside
 from likelier.arrays import Floats
-from likelier.choices import EFFECTS
 from likelier.data import Table, load
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.frames import pd
@@ -38,140 +36,16 @@ from likelier.likelihood.averages import AverageQuantile, averaged, ratio_of_ave
 from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model
 from likelier.model.newdata import Needs, choose_response, encode
-from likelier.model.options import number
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.simulation import repeated
-from likelier.render import digits
 from likelier.render.export import plain
 
-Numbers = float | Sequence[float] | Floats
-_AT = symbol("asked")
-"""The probability of a quantile, or a time."""
 MAX_BAND_WORK = 500_000_000
 """Distinct new rows times fitted rows."""
 MAX_DRAWS = 20_000_000
 """Distinct new rows times simulations, for a new response with latent variables."""
 _NO_VALUE = "This has no value at the edge of the support. Give a time within it."
-_EFFECTS = {
-    "fitted": ", given its level's own effects",
-    "average": ", averaged over new levels",
-    "typical": ", in a typical level",
-}
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """What to predict, and with what kind of interval."""
-
-    what: str | None
-    quantile: Numbers | None
-    survival: Numbers | None
-    interval: str | None
-    level: float
-    method: str
-    response: str | None
-    effects: str | None = None
-    hazard: Numbers | None = None
-    side: str = "both"
-
-    @property
-    def along(self) -> tuple[str, Floats] | None:
-        """The name of the probabilities or times that were given, and their values."""
-        given = {name: getattr(self, name) for name in ("what", "quantile", "survival", "hazard")}
-        given = {name: values for name, values in given.items() if values is not None}
-        if len(given) > 1:
-            raise ModelError("Give only one of `what`, `quantile`, `survival` and `hazard`.")
-        if not given or self.what is not None:
-            return None
-        ((name, values),) = given.items()
-        check, each = (
-            probability if name == "quantile" else number,
-            np.array(values, object).ravel(),
-        )
-        if not len(each):
-            raise ModelError(f"{name} needs at least one value.")
-        return "quantile" if name == "quantile" else "time", np.array(
-            [check(v, name) for v in each]
-        )
-
-    @property
-    def is_list(self) -> bool:
-        return any(map(np.iterable, (self.quantile, self.survival, self.hazard)))
-
-    @property
-    def central_level(self) -> float:
-        """That of the interval with equal tails which shares an end with the one that is wanted."""
-        return self.level if self.side == "both" else 2 * self.level - 1
-
-    def opened(self, ends: Floats, allowed: Range) -> Floats:
-        """That interval, with any end that is not wanted at the edge of the range."""
-        kept = np.array([self.side != "upper", self.side != "lower"])
-        return np.where(kept | np.isnan(ends), ends, [allowed.low, allowed.high])
-
-    def needs(self, model: Model, exprs: list[Expr], table: Table) -> tuple[str, Needs]:
-        """With what is done about latent variables, which is nothing if none matters."""
-        effects = "" if self.effects is None else choice(self.effects, EFFECTS, "kind of effects")
-        if effects and not model.has_latent:
-            raise ModelError("effects is for a model with latent variables, and this has none.")
-        if not (latents := model.layout.hierarchy.using(exprs).latents):
-            return "", Needs.of(model, exprs)
-        used = [v for v in latents if v.variable.name in symbols_of(exprs)]
-        named = all(table.find(column) for v in used for column in v.grouping.columns)
-        effects = effects or ("fitted" if named else "average")
-        return effects, Needs.of(model, exprs, effects)
-
-    def expression(self, named: NamedLikelihood, model: Model, response: Response) -> Expr:
-        family = response.family
-        if self.along and self.quantile is not None:
-            return family.quantile(_AT)
-        if self.along:
-            return family.hazard(_AT) if self.survival is None else fn.exp(family.log_upper(_AT))
-        if self.what is None:
-            return family.expectation()
-        found = named.namespace.for_rows(model.layout, family).quantity(self.what)
-        if found in model.layout.specification.inputs and self.what == "mean":
-            raise ModelError("mean is a column here. For the mean of the response, name nothing.")
-        return found
-
-    def description(
-        self, expr: Expr, response: Response, subject: str, robust: bool, effects: str
-    ) -> str:
-        what = f"The mean of {subject}"
-        at = "each time" if self.is_list or not self.along else digits.exact(self.along[1][0])
-        if self.quantile is not None:
-            what = (
-                f"Each quantile of {subject}" if self.is_list else f"The {at} quantile of {subject}"
-            )
-        elif self.survival is not None:
-            what = f"The probability that {subject} is above {at}"
-        elif self.hazard is not None:
-            what = f"The hazard of {subject} at {at}"
-        elif self.what is not None and expr is not response.family.expectation():
-            what = f"{self.what}, as in the model of {subject},"
-        what += f" for each row{_EFFECTS.get(effects, '')}"
-        if not self.interval:
-            return f"{what}."
-        called = wording.intervals_named(self.level, self.method, robust, self.side) + " intervals"
-        if effects == "fitted":
-            called = (
-                f"{digits.percent(self.level)} intervals that allow for the effects' own errors"
-            )
-        if self.interval.lower() == "prediction":
-            called = f"{digits.percent(self.level)} intervals for a new observation"
-        return f"{what}, with {called}."
-
-
-def asked_in(predictions: "pd.DataFrame") -> tuple["pd.DataFrame | None", Wanted]:
-    """The rows and the options behind a table from `predict`."""
-    about = predictions.attrs
-    if "options" not in about or not set(about["predictors"]) <= set(predictions.columns):
-        raise ModelError("predictions must be a table from predict, with its predictors.")
-    wanted = Wanted(**about["options"])
-    if wanted.is_list and (along := wanted.along):
-        predictions = predictions[predictions[along[0]] == along[1][0]]
-    rows = predictions[list(about["predictors"])].rename(columns=about["predictors"])
-    return rows if len(rows.columns) else None, wanted
 
 
 def predict(
@@ -274,13 +148,13 @@ def _at_each_value(
     expr: Expr, rows: Rows, values: Floats, solve: Callable[[Rows], Solved]
 ) -> Solved:
     """Each row with each probability or time. One outside the support leaves nothing to solve."""
-    known = [substitute([expr], {_AT: value})[0] for value in values.tolist()]
+    known = [substitute([expr], {AT: value})[0] for value in values.tolist()]
     certain = np.tile([each.is_constant and each is not expr for each in known], len(rows))
     answers = np.tile([each.value if each.is_constant else np.nan for each in known], len(rows))
     numbers = np.outer(answers, [1, 0, 1, 1])
     notes = dict.fromkeys(np.flatnonzero(certain & np.isnan(answers)).tolist(), _NO_VALUE)
     if len(rest := np.flatnonzero(~certain)):
-        pairs = repeated(rows, len(values))[0].with_columns({_AT.name: np.tile(values, len(rows))})
+        pairs = repeated(rows, len(values))[0].with_columns({AT.name: np.tile(values, len(rows))})
         numbers[rest], found = solve(pairs.take(rest))
         notes |= {int(rest[k]): note for k, note in found.items()}
     return numbers, notes
@@ -326,12 +200,12 @@ def _solve(
     if wanted.effects != "average":
         quantities = at_each_row(expr, rows, allowed, natural=bool(stepped))
     elif wanted.hazard is not None:
-        density, at_risk = response.family.log_density(_AT), response.family.log_at_risk(_AT)
+        density, at_risk = response.family.log_density(AT), response.family.log_at_risk(AT)
         quantities = ratio_of_averages(fn.exp(density), fn.exp(at_risk), hierarchy, rows, x[0])
     elif wanted.quantile is None:
         quantities = averaged(expr, hierarchy, rows, allowed, x[0])
     else:
-        quantities = AverageQuantile(response.family, _AT, hierarchy, rows, x[0])
+        quantities = AverageQuantile(response.family, AT, hierarchy, rows, x[0])
     if stepped and wanted.interval != "prediction":
         every = np.arange(len(rows))
         return _without_band(quantities.values(x[0 * every], every), stepped, wanted)
@@ -362,7 +236,7 @@ def _for_own_levels(
         )
     levels = Levels(solution.likelihood, model.layout.hierarchy, solution.maximum.x[0])
     if wanted.quantile is not None and response.family.discrete:
-        counts = levels.quantile_of_count(response.family, rows.columns[_AT.name], rows)
+        counts = levels.quantile_of_count(response.family, rows.columns[AT.name], rows)
         return _without_band(counts, "A quantile", wanted)
     level = wanted.central_level if wanted.interval else None
     numbers = levels.with_errors(solution, expr, rows, allowed, level)

@@ -6,7 +6,7 @@ from typing import Any
 
 from likelier.api.marginal_means import Question
 from likelier.api.naming import NamedModel
-from likelier.api.prediction import Wanted
+from likelier.api.prediction_options import Wanted
 from likelier.api.term_table import terms_of
 from likelier.api.views.effects import latents_named
 from likelier.data import Table

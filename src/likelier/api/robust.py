@@ -10,7 +10,7 @@ import numpy as np
 from likelier.api.estimation import Estimation
 from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval, frame_of, interval_table
-from likelier.api.prediction import Numbers, asked_in
+from likelier.api.prediction_options import Numbers, asked_in
 from likelier.api.result import Result
 from likelier.api.tabulation import Tabulation
 from likelier.api.values import Values

@@ -40,9 +40,7 @@ def _run(argv: Sequence[str]) -> int:
     except SystemExit as done:
         return int(done.code or 0)
     # Help and mistaken options are answered before the numerical libraries load.
-    home = import_module(
-        f"likelier.cli.{'fit_command' if options.command == 'fit' else 'commands'}"
-    )
+    home = import_module(".fit_command" if options.command == "fit" else ".commands", __name__)
 
     # Pictures go to files. Matplotlib would refuse to load over a backend that it lacks, as
     # Jupyter's is in any environment but the notebook's own.

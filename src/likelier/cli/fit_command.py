@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import likelier as lk
-from likelier.api.prediction import Wanted
+from likelier.api.prediction_options import Wanted
 from likelier.api.preflight import Asked, bound
 from likelier.api.publishing import as_result
 from likelier.cli.given import (

@@ -83,7 +83,8 @@ class Rotation:
         redundant, combination = np.zeros(size, bool), np.eye(size)
 
         def rounding(k: int | slice) -> Floats:
-            return np.maximum(_SPANNED * raw[k], _CANCELLED * (np.abs(combination[k]) @ raw))
+            taken = np.abs(combination[k]) @ raw
+            return np.asarray(np.maximum(_SPANNED * raw[k], _CANCELLED * taken))
 
         for position, k in enumerate(order[: movable.sum()]):
             length = np.sqrt(work[k] @ work[k] / n) if varies[k] else work[k, 0]
