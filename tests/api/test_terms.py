@@ -172,3 +172,15 @@ def test_refusals():
         counts("a").terms("score")
     with pytest.raises(lk.ModelError, match="needs model text"):
         lk.fit_function(lambda m: -(m**2), {"m": 1}).terms()
+
+
+@pytest.mark.parametrize("rate", ["log(rate) ~ drug*sex + age", "rate ~ drug*sex + age"])
+def test_a_steep_formula_loses_no_degrees_of_freedom(rate):
+    """At a moderate point the scale spans a hundred e-folds, so its Jacobian looks singular."""
+    rng, n = np.random.default_rng(7), 240
+    data = {"drug": rng.choice(list("abc"), n), "sex": rng.choice(["F", "M"], n)}
+    data |= {"age": rng.integers(40, 80, n), "entry": rng.uniform(0, 1, n)}
+    life = (data["entry"] ** 1.4 + rng.exponential(7, n)) ** (1 / 1.4)
+    data |= {"years": np.minimum(life, 6), "died": 1 * (life < 6)}
+    law = "Truncated(Weibull(shape=k, scale=rate^(-1/k)), low=entry)"
+    assert list(lk.fit(f"Surv(years, died) ~ {law}; {rate}", data).terms()["df"]) == [2, 1, 1, 2]

@@ -95,6 +95,8 @@ def _power(base: Expr, exponent: Expr) -> Expr | None:
         return (ONE, base, base * base)[int(exponent.value)]
     if base.is_constant and base.value > 0:
         return exp(exponent * math.log(base.value))
+    if base.function is exp:
+        return exp(base.args[0] * exponent)
     # A search can raise the rounding of 1 + x to a power so large that it looks like a better fit.
     near_one = _plus_one(base) is not None or (base.function is subtract and base.args[0] is ONE)
     if near_one and exponent.is_estimated:

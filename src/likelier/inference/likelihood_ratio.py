@@ -141,6 +141,8 @@ class HypothesisTest:
         exact = np.full_like(fewest, np.nan)
         if len(known):
             exact[known] = count(likelihood.score_products, known)
+            # A few rows with vast arguments can hide the Jacobian's other directions.
+            fewest[known] = np.fmin(fewest[known], exact[known])
         if len(rest := np.flatnonzero((exact != fewest).any(axis=1))):
             exact[rest] = count(likelihood.information, rest)
         by_formula, by_family = (each[:, 0] - each[:, 1] for each in (fewest, exact))

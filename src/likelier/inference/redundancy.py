@@ -53,8 +53,11 @@ def flat_directions(solution: Solution, problems: Ints) -> Ints:
             counts[finite] = [basis.shape[1] for basis in bases]
         return counts
 
-    # The information is costly, and has no flat direction that the data's own scores lack.
-    if (more := nullities(likelihood.score_products(x, problems), problems) != found).any():
+    # The data's own scores have every flat direction, though a few rows with vast arguments can
+    # make the Jacobian seem to have more. The information is costly, and has none that they lack.
+    most = nullities(likelihood.score_products(x, problems), problems)
+    found = np.where(most < 0, found, np.minimum(found, most))
+    if (more := most != found).any():
         exact = nullities(likelihood.information(x[more], problems[more]), problems[more])
         found[more] = np.maximum(found[more], exact)
     lines = [cone.lines if (cone := solution.cones[k]) else 0 for k in problems.tolist()]
