@@ -5,6 +5,8 @@ from typing import Literal, get_args
 Method = Literal["profile", "lr", "wald", "score", "rstar", "bootstrap"]
 """Of an interval, and of the test that it inverts. The first two are the same."""
 TermMethod = Literal["profile", "lr", "wald", "bootstrap"]
+ComparisonMethod = Literal["lr", "bootstrap"]
+PowerMethod = Literal["chi-square", "simulation"]
 Side = Literal["both", "lower", "upper"]
 Alternative = Literal["two-sided", "less", "greater"]
 Adjustment = Literal["holm", "bonferroni", "fdr", "none"]
@@ -21,8 +23,8 @@ METHODS: tuple[str, ...] = get_args(Method)
 TERM_METHODS: tuple[str, ...] = get_args(TermMethod)
 ADJUSTMENTS: tuple[str, ...] = get_args(Adjustment)
 SIDES = dict(zip(get_args(Side), (0.0, -1.0, 1.0), strict=True))
-COMPARISON_METHODS = ("lr", "bootstrap")
-POWER_METHODS = ("chi-square", "simulation")
+COMPARISON_METHODS: tuple[str, ...] = get_args(ComparisonMethod)
+POWER_METHODS: tuple[str, ...] = get_args(PowerMethod)
 ALTERNATIVES = dict(zip(get_args(Alternative), (0.0, -1.0, 1.0), strict=True))
 OPTIMIZERS: tuple[str, ...] = get_args(Optimizer)
 CLOSED_FORM, QUADRATURE, LAPLACE = "closed form", "quadrature", "laplace"

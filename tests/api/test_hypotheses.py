@@ -148,3 +148,9 @@ def test_a_test_sums_over_no_possible_counts_where_the_scores_show_that_nothing_
     data = {"k": rng.binomial(100_000, rng.beta(2, 3, 40)), "x": x}
     test = lk.fit("k ~ BetaBinomial(n=100000); logit(p) ~ x", data).test("p.x = 0")
     assert (test.df, test.pvalue) == (1, approx(stats.chi2.sf(test.statistic, 1)))
+
+
+def test_a_bootstrap_test_of_a_repeated_equation_is_that_of_the_one():
+    y = [0.3, -1.2, 0.8, 1.9, -0.4, 0.6, 1.1, -0.7]
+    found = lk.fit("y ~ Normal", {"y": y}).test("mean = 0, 2*mean = 0", method="bootstrap")
+    assert found.pvalue == approx(stats.ttest_1samp(y, 0).pvalue, abs=0.04)

@@ -16,19 +16,27 @@ from likelier.model.bound import Model
 from likelier.model.dispersion import overdispersion
 from likelier.model.newdata import choose_response
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
+from likelier.model.response import Response
+from likelier.model.rows import Rows
 from likelier.model.simulation import check_simulable, redrawn, unweighted
 
 
 def residuals(model: Model, levels: Levels, kind: str, label: str | None, seed: Any) -> Floats:
     """One for each row used."""
     response, rng = choose_response(model, label), generator(seed)
-    rows = response.observed(model.rows)
-    if (kind := choice(kind, get_args(Residual), "kind of residual")) == "quantile":
-        # Given one draw of the latent values they are standard normal (Waagepetersen, 2006).
-        rows = levels.posterior.drawn(rows, rng) if model.has_latent else rows
-        return quantile_residuals(response, rows, levels.x[None], rng)
+    kind = choice(kind, get_args(Residual), "kind of residual")
+    return residuals_in(response.observed(model.rows), response, levels, kind, rng)[0]
+
+
+def residuals_in(
+    rows: Rows, response: Response, levels: Levels, kind: str, rng: np.random.Generator
+) -> tuple[Floats, Rows]:
+    """With the rows, which hold any latent values that were drawn for them."""
+    if kind == "quantile":
+        drawn = levels.drawn(rows, rng)
+        return quantile_residuals(response, drawn, levels.x[None], rng), drawn
     of_kind = response_residuals if kind == "response" else pearson_residuals
-    return of_kind(response, rows, lambda expr: levels.fitted(expr, rows))
+    return of_kind(response, rows, lambda expr: levels.fitted(expr, rows)), rows
 
 
 def dispersion_notes(model: Model, levels: Levels, nparams: Ints) -> list[str]:

@@ -3,8 +3,7 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from likelier.api.intervals import choice
 from likelier.api.naming import NamedModel
 from likelier.api.prose import family_words
 from likelier.api.views.candidates import sketch
-from likelier.choices import COMPARISON_METHODS
+from likelier.choices import COMPARISON_METHODS, ComparisonMethod
 from likelier.errors import DataError, ModelError
 from likelier.families.base import is_open
 from likelier.frames import pd
@@ -39,7 +38,7 @@ def compare(
     names: Sequence[str] | None = None,
     criterion: Criterion = "aic",
     sort: bool = False,
-    method: Literal["lr", "bootstrap"] = "lr",
+    method: ComparisonMethod = "lr",
     simulations: int = SIMULATIONS,
     seed: int | None = 0,
 ) -> "pd.DataFrame":
@@ -221,7 +220,7 @@ def _integrated_alike(*fits: Fit) -> tuple[Fit, Fit, str]:
 def _by_laplace(fit: Fit) -> Fit:
     named = fit._named
     assert isinstance(named, NamedModel)
-    again = NamedModel(replace(named.model.call, integration="laplace"), named.table, named.where)
+    again = named.with_call(integration="laplace")
     return fitted_by(again, Start(fit._solution.maximum.x, ONLY_PROBLEM), "auto")
 
 

@@ -50,7 +50,7 @@ class Estimation(Peak):
     def _without_reml(self) -> "Estimation":
         named = self._named
         assert isinstance(named, NamedModel)
-        again = NamedModel(replace(named.model.call, reml=False), named.table, named.where)
+        again = named.with_call(reml=False)
         fitted = solve(again.likelihood, Start(self._solution.maximum.x, ONLY_PROBLEM))
         if not len(fitted.solution.problems):
             raise notes.failure(again.model, fitted.solution, 0)

@@ -10,7 +10,7 @@ import numpy as np
 from likelier.api import notes, small_samples, wording
 from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
-from likelier.api.lack_of_fit import chi_square_notes
+from likelier.api.lack_of_fit import chi_square, chi_square_notes
 from likelier.api.latent_results import LAPLACE_NOTE
 from likelier.api.progress import progress_bar
 from likelier.api.prose import model_sentences
@@ -282,7 +282,7 @@ def _remarks(model: Model, fitted: Fitted, method: str) -> Any:
         found[:] = LAPLACE_NOTE
     elif not model.has_latent:
         dispersed = overdispersion(own, lambda expr: own.rows.values([expr], x)[0], fitted.nparams)
-        for k, note in (dispersed | chi_square_notes(own, x, fitted.nparams)).items():
+        for k, note in (dispersed | chi_square_notes(chi_square(own, x, fitted.nparams))).items():
             found[k] = note
     kinds = fitted.kinds
     for k in np.flatnonzero(solution.status[groups] == Status.BOUNDARY).tolist():

@@ -1,7 +1,5 @@
 """Whether a model fits: the table of tests, and the notes that come unasked."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from likelier.api import wording
@@ -19,7 +17,6 @@ from likelier.model.misfit import (
     Misfit,
     at_points,
     has_known_errors,
-    statistics_for,
 )
 from likelier.model.response import Response
 from likelier.render import digits
@@ -89,9 +86,9 @@ def chi_square(model: Model, x: Floats, nparams: Ints) -> tuple[Floats, Floats] 
     return misfit(PEARSON, model.responses), count - nparams
 
 
-def chi_square_notes(model: Model, x: Floats, nparams: Ints) -> dict[int, str]:
-    """For each group that scatters clearly more than its known errors allow."""
-    if (found := chi_square(model, x, nparams)) is None:
+def chi_square_notes(found: tuple[Floats, Floats] | None) -> dict[int, str]:
+    """From `chi_square`, for each group that scatters clearly more than its errors allow."""
+    if found is None:
         return {}
     return {
         k: (
@@ -107,18 +104,18 @@ def chi_square_notes(model: Model, x: Floats, nparams: Ints) -> dict[int, str]:
 
 def shape_notes(goodness: Goodness) -> list[str]:
     """For each response whose residuals clearly have the wrong distribution."""
-    model, notes = goodness.model, []
+    model, levels, notes = goodness.model, goodness.levels, list[str]()
+    # Known errors are judged by chi-square, which says in which way they are wrong.
+    screened = [r for r in goodness.statistics.get(ANDERSON_DARLING, ()) if not has_known_errors(r)]
+    if not screened:
+        return notes
     rows = model.rows.take(spread_out(model.rows.group, _ROWS_SCREENED))
-    size, misfit = rows.weights.sum(), replace(goodness.observed, rows=rows, patterns=None)
+    drawn = levels.drawn(rows, np.random.default_rng(0))
+    misfit = Misfit(drawn, at_points(levels.x[None]), at_edge=goodness.at_edge)
     ample = model.nobs[0] >= _ROWS_FOR_EACH_PARAMETER * goodness.fitted.nparams[0]
-    if model.has_latent:
-        # Fitted effects would shrink the residuals. With a draw of them they keep their law.
-        drawn = goodness.levels.posterior.drawn(rows, np.random.default_rng(0))
-        misfit = replace(misfit, rows=drawn, fitted=at_points(goodness.levels.x[None]))
-    for response in statistics_for(model).get(ANDERSON_DARLING, ()):
+    for response in screened:
         (value,) = misfit(ANDERSON_DARLING, (response,))
-        # Known errors are judged by chi-square, which says in which way they are wrong.
-        if has_known_errors(response) or not value > max(_WORTH_SIMULATING, _MATERIAL * size):
+        if not value > max(_WORTH_SIMULATING, _MATERIAL * rows.weights.sum()):
             continue
         if (ample and value > _NEVER_BY_CHANCE) or _is_confirmed(goodness):
             notes.append(

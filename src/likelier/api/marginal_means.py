@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likelier.algebra import Range, differentiate, evaluate, extent, symbol
+from likelier.algebra import differentiate, evaluate, extent, symbol
 from likelier.api import wording
 from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method, method_name, texts
@@ -131,8 +131,7 @@ class Marginals:
             )
         if margin.link != "identity":
             return weighted_sums(margin.expr, grid.rows, self._unit)
-        known = {n: Range(float(c.min()), float(c.max())) for n, c in grid.rows.columns.items()}
-        allowed = extent(margin.expr, known | self.model.coordinates.known)
+        allowed = extent(margin.expr, grid.rows.ranges | self.model.coordinates.known)
         kind = PLAIN if grid.averaged or self.contrasted else scale_for(allowed)
         return weighted_sums(margin.expr, grid.rows, self._unit, kind, allowed)
 
@@ -150,7 +149,7 @@ class Marginals:
     def means(self) -> "pd.DataFrame":
         grid, margin = self._grid, self._grid.margin
         names = [f"{margin.name} for {label}" for label in self._labels(grid.keys)]
-        numbers, notes = self._estimated(
+        numbers, notes, _ = self._estimated(
             self._sums() if grid.defined.any() else None,
             grid.defined,
             margin.link,
@@ -186,13 +185,13 @@ class Marginals:
             grid.empty_cells[a] or grid.empty_cells[b] for a, b in zip(later, earlier, strict=True)
         ]
         scale = "log" if ratios else "identity"
-        numbers, notes = self._estimated(quantities, defined, scale, labels, empty)
+        numbers, notes, varying = self._estimated(quantities, defined, scale, labels, empty)
         pvalues = np.full(len(later), np.nan)
-        if quantities is not None and (varying := self._varies(quantities)).any():
-            own = Selection(quantities, np.flatnonzero(varying), np.zeros(varying.sum()))
+        if varying is not None:
+            own, places = varying
             test = HypothesisTest(tested, [Equation.at_zero(own)])
             decisions = decide(test, 0.0, test_method(asked.method), asked.simulation)
-            for k, decision in zip(np.flatnonzero(defined)[varying], decisions, strict=True):
+            for k, decision in zip(places, decisions, strict=True):
                 pvalues[k] = decision.pvalue
                 if not np.isnan(numbers["estimate"][k]):
                     notes[k] = wording.sentences(notes[k], decision.note, caution)
@@ -246,9 +245,12 @@ class Marginals:
         link: str,
         names: Sequence[str],
         empty: Sequence[str],
-    ) -> tuple[dict[str, Floats], list[str]]:
-        """Intervals are found on the link's scale, where Wald's are at their best."""
-        numbers, notes = np.full((len(defined), 4), np.nan), [""] * len(defined)
+    ) -> tuple[dict[str, Floats], list[str], tuple[Quantities, Ints] | None]:
+        """The columns and the notes, then any quantities that can vary, with their rows.
+
+        Intervals are found on the link's scale, where Wald's are at their best.
+        """
+        numbers, notes, varying = np.full((len(defined), 4), np.nan), [""] * len(defined), None
         if quantities is not None:
             every, places = np.arange(len(quantities)), np.flatnonzero(defined)
             at_peak = quantities.values(self.solution.maximum.x[0 * every], every)
@@ -256,12 +258,14 @@ class Marginals:
             numbers[places] = _through(
                 link, at_peak, np.zeros(len(every)), np.column_stack([at_peak] * 2)
             )
-            varying = self._varies(quantities)
-            for k in places[~varying].tolist():
+            moves = self._varies(quantities)
+            for k in places[~moves].tolist():
                 notes[k] = "The model fixes this, so it is not estimated from the data."
-        if quantities is not None and varying.any():
-            own = Selection(quantities, every[varying], np.zeros(varying.sum()))
-            request, places = Request.of(self.solution, own), places[varying]
+            if moves.any():
+                varying = Selection(quantities, every[moves], np.zeros(moves.sum())), places[moves]
+        if varying is not None:
+            own, places = varying
+            request = Request.of(self.solution, own)
             find = interval_method(self.asked.method, self.asked.simulation)
             found = find(request, self.asked.level)
             numbers[places] = _through(link, request.estimate, request.se, found.ends)
@@ -274,7 +278,7 @@ class Marginals:
         for k in np.flatnonzero(np.isnan(numbers[:, 0])).tolist():
             if empty[k]:
                 numbers[k], notes[k] = np.nan, f"This needs an empty cell: no row has {empty[k]}."
-        return dict(zip(_NUMBERS, numbers.T, strict=True)), notes
+        return dict(zip(_NUMBERS, numbers.T, strict=True)), notes, varying
 
     def _finished(
         self,

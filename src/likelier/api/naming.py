@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -119,6 +120,10 @@ class NamedModel(NamedLikelihood):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model.call, self._used, self.where)
+
+    def with_call(self, **changes: Any) -> "NamedModel":
+        """The same model of the same rows, with other options such as `reml`."""
+        return NamedModel(replace(self.model.call, **changes), self.table, self.where)
 
     @property
     def columns(self) -> list[str]:

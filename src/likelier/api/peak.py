@@ -13,6 +13,7 @@ from likelier.api.likelihood import Likelihood
 from likelier.api.naming import NamedLikelihood
 from likelier.api.tables import described_table
 from likelier.api.values import Values
+from likelier.arrays import Floats
 from likelier.choices import LAPLACE
 from likelier.errors import FitError, ModelError
 from likelier.frames import pd
@@ -113,10 +114,14 @@ class Peak:
         return Goodness(self._named.require_model("A test of fit"), self._fitted, self._levels)
 
     @cached_property
+    def _scatter(self) -> tuple[Floats, Floats] | None:
+        model, x = self._named.model, self._solution.maximum.x
+        return None if model is None else chi_square(model, x, self._fitted.nparams)
+
+    @property
     def _chi_square(self) -> dict[str, float] | None:
         """Where the errors are known."""
-        model, x = self._named.model, self._solution.maximum.x
-        if model is None or (found := chi_square(model, x, self._fitted.nparams)) is None:
+        if (found := self._scatter) is None:
             return None
         statistic, df = float(found[0][0]), int(found[1][0])
         pvalue = chi_square_tail(statistic, df) if df > 0 else math.nan
@@ -219,7 +224,7 @@ class Peak:
             if not self._is_robust:
                 found += (
                     checking.dispersion_notes(model, self._levels, fitted.nparams)
-                    or [*chi_square_notes(model, solution.maximum.x, fitted.nparams).values()]
+                    or [*chi_square_notes(self._scatter).values()]
                     or shape_notes(self._goodness)
                 )
             found += self._integral.notes() if self._integral else []

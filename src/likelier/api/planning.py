@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -15,7 +15,7 @@ from likelier.api.result import Result, gallery
 from likelier.api.study_plan import Plan, Point, design_for
 from likelier.api.values import Values
 from likelier.api.views import planned
-from likelier.choices import POWER_METHODS
+from likelier.choices import POWER_METHODS, Alternative, PowerMethod
 from likelier.data import load
 from likelier.errors import ModelError
 from likelier.frames import pd
@@ -28,9 +28,6 @@ from likelier.render.export import Record
 from likelier.render.plots.canvas import Panel, draw
 
 _SIMULATIONS = 4000
-
-Alternative = Literal["two-sided", "less", "greater"]
-PowerMethod = Literal["chi-square", "simulation"]
 
 
 @dataclass(frozen=True, repr=False)

@@ -182,7 +182,7 @@ def _solve(
         ends = new_response_ends(solution, hierarchy, response, rows, *options)
         numbers[:, 2:] = wanted.opened(ends, response.family.responses)
         return numbers, notes
-    known = {name: Range(float(c.min()), float(c.max())) for name, c in rows.columns.items()}
+    known = rows.ranges
     known |= hierarchy.known(known) | model.coordinates.known
     allowed = UNIT if wanted.survival is not None else extent(expr, known)
     if wanted.hazard is not None:

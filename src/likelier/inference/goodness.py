@@ -96,13 +96,13 @@ class Goodness:
         return float(self._cells - self.fitted.nparams[0])
 
     @cached_property
-    def _at_edge(self) -> bool:
+    def at_edge(self) -> bool:
         solution = self.fitted.solution
         return bool(solution.likelihood.structure.binding(solution.maximum, ONLY_PROBLEM)[0][0])
 
     @cached_property
     def observed(self) -> Misfit:
-        return Misfit(self.model.rows, self.levels.fitted, self._patterns, self._at_edge)
+        return Misfit(self.model.rows, self.levels.fitted, self._patterns, self.at_edge)
 
     def _chi_square_holds(self, name: str) -> bool:
         responses, solution = self.statistics[name], self.fitted.solution
@@ -194,7 +194,7 @@ class Goodness:
             fitted = at_points(x[own])
             if model.has_latent:
                 fitted = Levels(likelihood_of(part), model.layout.hierarchy, x[own[0]]).fitted
-            misfit = Misfit(part.rows, fitted, patterns, self._at_edge)
+            misfit = Misfit(part.rows, fitted, patterns, self.at_edge)
             if len(own):
                 found[:, own] = [misfit(name, self.statistics[name]) for name in names]
         return found

@@ -51,6 +51,14 @@ class Levels:
     def posterior(self) -> "Posterior":
         return self.likelihood.posterior(self.x)
 
+    def drawn(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        """The rows with one draw of any latent values, given the data.
+
+        Fitted values would shrink the residuals. With a draw, quantile residuals are standard
+        normal (Waagepetersen, 2006).
+        """
+        return self.posterior.drawn(rows, rng) if self.hierarchy.latents else rows
+
     def is_discrete(self, expr: Expr) -> bool:
         return any(v.discrete for v in self.hierarchy.latents if v.variable.name in expr.symbols)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, Symbol, evaluate, numbered, symbols_of
+from likelier.algebra import Expr, Range, Role, Symbol, evaluate, numbered, symbols_of
 from likelier.arrays import Floats, Ints, Mask
 
 Columns = Mapping[Any, Floats]
@@ -129,6 +129,10 @@ class Rows:
         found = np.full((self.n_groups, place.max(initial=0) + 1), np.inf)
         found[group, place] = values
         return found
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        return {name: Range(float(c.min()), float(c.max())) for name, c in self.columns.items()}
 
     def is_data(self, expr: Expr) -> bool:
         return expr.symbols <= self.columns.keys()

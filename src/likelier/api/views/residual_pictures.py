@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from likelier.algebra import Expr
+from likelier.api.checking import residuals_in
 from likelier.api.views.scene import OWN_EFFECTS, Scene
 from likelier.api.views.variables import as_factor
 from likelier.arrays import Floats, Mask
 from likelier.errors import DataError, ModelError
 from likelier.inference.reference import critical_root
-from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
 from likelier.model.simulation import repeated, unweighted
 from likelier.render import digits
 from likelier.render.plots import diagnostics
@@ -38,18 +38,10 @@ class Residuals:
         spread = kind == "quantile" and (family.discrete or family.atom_at_zero or censored)
         thinning = min(1, max(_MOST_COPIES, len(rows)) / rows.weights.sum())
         copies = np.ceil(rows.weights * thinning).astype(np.intp) if spread else 1
-        self._rows, self.row = unweighted(rows) if copied else repeated(rows, copies)
+        shown, self.row = unweighted(rows) if copied else repeated(rows, copies)
         self.weights = (rows.weights / np.bincount(self.row))[self.row]
         self._drawn = kind == "quantile" and scene.model.has_latent
-        if self._drawn:
-            # Given one draw of the latent values they are standard normal (Waagepetersen, 2006).
-            self._rows = scene.fit._levels.posterior.drawn(self._rows, rng)
-        if kind == "quantile":
-            x = scene.fit._levels.x[None]
-            self.values = quantile_residuals(scene.response, self._rows, x, rng)
-        else:
-            of_kind = pearson_residuals if kind == "pearson" else response_residuals
-            self.values = of_kind(scene.response, self._rows, self.fitted)
+        self.values, self._rows = residuals_in(shown, scene.response, scene.fit._levels, kind, rng)
         own_effects = bool(scene.groupings) and not self._drawn
         said = _SPREAD * spread, _DRAWN * self._drawn, OWN_EFFECTS * own_effects
         self.remarks = list(filter(None, said))
