@@ -3,7 +3,8 @@
 from likelier.families.base import Evaluator, Family, Rule
 from likelier.families.checks import check_family
 from likelier.families.frozen import Distribution
-from likelier.families.registry import Entry, catalogue, family_names, find_family, register
+from likelier.families.listing import Entry, catalogue
+from likelier.families.registry import family_names, find_family, register
 from likelier.families.sample import Guess, Sample
 
 __all__ = [

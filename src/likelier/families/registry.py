@@ -1,6 +1,6 @@
 """Families by name."""
 
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from likelier.errors import ModelError
 from likelier.families import bounded, counts, extremes, limits, mixture, positive, real, zeros
@@ -44,16 +44,6 @@ _BUILT_IN: dict[str, type[Family]] = {
 _families = dict(_BUILT_IN)
 
 
-class Entry(NamedTuple):
-    """One line of the list of families."""
-
-    name: str
-    kind: str
-    arguments: str
-    r: str
-    scipy: str
-
-
 def find_family(name: str) -> type[Family] | None:
     """The family of this name. "scipy.skewnorm" names a distribution of `scipy.stats`."""
     if name.startswith("scipy."):
@@ -67,6 +57,10 @@ def family_names() -> list[str]:
     return list(_families)
 
 
+def families() -> list[type[Family]]:
+    return list(_families.values())
+
+
 def register(family: _Declared) -> _Declared:
     """A class decorator that lets models name a family of your own."""
     if not (isinstance(family, type) and issubclass(family, Family)):
@@ -77,13 +71,3 @@ def register(family: _Declared) -> _Declared:
         raise ModelError(f"{family.name} must declare `forms` and `logpdf`.")
     _families[family.name] = family
     return family
-
-
-def _arguments(family: type[Family]) -> str:
-    inner = {0: [], 1: ["d"]}.get(family.wraps.start, ["d1", "d2", "..."])
-    return " | ".join(", ".join([*inner, *form]) for form in family.forms)
-
-
-def catalogue() -> list[Entry]:
-    """Every family, with its arguments and its counterparts in R and SciPy."""
-    return [Entry(f.name, f.kind, _arguments(f), f.in_r, f.in_scipy) for f in _families.values()]

@@ -23,6 +23,7 @@ from likelier.language import (
 )
 from likelier.model.advice import CENSORING, unknown_family
 from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
+from likelier.model.r_forms import translated
 from likelier.model.terms import TERM_FUNCTIONS
 
 
@@ -57,7 +58,7 @@ class Statements:
 
 
 def read_statements(text: str, table: Table) -> Statements:
-    parsed = parse_model(text)
+    parsed = [translated(statement) for statement in parse_model(text)]
     found = Statements()
     relations = [statement for statement in parsed if isinstance(statement, Relation)]
     modelled = _unclaimed(parsed, table)
