@@ -82,3 +82,12 @@ def spread_out(owner: Ints, count: int) -> Mask:
     rank = ranks_within(owner, np.arange(len(owner)))
     step = np.minimum(count / np.bincount(owner)[owner], 1)
     return np.asarray(np.floor((rank + 1) * step + 0.5) > np.floor(rank * step + 0.5))
+
+
+def combinations(columns: list[Ints]) -> tuple[Ints, Ints]:
+    """The rank of each row's combination of codes, and one row that has each combination."""
+    combined = columns[0]
+    for codes in columns[1:]:
+        combined = np.unique(combined, return_inverse=True)[1] * (codes.max(initial=0) + 1) + codes
+    _, first, ranks = np.unique(combined, return_index=True, return_inverse=True)
+    return ranks, first

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from likelier.api.fit import Fit
+from likelier.families.categories import Categories
 from likelier.model.bound import Model
 from likelier.optimize.tolerances import TIE
 
@@ -78,8 +79,15 @@ def _measures(model: Model) -> str:
 
 
 def ends_of(model: Model) -> Any:
-    """Each row's responses, with an end that could be written as 0 or left open made the same."""
-    ends = [model.rows.columns[end.name] for r in model.responses for end in (r.low, r.high)]
+    """Each row's responses, which are infinite where it has none."""
+    rows, ends = model.rows, []
+    for response in model.responses:
+        for column in (rows.columns[end.name] for end in (response.low, response.high)):
+            if isinstance(family := response.family, Categories) and not family.scale.is_numeric:
+                # Labels are the same responses in whatever order a model lists them.
+                labels = np.array(family.scale.levels)[np.searchsorted(family.values, column)]
+                column = np.unique(labels, return_inverse=True)[1].astype(float) + 1
+            ends.append(np.where(response.own(rows), column, math.inf))
     return np.column_stack(ends)
 
 

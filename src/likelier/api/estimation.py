@@ -26,6 +26,7 @@ from likelier.api.peak import Peak
 from likelier.api.prediction import predict
 from likelier.api.prediction_options import Numbers, Wanted
 from likelier.api.profiles import Profile, Region, make_profile, make_region
+from likelier.api.simulated_data import simulate
 from likelier.arrays import Floats
 from likelier.choices import Alternative, Effects, IntervalKind, Method, Residual, Side
 from likelier.frames import pd
@@ -222,7 +223,8 @@ class Estimation(Peak):
         It predicts the mean of the response, or one of: the name or expression `what`, a `quantile`
         of the response, the probability of `survival` beyond a time, and the `hazard` at a time.
         Given a list of probabilities or times, each row is repeated for each, beside a column
-        `quantile` or `time`. With no `new_data`, the fitted rows are used.
+        `quantile` or `time`. For a response of categories, the default is the probability of each,
+        beside a column `category`. With no `new_data`, the fitted rows are used.
 
         `interval` is "confidence" for that quantity, "prediction" for a new response, or None.
         With latent variables, `effects` is "fitted" for each level's own, "average" over new
@@ -256,8 +258,12 @@ class Estimation(Peak):
         `kind` is "response", "pearson", or "quantile" for randomised quantile residuals.
         """
         model = self._named.require_model("residuals")
-        return model.table.aligned(checking.residuals(model, self._levels, kind, response, seed))
+        return checking.residuals(model, self._levels, kind, response, seed)
 
-    def simulate(self, seed: int | None = None) -> "pd.DataFrame":
-        """The model's columns with new responses from the fit. A weighted row is repeated."""
-        return checking.simulate(self._named, self._solution.maximum.x[0], seed)
+    def simulate(self, seed: int | None = None) -> Any:
+        """A table of the model's columns with new responses from the fit, or a list of such tables
+        if the data were a list. A weighted row is repeated.
+        """
+        self._named.require_model("simulate")
+        assert isinstance(self._named, NamedModel)
+        return simulate(self._named, self._solution.maximum.x[0], seed)

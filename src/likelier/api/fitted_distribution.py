@@ -10,19 +10,20 @@ from likelier.api.distribution import Distribution
 from likelier.data import Table, load
 from likelier.errors import DataError, ModelError, listing
 from likelier.families import Family
+from likelier.families.categories import Categories
 from likelier.inference.estimates import Request
 from likelier.inference.levels import Levels
 from likelier.inference.solution import Solution
 from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model
-from likelier.model.newdata import Needs, choose_response, encode
+from likelier.model.newdata import Needs, choose_response, encode, table_of
 
 
 def fitted_distribution(
     model: Model, solution: Solution, levels: Levels, row: Any, label: str | None
 ) -> Distribution:
     response, hierarchy = choose_response(model, label), model.layout.hierarchy
-    family, table = response.family, _one_row(model, row)
+    family, table = response.family, _one_row(table_of(model, response), row)
     groupings = hierarchy.using(family.expressions).groupings
     if row is None or not all(table.find(c) for own in groupings for c in own.columns):
         family = family.rebuilt(hierarchy.typical)
@@ -51,16 +52,16 @@ def fitted_distribution(
     return Distribution(known, _text(known))
 
 
-def _one_row(model: Model, row: Any) -> Table:
+def _one_row(fitted: Table, row: Any) -> Table:
     if row is None:
-        return model.table.take(np.zeros(1, np.intp))
+        return fitted.take(np.zeros(1, np.intp))
     if isinstance(row, bool | float | np.bool_ | np.floating | str):
         raise ModelError(f"row must be a mapping of predictors, or a whole number, not {row!r}.")
     if isinstance(row, int | np.integer):
-        places = model.table.aligned(np.arange(len(model.table), dtype=float))
+        places = fitted.aligned(np.arange(len(fitted), dtype=float))
         if not -len(places) <= row < len(places) or np.isnan(places[row]):
             raise ModelError(f"The fit used no row at position {row}.")
-        return model.table.take(np.array([places[row]], np.intp))
+        return fitted.take(np.array([places[row]], np.intp))
     if isinstance(row, Mapping) or getattr(row, "ndim", 2) == 1:
         row = {name: value if np.ndim(value) else [value] for name, value in dict(row).items()}
     if len(table := load(row)) != 1:
@@ -70,4 +71,7 @@ def _one_row(model: Model, row: Any) -> Table:
 
 def _text(family: Family) -> str:
     own = [f"{name}={family[name].value:.6g}" for name in family.form]
+    if isinstance(family, Categories):
+        elements = ", ".join(f"{element.value:.6g}" for element in family.elements)
+        own = [*own[: -len(family.elements)], f"{family.vector}=[{elements}]"]
     return f"{family.name}({', '.join([*map(_text, family.parts), *own])})"

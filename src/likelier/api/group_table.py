@@ -15,7 +15,7 @@ from likelier.api.latent_results import LAPLACE_NOTE
 from likelier.api.progress import progress_bar
 from likelier.api.prose import model_sentences
 from likelier.choices import LAPLACE
-from likelier.data import Table, load, select
+from likelier.data import Stack, Table, load_all, select
 from likelier.errors import DataError, FitError, LikelierError, ModelError
 from likelier.frames import pd
 from likelier.inference.bootstrap import Simulation
@@ -33,6 +33,7 @@ from likelier.model.call import ModelCall
 from likelier.model.dispersion import overdispersion
 from likelier.model.encoding import TermEncoder
 from likelier.model.grouping import Batch, Binder, Groups
+from likelier.model.misfit import at_points
 from likelier.model.namespace import Namespace
 from likelier.model.specification import Hidden
 
@@ -76,7 +77,7 @@ class Job:
             "method": self.method,
             "test": self.test,
             "alternative": self.alternative,
-            "columns": specification.columns,
+            "columns": specification.given_columns,
             "where": dict(where or {}),
             "weights": self.call.weights,
             "fixed": dict(self.call.options.fixed),
@@ -87,7 +88,10 @@ class Job:
 def fit_table(
     job: Job, data: Any, where: Mapping[str, Any] | None, complete: bool, progress: bool
 ) -> "pd.DataFrame":
-    table = select(load(data), where)
+    if isinstance(table := select(load_all(data), where), Stack):
+        raise DataError(
+            "Groups are fitted from one table. For several, fit each group with `where`."
+        )
     by = [table.require(name) for name in job.by]
     groups = Groups.of(table, by, complete)
     if not len(groups):
@@ -281,7 +285,7 @@ def _remarks(model: Model, fitted: Fitted, method: str) -> Any:
     if how is not None and how.name == LAPLACE:
         found[:] = LAPLACE_NOTE
     elif not model.has_latent:
-        dispersed = overdispersion(own, lambda expr: own.rows.values([expr], x)[0], fitted.nparams)
+        dispersed = overdispersion(own, at_points(x), fitted.nparams)
         for k, note in (dispersed | chi_square_notes(chi_square(own, x, fitted.nparams))).items():
             found[k] = note
     kinds = fitted.kinds

@@ -107,13 +107,12 @@ def shape_notes(goodness: Goodness) -> list[str]:
     model, levels, notes = goodness.model, goodness.levels, list[str]()
     # Known errors are judged by chi-square, which says in which way they are wrong.
     screened = [r for r in goodness.statistics.get(ANDERSON_DARLING, ()) if not has_known_errors(r)]
-    if not screened:
-        return notes
-    rows = model.rows.take(spread_out(model.rows.group, _ROWS_SCREENED))
-    drawn = levels.drawn(rows, np.random.default_rng(0))
-    misfit = Misfit(drawn, at_points(levels.x[None]), at_edge=goodness.at_edge)
-    ample = model.nobs[0] >= _ROWS_FOR_EACH_PARAMETER * goodness.fitted.nparams[0]
     for response in screened:
+        rows = response.within(model.rows)
+        rows = rows.take(spread_out(rows.group, _ROWS_SCREENED))
+        drawn = levels.drawn(rows, np.random.default_rng(0))
+        misfit = Misfit(drawn, at_points(levels.x[None]), at_edge=goodness.at_edge)
+        ample = model.count(response)[0] >= _ROWS_FOR_EACH_PARAMETER * goodness.fitted.nparams[0]
         (value,) = misfit(ANDERSON_DARLING, (response,))
         if not value > max(_WORTH_SIMULATING, _MATERIAL * rows.weights.sum()):
             continue

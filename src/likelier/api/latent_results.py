@@ -28,7 +28,7 @@ def effects(model: Model, levels: Levels, level: float) -> "pd.DataFrame":
             latent.grouping.encoder.labels(":"),
             latent.grouping.levels_in(model.rows),
         )
-        rows = model.rows.take(first, np.array([0, len(first)]))
+        rows = model.rows.take(first := first[: len(labels)], np.array([0, len(labels)]))
         found = levels.posterior.of(latent.value, rows, [0.5 - level / 2, 0.5 + level / 2])
         numbers = np.array([found.mean, np.sqrt(found.variance), *found.quantiles])
         words = [latent.name] * len(first), [latent.grouping.name] * len(first), labels
@@ -79,7 +79,7 @@ class Integral:
     def of(cls, model: Model, solution: Solution, levels: Levels) -> "Integral":
         method, latents = solution.likelihood.method, model.layout.hierarchy.latents
         assert method is not None
-        counts = {g.name: len(g.encoder.cells) for g in model.layout.hierarchy.groupings}
+        counts = {g.name: g.size for g in model.layout.hierarchy.groupings}
         error, se = float(solution.maximum.noise[0]), None
         if method.name == LAPLACE:
             error, se = levels.posterior.error()

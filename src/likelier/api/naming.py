@@ -11,7 +11,7 @@ import numpy as np
 
 from likelier.algebra import constant
 from likelier.arrays import Floats
-from likelier.data import Table, load, select
+from likelier.data import Table, load_all, select
 from likelier.errors import ModelError, listing, suggest
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.providers import UserFunction, likelihood_of
@@ -116,7 +116,7 @@ class NamedModel(NamedLikelihood):
 
     @classmethod
     def read(cls, call: ModelCall, data: Any, where: Mapping[str, Any] | None) -> "NamedModel":
-        return cls(call, select(load(data), where), where or {})
+        return cls(call, select(load_all(data), where), where or {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model.call, self._used, self.where)
@@ -129,7 +129,7 @@ class NamedModel(NamedLikelihood):
     def columns(self) -> list[str]:
         weights = self.model.call.weights
         extra = [] if weights is None else [self.table.require(weights)]
-        return list(dict.fromkeys(self.model.layout.specification.columns + extra))
+        return list(dict.fromkeys(self.model.layout.specification.given_columns + extra))
 
     @cached_property
     def namespace(self) -> Namespace:

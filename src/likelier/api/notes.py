@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints
-from likelier.errors import DataError, FitError, LikelierError, listing, name_rows, near_names
+from likelier.arrays import Floats, Ints, Mask
+from likelier.errors import DataError, FitError, LikelierError, listing, near_names
+from likelier.families.categories import Categories
 from likelier.inference.estimates import Kind
 from likelier.inference.solution import Solution, Status
 from likelier.likelihood.protocol import Effort
@@ -16,6 +17,7 @@ from likelier.optimize.tolerances import LARGEST_LOG, REMOTE, SPIKE_GROWTH, TIE
 _NEARLY_AS_HIGH = 4.0
 _NO_COINCIDENCE = math.log(1e-3)
 """The log-probability of counts that are all the same."""
+_NO_BASELINE = " The others are compared with the first, so put another first with levels=[...]."
 _BY_KIND = {
     Kind.SHARP: "There is no standard error for {names}: the peak is not a parabola.",
     Kind.UNRESOLVED: "The likelihood is almost flat in {names}, and no estimate could be verified.",
@@ -61,12 +63,30 @@ def kind_notes(names: Sequence[str], kinds: Ints, estimates: Floats) -> list[str
 def constraint_note(model: Model | None, status: int, kinds: Ints) -> list[str]:
     if status != Status.BOUNDARY or (kinds >= Kind.EDGE).any():
         return []
+    if model is not None and absence_notes(model):
+        return []
     if model is not None and model.coordinates.correlations:
         return [
             "The maximum is on the boundary: the covariance matrix of some random effects is "
             "singular, so one of them is a combination of the others."
         ]
     return ["The maximum is on the boundary: any better point would make some row impossible."]
+
+
+def absence_notes(model: Model) -> list[str]:
+    """On the categories that never occur."""
+    notes = []
+    for response in model.responses:
+        if isinstance(family := response.family, Categories):
+            seen = response.observed(model.rows).columns[response.low.name]
+            levels = np.array(family.scale.levels)[~np.isin(family.values, seen)].tolist()
+            if levels:
+                remedy = "" if family.ordered or family.values[0] in seen else _NO_BASELINE
+                notes.append(
+                    f"{response.label} is never {listing(list(map(repr, levels)), last='or')}, so "
+                    f"the maximum is on the boundary, where that has probability 0.{remedy}"
+                )
+    return notes
 
 
 def mode_notes(solution: Solution, names: Sequence[str]) -> list[str]:
@@ -96,7 +116,7 @@ def mode_notes(solution: Solution, names: Sequence[str]) -> list[str]:
 def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
     """A parameter that looks like an unused column may be a typing slip."""
     specification, notes = model.layout.specification, []
-    unused = [name for name in model.table.names if name not in specification.columns]
+    unused = [name for name in model.table.names if name not in specification.given_columns]
     for name, kind in zip(names, kinds, strict=True):
         if name not in specification.named or name in model.call.options.names:
             continue
@@ -113,8 +133,8 @@ def repetition_notes(model: Model, x: Floats) -> list[str]:
     notes, rows = [], model.rows
     several = len(model.by_row) > 1 and model.nobs[0] > 2 and not model.has_latent
     for response in model.by_row if several else ():
-        y = rows.columns[response.low.name]
-        if response.censored or np.ptp(y):
+        y = rows.columns[response.low.name][response.own(rows)]
+        if response.censored or np.ptp(y) or len(y) < 3:
             continue
         lumpy = response.family.discrete or response.family.atom_at_zero
         if not lumpy or rows.total(response.pointwise(rows, x))[0] < _NO_COINCIDENCE:
@@ -157,12 +177,12 @@ def failure(model: Model | None, solution: Solution, problem: int) -> LikelierEr
         own = model.on(model.rows.of_groups(group))
         starts = likelihood.starts(group, Effort.THOROUGH)[0]
         tried = [own.pointwise(x[None]) == -math.inf for x in starts if not np.isnan(x).any()]
-        first = model.rows.offsets[group[0]]
-        if rows := model.table.row_numbers[first + np.flatnonzero(np.all(tried, axis=0))].tolist():
+        if (rows := _among_all(model, problem, np.all(tried, axis=0))).any():
             return DataError(
-                f"The model cannot produce {name_rows(rows)}: the likelihood there is 0 at every "
-                "parameter value tried. Check those rows, and any bounds and fixed values.",
-                rows,
+                f"The model cannot produce {model.table.rows_called(rows)}: the likelihood there "
+                "is 0 at every parameter value tried. Check those rows, and any bounds and fixed "
+                "values.",
+                model.table.row_numbers[rows],
             )
     advice = (
         "Try giving start values or bounds, or a simpler model."
@@ -170,6 +190,13 @@ def failure(model: Model | None, solution: Solution, problem: int) -> LikelierEr
         else "The function must be smooth near its peak. Try other start values, or give bounds."
     )
     return FitError(f"No maximum of the likelihood could be verified. {advice}")
+
+
+def _among_all(model: Model, problem: int, chosen: Mask) -> Mask:
+    """Some rows of one problem, among those of them all."""
+    found = np.zeros(len(model.rows), bool)
+    found[model.rows.offsets[problem] + np.flatnonzero(chosen)] = True
+    return found
 
 
 def _is_unbounded(solution: Solution, problem: int) -> bool:
@@ -198,12 +225,12 @@ def _latent_failure(model: Model, solution: Solution, problem: int) -> LikelierE
         starts = likelihood.starts(group, Effort.THOROUGH)[0]
         tried = [likelihood.contributions(x, problem).values == -math.inf for x in starts]
         impossible = np.all(tried, axis=0)[model.on(model.rows.of_groups(group)).units]
-        first = model.rows.offsets[problem]
-        if rows := model.table.row_numbers[first + np.flatnonzero(impossible)].tolist():
+        if (rows := _among_all(model, problem, impossible)).any():
             return DataError(
-                f"The model cannot produce {name_rows(rows)} together: their likelihood is 0 at "
-                "every value tried, of the parameters and of the latent variables that they share.",
-                rows,
+                f"The model cannot produce {model.table.rows_called(rows)} together: their "
+                "likelihood is 0 at every value tried, of the parameters and of the latent "
+                "variables that they share.",
+                model.table.row_numbers[rows],
             )
     return FitError(
         "No maximum of the likelihood could be verified. The integral over a latent variable may "

@@ -23,7 +23,7 @@ from likelier.api.naming import NamedLikelihood
 from likelier.api.prediction_options import AT, Wanted
 from likelier.api.tables import beside
 from likelier.arrays import Floats
-from likelier.data import Table, load
+from likelier.data import Table
 from likelier.errors import DataError, ModelError, name_rows
 from likelier.frames import pd
 from likelier.inference.bootstrap import Simulation
@@ -35,7 +35,7 @@ from likelier.inference.solution import Solution
 from likelier.likelihood.averages import AverageQuantile, averaged, ratio_of_averages
 from likelier.likelihood.quantities import at_each_row
 from likelier.model.bound import Model
-from likelier.model.newdata import Needs, choose_response, encode
+from likelier.model.newdata import Needs, choose_response, encode, rows_to_predict
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.simulation import repeated
@@ -65,7 +65,7 @@ def predict(
             "robust. Ask for a confidence interval."
         )
     expr = wanted.expression(named, model, response)
-    table = model.table if new_data is None else load(new_data)
+    table = rows_to_predict(model, response, new_data)
     exprs = [expr, *(response.arguments if kind == "prediction" else ())]
     effects, needs = wanted.needs(model, exprs, table)
     if new_data is None and not needs.columns:
@@ -75,6 +75,8 @@ def predict(
     side = checked_side(wanted.side, level)
     wanted = replace(wanted, level=level, method=method_name(wanted.method), side=side)
     label, values = wanted.along or ("", np.zeros(1))
+    if categories := wanted.categories(response):
+        label, values = "category", np.array(categories.values, float)
     count, numbers, notes = len(values), np.zeros((0, 4)), dict[int, str]()
     if len(new.distinct):
         _check_valid(response, needs, new.distinct, solution, table.take(new.complete), new.places)
@@ -89,6 +91,9 @@ def predict(
     shown = np.full((len(source), 4), np.nan)
     shown[complete] = numbers[places]
     results = {label: np.resize(values, len(source))} if wanted.is_list else {}
+    if categories:
+        names = categories.values if categories.is_numeric else np.array(categories.levels, object)
+        results = {label: np.resize(names, len(source))}
     results |= zip(("estimate", "se", "lower", "upper")[: 4 if kind else 2], shown.T, strict=False)
     frame = beside(table.keep(needs.columns).take(source).to_pandas(needs.factors), results)
     predictors = dict(zip(frame.columns, needs.columns, strict=False))
@@ -105,7 +110,7 @@ def predict(
         "description": wanted.description(expr, response, observation.subject, robust, effects),
         "predictors": predictors,
         "options": plain(vars(wanted) | _as_numbers(wanted)),
-    }
+    } | ({"categories": label} if categories else {})
     if hasattr(getattr(new_data, "index", None), "nlevels"):
         frame.index = new_data.index.repeat(count)
     return frame
@@ -184,7 +189,8 @@ def _solve(
         return numbers, notes
     known = rows.ranges
     known |= hierarchy.known(known) | model.coordinates.known
-    allowed = UNIT if wanted.survival is not None else extent(expr, known)
+    is_probability = wanted.survival is not None or wanted.categories(response)
+    allowed = UNIT if is_probability else extent(expr, known)
     if wanted.hazard is not None:
         allowed = UNIT if response.family.discrete else POSITIVE
     elif wanted.quantile is not None:

@@ -18,7 +18,8 @@ from likelier.api.naming import NamedLikelihood
 from likelier.arrays import Floats
 from likelier.choices import EFFECTS
 from likelier.data import Table
-from likelier.errors import ModelError
+from likelier.errors import ModelError, listing
+from likelier.families.categories import Categories, Scale
 from likelier.frames import pd
 from likelier.inference.reference import probability
 from likelier.model.bound import Model
@@ -72,6 +73,11 @@ class Wanted:
             [check(v, name) for v in each]
         )
 
+    def categories(self, response: Response) -> Scale | None:
+        """Those whose probabilities are wanted, if any."""
+        plain = self.what is None and not self.along
+        return response.family.scale if plain and isinstance(response.family, Categories) else None
+
     @property
     def is_list(self) -> bool:
         return any(map(np.iterable, (self.quantile, self.survival, self.hazard)))
@@ -100,6 +106,10 @@ class Wanted:
 
     def expression(self, named: NamedLikelihood, model: Model, response: Response) -> Expr:
         family = response.family
+        if isinstance(family, Categories):
+            self._check_categories(family, named)
+        if self.categories(response):
+            return fn.exp(family.logpdf(AT))
         if self.along and self.quantile is not None:
             return family.quantile(AT)
         if self.along:
@@ -111,12 +121,27 @@ class Wanted:
             raise ModelError("mean is a column here. For the mean of the response, name nothing.")
         return found
 
+    def _check_categories(self, family: Categories, named: NamedLikelihood) -> None:
+        if self.interval and self.interval.lower() == "prediction":
+            raise ModelError(
+                "A new response is one of the categories, so it has no interval. Predict their "
+                "probabilities, with interval='confidence'."
+            )
+        of_mean = self.what == "mean" and "mean" not in named.namespace.defined
+        if not family.ordered and (self.along or of_mean):
+            raise ModelError(
+                "Categories with no order have no mean, quantile, survival or hazard. For the "
+                "probability of each, name nothing."
+            )
+
     def description(
         self, expr: Expr, response: Response, subject: str, robust: bool, effects: str
     ) -> str:
         what = f"The mean of {subject}"
         at = "each time" if self.is_list or not self.along else digits.exact(self.along[1][0])
-        if self.quantile is not None:
+        if self.categories(response):
+            what = f"The probability of each category of {subject}"
+        elif self.quantile is not None:
             what = (
                 f"Each quantile of {subject}" if self.is_list else f"The {at} quantile of {subject}"
             )
@@ -127,6 +152,12 @@ class Wanted:
         elif self.what is not None and expr is not response.family.expectation():
             what = f"{self.what}, as in the model of {subject},"
         what += f" for each row{_EFFECTS.get(effects, '')}"
+        family = response.family
+        if isinstance(family, Categories) and not family.scale.is_numeric:
+            counted = self.along or expr is family.expectation()
+            what += f", where {listing(family.scale.levels)} count as 1, 2 and so on" * bool(
+                counted
+            )
         if not self.interval:
             return f"{what}."
         called = wording.intervals_named(self.level, self.method, robust, self.side) + " intervals"
@@ -147,5 +178,7 @@ def asked_in(predictions: "pd.DataFrame") -> tuple["pd.DataFrame | None", Wanted
     wanted = Wanted(**about["options"])
     if wanted.is_list and (along := wanted.along):
         predictions = predictions[predictions[along[0]] == along[1][0]]
+    if column := about.get("categories"):
+        predictions = predictions[predictions[column] == predictions[column].iloc[0]]
     rows = predictions[list(about["predictors"])].rename(columns=about["predictors"])
     return rows if len(rows.columns) else None, wanted

@@ -13,7 +13,7 @@ from likelier.data import Table
 from likelier.inference.equations import read_hypothesis
 from likelier.inference.pvalues import side_of
 from likelier.model.call import ModelCall
-from likelier.model.newdata import choose_response, encode
+from likelier.model.newdata import choose_response, encode, rows_to_predict
 from likelier.model.options import Options
 
 
@@ -54,7 +54,8 @@ class Asked:
                 Question.read(**margin).grid(model, contrasted)
         if self.prediction:
             new_rows, wanted = self.prediction
-            response, table = choose_response(model, wanted.response), new_rows or model.table
+            response = choose_response(model, wanted.response)
+            table = rows_to_predict(model, response, new_rows)
             expr = wanted.expression(named, model, response)
             encode(model, wanted.needs(model, [expr], table)[1], response, table)
         if self.picture:

@@ -8,6 +8,7 @@ from likelier.algebra import Expr
 from likelier.errors import listing
 from likelier.families import Family
 from likelier.families.base import is_open
+from likelier.families.categories import Categories
 from likelier.families.limits import Truncated
 from likelier.model.bound import Model
 from likelier.model.links import split_link
@@ -31,6 +32,8 @@ _NAMES = {
     "BetaBinomial": "beta-binomial",
     "LogNormal": "log-normal",
     "LogLogistic": "log-logistic",
+    "Ordinal": "ordinal (proportional-odds)",
+    "Categorical": "categorical (multinomial logit)",
 }
 _MOST_LISTED = 30
 
@@ -73,6 +76,9 @@ def _observation(specification: Specification, own: Observation, censored: str) 
         yield f"A single measurement, {own.subject}, was taken to have {law}."
         return
     yield f"The response, {own.called}, was modelled with {law}."
+    if isinstance(family, Categories):
+        order = "in increasing order" if family.ordered else "with the first as the baseline"
+        yield f"Its categories were {listing(family.scale.levels, _MOST_LISTED)}, {order}."
     if own.censoring:
         kind = "Right-censored" if own.censoring == "Surv" else "Censored"
         yield (
@@ -86,13 +92,13 @@ def _observation(specification: Specification, own: Observation, censored: str) 
 def _censored(model: Model | None, k: int) -> str:
     if model is None:
         return ""
-    rows, response = model.rows, model.responses[k]
+    rows = (response := model.responses[k]).within(model.rows)
     low, high = rows.columns[response.low.name], rows.columns[response.high.name]
     right, left = high == math.inf, low == -math.inf
     kinds = {"right": right, "left": left & ~right, "interval": (low < high) & ~left & ~right}
     counts = {kind: rows.weights[own].sum() for kind, own in kinds.items() if own.any()}
     if model.observation(response).censoring == "Surv":
-        return f" ({sum(counts.values()):,.0f} of {model.nobs[0]:,.0f})"
+        return f" ({sum(counts.values()):,.0f} of {model.count(response)[0]:,.0f})"
     return f" ({listing([f'{n:,.0f} {kind}-censored' for kind, n in counts.items()]) or 'none'})"
 
 
@@ -150,7 +156,7 @@ def _term(term: Term) -> str:
 
 def _unknowns(specification: Specification, model: Model | None) -> Iterator[str]:
     groupings = model.layout.hierarchy.groupings if model else []
-    counts = {frozenset(g.columns): len(g.encoder.cells) for g in groupings}
+    counts = {frozenset(g.columns): g.size for g in groupings}
 
     def levels(columns: tuple[str, ...]) -> str:
         count = counts.get(frozenset(columns))

@@ -16,7 +16,7 @@ from likelier.api.tabulation import Tabulation
 from likelier.api.values import Values
 from likelier.arrays import Ints, renumbered
 from likelier.choices import Adjustment, Alternative, Effects, Side
-from likelier.errors import DataError, ModelError, name_rows
+from likelier.errors import DataError, ModelError
 from likelier.frames import pd
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.reference import probability
@@ -70,8 +70,9 @@ class Robust(Result):
         if cluster is not None:
             table = named.require_model("Clustering").table
             labels = table.labels(table.require(cluster))
-            if rows := table.row_numbers[labels.codes < 0].tolist():
-                raise DataError(f"Column {cluster!r} is empty in {name_rows(rows)}.", rows)
+            if (empty := labels.codes < 0).any():
+                message = f"Column {cluster!r} is empty in {table.rows_called(empty)}."
+                raise DataError(message, table.row_numbers[empty])
             if len(labels.levels) < 2:
                 raise ModelError(
                     f"Clustering needs at least two clusters, and {cluster!r} has one."

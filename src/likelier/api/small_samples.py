@@ -10,7 +10,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from likelier.algebra import fn
 from likelier.arrays import Floats, Ints
+from likelier.families.categories import Categories
 from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.fitted import Fitted
 from likelier.inference.reference import critical_root
@@ -49,7 +51,7 @@ def few_rows(
             "A model in text, in place of the function, can use method='rstar' to correct that."
             if model is None
             else "To correct that, use method='bootstrap'."
-            if joint
+            if joint or model.layout.specification.serial_lags
             else "To correct that, use method='rstar'."
             if regular[solution.problems[k]]
             else "To correct that, use method='bootstrap', since rstar needs a regular maximum."
@@ -64,9 +66,10 @@ def _few_levels(model: Model, problems: Ints) -> list[str]:
     groupings = {
         v.grouping.name: v.grouping for v in model.layout.hierarchy.latents if not v.discrete
     }
-    counts = {
-        n: np.bincount(rows.group[g.levels_in(rows)[1]])[problems] for n, g in groupings.items()
-    }
+    counts = {}
+    for name, grouping in groupings.items():
+        first = grouping.levels_in(rows)[1]
+        counts[name] = np.bincount(rows.group[first[grouping.within(rows)[first]]])[problems]
     for k in range(len(problems) if counts else 0):
         count, name = min((own[k], name) for name, own in counts.items())
         if 2 * _NOTICEABLE * count < 1.5:
@@ -82,17 +85,23 @@ def _uncensored(model: Model) -> tuple[Floats, str]:
     """Where every response can be censored on the right, the events hold the information."""
     if not all(response.censored for response in model.by_row):
         return model.nobs, "observation"
-    highs = [model.rows.columns[response.high.name] for response in model.by_row]
-    return model.rows.total(np.where(np.isfinite(highs).any(axis=0), 1.0, 0.0)), "event"
+    rows = model.rows
+    events = [np.isfinite(rows.columns[r.high.name]) & r.own(rows) for r in model.by_row]
+    return rows.total(1.0 * np.any(events, axis=0)), "event"
 
 
 def _trials(model: Model) -> Floats:
     """In each group. Infinite unless every response has a greatest count."""
     rows = model.rows
-    ends = [r.family.support()[1] for r in model.by_row if r.family.discrete]
+    ends = [
+        fn.ONE if isinstance(r.family, Categories) else r.family.support()[1]
+        for r in model.by_row
+        if r.family.discrete
+    ]
     if not ends or len(ends) < len(model.by_row) or not all(map(rows.is_data, ends)):
         return np.full(rows.n_groups, np.inf)
-    return rows.total(np.sum(rows.values(ends), axis=0))
+    own = [response.own(rows) for response in model.by_row]
+    return rows.total(np.where(own, rows.values(ends), 0).sum(axis=0))
 
 
 @lru_cache(maxsize=256)

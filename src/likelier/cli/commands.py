@@ -30,7 +30,7 @@ def compare(options: Namespace) -> None:
         raise ModelError("compare needs two or more models, each in its own quotes.")
     if options.name and not len(set(options.name)) == len(options.name) == len(options.models):
         raise ModelError("Give a different --name for each model, or none.")
-    output, simulation = Output(options, options.data), simulation_of(options)
+    output, simulation = Output(options, options.data, *options.more), simulation_of(options)
     table, setting = read_data(options)
     settings = list(zip(options.models, share(options.models, table, setting), strict=True))
     for model, own in settings:
@@ -51,7 +51,7 @@ def grid(options: Namespace) -> None:
     if not axes:
         raise ModelError("A grid needs at least one --axis, as in --axis p=0:1:0.01.")
     check_grid_size(math.prod(a.count if isinstance(a, Steps) else len(a) for a in axes.values()))
-    output = Output(options, options.data)
+    output = Output(options, options.data, *options.more)
     table, setting = read_data(options)
     found = lk.Likelihood(options.model, table, **setting).grid(
         {name: axis.values() if isinstance(axis, Steps) else axis for name, axis in axes.items()}

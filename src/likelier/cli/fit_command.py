@@ -33,7 +33,7 @@ _NOT_FOR_GROUPS = (
 
 def fit(options: Namespace) -> None:
     check_companions(options)
-    output = Output(options, options.data, options.predict)
+    output = Output(options, options.data, options.predict, *options.more)
     shared = {"level": options.level, "method": options.method, **simulation_of(options)}
     if options.by:
         return _fit_groups(options, output, shared)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import likelier as lk
-from likelier.data import Table
+from likelier.data import Table, load_all
 from likelier.errors import ModelError, listing
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 
@@ -76,6 +76,7 @@ def read_data(options: Namespace) -> tuple[Table, dict[str, Any]]:
     if hasattr(options, "start"):
         setting["start"] = by_name(options.start, "--start")
     table, where = lk.load(options.data, options.sheet), dict[str, list[str]]()
+    table = load_all([table, *options.more]) if options.more else table
     for name, value in options.where:
         where.setdefault(table.require(name), []).append(value)
     return table, {**setting, "where": where}

@@ -64,6 +64,10 @@ def _choice(group: _Group, name: str, names: Sequence[str], help: str, **options
 def _data(parser: _Parser) -> _Group:
     parser.add_argument("data", metavar="DATA", help="a CSV, TSV, xlsx or Parquet file, or -")
     group = parser.add_argument_group("data")
+    further = "a further table, with responses of its own"
+    group.add_argument(
+        "--data", metavar="FILE", help=further, dest="more", action="append", default=[]
+    )
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     where = "use only these rows; repeat a column to allow several values"
     _many(group, "--where", "COL=VALUE", where, arguments.condition)

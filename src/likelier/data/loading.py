@@ -6,11 +6,14 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Mapping
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 from likelier.data.delimited import read_delimited
 from likelier.data.memory import from_memory
+from likelier.data.stack import MAX_TABLES, Stack
 from likelier.data.table import Table
 from likelier.errors import DataError
 
@@ -45,6 +48,23 @@ def load(data: object, sheet: str | None = None) -> Table:
             return _read_parquet(content, source)
         content = _decode(content, source)
     return read_delimited(content, source)
+
+
+def load_all(data: object) -> Table:
+    """As `load`, but a list is of several tables."""
+    if not isinstance(data, list | tuple) or not data or any(map(_is_a_cell_or_row, data)):
+        return load(data)
+    rows = all(isinstance(item, Mapping) and item.keys() == data[0].keys() for item in data)
+    if len(data) > MAX_TABLES or (rows and data[1:] and all(len(load(i)) == 1 for i in data)):
+        raise DataError(
+            f"A list is read as several tables, up to {MAX_TABLES}, each with responses of its "
+            "own. For a list of rows, give pandas.DataFrame(rows)."
+        )
+    return Stack.of(list(map(load, data)))
+
+
+def _is_a_cell_or_row(item: object) -> bool:
+    return item is None or isinstance(item, Number | list | tuple)
 
 
 def _contents(file: Any) -> tuple[bytes | str, str]:

@@ -14,8 +14,16 @@ _ROWS_FOR_SUGGESTIONS = 20_000
 
 
 def select(table: Table, where: Mapping[str, object] | None) -> Table:
-    """The rows in which every named column holds its value, or one of its listed values."""
-    if not (filters := _filters(table, where)):
+    """The rows in which every named column holds its value, or one of its listed values.
+
+    Of several tables, one that lacks the column keeps its rows.
+    """
+    filters = _filters(table, where)
+    return table.each(lambda part: _selected(part, [f for f in filters if part.find(f[0])]))
+
+
+def _selected(table: Table, filters: list[tuple[str, list[str]]]) -> Table:
+    if not filters:
         return table
     chosen = np.logical_and.reduce([_rows_with(table, name, words) for name, words in filters])
     if not chosen.any():
@@ -60,7 +68,8 @@ def _rows_with(table: Table, name: str, words: list[str]) -> Mask:
         if not equal.any():
             sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_FOR_SUGGESTIONS))
             advice = suggest(word, sample.labels(name).levels)
-            raise DataError(f"No row has {word!r} in column {name!r}.{advice}")
+            of = table.called and f" of {table.called}"
+            raise DataError(f"No row{of} has {word!r} in column {name!r}.{advice}")
         spellings = table.take(equal).labels(name).levels
         if len(spellings) > 1 and not set(spellings) <= set(words):
             raise DataError(

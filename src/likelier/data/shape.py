@@ -57,7 +57,8 @@ def table_of(
     summaries = summary_rows(used, columns, count)
     summaries = summaries + 1 if numbers is None else numbers[summaries]
     names, doubtful = tuple(filter(None, header.names)), {_SUMMARY: summaries, _COMMENTED: marked}
-    return Table(names, used, count, source, numbers, header.misplaced, doubtful)
+    gaps = np.flatnonzero(~is_row & (widths >= max(needed, 2))) + 1
+    return Table(names, used, count, source, numbers, header.misplaced, doubtful, _gaps=gaps)
 
 
 def cut_number(cells: Sequence[str]) -> str | None:

@@ -2,16 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
+from likelier.arrays import Floats, Ints, Mask, combinations
 from likelier.data.columns import Column, Fault, Labels, LazyColumn, Rows
+from likelier.data.gathered import GatheredColumn, previous_rows
 from likelier.data.spelling import Kind, is_number
 from likelier.data.to_pandas import exported
+from likelier.data.words import Categories, WordColumn
 from likelier.errors import DataError, later_rows, listing, name_rows, suggest
 from likelier.frames import pd
 
@@ -51,6 +53,10 @@ class Table:
     _rows: Rows = field(default_factory=lambda: slice(None))
     single: frozenset[str] = frozenset()
     """The columns that were given as one value, beside longer ones."""
+    _gaps: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The numbers of rows that were passed over, though they have a place for every cell."""
+    called: str = ""
+    """What messages call it, if it is one of several."""
 
     def __len__(self) -> int:
         return self._loaded if isinstance(self._rows, slice) else len(self._rows)
@@ -62,6 +68,23 @@ class Table:
     def row_numbers(self) -> Ints:
         """Each row's number in the user's data, counted from 1 below the header."""
         return self._positions + 1 if self._numbers is None else self._numbers[self._rows]
+
+    def rows_called(self, chosen: Mask) -> str:
+        """Some of the rows, as in "rows 3 and 7"."""
+        return name_rows(self.row_numbers[chosen].tolist()) + self._of
+
+    @property
+    def _of(self) -> str:
+        return self.called and f" of {self.called}"
+
+    @property
+    def parts(self) -> tuple["Table", ...]:
+        """The user's tables, of which there may be several."""
+        return (self,)
+
+    def each(self, change: Callable[["Table"], "Table"]) -> "Table":
+        """With each of the `parts` changed."""
+        return change(self)
 
     def find(self, name: str) -> str | None:
         """The column of this name, else the one that differs only in case or surrounding spaces."""
@@ -90,7 +113,8 @@ class Table:
             advice += " The first row must hold the names of the columns."
         elif len(self.names) == 1 and name in re.split(r'[\s|",;]+', self.names[0]):
             advice += " Commas, semicolons, tabs or spaces must separate the cells of every row."
-        raise DataError(f"There is no column {name!r} in {self.source or 'the data'}.{advice}")
+        where = self.called or self.source or "the data"
+        raise DataError(f"There is no column {name!r} in {where}.{advice}")
 
     def numbers(self, name: str) -> Floats:
         """A column as read-only floats, NaN where missing. TRUE and FALSE are 1 and 0."""
@@ -123,6 +147,11 @@ class Table:
     def _labels(self) -> dict[str, Labels]:
         return {}
 
+    def categories(self, name: str) -> Categories | None:
+        """The levels that a categorical column declares, whether or not they occur."""
+        column = self._column(name)
+        return column.categories if isinstance(column, WordColumn) else None
+
     def equals(self, name: str, word: str) -> Mask:
         """Which rows hold the value that the word spells. Numbers are compared as numbers."""
         return self._column(name).equals(word, self._rows)
@@ -136,6 +165,44 @@ class Table:
     def take(self, rows: Ints | Mask) -> "Table":
         """The rows at these positions, or where this mask is true."""
         return replace(self, _rows=self._positions[rows])
+
+    def gathered(self, rows: Ints) -> "Table":
+        """As `take`, but the rows are as if they had been loaded, even where some are repeats."""
+        columns = [GatheredColumn(self._column(n), self._positions[rows]) for n in self.names]
+        return Table(self.names, columns, len(rows))
+
+    def with_column(self, name: str, column: Column) -> "Table":
+        """In place of any of that name. It has a value for each row as loaded."""
+        kept = [k for k, own in enumerate(self.names) if own != name]
+        names, columns = [self.names[k] for k in kept], [self._columns[k] for k in kept]
+        return replace(self, names=(*names, name), _columns=[*columns, column])
+
+    def with_lag(
+        self, name: str, column: str, groups: Sequence[str], steps: int, within: Ints | None = None
+    ) -> "Table":
+        """With a column that holds another's value some rows earlier, in the same `groups`.
+
+        A row that could belong to any group breaks every series, unless its `within` differs.
+        """
+        apart = np.zeros(len(self), np.intp) if within is None else within + 1
+        codes = [self.labels(group).codes + 1 for group in groups]
+        lost, order = (
+            np.any([apart < 0, *(c == 0 for c in codes)], axis=0),
+            apart.argsort(stable=True),
+        )
+        breaks = np.searchsorted(self._gaps, self.row_numbers)
+        breaks[order] += np.cumsum(lost[order])
+        previous = previous_rows(combinations([apart, breaks, *codes])[0], steps)
+        sources = np.full(self._loaded, -1, np.intp)
+        sources[self._positions] = np.where(lost | (previous < 0), -1, self._positions[previous])
+        return self.with_column(name, GatheredColumn(self._column(column), sources))
+
+    def previous(self, name: str) -> Ints:
+        """For a column from `with_lag`: the row here whose value each row holds, or -1."""
+        column, places = self._column(name), np.full(self._loaded + 1, -1, np.intp)
+        assert isinstance(column, GatheredColumn)
+        places[self._positions] = np.arange(len(self))
+        return places[column.sources[self._rows]]
 
     def numbered(self, numbers: Ints) -> "Table":
         """A table just loaded, as the rows of larger data that have these ascending numbers."""
@@ -180,7 +247,7 @@ class Table:
         try:
             return _built(self._columns[self._exact[name][0]])
         except DataError as error:
-            raise DataError(f"Column {name!r} cannot be used. {error}") from None
+            raise DataError(f"Column {name!r}{self._of} cannot be used. {error}") from None
 
     def _check_rows(self) -> None:
         """Doubtful rows may be filtered out, or used alone, but not beside the others."""
@@ -202,7 +269,7 @@ class Table:
             is_slip = counts[k] < counts[other] and len(set(filter(str.isalpha, key))) > 2
             if is_slip and (rows := self.row_numbers[whole.codes[self._rows] == k].tolist()):
                 raise DataError(
-                    f"Column {name!r} has {whole.levels[k]!r} in {name_rows(rows)} and "
+                    f"Column {name!r}{self._of} has {whole.levels[k]!r} in {name_rows(rows)} and "
                     f"{whole.levels[other]!r} elsewhere. Spell them alike or, if they are "
                     f"different levels, write factor({_as_written(name)}).",
                     rows,
@@ -218,7 +285,7 @@ class Table:
                 f"for 1 or 0, write ({_as_written(name)} == {word!r})."
             )
         return DataError(
-            f"Column {self.require(name)!r} has {word!r} in row {rows[0]}, "
+            f"Column {self.require(name)!r}{self._of} has {word!r} in row {rows[0]}, "
             f"which {why}{advice}{later_rows(rows)}",
             rows,
         )

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,15 @@ _WHOLE = re.compile(r"([-+]?\d{1,400})(?:\.0*)?")
 
 # Each cell's position among the distinct cells, and those.
 Coded = tuple[Ints, Sequence[Any]]
+
+
+class Categories(NamedTuple):
+    """As in `Labels`, but with the levels that do not occur."""
+
+    levels: tuple[str, ...]
+    values: tuple[object, ...]
+    ordered: bool
+    """Whether their order was chosen."""
 
 
 def encode(cells: Sequence[Any]) -> Coded:
@@ -103,6 +112,14 @@ class WordColumn:
             first = codes[faulty[0]]
             return Fault(faulty, self._words[first], Kind(self._kinds[first]))
         return self.floats[rows]
+
+    @property
+    def categories(self) -> Categories | None:
+        if not self._in_order:
+            return None
+        _, levels, values = self._levels
+        # Nobody who leaves the order to pandas has chosen it.
+        return Categories(tuple(levels), tuple(values), self.ordered or levels != sorted(levels))
 
     def labels(self, rows: Rows) -> Labels:
         level_of_word, levels, values = self._levels

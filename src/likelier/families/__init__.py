@@ -1,6 +1,7 @@
 """Distributions whose arguments are expressions, each declared once."""
 
 from likelier.families.base import Evaluator, Family, Rule
+from likelier.families.categories import Categorical, Ordinal
 from likelier.families.checks import check_family
 from likelier.families.frozen import Distribution
 from likelier.families.listing import Entry, catalogue
@@ -21,3 +22,6 @@ __all__ = [
     "find_family",
     "register",
 ]
+
+register(Ordinal)
+register(Categorical)

@@ -189,6 +189,7 @@ def _with_status(solution: Solution) -> Fitted:
     # Under separation a coefficient may run off either way. That is still a boundary.
     # So is a spread of 0 that leaves its correlations with no meaning.
     coordinates = solution.likelihood.parameters
+    constrained |= coordinates.has_tied_cuts(solution.maximum.x[problems])
     gone = np.zeros((len(problems), len(coordinates)), bool)
     gone[:, solution.free] = (kinds == Kind.EDGE) & (fitted.estimates == 0)
     lost = coordinates.lost_correlations(gone)[:, solution.free]

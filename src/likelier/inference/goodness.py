@@ -28,8 +28,9 @@ from likelier.model.misfit import (
     DEVIANCE,
     Misfit,
     at_points,
+    free_shares,
     has_known_errors,
-    is_yes_or_no,
+    is_one_trial,
     patterns_of,
     statistics_for,
 )
@@ -72,13 +73,15 @@ class Goodness:
         return statistics_for(self.model)
 
     @cached_property
-    def _is_yes_or_no(self) -> bool:
-        return is_yes_or_no(self.model)
+    def _is_one_trial(self) -> bool:
+        return is_one_trial(self.model)
 
     @cached_property
     def _patterns(self) -> Ints | None:
         """Where most trials have replicates, each row's combination of predictors."""
-        found = patterns_of(self.model) if self._is_yes_or_no else None
+        # A lag would put the rows of each simulated series in different pools.
+        fixed = self._is_one_trial and not self.model.layout.specification.serial_lags
+        found = patterns_of(self.model) if fixed else None
         return found if found is not None and 2 * (found.max() + 1) <= self.model.nobs[0] else None
 
     @property
@@ -88,8 +91,9 @@ class Goodness:
     @cached_property
     def _cells(self) -> float:
         if self._patterns is not None:
-            return float(self._patterns.max() + 1)
-        return sum(r.observed(self.model.rows).weights.sum() for r in self.model.responses)
+            return float(self._patterns.max() + 1) * free_shares(self.model.responses[0])
+        rows = self.model.rows
+        return sum(r.observed(rows).weights.sum() * free_shares(r) for r in self.model.responses)
 
     @cached_property
     def df(self) -> float:
@@ -160,7 +164,7 @@ class Goodness:
     def _why_no_test(self, name: str, value: float) -> str:
         if self.df < 1:
             return "The model has a parameter for everything that the data show, so it must fit."
-        if name == DEVIANCE and self._is_yes_or_no and not self.is_pooled:
+        if name == DEVIANCE and self._is_one_trial and not self.is_pooled:
             return "The deviance of single trials shows nothing of the fit, so it has no p-value."
         return "The fitted distribution has no such statistic." * math.isnan(value)
 

@@ -45,7 +45,8 @@ def fixed_effects(model: Model, joint: Joint) -> FixedEffects:
             "part in a spread. Leave out reml to fit this model by maximum likelihood."
         )
     groups = np.arange(model.rows.n_groups)
-    squares = Kernel([Block(mean, model.rows) for mean in typical], squares=True)
+    own = [response.within(model.rows) for response in model.responses]
+    squares = Kernel(list(map(Block, typical, own)), squares=True)
     gram = -squares(np.zeros((len(groups), len(coordinates))), groups)[2].sum(axis=0)
     used = used[_independent(gram[np.ix_(used, used)])]
     scale = np.linalg.slogdet(coordinates.rotation[np.ix_(used, used)])[1]

@@ -34,7 +34,7 @@ def row_gradients(expr: Expr, rows: Rows, x: Floats) -> tuple[Floats, Floats]:
 
 def scores(model: Model, x: Floats) -> Floats:
     """The gradient of each row's log-likelihood, before weights and single measurements."""
-    apart = replace(model, responses=model.by_row).on(replace(model.rows, weight=None).apart())
+    apart = replace(model, responses=model.replicated).on(replace(model.rows, weight=None).apart())
     return Kernel(apart.blocks)(x[model.rows.group], np.arange(len(model.rows)), 1)[1]
 
 
@@ -52,7 +52,7 @@ def _group_sums(offsets: Ints, left: Floats, right: Floats) -> Floats:
 def by_cluster(model: Model, x: Floats, cluster: Ints) -> Iterator[tuple[Ints, Floats]]:
     """The observed information of each cluster of rows, a few clusters at a time."""
     rows = model.rows.take(np.argsort(cluster, kind="stable"), offsets_of(np.bincount(cluster)))
-    kernel = Kernel(replace(model, rows=rows, responses=model.by_row).blocks)
+    kernel = Kernel(replace(model, rows=rows, responses=model.replicated).blocks)
     step = max(_ENTRIES // max(len(x), 1) ** 2, 1)
     for own in np.split(np.arange(rows.n_groups), np.arange(step, rows.n_groups, step)):
         yield own, -kernel(np.tile(x, (len(own), 1)), own)[2]

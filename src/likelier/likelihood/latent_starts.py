@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, differentiate, fn, substitute
+from likelier.algebra import Expr, Role, differentiate, fn, substitute, symbols_of
 from likelier.arrays import Floats, Ints, Mask, ranks_within
 from likelier.integration.joint import Joint
 from likelier.kernel import Kernel
@@ -22,6 +22,7 @@ from likelier.model.completion import completed
 from likelier.model.coordinates import FISHER, LOG, PLAIN
 from likelier.model.latent import Latent
 from likelier.model.multipliers import factors
+from likelier.model.response import Response
 from likelier.model.rows import Block
 from likelier.optimize.objective import Space
 
@@ -180,14 +181,14 @@ class LatentStarts:
 def _rough_values(model: Model, latent: Latent) -> Floats:
     """Greater for a level with greater responses. They need not be whole, or even possible."""
     rows, (level, _) = model.rows, latent.grouping.levels_in(model.rows)
-    y = np.nan_to_num(model.by_row[0].stand_in(rows), posinf=0, neginf=0)
+    y = np.nan_to_num(_shown_by(model, latent).stand_in(rows), posinf=0, neginf=0)
     assert latent.family is not None
     low, high = (
         rows.values([end])[0] if rows.is_data(end) else None for end in latent.family.support()
     )
     low = np.zeros(len(rows)) if low is None else low
     if high is None or np.isinf(high).any():
-        counted, largest = model.by_row[0].family.discrete, np.zeros(level.max() + 1)
+        counted, largest = _shown_by(model, latent).family.discrete, np.zeros(level.max() + 1)
         np.maximum.at(largest, level, y if counted else np.abs(y) / (np.abs(y).mean() or 1))
         return np.asarray(low + 2 * largest[level] + 1)
     mean = (np.bincount(level, y) / np.bincount(level))[level]
@@ -198,7 +199,12 @@ def _rough_values(model: Model, latent: Latent) -> Floats:
 def _scores(model: Model, latent: Latent) -> Floats:
     """The rank of each level's mean response, on about the scale of a standard normal."""
     rows, (level, first) = model.rows, latent.grouping.levels_in(model.rows)
-    y = np.nan_to_num(model.by_row[0].stand_in(rows), posinf=0, neginf=0)
+    y = np.nan_to_num(_shown_by(model, latent).stand_in(rows), posinf=0, neginf=0)
     group, mean = rows.group[first], np.bincount(level, y) / np.bincount(level)
     share = (ranks_within(group, mean) + 0.5) / np.bincount(group)[group]
     return np.asarray(np.log(share / (1 - share))[level] / _LOGITS_IN_A_SCORE)
+
+
+def _shown_by(model: Model, latent: Latent) -> Response:
+    """The first response that depends on a variable directly, or else the first of all."""
+    return max(model.by_row, key=lambda r: latent.variable.name in symbols_of(r.arguments))

@@ -91,7 +91,11 @@ def matching(small: Model, x: Floats, large: Model, rng: np.random.Generator) ->
     wide = wide.on(wide.rows.with_columns(goals).take(usable))
     for response in wide.responses:
         rules = [rule.holds for rule in response.family.rules(response.low)]
-        if not all(held.all() for held in wide.rows.values(list(filter(wide.rows.is_data, rules)))):
+        own = response.within(wide.rows)
+        if not all(held.all() for held in own.values(list(filter(own.is_data, rules)))):
             return None
-    responses = tuple(_Matched(r.label, r.family, r.low, r.high, r.known) for r in wide.responses)
+    responses = tuple(
+        _Matched(r.label, r.family, r.low, r.high, r.known, present=r.present)
+        for r in wide.responses
+    )
     return Matching(ModelLikelihood(replace(wide, responses=responses)), wide, goal[usable])

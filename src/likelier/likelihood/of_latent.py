@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from likelier.algebra import has_latent
 from likelier.arrays import Floats, Ints, Mask
 from likelier.choices import CLOSED_FORM
 from likelier.errors import ModelError
@@ -175,7 +176,15 @@ class LatentLikelihood:
         values = np.where(np.isnan(found.value), -np.inf, found.value)
         values[units.fell_short(found, np.arange(count))] = np.nan
         values += singles.pointwise(x[None]) @ own.rows.weights / count
-        rest = information.expected_information(singles, x[None])[0] if order else None
+        rest = None
+        if order:
+            # The only row of a table has no replicate either, though it is a unit.
+            lone = [r for r in own.by_row if r not in own.replicated]
+            lone = [r for r in lone if not any(map(has_latent, r.arguments))]
+            for response in lone:
+                found.gradient[own.units[response.own(own.rows)]] = 0
+            unreplicated = replace(singles, responses=(*singles.responses, *lone))
+            rest = information.expected_information(unreplicated, x[None])[0]
         return Contributions(values, found.gradient, np.ones(count), rest)
 
     def simulate(

@@ -286,7 +286,7 @@ class ModelLikelihood:
         values, weights = own.pointwise(x[None]), own.rows.weights
         if not order:
             return Contributions(values, np.zeros((len(values), 0)), weights)
-        singles = replace(own, responses=tuple(r for r in own.responses if r.once))
+        singles = replace(own, responses=tuple(r for r in own.responses if r not in own.replicated))
         rest = information.expected_information(singles, x[None])[0]
         return Contributions(values, information.scores(own, x[None]), weights, rest)
 
@@ -324,6 +324,11 @@ class ModelLikelihood:
         raise ModelError("The model has no latent variables.")
 
     def canonical_parameter(self, maxima: Floats, problems: Ints) -> CanonicalParameter:
+        if self.model.layout.specification.serial_lags:
+            raise ModelError(
+                "r* needs independent rows, and a lag of the response ties them together. Use "
+                "method='bootstrap' to correct for a short series."
+            )
         return information.TangentModel(self._of(problems), maxima)
 
 
@@ -347,7 +352,10 @@ def _subsample_of(model: Model) -> Rows | None:
         chosen = np.random.default_rng(0).integers(last - first, size=size)
         ys = [rows.columns[r.low.name][first:last] for r in model.responses]
         ends = [pick(y) for y in ys for pick in (np.argmin, np.argmax) if model.has_inequalities]
-        chosen = np.unique(np.concatenate([chosen, np.array(ends, dtype=np.intp)]))
+        # A short table beside a long one would otherwise be missed.
+        owns = [np.flatnonzero(r.own(rows)[first:last]) for r in model.responses if r.present]
+        shares = [own[:: -(-len(own) // size)] for own in owns]
+        chosen = np.unique(np.concatenate([chosen, np.array(ends, dtype=np.intp), *shares]))
         pieces += [np.arange(done, first), first + chosen]
         counts[group], done = len(chosen), last
     return rows.take(np.concatenate([*pieces, np.arange(done, len(rows))]), offsets_of(counts))

@@ -15,9 +15,11 @@ import numpy as np
 
 from likelier.algebra import Expr
 from likelier.arrays import Floats, Mask
+from likelier.families.categories import Categories
 from likelier.kernel import Kernel
 from likelier.model.bound import Model
 from likelier.model.coordinates import EDGE_OF_LOG
+from likelier.model.response import Response
 from likelier.model.rows import Block, Rows
 from likelier.optimize.matrices import diagonal, lengths, rank, rescaled
 from likelier.optimize.tolerances import TIE
@@ -123,11 +125,9 @@ def _is_definite(matrix: Floats, kept: Mask) -> bool:
     return not failed and bool(np.diag(factor).min(initial=1) ** 2 > 1e3 * _NULL_EIGENVALUE)
 
 
-def _limits_of_rows(
-    model: Model, x: Floats, predictors: dict[Expr, Floats]
-) -> tuple[dict[Expr, Floats], Floats]:
+def _limits_of_rows(model: Model, x: Floats, predictors: dict[Expr, Floats]) -> dict[Expr, Floats]:
     """For each predictor and row: the side on which it is saturated, 0 if neither, and NaN if it
-    does not matter at all. Also each row's log-likelihood. `predictors` holds their units.
+    does not matter at all. `predictors` holds their units.
     """
     rows = model.rows
     here = dict(zip(predictors, rows.values(list(predictors), x), strict=True))
@@ -148,7 +148,25 @@ def _limits_of_rows(
     limit = {k: here[k] + np.nan_to_num(signs[k]) * _FAR * predictors[k] / 3 for k in predictors}
     for key in saturated if len(saturated) > 1 else ():
         signs[key][np.abs(loglik(limit | {key: np.zeros(len(rows))}) - base) < TIE] = np.nan
-    return signs, base
+    return signs
+
+
+def by_predictor(model: Model) -> tuple[Response, ...]:
+    """The responses whose rows saturate as one predictor runs off, and not a difference of two."""
+    return tuple(r for r in model.responses if not isinstance(r.family, Categories))
+
+
+def _limits_of_categories(model: Model, x: Floats) -> list[tuple[Expr, Floats]]:
+    """As `_limits_of_rows`, for the odds against each row's category and the order of the cuts."""
+    rows, found = model.rows, []
+    for response in model.responses:
+        if isinstance(family := response.family, Categories):
+            mine = np.where(response.own(rows), 1.0, np.nan)
+            for odds, matters in family.odds_against(response.low):
+                value, counts = rows.values([odds, matters], x)
+                found.append((odds, np.where(counts, -1.0 * (value < np.log(TIE)), np.nan) * mine))
+            found += [(width, mine) for width in family.constraints()]
+    return [(form, sign) for form, sign in found if form.is_estimated]
 
 
 def _gram(predictor: Expr, rows: Rows, weight: Floats, x: Floats) -> Floats:
@@ -159,12 +177,13 @@ def _gram(predictor: Expr, rows: Rows, weight: Floats, x: Floats) -> Floats:
 def cones(model: Model, x: Floats, units: dict[Expr, Floats], unit: Floats) -> list[Cone]:
     """The cone at each group's maximum, given the units of its predictors and coordinates."""
     rows, size = model.rows, x.shape[1]
-    signs, loglik = _limits_of_rows(
-        model, x, {key: unit[rows.group] for key, unit in units.items()}
-    )
+    by_row = {key: unit[rows.group] for key, unit in units.items()}
+    signs = _limits_of_rows(replace(model, responses=by_predictor(model)), x, by_row)
+    forms = [(key, sign, by_row[key]) for key, sign in signs.items()]
+    forms += [(form, sign, np.ones(len(rows))) for form, sign in _limits_of_categories(model, x)]
     whole, active = np.zeros((2, len(x), size, size))
-    for key, sign in signs.items():
-        weight = units[key][rows.group] ** -2.0
+    for key, sign, its_unit in forms:
+        weight = its_unit**-2.0
         whole += (every := _gram(key, rows, weight, x))
         active += _gram(key, rows, weight * (sign == 0), x) if sign.any() else every
     sizes = diagonal(whole)
@@ -180,13 +199,15 @@ def cones(model: Model, x: Floats, units: dict[Expr, Floats], unit: Floats) -> l
         [np.zeros(0, np.intp)],
         np.ones(len(x), bool),
     )
-    for key, sign in signs.items():
+    loglik = model.pointwise(x)
+    for key, sign, its_unit in forms:
         if len(chosen := np.flatnonzero(np.abs(sign) == 1)) and padded.size:
             own = rows.keep(key.symbols).take(chosen)
             along = np.column_stack(
                 [own.values([key], way)[0] for way in padded.transpose(2, 0, 1)]
             )
-            along *= (sign[chosen] / units[key][own.group])[:, None]
+            along -= own.values([key], np.zeros_like(x))[0][:, None]
+            along *= (sign[chosen] / its_unit[chosen])[:, None]
             moving = lengths(along) > _ORTHOGONAL
             moves.append(along[moving] / lengths(along[moving])[:, None])
             owners.append(own.group[moving])

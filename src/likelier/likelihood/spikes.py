@@ -6,6 +6,7 @@ highest of all, but it is the same accident as the infinite spike on a single va
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -32,7 +33,12 @@ _SHORT_OF_SPIKES = 0.9
 class Spikes:
     def __init__(self, model: Model, subsample: Model) -> None:
         self._model, self._subsample = model, subsample
-        self._mixtures = [f for f in model.families if isinstance(f, Mixture) and not f.discrete]
+        self._mixtures = [
+            (family, response)
+            for response in model.responses
+            for family in replace(model, responses=(response,)).families
+            if isinstance(family, Mixture) and not family.discrete
+        ]
         varying = [
             sum(
                 not all(name.role.is_parameter for name in a.symbols) and a.is_estimated
@@ -57,10 +63,10 @@ class Spikes:
         """For each group, the value of each coordinate at which a search has reached the spikes."""
         model = self._model
         found = np.full((model.rows.n_groups, len(model.coordinates)), np.inf)
-        for family in (response.family for response in model.responses if self.possible):
-            first = next(iter(family.arguments.values()))
-            rows = model.nobs / max(len(model.rows.coordinates_in(first)), 1)
-            for argument, limit in family.spikes_above(rows):
+        for response in model.responses if self.possible else ():
+            first = next(iter(response.family.arguments.values()))
+            rows = model.count(response) / max(len(model.rows.coordinates_in(first)), 1)
+            for argument, limit in response.family.spikes_above(rows):
                 if argument.name.role is Role.COORDINATE:
                     found[:, argument.name.position] = _SHORT_OF_SPIKES * limit
         return np.where(found > model.coordinates.box[0], found, np.inf)
@@ -68,14 +74,15 @@ class Spikes:
     @cached_property
     def _ceiling(self) -> Floats:
         """The log-likelihood if each response were known to within a few ulps."""
-        rows, total = self._model.rows, np.zeros(self._model.rows.n_groups)
+        total = np.zeros(self._model.rows.n_groups)
         for response in self._model.main_responses:
             if not response.family.discrete:
+                rows = response.within(self._model.rows)
                 with np.errstate(divide="ignore"):
                     ulps = np.log(_ROUNDING * np.abs(response.stand_in(rows)))
                 mean = group_mean(rows, ulps, rows.weight)
                 # Responses that are all 0 are exact to any number of digits.
-                total -= self._model.nobs * np.where(mean == 0, -np.inf, mean)
+                total -= self._model.count(response) * np.where(mean == 0, -np.inf, mean)
         return total
 
     @cached_property
@@ -86,13 +93,15 @@ class Spikes:
             return np.full(model.rows.n_groups, np.inf)
         columns = [model.rows.columns[r.low.name] for r in model.main_responses]
         largest = [max(column.max(), -column.min(), 1e-290) for column in columns]
-        return np.asarray(-model.nobs * np.log(_ROUNDING * np.array(largest)).sum())
+        counts = np.array([model.count(response) for response in model.main_responses])
+        return np.asarray(-np.log(_ROUNDING * np.array(largest)) @ counts)
 
     def collapsed(self, x: Floats, groups: Ints) -> Mask:
         """Whether a component of few rows lies within another, and is far narrower."""
-        found, nobs = np.zeros(len(groups), bool), self._model.nobs[groups]
-        for mixture in self._mixtures:
-            rows = _some_rows(self._subsample.rows, groups)
+        found = np.zeros(len(groups), bool)
+        for mixture, response in self._mixtures:
+            rows = _some_rows(response.within(self._subsample.rows), groups)
+            nobs = self._model.count(response)[groups]
             counts = [nobs * _mean(rows, v) for v in rows.values(mixture.weights, x)]
             for k, part in enumerate(mixture.parts):
                 count = counts[k].copy()
@@ -113,10 +122,10 @@ class Spikes:
 
     def _rows_held(self, mixture: Mixture, k: int, x: Floats, groups: Ints) -> Floats:
         """The sum of the posterior probabilities of a component, where responses are exact."""
-        total, rows = np.zeros(len(groups)), self._subsample.rows.of_groups(groups)
+        total = np.zeros(len(groups))
         for response in self._model.responses:
             if response.family is mixture and not response.censored:
-                y = response.low
+                y, rows = response.low, response.within(self._subsample.rows.of_groups(groups))
                 log_share = mixture.parts[k].logpdf(y) - mixture.logpdf(y)
                 (shares,) = rows.values([mixture.weights[k] * fn.exp(log_share)], x)
                 total += np.bincount(rows.group, np.nan_to_num(shares) * rows.weights, len(groups))

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.algebra import Expr, Role, fn, walk
+from likelier.algebra import Expr, Role, fn, symbols_of, walk
 from likelier.arrays import Floats, Ints, Mask
 from likelier.families import Family
+from likelier.families.categories import Categories
 from likelier.kernel import Kernel
 from likelier.likelihood import recession, symmetry
 from likelier.likelihood.protocol import SpecialCase, Structure
@@ -37,6 +38,12 @@ def is_unimodal(model: Model) -> bool:
         family, predictors = response.family, 0
         if not family.single_peak or model.has_jumps:
             return False
+        if isinstance(family, Categories):
+            # These are concave in all their arguments together, so parameters may be shared.
+            if not all(is_linear(odds) for odds, _ in family.odds_against(response.low)):
+                return False
+            used += [name for name in symbols_of(response.arguments) if name.role.is_estimated]
+            continue
         for name, argument in family.arguments.items():
             if name == family.vanishing_dispersion and argument.is_estimated:
                 return False
@@ -114,7 +121,8 @@ class ModelStructure(Structure):
         model, starts = self._model, self._starts
         if starts.nonlinear or model.has_mixture or model.has_inequalities or model.corners:
             return [None] * len(x)
-        predictors = [node for node in walk(model.arguments) if node.name.role.is_estimated]
+        arguments = [a for r in recession.by_predictor(model) for a in r.arguments]
+        predictors = [node for node in walk(arguments) if node.name.role.is_estimated]
         units = {key: starts.unit_of(key.name)[problems] for key in predictors}
         own = (
             model
@@ -161,7 +169,8 @@ class ModelStructure(Structure):
 
     @cached_property
     def _arguments(self) -> list[Kernel]:
-        blocks = [Block(target.core, self._model.rows) for target in self._starts.targets]
+        rows = self._model.rows
+        blocks = [Block(t.core, t.response.within(rows)) for t in self._starts.targets]
         return [Kernel([block], squares=True) for block in blocks]
 
     def sensitivity(self, x: Floats, problems: Ints) -> Floats:

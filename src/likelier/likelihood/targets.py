@@ -9,6 +9,7 @@ from likelier.algebra import REAL, Expr, Role, differentiate, fn, symbol
 from likelier.arrays import Floats
 from likelier.families import Guess, Sample
 from likelier.model.bound import Model
+from likelier.model.response import Response
 from likelier.model.rows import Block, Rows
 
 _INVERSES: dict[object, Callable[[Floats], Floats]] = {
@@ -39,6 +40,7 @@ class Target:
     size: Floats
     """In each group, a change in the core that matters."""
     rowwise: bool
+    response: Response
 
 
 def is_linear(expr: Expr) -> bool:
@@ -74,16 +76,17 @@ def targets(model: Model, variant: int = 0, pooled: bool = False) -> list[Target
     with np.errstate(all="ignore"):
         for response in model.responses:
             y = response.stand_in(rows)
-            weight = np.where(np.isfinite(y), rows.weights, 0.0)
+            weight = np.where(np.isfinite(y) & response.own(rows), rows.weights, 0.0)
             y = np.where(weight > 0, y, group_mean(rows, y)[rows.group])
             if response.once:
                 weight /= model.nobs[rows.group]
             guesses = response.family.guesses(Sample(y, weight, rows.group, known, variant))
-            found += [_target(g, y, rows, pooled) for g in guesses if not rows.is_data(g.argument)]
+            guesses = [guess for guess in guesses if not rows.is_data(guess.argument)]
+            found += [_target(guess, response, y, rows, pooled) for guess in guesses]
     return found
 
 
-def _target(guess: Guess, y: Floats, rows: Rows, pooled: bool) -> Target:
+def _target(guess: Guess, response: Response, y: Floats, rows: Rows, pooled: bool) -> Target:
     varies = any(name.role is not Role.COORDINATE for name in guess.argument.symbols)
     rowwise = guess.rowwise is not None and varies and not pooled
     core, value = guess.argument, guess.rowwise if rowwise else guess.pooled
@@ -108,7 +111,7 @@ def _target(guess: Guess, y: Floats, rows: Rows, pooled: bool) -> Target:
     elif not linked and guess.range == REAL:
         size = size_and_spread(rows, y if guess.rowwise is None else guess.rowwise)[1]
     weight = np.where(np.isfinite(value), guess.weight, 0.0)
-    return Target(core, np.where(weight > 0, value, 0.0), weight, size, rowwise)
+    return Target(core, np.where(weight > 0, value, 0.0), weight, size, rowwise, response)
 
 
 def residuals(model: Model, found: list[Target], emphasis: Floats | float = 1.0) -> list[Block]:
@@ -119,5 +122,5 @@ def residuals(model: Model, found: list[Target], emphasis: Floats | float = 1.0)
         root = np.sqrt(target.weight * (emphasis if target.rowwise else 1e-6))
         columns = {goal.name: target.value, scale.name: root / target.size[model.rows.group]}
         rows = Rows(model.rows.offsets, {**model.rows.columns, **columns}, model.rows.designs)
-        blocks.append(Block(fn.times(scale, target.core - goal), rows))
+        blocks.append(Block(fn.times(scale, target.core - goal), target.response.within(rows)))
     return blocks

@@ -1,20 +1,23 @@
 """Bind model text to a table."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from likelier.algebra import Expr, Range, symbol, symbols_of
+from likelier.algebra import Range, has_latent, symbol, symbols_of
 from likelier.arrays import Floats, Ints, Mask
-from likelier.data import Table
+from likelier.data import Stack, Table
 from likelier.errors import DataError, listing
-from likelier.families import Family
-from likelier.model.bound import Model
+from likelier.model.bound import ORIGIN, Model
 from likelier.model.call import ModelCall, read_inputs
-from likelier.model.layout import Layout, lay_out, source_of
+from likelier.model.coverage import Coverage, stand_ins
+from likelier.model.lags import lagged
+from likelier.model.layout import Layout, lay_out
 from likelier.model.response import Response
 from likelier.model.rows import Rows
-from likelier.model.specification import Specification
+from likelier.model.specification import Observation, Specification
 from likelier.model.validation import (
     Faults,
     check_arguments,
@@ -53,20 +56,47 @@ def counted_rows(call: ModelCall, table: Table, complete: Mask) -> Mask:
     return np.asarray(complete & (table.numbers(table.require(call.weights)) != 0))
 
 
+def _usable_rows(call: ModelCall, specification: Specification, table: Table) -> tuple[Mask, int]:
+    """With how many are left out."""
+    complete = complete_rows(call, specification, table)
+    if not (used := counted_rows(call, table, complete)).any():
+        of, columns = table.called and f" of {table.called}", listing(specification.columns)
+        raise DataError(
+            f"Every weight{of} is 0."
+            if complete.any()
+            else f"No row{of} has a value in all of the columns used: {columns}."
+        )
+    return used, len(table) - int(np.count_nonzero(complete))
+
+
 def bind(call: ModelCall, table: Table) -> Model:
     """The model of a table's usable rows, as one group."""
     specification = call.specify(table)
-    complete = complete_rows(call, specification, table)
-    used = counted_rows(call, table, complete)
-    if not used.any():
-        raise DataError(
-            "Every weight is 0."
-            if complete.any()
-            else f"No row has a value in all of the columns used: {listing(specification.columns)}."
-        )
-    kept = table if used.all() else table.take(used)
-    left_out = len(table) - int(np.count_nonzero(complete))
-    return bind_rows(call, specification, kept, None, left_out)
+    table = lagged(table, specification.lags)
+    if isinstance(table, Stack):
+        return _bind_several(call, specification, table)
+    used, left_out = _usable_rows(call, specification, table)
+    model = bind_rows(call, specification, table if used.all() else table.take(used), None)
+    return replace(model, left_out=(left_out,) * len(model.responses))
+
+
+def _bind_several(call: ModelCall, specification: Specification, stack: Stack) -> Model:
+    """Each observation has the rows of its table that are complete in its own columns."""
+    if call.weights is not None:
+        stack.require(call.weights)
+    observed, left_out = list[Mask | None](), list[int]()
+    for observation in specification.observations:
+        own, count = None, 0
+        if observation.table is not None:
+            table, own = stack.parts[observation.table], stack.part_of_row == observation.table
+            weighted = replace(call, weights=call.weights and table.find(call.weights))
+            own[own.copy()], count = _usable_rows(weighted, specification.only(observation), table)
+        observed.append(own)
+        left_out.append(count)
+    used = np.any([own for own in observed if own is not None], axis=0)
+    observed = [None if own is None else own[used] for own in observed]
+    model = bind_rows(call, specification, stack.take(used), None, observed)
+    return replace(model, left_out=tuple(left_out))
 
 
 def bind_rows(
@@ -74,53 +104,92 @@ def bind_rows(
     specification: Specification,
     table: Table,
     offsets: Ints | None,
-    left_out: int = 0,
+    observed: Sequence[Mask | None] = (),
 ) -> Model:
-    """The model of rows that are all usable, and already sorted into any groups."""
+    """The model of rows that are all usable, and already sorted into any groups.
+
+    With several tables, `observed` holds the rows of each observation.
+    """
     faults = Faults(table, [], set())
     weight = None if call.weights is None else _weights(table, call.weights, faults)
-    columns = dict(read_inputs(specification, table).columns)
-    rows = Rows(np.array([0, len(table)]) if offsets is None else offsets, columns, {}, weight)
+    bounds = np.array([0, len(table)]) if offsets is None else offsets
+    coverage = Coverage(specification, table, bounds, weight, observed)
     in_arguments = symbols_of(specification.arguments)
     known = {
         name: Range(float(column.min()), float(column.max()))
-        for name, column in columns.items()
+        for name, column in coverage.rows.columns.items()
         if name in in_arguments
     }
-    source = source_of(table, rows)
-    layout, designs = lay_out(specification, call.options, source, known, offsets is None)
-    columns |= layout.hierarchy.columns(source)
-    rows = Rows(rows.offsets, columns, designs, weight)
+    layout, rows = lay_out(coverage, call.options, known, offsets is None)
     check_hierarchy(specification, layout.hierarchy, table, rows, faults, call.planned)
     known |= layout.hierarchy.known(known)
-    responses = []
+    responses, columns = [], dict(rows.columns)
     # Weights that no other observation could be meant for count the single values.
     aside = weight is None or not all(each.once for each in specification.observations)
     for k, observation in enumerate(specification.observations):
-        followed = observation.censoring == "Surv" and call.follow_up is not None
-        censored = followed or bool(observation.censoring and observation.response)
-        low, high = symbol(f"y{k}"), symbol(f"h{k}" if censored else f"y{k}")
-        family = _rewritten(observation.family, layout)
-        once = observation.once and aside
-        conditions = () if once else tuple(layout.hierarchy.conditions)
-        response = Response(observation.label, family, low, high, known, once, conditions)
+        own = None if not observed or np.all(observed[k]) else observed[k]
+        response = _response(call, layout, k, known, observation.once and aside, own is not None)
         responses.append(response)
-        check_arguments(specification, observation.family, observation.at, rows, faults)
-        if observation.response:
-            columns[low.name], columns[high.name] = limits(observation, rows, faults)
-            check_responses(specification, response, rows, faults)
-            if observation.censoring == "Interval":
-                columns[low.name] = _open_at_support(response, rows)
-        elif followed:
-            # As if no event had happened, which is how data tell when a row would be censored.
-            columns[low.name] = _follow_up(call, response, rows, faults)
-            columns[high.name] = np.full(len(rows), math.inf)
+        if own is None:
+            columns |= _limits(call, specification, observation, response, rows, faults)
+            continue
+        its_faults = Faults(table.take(own), [], set())
+        found = _limits(call, specification, observation, response, rows.take(own), its_faults)
+        its_faults.raise_any()
+        columns |= {name: column[stand_ins(own)] for name, column in found.items()}
+        columns |= {response.present: own.astype(float)} if response.present else {}
     faults.raise_any()
-    return Model(call, layout, table, rows, tuple(responses), left_out)
+    if specification.serial_lags:
+        columns[ORIGIN] = np.arange(len(rows), dtype=float)
+    return Model(call, layout, table, replace(rows, columns=columns), tuple(responses))
+
+
+def _response(
+    call: ModelCall, layout: Layout, k: int, known: dict[str, Range], once: bool, partly: bool
+) -> Response:
+    """That of an observation, which may count in only part of the rows."""
+    observation = layout.specification.observations[k]
+    followed = observation.censoring == "Surv" and call.follow_up is not None
+    censored = followed or bool(observation.censoring and observation.response)
+    low, high = symbol(f"y{k}"), symbol(f"h{k}" if censored else f"y{k}")
+    written = observation.family.expressions
+    family = observation.family.rebuilt(
+        dict(zip(written, layout.rewrite(written), strict=True)).__getitem__
+    )
+    apart = once or (partly and not any(map(has_latent, family.expressions)))
+    conditions = () if apart else tuple(layout.hierarchy.conditions)
+    present = f"present{k}" if partly and not once else ""
+    return Response(observation.label, family, low, high, known, once, conditions, present)
+
+
+def _limits(
+    call: ModelCall,
+    specification: Specification,
+    observation: Observation,
+    response: Response,
+    rows: Rows,
+    faults: Faults,
+) -> dict[str, Floats]:
+    """The columns of a response, once its rows have been checked."""
+    check_arguments(specification, observation.family, observation.at, rows, faults)
+    low, high, found = response.low.name, response.high.name, dict[str, Floats]()
+    if observation.response:
+        found[low], found[high] = limits(observation, rows, faults)
+        check_responses(specification, response, rows := rows.with_columns(found), faults)
+        if observation.censoring == "Interval":
+            found[low] = _open_at_support(response, rows)
+    elif response.censored:
+        # As if no event had happened, which is how data tell when a row would be censored.
+        found[low] = _follow_up(call, response, rows, faults)
+        found[high] = np.full(len(rows), math.inf)
+    return found
 
 
 def _weights(table: Table, name: str, faults: Faults) -> Floats:
     weight = table.numbers(table.require(name))
+    if isinstance(table, Stack):
+        # A row of a table that has no such column occurs once.
+        weight = np.where(np.isnan(weight), 1.0, weight)
     bad = ~((weight >= 0) & (weight == np.floor(weight)) & np.isfinite(weight))
     faults.add(bad, "A weight is a frequency, so it", "a whole number, 0 or more", {name: weight})
     return weight
@@ -137,12 +206,6 @@ def _follow_up(call: ModelCall, response: Response, rows: Rows, faults: Faults) 
     bad = ~(times >= least) | (times == -math.inf)
     faults.add(bad, "The end of follow-up", wording, {name: times, "first time": least})
     return times
-
-
-def _rewritten(family: Family, layout: Layout) -> Family:
-    values: list[Expr] = layout.rewrite(list(family.arguments.values()))
-    parts = [_rewritten(part, layout) for part in family.parts]
-    return type(family)(dict(zip(family.arguments, values, strict=True)), parts)
 
 
 def _open_at_support(response: Response, rows: Rows) -> Floats:

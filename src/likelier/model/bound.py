@@ -30,6 +30,9 @@ from likelier.model.rows import Block, Rows
 from likelier.model.smoothing import barrier, corner_of, corners, is_kink, rounded
 from likelier.model.specification import Observation
 
+ORIGIN = "origin"
+"""In a model of a series, the column that holds each row's place in the model's table."""
+
 
 @dataclass(frozen=True)
 class Model:
@@ -39,8 +42,8 @@ class Model:
     """The rows that the model was first bound to."""
     rows: Rows
     responses: tuple[Response, ...]
-    left_out: int
-    """How many rows had an empty cell."""
+    left_out: tuple[int, ...] = ()
+    """For each response, how many rows had an empty cell."""
 
     @property
     def coordinates(self) -> Coordinates:
@@ -49,6 +52,13 @@ class Model:
     def on(self, rows: Rows) -> "Model":
         """The same model and coordinates on other rows, such as a sample or a simulation."""
         return replace(self, rows=rows)
+
+    def around(self, *responses: Response) -> "Model":
+        """With only the rows that are some responses' own."""
+        if not responses or not all(response.present for response in responses):
+            return self
+        own = np.any([response.own(self.rows) for response in responses], axis=0)
+        return replace(self, table=self.table.take(own), rows=self.rows.take(own))
 
     @property
     def has_latent(self) -> bool:
@@ -71,6 +81,11 @@ class Model:
         """The responses that are not single measurements."""
         return tuple(response for response in self.responses if not response.once)
 
+    @cached_property
+    def replicated(self) -> tuple[Response, ...]:
+        """Those by row, but for any that is the only row of its table."""
+        return tuple(r for r in self.by_row if not r.present or self.count(r).max() > 1)
+
     @property
     def main_responses(self) -> tuple[Response, ...]:
         """Those by row or, if there are none, the single measurements."""
@@ -79,8 +94,25 @@ class Model:
     @cached_property
     def nobs(self) -> Floats:
         """The number of observations in each group."""
-        rows = self.main_responses[0].observed(self.rows)
+        rows, main = self.rows, self.main_responses
+        if any(response.present for response in main):
+            return rows.total(1.0 * np.any([response.own(rows) for response in main], axis=0))
+        rows = main[0].observed(rows)
         return rows.counts.astype(float) if rows.weight is None else rows.total(np.ones(len(rows)))
+
+    @property
+    def rows_left_out(self) -> int:
+        """In each table, those that the response which lost most did not use."""
+        tables = [observation.table for observation in self.layout.specification.observations]
+        return sum(
+            dict(sorted(zip(tables, self.left_out, strict=True), key=lambda p: p[1])).values()
+        )
+
+    def count(self, response: Response) -> Floats:
+        """The number of observations of one response in each group."""
+        return (
+            self.rows.total(self.rows.columns[response.present]) if response.present else self.nobs
+        )
 
     @cached_property
     def _pieces(self) -> list[tuple[Response, Piece, Rows]]:
@@ -160,8 +192,8 @@ class Model:
     @cached_property
     def direct_slacks(self) -> list[Block]:
         """The range slacks that no latent variable moves."""
-        slacks = dict.fromkeys(slack for r in self.responses for slack in self.range_slacks(r))
-        return [Block(slack, self.rows) for slack in slacks if not has_latent(slack)]
+        slacks = {(s, r.present): r for r in self.responses for s in self.range_slacks(r)}
+        return [Block(s, r.within(self.rows)) for (s, _), r in slacks.items() if not has_latent(s)]
 
     def is_bare(self, expr: Expr) -> bool:
         """Whether an expression is one coordinate in each row."""

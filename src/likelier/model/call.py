@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from likelier.arrays import Floats
 from likelier.choices import INTEGRATIONS
 from likelier.data import Table
-from likelier.errors import ModelError, choices
+from likelier.errors import DataError, ModelError, choices, suggest
+from likelier.families.categories import Scale
 from likelier.model.options import Options
 from likelier.model.resolution import specify
 from likelier.model.rows import Rows
@@ -53,10 +55,25 @@ def read_inputs(
     for key, used in specification.inputs.items():
         if wanted is not None and key.name not in wanted:
             continue
-        if used.label is None:
+        if used.scale is not None:
+            columns[key.name] = on_scale(table, table.require(used.column), used.scale)
+        elif used.label is None:
             columns[key.name] = table.numbers(table.require(used.column))
         else:
             labels = table.labels(table.require(used.column))
             matches = [float(level == used.label) for level in labels.levels]
             columns[key.name] = np.array([*matches, math.nan])[labels.codes]
     return Rows(np.array([0, len(table)]), columns)
+
+
+def on_scale(table: Table, column: str, scale: Scale) -> Floats:
+    labels, values = table.labels(column), dict(zip(scale.levels, scale.values, strict=True))
+    for code, level in enumerate(labels.levels):
+        if level not in values:
+            rows = labels.codes == code
+            raise DataError(
+                f"Column {column!r} holds {level!r} in {table.rows_called(rows)}, which is not one "
+                f"of its levels.{suggest(level, values)}",
+                table.row_numbers[rows],
+            )
+    return np.array([*map(values.__getitem__, labels.levels), math.nan])[labels.codes]

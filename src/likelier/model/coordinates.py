@@ -106,6 +106,8 @@ class Coordinates:
     tilts: Mapping[int, Expr] = field(default_factory=dict)
     """These multipliers are their coordinates divided by the exponential of an expression."""
     correlations: tuple[Correlations, ...] = ()
+    widths: tuple[int, ...] = ()
+    """These parameters are ordered cuts, whose coordinates are distances from the cut before."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -115,10 +117,18 @@ class Coordinates:
         return self.scales.low < self.scales.high
 
     @cached_property
+    def _edges(self) -> tuple[Floats, Floats]:
+        low, high = self.scales.edges
+        return np.where(np.isin(np.arange(len(self)), self.widths), 0.0, low), high
+
+    def has_tied_cuts(self, x: Floats) -> Mask:
+        return np.asarray((x[..., list(self.widths)] <= 0).any(axis=-1))
+
+    @cached_property
     def box(self) -> tuple[Floats, Floats]:
         """Limits on the coordinates. A parameter with limits is never rotated."""
         limit = np.where(self.scales.kind == PLAIN, math.inf, EDGE_OF_LOG)
-        low, high = self.scales.edges
+        low, high = self._edges
         return np.clip(low, -limit, limit), np.clip(high, -limit, limit)
 
     def at_edge_of_log(self, x: Floats) -> Mask:
@@ -159,7 +169,7 @@ class Coordinates:
     @cached_property
     def known(self) -> dict[str, Range]:
         """The range of each coordinate's symbol."""
-        low, high = (end.tolist() for end in self.scales.edges)
+        low, high = (end.tolist() for end in self._edges)
         return {coordinate(k).name: Range(low[k], high[k]) for k in range(len(self))}
 
     def wound_towards(self, x: Floats, target: Floats) -> Floats:
@@ -198,4 +208,7 @@ class Coordinates:
             inner = matrix.partial(inner)
         finite = np.isfinite(inner)
         x = np.where(finite, np.where(finite, inner, 0) @ self.unrotation.T, inner)
+        for k in self.widths:
+            below, above = inner[..., k - 1], inner[..., k]
+            x[..., k] = np.where(above == below, 0, np.where(above > below, above - below, np.nan))
         return x * np.exp(self.tilt(x)) if self.tilts else x

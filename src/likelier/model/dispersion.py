@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from likelier.algebra import Expr
 from likelier.arrays import Floats, Ints, renumbered
 from likelier.families import Family
 from likelier.model.bound import Model
-from likelier.model.residuals import Fitted, pearson_residuals
+from likelier.model.misfit import FittedAt
+from likelier.model.residuals import pearson_residuals
+from likelier.model.rows import Rows
 
 _WIDER = {
     "Poisson": "NegativeBinomial",
@@ -60,16 +63,21 @@ def _rigid(family: Family) -> str | None:
 
 
 def overdispersion(
-    model: Model, fitted: Fitted, nparams: Ints, search: bool = False
+    whole: Model, fitted_at: FittedAt, nparams: Ints, search: bool = False
 ) -> dict[int, str]:
     """A note for each group whose counts vary clearly more than its model allows.
 
     With `search`, the one group's table is searched for a grouping that would explain it.
     """
-    notes, rows = {}, model.rows
-    for response in model.by_row:
+    notes = {}
+    for response in whole.by_row:
         if (name := _rigid(response.family)) is None:
             continue
+        rows = (model := whole.around(response)).rows
+
+        def fitted(expr: Expr, rows: Rows = rows) -> Floats:
+            return fitted_at(expr, rows)
+
         residuals = pearson_residuals(response, rows, fitted)
         counted = np.isfinite(residuals)
         # Yes-or-no responses cannot be over-dispersed.

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.arrays import Ints, Mask
+from likelier.arrays import Ints, Mask, combinations
 from likelier.data import Labels, Table
 from likelier.errors import DataError, ModelError
 from likelier.model.binding import bind_rows, complete_rows, counted_rows
 from likelier.model.bound import Model
 from likelier.model.call import ModelCall
+from likelier.model.lags import lagged
 from likelier.model.rows import Dense, Rows
 from likelier.model.specification import Specification, variables_of
 from likelier.model.terms import Spline
@@ -57,15 +58,6 @@ def check_completed(count: int) -> None:
         )
 
 
-def combinations(columns: list[Ints]) -> tuple[Ints, Ints]:
-    """The rank of each row's combination of codes, and one row that has each combination."""
-    combined = columns[0]
-    for codes in columns[1:]:
-        combined = np.unique(combined, return_inverse=True)[1] * (codes.max(initial=0) + 1) + codes
-    _, first, ranks = np.unique(combined, return_index=True, return_inverse=True)
-    return ranks, first
-
-
 @dataclass(frozen=True)
 class Batch:
     groups: Ints
@@ -75,8 +67,9 @@ class Batch:
 
 class Binder:
     def __init__(self, call: ModelCall, table: Table, groups: Groups) -> None:
-        self._call, self._table, self._of_row = call, table, groups.of_row
+        self._call, self._of_row = call, groups.of_row
         self.specification: Specification = call.specify(table)
+        self._table = lagged(table, self.specification.lags, groups.of_row)
         self._refused: list[Batch] = []
         used = self._usable_rows()
         refused = np.isin(groups.of_row, [batch.groups[0] for batch in self._refused])

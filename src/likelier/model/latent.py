@@ -23,7 +23,7 @@ from likelier.algebra import (
     symbol,
     symbols_of,
 )
-from likelier.arrays import Floats, Ints, renumbered
+from likelier.arrays import Floats, Ints, Mask, renumbered
 from likelier.families import Family
 from likelier.families.base import is_open
 from likelier.families.real import LocationScale
@@ -68,8 +68,17 @@ class Grouping:
     def name(self) -> str:
         return ":".join(self.columns)
 
+    @property
+    def size(self) -> int:
+        """How many levels there are. Higher codes are of rows that have none."""
+        return len(self.encoder.cells)
+
     def codes(self, rows: Rows) -> Ints:
         return rows.columns[self.key].astype(np.intp)
+
+    def within(self, rows: Rows) -> Mask:
+        """Which of the fitted rows have a level."""
+        return self.codes(rows) < self.size
 
     def label(self, rows: Rows, row: int | np.intp) -> str:
         return str(self.encoder.labels(":")[self.codes(rows)[row]])

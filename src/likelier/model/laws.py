@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from likelier.data import Table
 from likelier.errors import listing, near_names
 from likelier.families import Family, family_names, find_family
+from likelier.families.categories import Categories
 from likelier.language import (
     Call,
     Definition,
@@ -19,11 +20,9 @@ from likelier.language import (
     Relation,
     Unary,
     children,
-    parse_model,
 )
 from likelier.model.advice import CENSORING, unknown_family
 from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
-from likelier.model.r_forms import translated
 from likelier.model.terms import TERM_FUNCTIONS
 
 
@@ -37,6 +36,8 @@ class Law:
     at: Place
     fresh: dict[str, str] = field(default_factory=dict)
     """The parameter that stands for each omitted argument."""
+    levels: Node | None = None
+    """The categories, if they are listed."""
 
     def flatten(self) -> list["Law"]:
         return [law for part in self.parts for law in part.flatten()] + [self]
@@ -57,8 +58,7 @@ class Statements:
     omitted: set[str] = field(default_factory=set)
 
 
-def read_statements(text: str, table: Table) -> Statements:
-    parsed = [translated(statement) for statement in parse_model(text)]
+def read_statements(parsed: Sequence[Relation | Definition], table: Table) -> Statements:
     found = Statements()
     relations = [statement for statement in parsed if isinstance(statement, Relation)]
     modelled = _unclaimed(parsed, table)
@@ -140,9 +140,14 @@ def _read_law(node: Node, modelled: set[str]) -> Law:
     if len(args) < n_parts:
         wanted = "a distribution" if n_parts == 1 else f"at least {n_parts} distributions"
         raise node.at.error(f"{family.name} takes {wanted} before its other arguments.")
-    forms = family.forms_for(n_parts)
+    forms, levels = family.forms_for(n_parts), None
     given: dict[str, Node] = {}
-    positional = [item for arg in args[n_parts:] for item in _items(arg)]
+    # A list is one argument where there is an element for each category, and otherwise several.
+    items = _items
+    if issubclass(family, Categories):
+        items, levels = _whole, next((v for key, v in keywords if key.name == "levels"), None)
+        keywords = tuple((key, value) for key, value in keywords if value is not levels)
+    positional = [item for arg in args[n_parts:] for item in items(arg)]
     if len(positional) > len(forms[0]):
         raise positional[-1].at.error(
             f"Too many arguments: {family.name} takes {listing(list(forms[0]))}."
@@ -153,13 +158,13 @@ def _read_law(node: Node, modelled: set[str]) -> Law:
         numbered = [name for name in known if name.rstrip("0123456789") == key.name]
         names = [key.name] if key.name in known else numbered
         if not names:
-            hint = f"Its arguments are {listing(known)}."
+            hint = f"Its arguments are {listing(known + ['levels'] * (items is _whole))}."
             raise key.at.error(f"{family.name} has no argument {key.name!r}. {hint}")
-        if len(_items(value)) != len(names):
+        if len(items(value)) != len(names):
             raise value.at.error(f"{key.name} needs {len(names)} value{'s' * (len(names) > 1)}.")
         if set(names) & set(given):
             raise key.at.error(f"{key.name} is given twice.")
-        given.update(zip(names, _items(value), strict=True))
+        given.update(zip(names, items(value), strict=True))
     possible = [form for form in forms if set(given) <= set(form)]
     form = max(possible, key=lambda form: len(modelled & (form.keys() - given)), default=None)
     if form is None:
@@ -170,7 +175,11 @@ def _read_law(node: Node, modelled: set[str]) -> Law:
         if name not in given:
             raise node.at.error(f"{family.name} needs {name}: a column or a number.")
     parts = [_read_law(arg, modelled) for arg in args[:n_parts]]
-    return Law(family, {name: given.get(name) for name in form}, parts, node.at)
+    for part in (part for part in parts if issubclass(part.family, Categories)):
+        raise part.at.error(
+            f"{family.name} cannot hold {part.family.name}, which is of categories."
+        )
+    return Law(family, {name: given.get(name) for name in form}, parts, node.at, levels=levels)
 
 
 def _is_law(node: Node) -> bool:
@@ -179,6 +188,10 @@ def _is_law(node: Node) -> bool:
 
 def _items(node: Node) -> tuple[Node, ...]:
     return node.items if isinstance(node, Items) else (node,)
+
+
+def _whole(node: Node) -> tuple[Node, ...]:
+    return (node,)
 
 
 def _name_omitted(laws: list[Law], written: set[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """Give every parameter a coordinate, and rewrite the model's expressions in those coordinates."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -20,12 +21,13 @@ from likelier.algebra import (
     numbered,
     substitute,
     symbol,
+    symbols_of,
 )
 from likelier.arrays import Floats, Ints, Mask
-from likelier.data import Table
 from likelier.errors import ModelError, suggest
 from likelier.model.coordinates import FISHER, PLAIN, Coordinates, Scales, natural_expr, scale_for
 from likelier.model.correlations import Correlations
+from likelier.model.coverage import Coverage
 from likelier.model.encoding import LevelEncoder, Source, TermEncoder, check_parameter_count
 from likelier.model.latent import MAX_EFFECTS, Hierarchy
 from likelier.model.multipliers import Centring, centre_multipliers
@@ -63,7 +65,7 @@ class Layout:
 
     def predictor_of(self, key: Expr) -> Predictor:
         """That of a sub-model or an indexed parameter."""
-        (name,) = self.meaning[key].symbols
+        (name,) = (name for name in self.meaning[key].symbols if name.role is Role.PREDICTOR)
         return self.predictors[name]
 
     def designs(self, symbols: Collection[Symbol], source: Source) -> dict[str, Design]:
@@ -81,10 +83,6 @@ def _centred(exprs: Sequence[Expr], centrings: Sequence[Centring]) -> Sequence[E
     for centring in centrings:
         exprs = centring.apply(exprs)
     return exprs
-
-
-def source_of(table: Table, rows: Rows) -> Source:
-    return Source(table, lambda expr: rows.values([expr])[0])
 
 
 def _own_ranges(specification: Specification, known: dict[str, Range]) -> dict[Expr, Range]:
@@ -116,7 +114,7 @@ class _Draft:
 
     specification: Specification
     options: Options
-    source: Source
+    coverage: Coverage
     names: list[str] = field(default_factory=list)
     kinds: list[int] = field(default_factory=list)
     ranges: list[Range] = field(default_factory=list)
@@ -127,6 +125,7 @@ class _Draft:
     meaning: dict[Expr, Expr] = field(default_factory=dict)
     predictors: dict[str, Predictor] = field(default_factory=dict)
     designs: dict[str, Design] = field(default_factory=dict)
+    slopes: dict[str, Floats] = field(default_factory=dict)
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
     correlations: list[Correlations] = field(default_factory=list)
 
@@ -146,7 +145,7 @@ class _Draft:
         return key
 
     def add_unknown(self, key: Expr, allowed: Range) -> None:
-        unknown, source = self.specification.unknowns[key], self.source
+        unknown, source = self.specification.unknowns[key], self.coverage.source(key)
         if isinstance(unknown, Scalar):
             self.places[key] = self._add_parameters([unknown.name], allowed).tolist()
             self.indexed_by[key.name] = ()
@@ -155,21 +154,34 @@ class _Draft:
             names = [f"{unknown.name}[{label}]" for label in levels.labels()]
             predictor = Predictor(self._add_parameters(names, allowed, unknown.name), levels)
             self.places[key], self.indexed_by[key.name] = predictor.index.tolist(), unknown.columns
-            inner = self._add_predictor(predictor, predictor.raw_design(source))
+            inner = self._add_predictor(
+                predictor, self.coverage.filled(key, predictor.raw_design(source))
+            )
             self.meaning[key] = natural_expr(scale_for(allowed), inner)
         elif isinstance(unknown, RandomTerms):
-            self.meaning[key] = self._add_random_terms(unknown)
+            self.meaning[key] = self._add_random_terms(key, unknown)
         elif isinstance(unknown, Linear):
-            terms = TermEncoder.learn(unknown.terms, source)
-            columns = terms.encode(source)
-            placed = [pair for c in columns for pair in zip(c.positions, c.labels, strict=True)]
-            names = [f"{unknown.name}.{label}" for _, label in sorted(placed)]
-            predictor = Predictor(self._add_parameters(names, REAL), terms)
-            design = predictor.raw_design(source, columns)
-            self.meaning[key] = self._add_predictor(predictor, design)
+            self.meaning[key] = self._add_sub_model(key, unknown, source)
 
-    def _add_random_terms(self, bar: RandomTerms) -> Expr:
-        slopes = self.hierarchy.add_slopes(TermEncoder.learn(bar.terms, self.source), self.source)
+    def _add_sub_model(self, key: Expr, model: Linear, source: Source) -> Expr:
+        if model.cut is None:
+            terms = TermEncoder.learn(model.terms, source)
+        else:
+            # Factors are coded as they would be beside an intercept, which the cut stands for.
+            terms = TermEncoder.learn(((), *model.terms), source)
+            terms = replace(terms, pieces=terms.pieces[1:])
+        columns = terms.encode(source)
+        placed = [pair for c in columns for pair in zip(c.positions, c.labels, strict=True)]
+        names = [f"{model.name}.{label}" for _, label in sorted(placed)]
+        less = None if model.cut is None else self.scalars[model.cut]
+        predictor = Predictor(self._add_parameters(names, REAL), terms, less)
+        design = self.coverage.filled(key, predictor.raw_design(source, columns))
+        return self._add_predictor(predictor, design)
+
+    def _add_random_terms(self, key: Expr, bar: RandomTerms) -> Expr:
+        source = self.coverage.source(key)
+        slopes = self.hierarchy.add_slopes(TermEncoder.learn(bar.terms, source), source)
+        self.slopes |= self.coverage.slopes(key, self.hierarchy, symbols_of(slopes.values()))
         labels, group = list(slopes), ":".join(bar.columns)
         if len(labels) > MAX_EFFECTS:
             raise ModelError(
@@ -195,7 +207,8 @@ class _Draft:
             [fn.exp(coordinate(int(k))) * e for e in r]
             for k, r in zip(spreads, factor, strict=True)
         ]
-        effects = self.hierarchy.add_normal(names, bar.columns, rows, self.source)
+        grouped = self.coverage.grouping_source(bar.columns)
+        effects = self.hierarchy.add_normal(names, bar.columns, rows, grouped)
         return sum(
             (s * effect for s, effect in zip(slopes.values(), effects, strict=True)), fn.ZERO
         )
@@ -207,8 +220,9 @@ class _Draft:
                 family = unknown.family.rebuilt(
                     lambda expr: substitute(_centred([expr], centrings), self.meaning)[0]
                 )
+                source = self.coverage.grouping_source(unknown.columns)
                 self.meaning[key] = self.hierarchy.add(
-                    unknown.name, unknown.columns, family, self.source
+                    unknown.name, unknown.columns, family, source
                 )
 
     @property
@@ -221,7 +235,8 @@ class _Draft:
             for key, own in self.places.items()
             if all(self.kinds[k] == PLAIN and _is_scalable(self.ranges[k]) for k in own)
         ]
-        return centre_multipliers(arguments, scalable, self.indexed_by, data, self.source.value)
+        value = self.coverage.source().value
+        return centre_multipliers(arguments, scalable, self.indexed_by, data, value)
 
     def add_written_sums(
         self, arguments: list[Expr], data: Collection[str], centrings: list[Centring]
@@ -236,7 +251,7 @@ class _Draft:
         ):
             index = np.array([scalars[key] for key in written.coefficients])
             predictor = Predictor(index, written.slopes)
-            design = predictor.raw_design(self.source)
+            design = predictor.raw_design(self.coverage.source())
             if isinstance(design[0], Dense) and np.isfinite(design[0].matrix).all():
                 movable[index] &= written.private
                 self.meaning[written.node] = self._add_predictor(predictor, design) + written.offset
@@ -260,6 +275,27 @@ class _Draft:
         self.meaning |= {key: coordinates.parameter(k) for key, k in self.scalars.items()}
         return coordinates, rotations
 
+    def order_cuts(self, coordinates: Coordinates) -> Coordinates:
+        """Give each cut after the first its distance from the one before as its coordinate.
+
+        That is linear, so a concave likelihood stays concave, and the order is then a box. Cuts
+        that the user has bounded keep their own coordinates, and the family keeps them in order.
+        """
+        backward, forward = coordinates.rotation.copy(), coordinates.unrotation.copy()
+        widths: list[int] = []
+        for keys in self.specification.cuts:
+            index = [self.scalars[key] for key in keys]
+            if all(self.ranges[k] == REAL for k in index[1:]):
+                for (before, key), k in zip(itertools.pairwise(keys), index[1:], strict=True):
+                    backward[k] += backward[k - 1]
+                    forward[k, k - 1] = -1
+                    self.meaning[key] = self.meaning[before] + coordinate(k)
+                widths += index[1:]
+        for key, unknown in self.specification.unknowns.items():
+            if isinstance(unknown, Linear) and unknown.cut is not None:
+                self.meaning[key] += self.meaning[unknown.cut]
+        return replace(coordinates, rotation=backward, unrotation=forward, widths=tuple(widths))
+
     def tilt(self, coordinates: Coordinates, centrings: list[Centring]) -> Coordinates:
         """Hand each centred multiplier's coordinates to its height."""
         tilts: dict[int, Expr] = {}
@@ -272,17 +308,14 @@ class _Draft:
 
 
 def lay_out(
-    specification: Specification,
-    options: Options,
-    source: Source,
-    known: dict[str, Range],
-    every_name: bool,
-) -> tuple[Layout, dict[str, Design]]:
-    """The layout, and the designs of the rows that it was learnt from.
+    coverage: Coverage, options: Options, known: dict[str, Range], every_name: bool
+) -> tuple[Layout, Rows]:
+    """The layout, and the rows that it was learnt from, with their designs and levels.
 
     With `every_name`, an option that names no parameter is an error.
     """
-    draft, own = _Draft(specification, options, source), _own_ranges(specification, known)
+    specification = coverage.specification
+    draft, own = _Draft(specification, options, coverage), _own_ranges(specification, known)
     for key in specification.unknowns:
         draft.add_unknown(key, own.get(key, REAL))
     _check_names(specification, options, draft.names, every_name)
@@ -290,13 +323,19 @@ def lay_out(
     data = {key.name for key in specification.inputs}
     centrings = draft.centre(arguments, data)
     coordinates, rotations = draft.rotate(draft.add_written_sums(arguments, data, centrings))
+    if specification.cuts:
+        coordinates = draft.order_cuts(coordinates)
     coordinates, start = draft.tilt(coordinates, centrings), np.array(draft.starts)
     draft.add_hidden(centrings)
     layout = Layout(
         specification, coordinates, start, draft.meaning, centrings, draft.predictors, rotations,
         draft.hierarchy,
     )  # fmt: skip
-    return layout, draft.designs
+    rows = coverage.rows.with_columns(draft.slopes | coverage.levels(draft.hierarchy))
+    rotated = coordinates.designs(
+        symbols_of(draft.meaning[c[0]] for c in specification.cuts), len(rows)
+    )
+    return layout, replace(rows, designs=draft.designs | rotated)
 
 
 def _is_scalable(allowed: Range) -> bool:

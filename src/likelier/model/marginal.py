@@ -30,7 +30,8 @@ class Margin:
         if what is not None and what not in names:
             raise ModelError(f"The model has no name {what!r}.{choices(str(what), names)}")
         margins = [
-            cls(model, n, *split_link(names[n])) for n in (names if what is None else [what])
+            cls(_about(model, names[name]), name, *split_link(names[name]))
+            for name in (names if what is None else [what])
         ]
         best = max(margins, key=lambda margin: [c in margin.needs.columns for c in columns])
         for column in columns:
@@ -103,6 +104,16 @@ class Margin:
                     yield unknown.columns, True
                 for term in unknown.terms if isinstance(unknown, Linear) else ():
                     yield tuple(v.column for v in term if isinstance(v, Factor)), False
+
+
+def _about(model: Model, expr: Expr) -> Model:
+    """Of several tables, with the rows of the observations that use all that an expression does."""
+    specification = model.layout.specification
+    wanted = set(specification.reached_from([expr]))
+    pairs = zip(specification.observations, model.responses, strict=True)
+    return model.around(
+        *(r for o, r in pairs if wanted <= set(specification.reached_from(o.expressions)))
+    )
 
 
 def _candidates(model: Model) -> dict[str, Expr]:

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from likelier.algebra import Expr, Role, has_latent, symbol
-from likelier.arrays import Floats, Ints, renumbered
+from likelier.arrays import Floats, Ints, combinations, renumbered
+from likelier.families.categories import Categories
 from likelier.model.anderson_darling import anderson_darling
 from likelier.model.bound import Model
-from likelier.model.grouping import combinations
-from likelier.model.residuals import covered_tails, pearson_residuals
+from likelier.model.residuals import covered_tails, odds_against, pearson_residuals
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 
@@ -42,13 +42,20 @@ def has_known_errors(response: Response) -> bool:
     return not any(e.is_estimated or has_latent(e) for e in saturated.expressions)
 
 
-def is_yes_or_no(model: Model) -> bool:
-    """Whether each row is one trial."""
+def is_one_trial(model: Model) -> bool:
+    """Whether each row is a yes or a no, or one of some categories."""
     response, *others = model.responses
+    if isinstance(response.family, Categories):
+        return not others
     low, high = response.family.support()
     if others or response.censored or not response.family.discrete or not low.equals(0):
         return False
     return model.rows.is_data(high) and bool(model.rows.values([high])[0].max() == 1)
+
+
+def free_shares(response: Response) -> int:
+    """How many numbers it takes to describe what one row or pool shows."""
+    return len(response.family.values) - 1 if isinstance(response.family, Categories) else 1
 
 
 def statistics_for(model: Model) -> dict[str, tuple[Response, ...]]:
@@ -62,7 +69,9 @@ def statistics_for(model: Model) -> dict[str, tuple[Response, ...]]:
     rigid = [r for r in counts if r.family.normal_when_large]
     found = {
         PEARSON: summed,
-        DEVIANCE: [r for r in summed if r.family.saturated(r.low)],
+        DEVIANCE: [
+            r for r in summed if r.family.saturated(r.low) or isinstance(r.family, Categories)
+        ],
         ANDERSON_DARLING: [r for r in model.by_row if r not in rigid],
     }
     return {name: tuple(own) for name, own in found.items() if own}
@@ -94,8 +103,7 @@ class Misfit:
     def __call__(self, name: str, responses: tuple[Response, ...]) -> Floats:
         if name == ANDERSON_DARLING:
             return self._anderson_darling(responses)
-        of_one = self._pearson if name == PEARSON else self._deviance
-        return np.asarray(np.sum([of_one(response) for response in responses], axis=0))
+        return np.asarray(np.sum([self._of_one(name, response) for response in responses], axis=0))
 
     @cached_property
     def _cells(self) -> tuple[Ints, Ints]:
@@ -110,9 +118,39 @@ class Misfit:
     def expected_counts(self, response: Response) -> Floats:
         """Of each row or pool: the mean or, if it is less, what that leaves of the trials."""
         rows, family = response.observed(self.rows), response.family
+        if isinstance(family, Categories):
+            return (
+                np.zeros(1) if self.patterns is None else self._table(response, family)[1].ravel()
+            )
         mean, top = (self.fitted(e, rows) for e in (family.expectation(), family.support()[1]))
         least = np.minimum(mean, top - mean)
         return least if self.patterns is None else self._pooled(least)
+
+    def _table(self, response: Response, family: Categories) -> tuple[Floats, Floats]:
+        """The observed and the expected count of each category in each pool."""
+        y = self.rows.columns[response.low.name]
+        expected = [self.fitted(family.probability(value), self.rows) for value in family.values]
+        observed = [1.0 * (y == value) for value in family.values]
+        return np.array(list(map(self._pooled, observed))), np.array(
+            list(map(self._pooled, expected))
+        )
+
+    def _of_categories(self, name: str, response: Response, family: Categories) -> Floats:
+        rows = response.observed(self.rows)
+        if self.patterns is None:
+            odds = odds_against(response, lambda expr: self.fitted(expr, rows))
+            return rows.total(odds if name == PEARSON else 2 * np.log1p(odds))
+        observed, expected = self._table(response, family)
+        if name == PEARSON:
+            terms = np.where(observed > 0, (observed - expected) ** 2 / expected, expected)
+        else:
+            terms = np.where(observed > 0, 2 * observed * np.log(observed / expected), 0)
+        return np.bincount(rows.group[self._cells[1]], terms.sum(axis=0)).astype(float)
+
+    def _of_one(self, name: str, response: Response) -> Floats:
+        if isinstance(response.family, Categories):
+            return self._of_categories(name, response, response.family)
+        return self._pearson(response) if name == PEARSON else self._deviance(response)
 
     def _pearson(self, response: Response) -> Floats:
         rows, family = response.observed(self.rows), response.family
@@ -138,24 +176,26 @@ class Misfit:
 
     def _anderson_darling(self, responses: tuple[Response, ...]) -> Floats:
         """A value that is exactly on an edge of the support would make it infinite."""
-        rows, tails = self.rows, np.hstack([self._covered(response) for response in responses])
+        each = [response.within(self.rows) for response in responses]
+        tails = np.hstack(list(map(self._covered, responses, each)))
         nearest = np.minimum(tails[1], tails[2])
         kept = ~(nearest <= (_ON_EDGE if self.at_edge else -np.inf))
-        weight, group = (np.tile(own, len(responses))[kept] for own in (rows.weights, rows.group))
-        return anderson_darling(tails[:2, kept], tails[2:, kept], weight, group, rows.n_groups)
+        weight = np.concatenate([rows.weights for rows in each])[kept]
+        group = np.concatenate([rows.group for rows in each])[kept]
+        return anderson_darling(tails[:2, kept], tails[2:, kept], weight, group, self.rows.n_groups)
 
-    def _covered(self, response: Response) -> Floats:
+    def _covered(self, response: Response, rows: Rows) -> Floats:
         """The `covered_tails`, with as few evaluations as may be, since tails are costly."""
 
         def both(lower: Expr, upper: Expr) -> Floats:
-            return -np.logaddexp(0, np.outer([-1, 1], self.fitted(lower - upper, self.rows)))
+            return -np.logaddexp(0, np.outer([-1, 1], self.fitted(lower - upper, rows)))
 
         family, tails = response.family, covered_tails(response)
         start = end = both(*tails[2:])
         if response.censored or (family.atom_at_zero and not family.discrete):
             start = both(*tails[:2])
         elif family.discrete:
-            mass = np.minimum(self.fitted(family.logpdf(response.low), self.rows), end[0])
+            mass = np.minimum(self.fitted(family.logpdf(response.low), rows), end[0])
             start = np.array(
                 [end[0] + np.log(-np.expm1(mass - end[0])), np.logaddexp(end[1], mass)]
             )

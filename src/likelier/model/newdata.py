@@ -7,12 +7,13 @@ import numpy as np
 
 from likelier.algebra import Expr, Symbol, symbols_of
 from likelier.arrays import Ints, Mask
-from likelier.data import Table
+from likelier.data import Stack, Table, load
 from likelier.errors import DataError, ModelError, listing, near_names, suggest
 from likelier.model.bound import Model
 from likelier.model.call import read_inputs
+from likelier.model.coverage import source_of
 from likelier.model.encoding import LevelEncoder, TermEncoder
-from likelier.model.layout import source_of
+from likelier.model.lags import lagged
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.terms import Factor
@@ -101,6 +102,22 @@ def encode(model: Model, needs: Needs, response: Response | None, table: Table) 
             faults.add(rows.values([rule.holds])[0] == 0, rule.subject, rule.wording, shown)
     faults.raise_any()
     return NewRows(rows, complete, places.ravel())
+
+
+def table_of(model: Model, response: Response) -> Table:
+    """The rows to which a response was fitted. For a single measurement, those of its table."""
+    table, home = model.around(response).table, model.observation(response).table
+    if not isinstance(table, Stack):
+        return table
+    return table.take(table.part_of_row == (home or 0))
+
+
+def rows_to_predict(model: Model, response: Response, data: object) -> Table:
+    """By default the fitted ones. New rows give each lag as a column, or are a series."""
+    if data is None:
+        return table_of(model, response)
+    table, lags = load(data), model.layout.specification.lags
+    return lagged(table, {name: lag for name, lag in lags.items() if not table.find(name)})
 
 
 def choose_response(model: Model, label: str | None) -> Response:

@@ -25,6 +25,8 @@ class Predictor:
     """The coordinate of each coefficient."""
     encoder: LevelEncoder | TermEncoder | tuple[Expr, ...]
     """For a sum written out by hand, what multiplies each coefficient."""
+    less: int | None = None
+    """A parameter that is taken from the sum, so that it can be centred with no intercept."""
 
     def raw_design(self, source: Source, columns: list[Columns] | None = None) -> Design:
         """The design in the user's coefficients."""
@@ -40,9 +42,12 @@ class Predictor:
                 dense.append(part)
             else:
                 sparse.append(Sparse(index[part.codes], np.where(part.codes < 0, 0, part.values)))
+        every = np.append(self.index, [] if self.less is None else self.less).astype(np.intp)
+        if self.less is not None:
+            dense.append(Columns([""], np.array([-1]), None, np.full(len(source.table), -1.0)))
         if not dense:
             return tuple(sparse)
-        index = self.index[np.concatenate([part.positions for part in dense])]
+        index = every[np.concatenate([part.positions for part in dense])]
         matrix = np.empty((len(index), len(source.table)))
         sources = [(part, k) for part in dense for k in range(len(part.labels))]
         for row, (part, k) in zip(matrix, sources, strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 
 from likelier.algebra import Expr, fn
 from likelier.arrays import Floats
+from likelier.families.categories import Categorical
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 
@@ -15,7 +16,12 @@ Fitted = Callable[[Expr], Floats]
 
 
 def response_residuals(response: Response, rows: Rows, fitted: Fitted) -> Floats:
-    """The response minus its mean, or NaN where it is censored."""
+    """The response minus its mean, or NaN where it is censored.
+
+    Categories with no order have no mean, so theirs is 1 less the probability of the one seen.
+    """
+    if isinstance(response.family, Categorical):
+        return fitted(-fn.expm1(response.family.logpdf(response.low)))
     low, high = rows.columns[response.low.name], rows.columns[response.high.name]
     period = next((span.period for _, _, span in response.family.ranges() if span.period), None)
     with np.errstate(invalid="ignore"):
@@ -25,7 +31,15 @@ def response_residuals(response: Response, rows: Rows, fitted: Fitted) -> Floats
         )
 
 
+def odds_against(response: Response, fitted: Fitted) -> Floats:
+    """Those of each row's category, which are also its share of Pearson's statistic."""
+    with np.errstate(divide="ignore"):
+        return 1 / fitted(fn.exp(response.family.logpdf(response.low))) - 1
+
+
 def pearson_residuals(response: Response, rows: Rows, fitted: Fitted) -> Floats:
+    if isinstance(response.family, Categorical):
+        return np.sqrt(odds_against(response, fitted))
     gap, variance = response_residuals(response, rows, fitted), fitted(response.family.variance())
     with np.errstate(all="ignore"):
         return np.where(

@@ -47,11 +47,21 @@ class Response:
     """Whether it is one measurement for each group, of which every row holds a copy."""
     conditions: tuple[Expr, ...] = ()
     """What must be at least 0 for the latent variables to have distributions."""
+    present: str = ""
+    """With several tables, the column that is 1 in its own rows and 0 in the others."""
+
+    def own(self, rows: Rows) -> Mask:
+        """Which rows are its own."""
+        return rows.columns[self.present] > 0 if self.present else np.ones(len(rows), bool)
+
+    def within(self, rows: Rows) -> Rows:
+        """Without the rows that are not its own."""
+        return rows.take(self.own(rows)) if self.present else rows
 
     def observed(self, rows: Rows) -> Rows:
         """The rows at which it counts."""
         if not self.once:
-            return rows
+            return self.within(rows)
         return replace(rows.take(rows.offsets[:-1][rows.counts > 0]), weight=None)
 
     @property
@@ -90,6 +100,12 @@ class Response:
         return terms + self.valid, list(slacks)
 
     def pieces(self, rows: Rows) -> list[Piece]:
+        found = self._kinds_of_row(rows)
+        if not self.present or (own := self.own(rows)).all():
+            return found
+        return [replace(p, mask=own if p.mask is None else p.mask & own) for p in found]
+
+    def _kinds_of_row(self, rows: Rows) -> list[Piece]:
         if not self.censored:
             return [Piece(None, *self._exact)]
         low, high = rows.columns[self.low.name], rows.columns[self.high.name]

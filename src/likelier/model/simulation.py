@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelier.algebra import fn, symbol, symbols_of
+from likelier.algebra import fn, symbol
 from likelier.arrays import Floats, Ints
 from likelier.errors import ModelError
 from likelier.families.base import INF
+from likelier.families.categories import Categories
 from likelier.families.limits import Truncated
 from likelier.model.bound import Model
+from likelier.model.coverage import stand_ins
 from likelier.model.response import Response
 from likelier.model.rows import Rows, offsets_of
-from likelier.model.specification import variables_of
-from likelier.model.terms import Factor
+from likelier.model.series import Forward, lagged_responses
 
 MAX_SIMULATED_ROWS = 50_000_000
 _TRIALS = 20_000
@@ -50,53 +51,78 @@ def draw(response: Response, rows: Rows, x: Floats, rng: np.random.Generator) ->
     observed = response.observed(rows)
     with np.errstate(all="ignore"):
         drawn = response.family.draw(rng, lambda expr: observed.values([expr], x)[0])
-    return drawn.repeat(rows.counts[rows.counts > 0]) if response.once else drawn
+    if response.once:
+        return drawn.repeat(rows.counts[rows.counts > 0])
+    return drawn[stand_ins(response.own(rows))] if response.present else drawn
 
 
 def simulated(model: Model, groups: Ints, x: Floats, rng: np.random.Generator) -> Model:
     """A group of new data, censored as the old were, for each entry of `groups` and point."""
     check_simulable(model)
-    return redrawn(model, groups, x, rng, censor=True)
+    return redrawn(model, groups, x, rng, censor=True, forward=True)
 
 
 def redrawn(
-    model: Model, groups: Ints, x: Floats, rng: np.random.Generator, censor: bool = False
+    model: Model,
+    groups: Ints,
+    x: Floats,
+    rng: np.random.Generator,
+    censor: bool = False,
+    forward: bool = False,
 ) -> Model:
-    """Each level has new values of the latent variables, which are then hidden again."""
+    """Each level has new values of the latent variables, which are then hidden again.
+
+    With `forward`, lags are those of the new responses. Otherwise they are held like any predictor.
+    """
     rows, _ = unweighted(model.rows.of_groups(groups))
     complete, columns = model.layout.hierarchy.drawn(rows, x, rng), {}
-    for response in model.responses:
-        if model.has_latent and complete.values([response.valid], x)[0].any():
+
+    def respond(response: Response, some: Rows, _: Ints | None = None) -> Floats:
+        if model.has_latent and response.within(some).values([response.valid], x)[0].any():
             raise ModelError(
                 f"Some values of the latent variables put an argument of {response.family.name} "
                 "out of its range, so the model cannot be simulated. Use a log or logit link."
             )
-        y = columns[response.low.name] = columns[response.high.name] = draw(
-            response, complete, x, rng
-        )
+        return draw(response, some, x, rng)
+
+    serial = forward and bool(model.layout.specification.serial_lags)
+    series = (
+        Forward(model, complete).run(respond).keep({*rows.columns, *rows.designs})
+        if serial
+        else rows
+    )
+    for response in model.responses:
+        has_run = serial and not response.once
+        y = series.columns[response.low.name] if has_run else respond(response, complete)
+        columns[response.low.name] = columns[response.high.name] = y
         if response.censored and censor:
-            limit = _censoring_times(response, rows, rng)
+            limit = _censoring_times(response, response.within(rows), rng)
+            limit = limit[stand_ins(response.own(rows))] if response.present else limit
             columns[response.low.name] = np.minimum(y, limit)
             columns[response.high.name] = np.where(y <= limit, y, math.inf)
-    return model.on(rows.with_columns(columns))
+    return model.on(series.with_columns(columns))
 
 
 def out_of_range(model: Model, x: Floats) -> float:
     """The share of rows whose arguments a draw of the latent variables would make invalid."""
-    valid = sum((response.valid for response in model.by_row), fn.ZERO)
-    if valid is fn.ZERO:
+    guarded = [response for response in model.by_row if response.valid is not fn.ZERO]
+    if not guarded:
         return 0.0
     index = np.linspace(0, len(model.rows) - 1, _TRIALS).round().astype(np.intp)
     rows, points = model.rows.take(index).apart(), np.tile(x, (_TRIALS, 1))
     drawn = model.layout.hierarchy.drawn(rows, points, np.random.default_rng(0))
-    return float(np.mean(drawn.values([valid], points)[0] != 0))
+    invalid = [(drawn.values([r.valid], points)[0] != 0) & r.own(drawn) for r in guarded]
+    return float(np.any(invalid, axis=0).mean())
 
 
 def with_responses_of(model: Model, made: Model) -> Model:
     """A model of the data sets that another model of the same rows has simulated."""
     rows = unweighted(model.rows.of_groups(np.zeros(made.rows.n_groups, np.intp)))[0]
     names = [end.name for response in made.responses for end in (response.low, response.high)]
-    return model.on(rows.with_columns({name: made.rows.columns[name] for name in names}))
+    given = {name: made.rows.columns[name] for name in names}
+    if model.layout.specification.serial_lags:
+        rows = Forward(model, rows).run(lambda response, _, now: given[response.low.name][now])
+    return model.on(rows.with_columns(given))
 
 
 def copies_of(model: Model, copies: int) -> Model:
@@ -110,16 +136,17 @@ def copies_of(model: Model, copies: int) -> Model:
 
 def check_simulable(model: Model) -> None:
     specification = model.layout.specification
-    used = specification.arguments
-    for unknown in specification.unknowns.values():
-        used += [v.value for v in variables_of(unknown) if not isinstance(v, Factor)]
-    predictors = symbols_of(used)
     for observation in specification.observations:
-        if any(part.symbols & predictors for part in observation.response):
+        responses = specification.columns_in(observation.response) - specification.lags.keys()
+        # Columns of one name in different tables are different data.
+        beside = [each for each in specification.observations if each.table == observation.table]
+        arguments = specification.reached_from([e for o in beside for e in o.family.expressions])
+        if responses & specification.columns_in(arguments):
             raise ModelError(
                 f"{observation.label} is both a response and a predictor, so the model cannot be "
                 "simulated with its predictors held as they are."
             )
+    lagged_responses(model)
 
 
 def _censoring_times(response: Response, rows: Rows, rng: np.random.Generator) -> Floats:
@@ -159,6 +186,8 @@ def nodes(response: Response, rows: Rows, x: Floats, count: int) -> Rows:
     They are the quantiles at evenly spaced normal scores, summed by the trapezoid rule.
     """
     family, score, y = response.family, symbol("score"), response.low
+    if isinstance(family, Categories):
+        return _each_category(response, family.values, rows, x, count)
     scores = np.linspace(-6.5, 6.5, count)
     found = repeated(rows, count)[0].with_columns({score.name: np.tile(scores, len(rows))})
     (values,) = found.values([family.quantile(fn.Phi(score))], x)
@@ -177,6 +206,17 @@ def nodes(response: Response, rows: Rows, x: Floats, count: int) -> Rows:
         with np.errstate(all="ignore"):
             weight *= np.where(grid == 0, atom / share, (1 - atom) / (1 - share))
     return replace(found, weight=weight.ravel() * found.weights)
+
+
+def _each_category(
+    response: Response, values: tuple[int, ...], rows: Rows, x: Floats, count: int
+) -> Rows:
+    """The nodes that are left over have no weight."""
+    y, used = np.resize(1.0 * np.array(values), count), np.arange(count) < len(values)
+    ends = dict.fromkeys((response.low.name, response.high.name), np.tile(y, len(rows)))
+    found = repeated(rows, count)[0].with_columns(ends)
+    mass = np.exp(found.values([response.family.logpdf(response.low)], x)[0])
+    return replace(found, weight=mass * np.tile(used, len(rows)) * found.weights)
 
 
 class _Outcomes(NamedTuple):

@@ -1,12 +1,14 @@
 """A model as expressions in symbols, with what each symbol stands for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from likelier.algebra import Expr, symbols_of
 from likelier.families import Family
+from likelier.families.categories import Scale
 from likelier.language import Place
+from likelier.model.lags import Lag
 from likelier.model.terms import Factor, Term
 
 
@@ -25,6 +27,10 @@ class PerLevel:
 class Linear:
     name: str
     terms: tuple[Term, ...]
+    cut: Expr | None = None
+    """The first cut of an ordinal response, if that takes the place of the intercept."""
+    of_all: str = ""
+    """If it is one category's copy of a sub-model, the name of that sub-model."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,11 @@ def variables_of(unknown: Unknown) -> Term:
 
 @dataclass(frozen=True)
 class Input:
-    """A column as numbers or, given a label, as 1 where it holds that label."""
+    """A column as numbers, as 1 where it holds a `label`, or as the values of a `scale`."""
 
     column: str
     label: str | None = None
+    scale: Scale | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,12 @@ class Observation:
     at: Place
     once: bool
     """Whether it uses only single values, and so is one measurement however many rows there are."""
+    table: int | None = None
+    """Which of several tables it takes, unless it reads no column."""
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [*self.response, *self.family.expressions]
 
     @property
     def called(self) -> str:
@@ -99,6 +112,10 @@ class Specification:
     """Every parameter, definition and sub-model, by the user's name for it."""
     fixed: dict[str, float] = field(default_factory=dict)
     """The fixed scalars, which are constants in the expressions."""
+    cuts: list[tuple[Expr, ...]] = field(default_factory=list)
+    """Sets of scalars that are in increasing order."""
+    lags: dict[str, Lag] = field(default_factory=dict)
+    """The columns that are made from others, by name."""
 
     @property
     def families(self) -> list[Family]:
@@ -137,6 +154,38 @@ class Specification:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys([i.column for i in self.inputs.values()] + self.label_columns))
+
+    @property
+    def given_columns(self) -> list[str]:
+        """With each lag replaced by the columns that it is made from."""
+        sources = {name: (lag.column, *lag.groups) for name, lag in self.lags.items()}
+        return list(dict.fromkeys(c for name in self.columns for c in sources.get(name, [name])))
+
+    @property
+    def serial_lags(self) -> dict[str, Lag]:
+        """The lags of responses, which tie each row to those before it."""
+        responses = self.columns_in([part for each in self.observations for part in each.response])
+        return {
+            n: lag for n, lag in self.lags.items() if lag.column in responses and n in self.columns
+        }
+
+    def reached_from(self, exprs: Sequence[Expr]) -> list[Expr]:
+        """The unknowns and inputs behind some expressions, through latent variables and terms."""
+        symbols = symbols_of(exprs)
+        # An unknown comes after any that it uses.
+        for key, unknown in reversed(self.unknowns.items()):
+            if key.name in symbols:
+                inner = [v.value for v in variables_of(unknown) if not isinstance(v, Factor)]
+                latent = unknown.family.expressions if isinstance(unknown, Hidden) else []
+                symbols |= symbols_of(inner + latent)
+        return [key for key in (*self.unknowns, *self.inputs) if key.name in symbols]
+
+    def only(self, *observations: Observation) -> "Specification":
+        """With just what some observations use."""
+        reached = self.reached_from([expr for each in observations for expr in each.expressions])
+        unknowns = {key: unknown for key, unknown in self.unknowns.items() if key in reached}
+        inputs = {key: used for key, used in self.inputs.items() if key in reached}
+        return replace(self, observations=list(observations), unknowns=unknowns, inputs=inputs)
 
     def columns_in(self, exprs: Sequence[Expr]) -> set[str]:
         """The columns that some expressions read, directly or through their unknowns."""

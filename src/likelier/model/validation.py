@@ -8,7 +8,7 @@ import numpy as np
 from likelier.algebra import REAL, Expr, substitute
 from likelier.arrays import Floats, Mask
 from likelier.data import Table
-from likelier.errors import DataError, name_rows
+from likelier.errors import DataError
 from likelier.families import Family
 from likelier.language import Place
 from likelier.model.latent import Hierarchy
@@ -34,9 +34,8 @@ class Faults:
         if not set(numbers) <= self.rows:
             values = ", ".join(f"{name} = {v[index[0]]:.15g}" for name, v in shown.items())
             example = f"row {numbers[0]} has {values}" if len(numbers) > 1 else values
-            self.sentences.append(
-                f"{subject} must be {wording}, and is not in {name_rows(numbers)} ({example})."
-            )
+            rows = self.table.rows_called(bad)
+            self.sentences.append(f"{subject} must be {wording}, and is not in {rows} ({example}).")
             self.rows.update(numbers)
 
     def raise_any(self) -> None:
@@ -88,7 +87,10 @@ def check_hierarchy(
     planned: bool,
 ) -> None:
     """One copy of a planned design may be a single level."""
+    whole = table, rows
     for grouping in hierarchy.groupings:
+        real = grouping.within(whole[1])
+        table, rows = whole if real.all() else (whole[0].take(real), whole[1].take(real))
         level, first = grouping.levels_in(rows)
         lone = np.bincount(rows.group[first], minlength=rows.n_groups)[rows.group] < 2
         if lone.any() and not planned:
@@ -100,17 +102,17 @@ def check_hierarchy(
         for hidden in specification.unknowns.values():
             if not isinstance(hidden, Hidden) or set(hidden.columns) != set(grouping.columns):
                 continue
-            check_arguments(specification, hidden.family, hidden.at, rows, faults)
+            check_arguments(specification, hidden.family, hidden.at, whole[1], faults)
             used = specification.columns_in(hidden.family.expressions)
             for column in sorted(used - set(hidden.columns)):
                 codes = table.labels(column).codes
                 if (varies := codes != codes[first][level]).any():
-                    numbers = table.row_numbers[level == level[varies.argmax()]].tolist()
+                    own = level == level[varies.argmax()]
                     raise DataError(
                         f"{hidden.name} has one value for each level of {grouping.name}, so its "
                         f"distribution cannot use {column!r}, which varies within "
-                        f"{grouping.label(rows, varies.argmax())!r} ({name_rows(numbers)}).",
-                        numbers,
+                        f"{grouping.label(rows, varies.argmax())!r} ({table.rows_called(own)}).",
+                        table.row_numbers[own],
                     )
 
 

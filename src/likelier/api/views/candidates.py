@@ -20,6 +20,7 @@ from likelier.api.views.scene import AT, CURVE_POINTS, MOST_CURVES, Scene
 from likelier.api.views.survival_picture import needs_survival_curves
 from likelier.arrays import Floats
 from likelier.errors import ModelError, listing
+from likelier.families.categories import Categories
 from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.render import digits
 from likelier.render.plots import model_choice
@@ -62,6 +63,8 @@ def _obstacle(fit: Estimation) -> str:
     response, *others = model.main_responses
     if others:
         return "has several responses"
+    if isinstance(response.family, Categories):
+        return "is of categories"
     rows, x = response.observed(model.rows), fit._solution.maximum.x
     if any((each != each[0]).any() for each in rows.values(response.untruncated.expressions, x)):
         return "has a distribution that differs from row to row"

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from likelier.api.views.category_picture import category_panel
 from likelier.api.views.curve_picture import curves_panel
 from likelier.api.views.factorial_picture import factorial_panel, roles_of
 from likelier.api.views.histogram import distribution_panel
@@ -14,6 +15,7 @@ from likelier.api.views.residual_pictures import with_pulls
 from likelier.api.views.scene import MOST_CURVES, OWN_EFFECTS, Scene
 from likelier.api.views.survival_picture import needs_survival_curves, survival_panel
 from likelier.errors import ModelError, listing
+from likelier.families.categories import Categories
 from likelier.render.plots import overlay
 from likelier.render.plots.axis import Axis
 from likelier.render.plots.canvas import Panel
@@ -31,6 +33,8 @@ def data_panel(scene: Scene, against: str | None) -> Panel:
 
 
 def _suitable(scene: Scene, against: str | None) -> Panel:
+    if isinstance(scene.family, Categories):
+        return category_panel(scene, scene.family, against)
     if needs_survival_curves(scene):
         return survival_panel(scene, against)
     if against is not None:

@@ -7,6 +7,7 @@ from likelier.api.naming import NamedModel
 from likelier.api.prose import model_sentences
 from likelier.api.views.criterion import criterion_named
 from likelier.api.views.findings import Findings
+from likelier.data import Stack
 from likelier.errors import listing
 from likelier.frames import pd
 from likelier.render import digits
@@ -58,9 +59,18 @@ def _rows(named: NamedModel) -> Iterator[str]:
     model = named.model
     if named.where:
         yield f"Only rows with {wording.filter_text(named.where)} were used."
-    if model.left_out:
-        were = "was" if model.left_out == 1 else "were"
-        yield f"{digits.counted(model.left_out, 'row')} with missing values {were} left out."
+    specification = model.layout.specification
+    if left_out := model.rows_left_out:
+        were, lags = (
+            "was" if left_out == 1 else "were",
+            " or no earlier row" * bool(specification.lags),
+        )
+        yield f"{digits.counted(left_out, 'row')} with missing values{lags} {were} left out."
+    if isinstance(named.table, Stack):
+        each = [f"{model.count(r)[0]:,.0f} of {r.label}" for r in model.by_row]
+        yield f"The observations, {listing(each)}, shared one likelihood."
+    if specification.serial_lags:
+        yield "The likelihood of each row was conditional on the earlier values in its series."
     if model.call.weights:
         yield f"Each row counted as many times as its value of {model.call.weights}."
 

@@ -12,6 +12,7 @@ from likelier.api.views.scene import OWN_EFFECTS, Scene
 from likelier.api.views.variables import as_factor
 from likelier.arrays import Floats, Mask
 from likelier.errors import DataError, ModelError
+from likelier.families.categories import Categorical
 from likelier.inference.reference import critical_root
 from likelier.model.simulation import repeated, unweighted
 from likelier.render import digits
@@ -54,6 +55,11 @@ class Residuals:
 
 
 def _checked(scene: Scene) -> Residuals:
+    if isinstance(scene.family, Categorical) and scene.residuals != "quantile":
+        raise ModelError(
+            f"For categories with no order, {scene.residuals} residuals have no sign, so they can "
+            "show no trend. Use quantile residuals."
+        )
     found = Residuals(scene, scene.residuals)
     if not np.isfinite(found.values).any():
         raise ModelError(
@@ -134,11 +140,15 @@ def _horizontal(
 ) -> tuple[Floats, str, list[str]]:
     """Each residual's place, the name of the axis, and its levels if it has labels."""
     if against is None:
+        centre, name = scene.central, scene.labels("", population=False).fitted
+        if isinstance(family := scene.family, Categorical):
+            centre = family.probability(family.values[0])
+            name = f"Fitted probability of {family.scale.levels[0]}"
         with np.errstate(all="ignore"):
-            fitted = found.fitted(scene.central) / scene.trials[found.row]
+            fitted = found.fitted(centre) / scene.trials[found.row]
         known = fitted[np.isfinite(fitted)]
         if len(known) and not np.allclose(known, known[0], rtol=1e-12, atol=0):
-            return fitted, scene.labels("", population=False).fitted, []
+            return fitted, name, []
         return scene.table.row_numbers[found.row].astype(float), "Row", []
     if (column := as_factor(scene.table, against)) is None:
         if (expr := scene.definition(against)) is not None:

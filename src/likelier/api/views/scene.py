@@ -9,7 +9,7 @@ from likelier.algebra import REAL, Expr, fn, has_latent, symbol, symbols_of
 from likelier.api import wording
 from likelier.api.estimation import Estimation
 from likelier.api.views.variables import definition
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, combinations
 from likelier.choices import LAPLACE, QUADRATURE, Effects, Method
 from likelier.data import load
 from likelier.errors import ModelError, listing
@@ -17,7 +17,6 @@ from likelier.families import Family
 from likelier.frames import pd
 from likelier.likelihood.averages import averaged
 from likelier.model.bound import Model
-from likelier.model.grouping import combinations
 from likelier.model.newdata import Needs, encode
 from likelier.model.response import Response
 from likelier.model.rows import Rows
@@ -53,7 +52,7 @@ def integrates_numerically(fit: Estimation) -> bool:
 
 def predictors(model: Model, response: Response) -> tuple[list[str], list[str]]:
     """The columns that vary along a line, and those that make groups. Trials are neither."""
-    trials, table = _trials(response.family), model.table
+    trials, table = _trials(response.family), model.around(response).table
     needs = Needs.of(model, [expr for expr in response.arguments if expr is not trials], "average")
     matched = [i.column for i in model.layout.specification.inputs.values() if i.label is not None]
     numeric, factors = list[str](), list[str]()
@@ -81,7 +80,7 @@ class Scene:
         self.shaded, self.pulls, self.residuals = band, pulls, residuals
         self.band = band and bool(fit.estimates)
         """Whether fitted values get intervals. Other bands need only be `shaded`."""
-        self.model = fit._named.require_model("A picture of the data")
+        self.model = fit._named.require_model("A picture of the data").around(response)
         self.family, self.rows = response.family, response.observed(self.model.rows)
         self.table = self.model.table.take(np.arange(len(self.rows)))
         self.hierarchy = self.model.layout.hierarchy.using(response.arguments)

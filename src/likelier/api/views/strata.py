@@ -6,8 +6,7 @@ import numpy as np
 
 from likelier.api import wording
 from likelier.api.views.scene import MOST_CURVES, Scene
-from likelier.arrays import Floats, Ints
-from likelier.model.grouping import combinations
+from likelier.arrays import Floats, Ints, combinations
 from likelier.render import digits
 
 _FEWEST_ROWS, _FEWEST_IN_A_RANGE = 3, 10

@@ -15,6 +15,7 @@ from likelier.api.views.effects import effects_table, reported_effects
 from likelier.api.views.findings import Findings
 from likelier.api.views.fit_tables import TITLES, FitTable, table_blocks
 from likelier.choices import Picture, Residual
+from likelier.data import Stack
 from likelier.errors import listing
 from likelier.frames import pd
 from likelier.render import digits
@@ -212,16 +213,36 @@ def _chi_square_text(found: Record | None) -> str:
 def _data(named: NamedLikelihood) -> Record | None:
     if not isinstance(named, NamedModel):
         return None
-    model = named.model
+    model, several = named.model, isinstance(named.table, Stack)
     return {
-        "source": model.table.source,
+        "source": named.table.source,
         "columns": model.layout.specification.columns,
         "where": named.where,
         "weights": model.call.weights,
         "rows_used": len(model.rows),
-        "rows_left_out": model.left_out,
+        "rows_left_out": model.rows_left_out,
         "counted_once": [response.label for response in model.responses if response.once],
-    }
+    } | ({"tables": _tables(named)} if several else {})
+
+
+def _tables(named: NamedModel) -> list[Record]:
+    """One entry for each observation that has a table of its own."""
+    model, found = named.model, list[Record]()
+    for response, left_out in zip(model.responses, model.left_out, strict=True):
+        if (k := model.observation(response).table) is not None:
+            table, weights = named.table.parts[k], model.call.weights
+            own: Record = {"table": table.called, "response": response.label}
+            own |= {"rows_used": len(response.observed(model.rows)), "rows_left_out": left_out}
+            found.append(own | {"weights": weights and table.find(weights)})
+    return found
+
+
+def _rows_used(counts: Record, observations: float, lagged: bool) -> str:
+    used, left_out = digits.counted(counts["rows_used"], "row"), counts["rows_left_out"]
+    if counts["weights"]:
+        used += f" ({digits.counted(observations, 'observation')}, weighted by {counts['weights']})"
+    why = "a missing value" + " or no earlier row" * lagged
+    return used + (f"; {left_out:,} left out for {why}" if left_out else "; none left out")
 
 
 def setting(named: NamedLikelihood) -> list[tuple[str, str]]:
@@ -238,18 +259,26 @@ def setting(named: NamedLikelihood) -> list[tuple[str, str]]:
     if (data := _data(named)) is None:
         rows = "" if math.isnan(named.nobs) else digits.counted(named.nobs, "row")
         return [("Function", named.text), *names, ("Used", rows)]
-    left_out = data["rows_left_out"]
-    used = digits.counted(data["rows_used"], "row")
-    if data["weights"]:
-        used += f" ({digits.counted(named.nobs, 'observation')}, weighted by {data['weights']})"
-    used += f"; {left_out:,} left out for a missing value" if left_out else "; none left out"
+    model = named.require_model("A summary")
+    lagged, counts = bool(model.layout.specification.lags), map(model.count, model.responses)
+    used = [("Used", _rows_used(data, named.nobs, lagged))]
+    if "tables" in data:
+        observations = {r.label: count[0] for r, count in zip(model.responses, counts, strict=True)}
+        used = [
+            (
+                "Used" * (not k),
+                f"{own['response']} in {own['table']}: "
+                + _rows_used(own, observations[own["response"]], lagged),
+            )
+            for k, own in enumerate(data["tables"])
+        ]
     return [
         ("Model", named.text),
-        ("File", data["source"]),
+        ("Files" if "tables" in data else "File", data["source"]),
         ("Data columns", listing(data["columns"], 30)),
         *names,
         ("Filter", wording.filter_text(data["where"])),
-        ("Used", used),
+        *used,
         ("Counted once", listing(data["counted_once"])),
     ]
 
