@@ -8,6 +8,7 @@ from likelier.api.naming import NamedModel
 from likelier.arrays import Floats, Ints
 from likelier.data import Stack, Table, as_label
 from likelier.data.spelling import spell
+from likelier.errors import ModelError
 from likelier.families.categories import Categories, Scale
 from likelier.frames import pd
 from likelier.inference.bootstrap import generator
@@ -35,21 +36,22 @@ def simulate(named: NamedModel, x: Floats, seed: Any) -> "pd.DataFrame | list[pd
 
 def _frame(model: Model, k: int, given: Table, made: Rows, origin: Ints) -> "pd.DataFrame":
     """One of the user's tables. `origin` is the place of each new row in the model's table."""
-    whole = model.layout.specification
+    specification = model.layout.specification
     responses = [r for r in model.responses if (model.observation(r).table or 0) == k]
-    specification = whole.only(*map(model.observation, responses))
     table, places = model.table.take(origin), np.arange(len(origin))
-    if any(name in whole.lags for name in specification.columns):
+    if any(map(table.find, specification.lags)):
+        if model.call.weights and table.find(model.call.weights):
+            raise ModelError("Repeating weighted rows would change their lags.")
         # The rows that only start a series were not fitted, and yet the next ones need them.
         table, places = given, np.searchsorted(given.row_numbers, table.row_numbers)
-    groups = [group for lag in whole.lags.values() for group in lag.groups]
-    labels = set(specification.label_columns + groups) & set(specification.given_columns)
-    frame = table.keep(specification.given_columns).to_pandas(labels)
-    lagged = {own.response: own for own in lagged_responses(model)}
+    columns = list(filter(table.find, specification.given_columns))
+    groups = [group for lag in specification.lags.values() for group in lag.groups]
+    frame = table.keep(columns).to_pandas({*specification.label_columns, *groups} & {*columns})
+    lagged = {own.response.low: own for own in lagged_responses(model)}
     for response in responses:
         mine = response.own(made)
         rows = made.take(mine)
-        if source := lagged.get(response):
+        if source := lagged.get(response.low):
             values = source.values(rows, rows.columns[response.low.name])
             _put(frame, source.column, places[mine], values, source.scale, response.family.discrete)
         else:

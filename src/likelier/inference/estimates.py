@@ -111,6 +111,7 @@ class Request:
         stationary = np.zeros(len(items), bool)
         if keys is None:
             solution, stationary = solution.off_stationary(quantities, problems, items)
+        stationary &= np.isfinite(found.value)
         at_peak = found.value[stationary]
         request = cls(solution, quantities, problems, items, found, keys)
         if len(rest := np.flatnonzero(unsettled | stationary)):

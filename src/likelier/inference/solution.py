@@ -21,7 +21,14 @@ from likelier.optimize.nodes import Paths
 from likelier.optimize.objective import Objective, Quantity, Space
 from likelier.optimize.region import Points, Region
 from likelier.optimize.sets import Pieces
-from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, LOOSE_TIE, NOISE_MARGIN, TIE
+from likelier.optimize.tolerances import (
+    FAR_ABOVE_NOISE,
+    HIGHER,
+    LOOSE_TIE,
+    NOISE_MARGIN,
+    ROUNDING_TIE,
+    TIE,
+)
 from likelier.optimize.tracing import Trace, trace
 
 _SAME_MODE = 1e-2
@@ -209,7 +216,8 @@ class Solution:
     def off_stationary(
         self, quantities: Quantity, problems: Ints, items: Ints
     ) -> tuple["Solution", Mask]:
-        """Which quantities have no slope at the peak, as (a - b)^2 has if the estimates are equal.
+        """Which quantities have no slope at the peak, as (a - b)^2 has if the estimates are equal,
+        or no finite one, as log(2*a) has if a bound holds a at 0.
 
         No path can set out from there, so the solution that is returned has those peaks moved by a
         step that loses only rounding error.
@@ -221,10 +229,25 @@ class Solution:
         )
         flat = ~(lengths(there - here) <= lengths(there) / 2) & np.isfinite(lengths(there))
         flat &= self.curvature.regular[problems]
+        moved = np.where(np.isin(np.arange(len(x)), problems[flat])[:, None], aside, x)
+        if (inside := self.off_bounds) is not x:
+            level, slope, _ = quantities(x[problems], items, 1)
+            beside, its_slope, _ = quantities(inside[problems], items, 1)
+            unit = self.objective.space.unit[problems]
+            changed = ~(lengths((its_slope - slope) * unit) <= lengths(its_slope * unit) / 2)
+            stuck = (changed | np.isinf(level)) & np.isfinite(beside)
+            moved[problems[stuck]] += (inside - x)[problems[stuck]]
+            flat |= stuck
         if not flat.any():
             return self, flat
-        moved = np.where(np.isin(np.arange(len(x)), problems[flat])[:, None], aside, x)
         return replace(self, maximum=replace(self.maximum, x=moved)), flat
+
+    @property
+    def off_bounds(self) -> Floats:
+        """The peaks, just inside any bounds that they press on, which costs only rounding error."""
+        x, pull = self.maximum.x, self.maximum.gradient
+        pressed = self.curvature.on_bound & self.likelihood.parameters.free
+        return x - ROUNDING_TIE / np.where(pressed, pull, np.inf) if pressed.any() else x
 
     def check_top(self, found: Maximum, problems: Ints) -> None:
         top = self.maximum.value + HIGHER + NOISE_MARGIN * self.maximum.noise

@@ -53,6 +53,7 @@ class LagReader:
     statements: Sequence[Relation | Definition]
     table: Table
     parameters: Collection[str]
+    planned: bool
     lags: dict[str, Lag] = field(default_factory=dict)
     """By the name of its column."""
 
@@ -72,6 +73,11 @@ class LagReader:
         return _with_children(node, list(map(self._plain, children(node))))
 
     def _lag(self, node: Call) -> Node:
+        if self.planned:
+            raise node.at.error(
+                "A planned study is made of copies of independent rows, so it cannot use lag(). "
+                "Give an earlier value of a predictor as a column of the design."
+            )
         if not node.args or any(key.name not in ("n", "k") for key, _ in node.keywords):
             raise node.at.error(_FORMS)
         inner, *rest = children(node)

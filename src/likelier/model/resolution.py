@@ -55,7 +55,7 @@ def specify(
 ) -> Specification:
     """Resolve a model's names. Those in `parameters` are parameters even if they are columns."""
     try:
-        reader = LagReader(list(map(translated, parse_model(text))), table, parameters)
+        reader = LagReader(list(map(translated, parse_model(text))), table, parameters, planned)
         parsed, table = reader.read(), lagged(table, reader.lags)
         statements, specification = read_statements(parsed, table), Specification(text)
         names = _Names(specification, statements, table, table, parameters, fixed or {}, partial)

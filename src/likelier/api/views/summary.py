@@ -231,7 +231,7 @@ def _tables(named: NamedModel) -> list[Record]:
     for response, left_out in zip(model.responses, model.left_out, strict=True):
         if (k := model.observation(response).table) is not None:
             table, weights = named.table.parts[k], model.call.weights
-            own: Record = {"table": table.called, "response": response.label}
+            own: dict[str, Any] = {"table": table.called, "response": response.label}
             own |= {"rows_used": len(response.observed(model.rows)), "rows_left_out": left_out}
             found.append(own | {"weights": weights and table.find(weights)})
     return found
