@@ -217,3 +217,13 @@ def test_a_log_reaches_minus_infinity_though_its_exponential_underflows(half, na
     upper = optimize.brentq(lambda k: held(-40) - held(k) - CUTOFF / 2, -10, 2)
     assert (fit.status, fit.estimates[name]) == ("boundary", -INF)
     assert ends(fit.interval(name)) == approx((-INF, upper), rel=1e-4)
+
+
+@pytest.mark.parametrize(("text", "change"), [("2*a", lambda a: 2 * a), ("a^2", np.square)])
+def test_an_expression_that_a_bound_holds_at_zero_has_the_interval_of_its_parameter(text, change):
+    x, y = np.arange(1.0, 5), np.array([-1, 0.5, -2, -0.3])
+    found = lk.fit("y ~ Normal(mean=a*x, sd=1)", {"x": x, "y": y}, bounds={"a": (0, None)})
+    upper = max(np.roots([x @ x, -2 * x @ y, -CUTOFF]))
+    assert ends(found.interval(text)) == pytest.approx((0, change(upper)))
+    assert found.test(f"{text} = {change(upper)}").statistic == pytest.approx(CUTOFF)
+    assert found.predict({"x": [3]})["upper"][0] == pytest.approx(3 * upper)

@@ -128,3 +128,13 @@ def test_groups(run):
 def test_plot_files(run, options, start):
     assert run(f"{LINE} --plot {options}").status == 0
     assert Path(options.split()[0]).read_bytes().startswith(start)
+
+
+def test_a_further_table_shares_the_likelihood(run):
+    Path("more.csv").write_text("hits,tries\n5,10\n")
+    model = "'k ~ Binomial(n=n, p=p); hits ~ Binomial(n=tries, p=p)'"
+    found = run(f"fit trials.csv {model} --data more.csv --format json").json
+    assert found["parameters"][0]["estimate"] == pytest.approx(12 / 50)
+    assert [table["table"] for table in found["data"]["tables"]] == ["trials.csv", "more.csv"]
+    clash = run(f"fit trials.csv {model} --data more.csv --data ./line.csv")
+    assert (clash.status, "no response in line.csv" in clash.err) == (2, True)

@@ -72,8 +72,9 @@ def _put_response(
             name = inputs[part].column
         else:
             # The column behind a transformed response is not what was simulated.
-            stale = [used.column for key, used in inputs.items() if key.name in part.symbols]
-            frame.drop(columns=stale, errors="ignore", inplace=True)
+            stale = {used.column for key, used in inputs.items() if key.name in part.symbols}
+            for column in stale & set(frame.columns):
+                del frame[column]
             name = observation.label + (f"[{k + 1}]" if observation.censoring else "")
         whole = response.family.discrete or (k == 1 and observation.censoring == "Surv")
         _put(frame, name, places, values, scale, whole)
