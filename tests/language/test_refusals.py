@@ -38,6 +38,13 @@ def refusal(parse, text):
         (parse_model, "y ~", "the end of the text", "~"),
         (parse_model, "d$y ~ Gamma", "name alone", "$"),
         (parse_model, "q = a : b", "sub-model", ":"),
+        (parse_model, "q = a + (1 | g)", "random effect", "1 | g"),
+        (parse_model, "q = (x > 1 | g)", "comparison on each side", "x > 1 | g"),
+        (parse_model, "q = base::pi", "sub-model", ":"),
+        (parse_model, "m ~ .", "Name each one", "."),
+        (parse_model, "m <- mle2(y ~ dpois(a))", "only the formula", "m"),
+        (parse_model, "k ~ x + z, family=poisson", "k ~ Poisson; log(mean) ~ x + z", ","),
+        (parse_expression, "a %% 2", "a - b*floor(a/b)", "%"),
         (parse_expression, "1e999", "too large", "1e999"),
         (parse_expression, "1e-999", "too small", "1e-999"),
         (parse_expression, "0 < x < 1", "chained", "<"),
@@ -89,7 +96,7 @@ def test_text_at_the_limits_parses():
     assert parse_expression("f(" * 100 + "+".join(["a"] * 500) + ")" * 100).name == "f"
 
 
-PIECES = [*"ab1.e+-*/^:<>=!~,;()[]`'\"# \n", "f(", "**", "y ~ ", "q = ", "1e400"]
+PIECES = [*"ab1.e+-*/^:<>=!&|~,;()[]`'\"# \n", "f(", "**", "y ~ ", "q = ", "1e400"]
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=500)

@@ -29,6 +29,8 @@ def _plus_one(node: Expr) -> Expr | None:
 
 
 def _add(a: Expr, b: Expr) -> Expr | None:
+    if ONE in (a, b) and (x := inside(b if a is ONE else a, erf)) is not None:
+        return 2 * Phi(math.sqrt(2) * x)
     return b if a is ZERO else a if b is ZERO else None
 
 
@@ -41,6 +43,8 @@ def _subtract(a: Expr, b: Expr) -> Expr | None:
         return None
     if b.function in (expit, Phi):
         return b.function(-b.args[0])
+    if b.function is erf:
+        return 1 + erf(-b.args[0])
     if b.function is exp:
         return -expm1(b.args[0])
     if b.function is subtract and b.args[0] is ONE:
@@ -285,6 +289,9 @@ log1mexp_exp: Function = _monotone(
 """log(1 - exp(-exp(x))), the log of the inverse complementary log-log link."""
 Phi: Function = _monotone(
     "Phi", _special("ndtr"), lambda x: exp(-0.5 * x * x) / math.sqrt(2 * math.pi), scalar.Phi
+)
+erf: Function = _monotone(
+    "erf", _special("erf"), lambda x: exp(-x * x) * (2 / math.sqrt(math.pi)), "math.erf({0})"
 )
 log_Phi: Function = _monotone(
     "log_Phi", _special("log_ndtr"), lambda x: normal_hazard(x), scalar.log_Phi

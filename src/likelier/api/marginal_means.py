@@ -34,7 +34,7 @@ from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN, scale_for
 from likelier.model.lowering import INVERSE_LINKS
 from likelier.model.marginal import Margin
-from likelier.model.reference_grid import ReferenceGrid, settings_of
+from likelier.model.reference_grid import ReferenceGrid, cut_of, settings_of
 
 MAX_TABLE_ROWS = 2000
 _NUMBERS = ("estimate", "se", "lower", "upper")
@@ -77,7 +77,7 @@ class Question:
         if not of or len({*of, *by}) < len(of + by):
             raise ModelError("Name one or more columns to compare, each of them only once.")
         margin = Margin.chosen(model, self.what, of + by)
-        numeric = [name for name in of if not margin.is_factor(name)]
+        numeric = [name for name in of if not (margin.is_factor(name) or cut_of(margin, name))]
         if contrasted and numeric and of[1:]:
             raise ModelError(f"{numeric[0]} is a number, so give it alone, and the others as `by`.")
         slope = numeric[0] if contrasted and numeric else None
@@ -137,7 +137,7 @@ class Marginals:
 
     def _keys(self, names: Sequence[str], means: Ints) -> "pd.DataFrame":
         grid = self._grid
-        columns = {n: grid.settings[n].values.array.take(grid.places[n][means]) for n in names}
+        columns = {n: grid.settings[n].shown(grid.places[n][means]) for n in names}
         return pd.DataFrame(columns, pd.RangeIndex(len(means)))
 
     def _labels(self, names: Sequence[str]) -> list[str]:

@@ -121,26 +121,45 @@ class Bernoulli(_Trials):
 
 
 class BetaBinomial(_Trials):
-    """A binomial whose probability is drawn from Beta(p*theta, (1 - p)*theta)."""
+    """A binomial whose probability is drawn from Beta(a, b) = Beta(p*theta, (1 - p)*theta)."""
 
-    forms = ({"n": POSITIVE, "p": UNIT, "theta": POSITIVE},)
+    forms = (
+        {"n": POSITIVE, "p": UNIT, "theta": POSITIVE},
+        {"n": POSITIVE, "a": POSITIVE, "b": POSITIVE},
+    )
     single_peak: ClassVar = {"p": ("identity",)}
-    vanishing_dispersion = "theta"
-    in_r = "emdbook::dbetabinom(size = n, prob = p, theta = theta)"
+    in_r = (
+        "emdbook::dbetabinom(prob = p, size = n, theta) or "
+        "emdbook::dbetabinom(size = n, shape1 = a, shape2 = b)"
+    )
     in_scipy = "betabinom(n, a=p*theta, b=(1 - p)*theta)"
 
+    @property
+    def vanishing_dispersion(self) -> str:  # type: ignore[override]
+        return "theta" if "p" in self.arguments else "a"
+
+    @property
+    def p(self) -> Expr:
+        return (
+            self["p"] if "p" in self.arguments else fn.expit(fn.log(self["a"]) - fn.log(self["b"]))
+        )
+
+    @property
+    def theta(self) -> Expr:
+        return self["theta"] if "p" in self.arguments else self["a"] + self["b"]
+
     def logpdf(self, y: Expr) -> Expr:
-        return saddle.log_beta_binomial(y, self.n, self["p"], self["theta"])
+        return saddle.log_beta_binomial(y, self.n, self.p, self.theta)
 
     def tails(self, y: Expr) -> Tails:
-        return beta_binomial_tails(y, self.n, self["p"], self["theta"])
+        return beta_binomial_tails(y, self.n, self.p, self.theta)
 
     def moments(self) -> Moments:
-        n, p = self.n, self["p"]
-        return n * p, n * p * (1 - p) * (1 + (n - 1) / (1 + self["theta"]))
+        n, p = self.n, self.p
+        return n * p, n * p * (1 - p) * (1 + (n - 1) / (1 + self.theta))
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
-        p, theta = value(self["p"]), value(self["theta"])
+        p, theta = value(self.p), value(self.theta)
         varies = (p > 0) & (p < 1) & (theta > 1e-100) & (theta < 1e100)
         total = np.where(varies, theta, 1)
         chance = rng.beta(np.where(varies, p * total, 1), np.where(varies, (1 - p) * total, 1))
@@ -150,12 +169,13 @@ class BetaBinomial(_Trials):
 
     def start(self, sample: Sample) -> Starts:
         n, pooled = self._trials(sample), super().start(sample)["p"]
-        p = sample.given(self["p"], pooled)
+        p = sample.given(self.p, pooled)
         extra = sample.mean((sample.y - n * p) ** 2 - n * p * (1 - p))
         correlation = extra / sample.mean(n * (n - 1) * p * (1 - p))
         least = 0.1 / (1 + sample.mean(n))
         theta = 1 / np.clip(np.nan_to_num(correlation), least, 0.9) - 1
-        return {"p": pooled, "theta": theta * sample.pick(1, 0.1, 10)}
+        theta = theta * sample.pick(1, 0.1, 10)
+        return {"p": pooled, "theta": theta, "a": pooled * theta, "b": (1 - pooled) * theta}
 
 
 class Poisson(_Count):
@@ -185,36 +205,53 @@ class Poisson(_Count):
 
 
 class NegativeBinomial(_Count):
-    """Counts with variance mean + mean^2/size. An infinite size gives the Poisson."""
+    """Counts with variance mean + mean^2/size. An infinite size gives the Poisson.
 
-    forms = ({"mean": POSITIVE, "size": POSITIVE},)
-    single_peak: ClassVar = {"mean": ("log",)}
+    They are the failures before success number `size`, in trials that succeed with probability p.
+    """
+
+    forms = ({"mean": POSITIVE, "size": POSITIVE}, {"size": POSITIVE, "p": UNIT})
+    single_peak: ClassVar = {"mean": ("log",), "p": ("logit",)}
     vanishing_dispersion = "size"
-    in_r = "dnbinom(mu = mean, size = size)"
+    in_r = "dnbinom(size, prob = p) or dnbinom(size, mu = mean)"
     in_scipy = "nbinom(n=size, p=size/(size + mean))"
 
+    @property
+    def mean(self) -> Expr:
+        if "mean" in self.arguments:
+            return self["mean"]
+        return self["size"] * fn.exp(-fn.logit(self["p"]))
+
     def logpdf(self, y: Expr) -> Expr:
-        return saddle.log_negative_binomial(y, self["mean"], self["size"])
+        return saddle.log_negative_binomial(y, self.mean, self["size"])
 
     def tails(self, y: Expr) -> Tails:
-        return self._tails_from(y, beta_tails(y + 1, self["size"], log_ratio(self["mean"], y + 1)))
+        return self._tails_from(y, beta_tails(y + 1, self["size"], log_ratio(self.mean, y + 1)))
 
     def moments(self) -> Moments:
-        return self["mean"], self["mean"] * (1 + self["mean"] / self["size"])
+        return self.mean, self.mean * (1 + self.mean / self["size"])
 
     def saturated(self, y: Expr) -> Family:
-        return type(self)(self.arguments | {"mean": y})
+        return type(self)({"mean": y, "size": self["size"]})
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         size = np.clip(value(self["size"]), 1e-300, 1e300)
-        return _poisson_draws(rng, value(self["mean"]) * (rng.gamma(size) / size))
+        return _poisson_draws(rng, value(self.mean) * (rng.gamma(size) / size))
 
     def start(self, sample: Sample) -> Starts:
         pooled = self._mean_count(sample)
-        mean = sample.given(self["mean"], pooled)
+        mean = sample.given(self.mean, pooled)
         extra = sample.mean((sample.y - mean) ** 2 - mean)
         size = sample.mean(mean**2) / np.maximum(extra, 0.1 * pooled / (1 + 1 / pooled))
-        return {"mean": pooled, "size": size * sample.pick(1, 0.1, 10)}
+        size = size * sample.pick(1, 0.1, 10)
+        p = 1 / (1 + pooled / sample.given(self["size"], size))
+        return {"mean": pooled, "size": size, "p": p}
+
+    def rowwise(self, sample: Sample) -> Starts:
+        if "mean" in self.arguments:
+            return super().rowwise(sample)
+        size = sample.given(self["size"], self.start(sample)["size"])
+        return {"p": size / (size + sample.y + 0.5)}
 
 
 class Geometric(_Count):

@@ -160,11 +160,23 @@ class Truncated(Wrapper):
         return {"low": low, "high": high}
 
 
+def entered_late(family: Family, entry: Expr) -> Family:
+    """The distribution given that Y > entry, where a `Truncated` limit would itself be included."""
+    if family.discrete:
+        entry = fn.floor(entry) + 1
+    elif family.atom_at_zero:
+        entry = fn.where(fn.equal(entry, 0), math.ulp(0), entry)
+    return Truncated({"low": entry, "high": INF}, [family])
+
+
 class Shifted(Wrapper):
     """The inner distribution plus `shift`."""
 
     forms = ({"shift": REAL},)
-    in_r = "the inner density at y - shift"
+    in_r = (
+        "the inner density at y - shift or "
+        "evd::dgpd(loc = shift, scale, shape) with d = GPD(scale, shape)"
+    )
     in_scipy = "d(loc=shift)"
 
     def __init__(self, arguments: Mapping[str, Expr], parts: Sequence[Family] = ()) -> None:

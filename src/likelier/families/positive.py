@@ -56,7 +56,7 @@ class Exponential(_Positive):
 class Gamma(_Positive):
     forms = tuple({"shape": POSITIVE, name: POSITIVE} for name in ("scale", "rate", "mean"))
     single_peak: ClassVar = {"scale": ("log",), "rate": ("identity", "log"), "mean": ("log",)}
-    in_r = "dgamma(shape, scale = scale)"
+    in_r = "dgamma(shape, rate) or dgamma(shape, scale) or dchisq(df) with shape = df/2, scale = 2"
     in_scipy = "gamma(a=shape, scale=scale)"
 
     def _mean_and_rate(self) -> tuple[Expr, Expr, Expr]:
@@ -184,7 +184,7 @@ class LogLogistic(_PowerLaw):
 class LogNormal(_Positive):
     forms = ({"meanlog": REAL, "sdlog": POSITIVE},)
     single_peak: ClassVar = {"meanlog": ("identity",)}
-    in_r = "dlnorm(meanlog, sdlog)"
+    in_r = "dlnorm(meanlog, sdlog); by default meanlog = 0"
     in_scipy = "lognorm(s=sdlog, scale=exp(meanlog))"
 
     def z(self, y: Expr) -> Expr:
@@ -227,7 +227,10 @@ class InverseGaussian(_Positive):
     """The variance is mean^3/shape."""
 
     forms = ({"mean": POSITIVE, "shape": POSITIVE},)
-    in_r = "statmod::dinvgauss(mean, shape)"
+    in_r = (
+        "statmod::dinvgauss(mean, shape) or "
+        "statmod::dinvgauss(mean, dispersion) with shape = 1/dispersion"
+    )
     in_scipy = "invgauss(mu=mean/shape, scale=shape)"
 
     def logpdf(self, y: Expr) -> Expr:

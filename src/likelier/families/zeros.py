@@ -90,7 +90,10 @@ class _ExtraZeros(Wrapper):
 class ZeroInflated(_ExtraZeros):
     """A structural zero with probability `zero`. The inner distribution may give zeros too."""
 
-    in_r = "pscl::zeroinfl"
+    in_r = (
+        "pscl::zeroinfl or extraDistr::dzip(lambda, pi = zero) with d = Poisson(lambda) or "
+        "emdbook::dzinbinom(mu, size, zprob = zero) with d = NegativeBinomial(mu, size)"
+    )
 
     def _log_mass_at_zero(self) -> Expr:
         if not self.discrete:

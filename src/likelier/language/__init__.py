@@ -16,6 +16,7 @@ from likelier.language.syntax import (
     Text,
     Unary,
     children,
+    rebuilt,
 )
 
 __all__ = [
@@ -36,4 +37,5 @@ __all__ = [
     "parse_equations",
     "parse_expression",
     "parse_model",
+    "rebuilt",
 ]

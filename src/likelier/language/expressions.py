@@ -27,7 +27,10 @@ MAX_HEIGHT = MAX_NESTING + MAX_TERMS
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 BARS = ("|", "||")
-_PRECEDENCE = dict.fromkeys(COMPARISONS, 0) | {"+": 1, "-": 1, "*": 2, "/": 2, ":": 3}
+CONNECTIVES = ("and", "or")
+_LOGIC = {"&": "and", "|": "or", "||": "or"}
+_LEVELS = (BARS, ("&",), COMPARISONS, ("+", "-"), ("*", "/"), ("%in%",), (":",))
+_PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS) for op in ops}
 _CLOSERS = {"(": ")", "[": "]"}
 
 _INSIDE_BRACKETS = r"(?:`[^`\n]*`|[^\[\]\n])*+"
@@ -48,13 +51,14 @@ class Parser(Scanner):
         self._nesting = 0
         self._heights: dict[int, int] = {}
 
-    def expression(self, terms: bool = False, comparisons: bool = True) -> Node:
-        """Operands joined by infix operators. A loop, so that long sums need no recursion."""
-        allowed = [
-            op
-            for op in _PRECEDENCE
-            if (terms or op != ":") and (comparisons or op not in COMPARISONS)
-        ]
+    def expression(self, terms: bool = False, loosest: str = "|") -> Node:
+        """Operands joined by infix operators that bind at least as tightly as the `loosest`.
+
+        A loop, so that long sums need no recursion.
+        """
+        barred = BARS if terms else (":",)
+        least = _PRECEDENCE[loosest]
+        allowed = [op for op, level in _PRECEDENCE.items() if level >= least and op not in barred]
         # Each left operand waits here with its operator, and its start including any bracket.
         waiting: list[tuple[int, Node, str]] = []
         while True:
@@ -71,7 +75,11 @@ class Parser(Scanner):
                         f"Write ((a {earlier} x)*(x {op} b)) for a {earlier} x {op} b. "
                         "In a sub-model, put the whole product inside one I()."
                     )
-                node = self._measured(Binary(earlier, left, node, self.since(start)))
+                whole = self.since(start)
+                # Read as "or", a random effect in the wrong place would pass unnoticed.
+                if earlier in BARS and not (_is_condition(left) and _is_condition(node)):
+                    raise _misplaced_bar(earlier, whole)
+                node = self._measured(Binary(_LOGIC.get(earlier, earlier), left, node, whole))
             if op not in allowed:
                 return node
             self.take()
@@ -91,16 +99,15 @@ class Parser(Scanner):
                 "Write * to multiply, and put a name with spaces in backticks."
             )
         if kind in BARS:
-            return at.error(
-                f"{kind!r} makes a random effect, in brackets of its own among the terms of a "
-                "sub-model, as in mean ~ x + (1 | site). For 'or', write max()."
-            )
+            return _misplaced_bar(kind, at)
+        if kind == "!":
+            return at.error("For 'not equal' write !=, and for a factorial write factorial().")
         if kind == "[":
             return at.error("Only a name takes an index. Put an odd coefficient name in backticks.")
         if kind == ":":
             return at.error(
                 "':' joins the terms of a sub-model, as in mu ~ a:b. Write * to multiply, "
-                "or a coefficient's name without spaces."
+                "seq(0, 9, by=1) for the breaks 0:9, or a coefficient's name without spaces."
             )
         return at.error(f"Expected {expected}, not {_describe(Token(kind, at))}.")
 
@@ -114,6 +121,9 @@ class Parser(Scanner):
         node: Node
         if self.accept("-", "+"):
             node = self._measured(Unary(kind, self._operand(terms), self.since(at.start)))
+        elif self.accept("!"):
+            denied = self.expression(terms, loosest="==")
+            node = self._measured(Binary("==", denied, Number(0, at), self.since(at.start)))
         else:
             node = self._atom(terms)
             if self.accept("^"):
@@ -158,6 +168,7 @@ class Parser(Scanner):
         if suffix := self.attached(_WORD):
             whole = self.since(at.start)
             product = f"{at.source}*{suffix} to multiply, or " if suffix[0].isalpha() else ""
+            product = f"{at.source} for R's integer, " * (suffix == "L") + product
             raise whole.error(
                 f"{whole.source!r} is not a number. Write {product}`{whole.source}` for a name."
             )
@@ -225,6 +236,18 @@ class Parser(Scanner):
             raise node.at.error(f"This has too many terms: keep sums and products to {MAX_TERMS}.")
         self._heights[id(node)] = height
         return node
+
+
+def _is_condition(node: Node) -> bool:
+    return isinstance(node, Binary) and node.op in (*COMPARISONS, *CONNECTIVES, "%in%")
+
+
+def _misplaced_bar(bar: str, at: Place) -> ModelError:
+    return at.error(
+        f"{bar!r} makes a random effect, in brackets of its own among the terms of a sub-model, as "
+        "in mean ~ x + (1 | site). For 'or', put a comparison on each side, as in "
+        "I(a > 0 | b == 1)."
+    )
 
 
 def _unquoted(text: str) -> str:

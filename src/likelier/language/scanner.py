@@ -21,14 +21,14 @@ _LOOK_ALIKES = {
     "\n": LINE_BREAKS,
 }
 _PLAIN = {odd: plain for plain, odds in _LOOK_ALIKES.items() for odd in odds}
-_SYNONYMS = {"**": "^", "\u2264": "<=", "\u2265": ">=", "\u2260": "!="}
+_SYNONYMS = {"**": "^", "\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "&&": "&"}
 
 _TOKEN = re.compile(
     r"""(?:\ |\#[^\n]*)*+(?:
         (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
-      | (?P<name>\.?[A-Za-z_][\w.]*|`[^`\n]*`)
+      | (?P<name>\.?[A-Za-z_][\w.]*+(?:::[A-Za-z][\w.]*+(?=\ *\())?|`[^`\n]*`)
       | (?P<text>"[^"\n]*"|'[^'\n]*')
-      | (?P<symbol>\*\*|\|\||[<>=!]=|[-+*/^:<>=~,;|()\[\]\n\u2264\u2265\u2260])
+      | (?P<symbol>\*\*|\|\||&&|%in%|[<>=!]=|[-+*/^:<>=~,;|&!()\[\]\n\u2264\u2265\u2260])
       | (?P<end>\Z)
       | (?P<stray>.)
     )""",
@@ -40,11 +40,11 @@ _ADVICE = {
     "\"'": "This quote is never closed.",
     "{}": "Use round brackets here.",
     "$": "Write the column's name alone, without its table; odd names go in backticks.",
-    "&": (
-        "'&' has no meaning here. For 'and', multiply the comparisons, as in (a > 0)*(b > 0). In a "
-        "sub-model, put the whole product inside one I()."
+    "%": (
+        "'%' has no meaning here, except in %in%. For a %/% b write floor(a/b), and for a %% b "
+        "write (a - b*floor(a/b)). If it is part of a name, put the name in backticks."
     ),
-    "!": "'!' has no meaning here. For 'not equal' write !=, and for 'not x' write (x == 0).",
+    ".": "'.' does not stand for the other columns. Name each one, as in x + z.",
     "\u00b2\u00b3": "Write a power as x^2, or put the name in backticks if this is part of it.",
 }
 

@@ -6,9 +6,19 @@ from itertools import pairwise
 
 from likelier.errors import ModelError
 from likelier.language.expressions import COMPARISONS, Parser
-from likelier.language.syntax import Definition, Name, Node, Relation
+from likelier.language.syntax import Call, Definition, Name, Node, Relation
 
 _ARROW = re.compile(r"(?:[\w.]+|`[^`]*`) *<-")
+_R_CALL = re.compile(
+    r"(?:[\w.]+ *(?:<-|=) *)?(?:\w+::)?(?:mle2|g?lm(?:er|mTMB|\.nb)?|nls|survreg)\("
+)
+_R_OPTION = re.compile(r" *,\s*[\w.]+ *=")
+_ONLY_THE_FORMULA = (
+    "Give only the formula: the data and any options are arguments of fit. In place of "
+    "parameters=list(a ~ g), add the statement a ~ g. In place of family=, name the distribution "
+    "and the link: {0} ~ Poisson; log(mean) ~ {1}, or {0} ~ Bernoulli; logit(p) ~ {1}, or "
+    "{0} ~ Normal; mean ~ {1}."
+)
 
 
 def parse_model(text: str) -> tuple[Relation | Definition, ...]:
@@ -43,9 +53,9 @@ def parse_equations(text: str) -> tuple[tuple[Node, Node], ...]:
     parser = _begin(text, "hypothesis", "p = 0.2")
     equations: list[tuple[Node, Node]] = []
     while parser.peek().kind != "end":
-        sides = [parser.expression(comparisons=False)]
+        sides = [parser.expression(loosest="+")]
         while parser.accept("=", "=="):
-            sides.append(parser.expression(comparisons=False))
+            sides.append(parser.expression(loosest="+"))
         if inequality := parser.accept(*COMPARISONS):
             raise inequality.at.error(
                 "The null hypothesis is always an equation: write '=' here, and give the side "
@@ -74,9 +84,15 @@ def _begin(text: str, what: str, example: str) -> Parser:
 def _statement(parser: Parser) -> Relation | Definition:
     first = parser.peek()
     start = first.at.start
+    if _R_CALL.match(parser.shape, start):
+        raise first.at.error(_ONLY_THE_FORMULA.format("y", "x"))
     left = parser.expression()
     if parser.accept("~"):
-        return Relation(left, parser.expression(terms=True), parser.since(start))
+        right = parser.expression(terms=True)
+        if _R_OPTION.match(parser.shape, parser.position):
+            terms = "x" if isinstance(right, Call) and right.keywords else right.at.source
+            raise parser.peek().at.error(_ONLY_THE_FORMULA.format(left.at.source, terms))
+        return Relation(left, right, parser.since(start))
     if parser.accept("="):
         if not isinstance(left, Name):
             raise left.at.error(

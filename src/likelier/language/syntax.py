@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from likelier.language.place import Place
 
@@ -75,7 +76,7 @@ class Unary:
 
 @dataclass(frozen=True, slots=True)
 class Binary:
-    """One of `+ - * / ^ : < <= > >= == != | ||`."""
+    """One of `+ - * / ^ : < <= > >= == != %in% and or`, or a random effect's `|` or `||`."""
 
     op: str
     left: Node
@@ -116,3 +117,29 @@ def children(node: Node) -> tuple[Node, ...]:
         case Binary():
             return (node.left, node.right)
     return ()
+
+
+def rebuilt(root: Node, change: Callable[[Node], Node]) -> Node:
+    """A tree rebuilt from its leaves, without recursion, passing each node through `change`."""
+    order = [root]
+    for node in order:
+        order += children(node)
+    new: dict[int, Node] = {}
+    for node in reversed(order):
+        new[id(node)] = change(_with_children(node, [new[id(child)] for child in children(node)]))
+    return new[id(root)]
+
+
+def _with_children(node: Node, parts: list[Node]) -> Node:
+    match node:
+        case Call():
+            count, keys = len(node.args), [key for key, _ in node.keywords]
+            keywords = tuple(zip(keys, parts[count:], strict=True))
+            return replace(node, args=tuple(parts[:count]), keywords=keywords)
+        case Items():
+            return replace(node, items=tuple(parts))
+        case Unary():
+            return replace(node, operand=parts[0])
+        case Binary():
+            return replace(node, left=parts[0], right=parts[1])
+    return node

@@ -1,4 +1,4 @@
-"""Columns of a design matrix. An encoder learns levels and knots, then serves any rows."""
+"""Columns of a design matrix. An encoder learns the levels, then serves any rows."""
 
 import itertools
 import math
@@ -9,10 +9,14 @@ import numpy as np
 
 from likelier.algebra import Expr
 from likelier.arrays import Floats, Ints
-from likelier.data import Table
+from likelier.data import Table, as_label
 from likelier.errors import DataError, ModelError, name_rows, suggest
+from likelier.model.binning import Cut
 from likelier.model.coordinates import MAX_PARAMETERS
-from likelier.model.terms import Factor, Numeric, Spline, Term
+from likelier.model.terms import Levelled, Numeric, Term, Variable
+
+_Coding = tuple[frozenset[Levelled], frozenset[Levelled]]
+"""Some factors, and those of them that keep all their levels."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,31 @@ class Source:
             )
         return np.asarray(codes, dtype=np.intp)
 
-    def finite(self, variable: Numeric | Spline) -> Floats:
-        values = self.value(variable.value)
+    def finite(self, expr: Expr, label: str) -> Floats:
+        values = self.value(expr)
         if not np.isfinite(values).all():
             rows = self.table.row_numbers[~np.isfinite(values)].tolist()
-            raise DataError(f"{variable.label} is not a finite number in {name_rows(rows)}.", rows)
+            raise DataError(f"{label} is not a finite number in {name_rows(rows)}.", rows)
         return values
+
+    def intervals(self, cut: Cut) -> Ints:
+        """Each row's place among the levels. R would drop a row that has none."""
+        values = self.finite(cut.value, cut.label)
+        places = cut.intervals(values)
+        if (unseen := ~np.isin(places, cut.occupied)).any():
+            rows, first = self.table.row_numbers[unseen].tolist(), int(unseen.argmax())
+            span = f"the breaks, which run from {cut.breaks[0]:.15g} to {cut.breaks[-1]:.15g}"
+            if places[first] >= 0:
+                why = f"in {cut.all_levels[places[first]]}, which held none of the fitted rows."
+            elif values[first] in cut.breaks:
+                why = f"at the open end of {span}. To take it in, add include.lowest=TRUE."
+            else:
+                why = f"outside {span}. Widen them: they may run from -Inf to Inf."
+            raise DataError(
+                f"{cut.label} has no level for {name_rows(rows)}: {values[first]:.15g} is {why}",
+                rows,
+            )
+        return np.searchsorted(cut.occupied, places)
 
 
 def check_parameter_count(count: int) -> None:
@@ -110,22 +133,19 @@ class Columns:
 class TermEncoder:
     """The design of a sub-model, with treatment contrasts where a term's margin is present."""
 
-    pieces: tuple[tuple[Term, frozenset[Factor]], ...]
+    pieces: tuple[tuple[Term, frozenset[Levelled]], ...]
     """Products of variables, each with the factors that keep all their levels."""
-    levels: dict[str, tuple[str, ...]]
-    knots: dict[Spline, Floats]
+    levels: dict[Levelled, tuple[str, ...]]
+    """The reference level comes first."""
 
     @classmethod
     def learn(cls, terms: Sequence[Term], source: Source) -> "TermEncoder":
-        variables = {variable for term in terms for variable in term}
-        factors = {v.column for v in variables if isinstance(v, Factor)}
-        levels = {column: source.table.labels(column).levels for column in factors}
-        knots = {v: _knots(v, source) for v in variables if isinstance(v, Spline)}
+        variables = dict.fromkeys(variable for term in terms for variable in term)
+        levels = {v: _levels(v, source) for v in variables if isinstance(v, Levelled)}
+        encoder = cls((), levels)
         for term in terms:
-            sizes = [len(levels[v.column]) - 1 for v in term if isinstance(v, Factor)]
-            sizes += [v.df for v in term if isinstance(v, Spline)]
-            check_parameter_count(math.prod(max(size, 1) for size in sizes))
-        return cls(_pieces(terms), levels, knots)
+            check_parameter_count(math.prod(len(encoder.choices(v, False)) or 1 for v in term))
+        return cls(_pieces(terms), levels)
 
     def encode(self, source: Source) -> list[Columns]:
         found: list[Columns] = []
@@ -139,12 +159,13 @@ class TermEncoder:
             codes, cells = self._cells(term, full, strides, source)
             products = [(0, np.broadcast_to(1.0, len(source.table)))]
             for variable, stride in zip(term, strides, strict=False):
-                if not isinstance(variable, Factor):
-                    basis = list(enumerate(self._basis(variable, source)))
+                if not isinstance(variable, Levelled):
+                    own = source.finite(variable.value, variable.label)
+                    basis = [own] if isinstance(variable, Numeric) else variable.columns(own)
                     products = [
                         (at + k * stride, b if len(term) == 1 else values * b)
                         for at, values in products
-                        for k, b in basis
+                        for k, b in enumerate(basis)
                     ]
             for at, values in products if labels else ():
                 names = [labels[at + cell] or "Intercept" for cell in cells]
@@ -152,65 +173,62 @@ class TermEncoder:
             width += len(labels)
         return found
 
-    def choices(self, variable: Factor | Numeric | Spline, full: bool) -> list[str]:
+    def choices(self, variable: Variable, full: bool) -> list[str]:
         """The labels of a variable's columns."""
         if isinstance(variable, Numeric):
             return [variable.label]
-        if isinstance(variable, Spline):
-            return [f"{variable.label}[{k + 1}]" for k in range(variable.df)]
-        levels = self.levels[variable.column]
+        if not isinstance(variable, Levelled):
+            return [f"{variable.label}[{k + 1}]" for k in range(variable.size)]
+        levels = self.levels[variable]
         marks = levels if full else [f"T.{level}" for level in levels[1:]]
         return [f"{variable.label}[{mark}]" for mark in marks]
 
     def _cells(
-        self, term: Term, full: frozenset[Factor], strides: Ints, source: Source
+        self, term: Term, full: frozenset[Levelled], strides: Ints, source: Source
     ) -> tuple[Ints | None, Ints]:
         codes: Ints | None = None
         cells = np.zeros(1, np.intp)
         for variable, stride in zip(term, strides, strict=False):
-            if isinstance(variable, Factor):
-                levels, dropped = self.levels[variable.column], int(variable not in full)
-                own = source.codes(variable.column, levels) - dropped
+            if isinstance(variable, Levelled):
+                levels, dropped = self.levels[variable], int(variable not in full)
+                if isinstance(variable, Cut):
+                    own = source.intervals(variable) - dropped
+                else:
+                    own = source.codes(variable.column, levels) - dropped
                 codes = own if codes is None else _cross(codes, own, len(cells))
                 cells = (np.arange(len(levels) - dropped)[:, None] * stride + cells).ravel()
         return codes, cells
-
-    def _basis(self, variable: Numeric | Spline, source: Source) -> list[Floats]:
-        values = source.finite(variable)
-        if isinstance(variable, Numeric):
-            return [values]
-        from scipy.interpolate import CubicSpline
-
-        # Each coefficient is the curve's height at a knot, above that at the first knot.
-        knots = self.knots[variable]
-        spline = CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
-        inside = np.clip(values, knots[0], knots[-1])
-        return list((spline(inside) + spline(inside, 1) * (values - inside)[:, None]).T)
 
 
 def _cross(codes: Ints, more: Ints, width: int) -> Ints:
     return np.where((codes < 0) | (more < 0), -1, codes + more * width)
 
 
-def _knots(spline: Spline, source: Source) -> Floats:
-    values = source.finite(spline)
-    shares = np.linspace(0, 1, spline.df + 1)
-    for candidates in (values, np.unique(values)):
-        knots = np.quantile(candidates, shares)
-        if (np.diff(knots) > 0).all():
-            return knots
-    raise DataError(f"{spline.label} needs values that differ.")
+def _levels(variable: Levelled, source: Source) -> tuple[str, ...]:
+    if isinstance(variable, Cut):
+        return variable.levels
+    labels, wanted = source.table.labels(variable.column), variable.reference
+    if wanted is None:
+        return labels.levels
+    if (first := as_label(wanted)) not in labels.levels:
+        if not (same := source.table.equals(variable.column, wanted)).any():
+            raise DataError(
+                f"No row that is used has {variable.column} = {wanted!r}, so that cannot be the "
+                f"reference level.{suggest(wanted, labels.levels)}"
+            )
+        first = labels.levels[labels.codes[same.argmax()]]
+    return (first, *(level for level in labels.levels if level != first))
 
 
-def _pieces(terms: Sequence[Term]) -> tuple[tuple[Term, frozenset[Factor]], ...]:
+def _pieces(terms: Sequence[Term]) -> tuple[tuple[Term, frozenset[Levelled]], ...]:
     """Code each term so that it adds exactly the columns that earlier terms do not span."""
     spanned: set[frozenset[object]] = set()
     pieces = []
     for term in terms:
-        factors = [variable for variable in term if isinstance(variable, Factor)]
+        factors = [variable for variable in term if isinstance(variable, Levelled)]
         check_parameter_count(2 ** len(factors) - 1)
         others = frozenset(term) - frozenset(factors)
-        new: list[tuple[frozenset[Factor], frozenset[Factor]]] = []
+        new: list[_Coding] = []
         for size in range(len(factors) + 1):
             for subset in map(frozenset, itertools.combinations(factors, size)):
                 if others | subset not in spanned:
@@ -226,8 +244,8 @@ def _pieces(terms: Sequence[Term]) -> tuple[tuple[Term, frozenset[Factor]], ...]
 
 
 def _mergeable(
-    codings: list[tuple[frozenset[Factor], frozenset[Factor]]],
-) -> list[tuple[frozenset[Factor], frozenset[Factor]]]:
+    codings: list[_Coding],
+) -> list[_Coding]:
     """A margin and the contrasts of one more factor, which together are all its levels."""
     for small, large in itertools.combinations(codings, 2):
         if small[1] == large[1] and small[0] < large[0] and len(large[0] - small[0]) == 1:

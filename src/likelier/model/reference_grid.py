@@ -16,10 +16,13 @@ from likelier.arrays import Floats, Ints, Mask, renumbered
 from likelier.data import load, select
 from likelier.errors import DataError, ModelError, listing
 from likelier.frames import pd
+from likelier.model.binning import Cut
 from likelier.model.marginal import Margin
 from likelier.model.newdata import encode
 from likelier.model.options import number
 from likelier.model.rows import Rows
+from likelier.model.specification import Hidden, Linear, variables_of
+from likelier.model.terms import Factor
 
 MAX_GRID_ROWS = 1_000_000
 _MOST_VALUES = 50
@@ -41,6 +44,16 @@ class Setting:
     labels: list[str]
     codes: Ints | None = None
     """For a factor, each value's place among the fitted levels."""
+    stands_in: bool = False
+    """Whether each value only stands for the interval that its label names."""
+
+    def shown(self, places: Ints) -> Any:
+        """As a column of a table of results."""
+        return (
+            np.array(self.labels, object)[places]
+            if self.stands_in
+            else self.values.array.take(places)
+        )
 
 
 def settings_of(margin: Margin, listed: Sequence[str], at: Mapping[str, Any]) -> dict[str, Setting]:
@@ -49,12 +62,30 @@ def settings_of(margin: Margin, listed: Sequence[str], at: Mapping[str, Any]) ->
     at = {table.require(str(name)): values for name, values in at.items()}
     if unused := [name for name in at if name not in margin.needs.columns]:
         raise ModelError(f"{margin.name} does not depend on {unused[0]}, so it cannot be set.")
-    return {
-        name: _levels(margin, name, at.get(name))
-        if margin.is_factor(name)
-        else _numbers(margin, name, at.get(name), name in listed)
-        for name in margin.needs.columns
-    }
+    found = {}
+    for name in margin.needs.columns:
+        if margin.is_factor(name):
+            found[name] = _levels(margin, name, at.get(name))
+        elif cut := cut_of(margin, name):
+            found[name] = _intervals(margin, name, cut, at.get(name))
+        else:
+            found[name] = _numbers(margin, name, at.get(name), name in listed)
+    return found
+
+
+def cut_of(margin: Margin, column: str) -> Cut | None:
+    """If the column acts only through one cut(), it is a factor whose levels are the intervals."""
+    specification, symbols = margin.model.layout.specification, margin.written.symbols
+    direct = {used.column for key, used in specification.inputs.items() if key.name in symbols}
+    unknowns = [u for key, u in specification.unknowns.items() if key.name in symbols]
+    for hidden in (u for u in unknowns if isinstance(u, Hidden)):
+        direct |= specification.columns_in(hidden.family.expressions)
+    variables = {v for u in unknowns if isinstance(u, Linear) for v in variables_of(u)}
+    reads = {v: specification.columns_in([v.value]) for v in variables if not isinstance(v, Factor)}
+    users = [v for v, columns in reads.items() if column in columns]
+    if len(users) == 1 and column not in direct and reads[users[0]] == {column}:
+        return users[0] if isinstance(users[0], Cut) else None
+    return None
 
 
 def _each(given: Any) -> list[Any]:
@@ -71,6 +102,19 @@ def _levels(margin: Margin, name: str, given: Any) -> Setting:
         codes = np.array([labels.levels.index(level) for level in dict.fromkeys(chosen)])
     values = table.take(renumbered(labels.codes)[1]).to_pandas([name])[name].take(codes)
     return Setting(values, [labels.levels[k] for k in codes], codes)
+
+
+def _intervals(margin: Margin, name: str, cut: Cut, given: Any) -> Setting:
+    """Some may be chosen by their labels, or by values that lie in them."""
+    levels = cut.levels
+    wanted = levels if given is None else _each(given)
+    if not wanted or not all(level in levels for level in wanted):
+        return _numbers(margin, name, given, True)
+    (values,) = margin.model.rows.values([cut.value])
+    first = np.unique(cut.intervals(values), return_index=True)[1]
+    labels = list(dict.fromkeys(wanted))
+    chosen = first[[levels.index(level) for level in labels]]
+    return Setting(pd.Series(margin.model.table.numbers(name)[chosen]), labels, stands_in=True)
 
 
 def _numbers(margin: Margin, name: str, given: Any, listed: bool) -> Setting:

@@ -14,7 +14,7 @@ from likelier.model.encoding import TermEncoder
 from likelier.model.layout import Layout
 from likelier.model.predictors import Predictor
 from likelier.model.specification import Linear, PerLevel
-from likelier.model.terms import Factor, Term, Variable
+from likelier.model.terms import Levelled, Term, Variable
 
 Equality = tuple[Expr, Expr]
 _Part = frozenset[Variable]
@@ -63,7 +63,8 @@ def _of_sub_model(layout: Layout, model: Linear, predictor: Predictor) -> Iterat
 
 def _spanned(part: _Part, terms: Sequence[Term]) -> bool:
     return any(
-        part <= set(term) and all(isinstance(v, Factor) for v in set(term) - part) for term in terms
+        part <= set(term) and all(isinstance(v, Levelled) for v in set(term) - part)
+        for term in terms
     )
 
 

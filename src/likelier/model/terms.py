@@ -1,19 +1,24 @@
 """The right side of a linear sub-model, read as terms."""
 
-import re
+import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from likelier.algebra import Expr, fn
-from likelier.language import BARS, Binary, Call, Indexed, Name, Node, Number, Unary
+from likelier.language import BARS, Binary, Call, Indexed, Name, Node, Number, Text, Unary
 from likelier.model.advice import unknown_function
+from likelier.model.bases import Polynomial, Spline
+from likelier.model.binning import Cut
 from likelier.model.lowering import FUNCTIONS
 
 MAX_TERMS = 2000
-MAX_SPLINE_DF = 100
-TERM_FUNCTIONS = ("factor", "spline", "offset", "I", *FUNCTIONS)
-_PLAIN = re.compile(r"[^\W\d][\w.]*(\(.*\))?")
+_LEARNERS: dict[str, type[Spline | Polynomial | Cut]] = {
+    "spline": Spline,
+    "poly": Polynomial,
+    "cut": Cut,
+}
+TERM_FUNCTIONS = ("factor", *_LEARNERS, "offset", *FUNCTIONS)
 
 
 @dataclass(frozen=True)
@@ -26,16 +31,12 @@ class Numeric:
 class Factor:
     label: str = field(compare=False)
     column: str
+    reference: str | None = field(default=None, compare=False)
+    """The level with which the others are compared, if it is not to be the first."""
 
 
-@dataclass(frozen=True)
-class Spline:
-    label: str = field(compare=False)
-    value: Expr
-    df: int
-
-
-Variable: TypeAlias = Numeric | Factor | Spline
+Levelled: TypeAlias = Factor | Cut
+Variable: TypeAlias = Numeric | Spline | Polynomial | Levelled
 Term: TypeAlias = tuple[Variable, ...]
 """A product of variables. The empty product is the intercept."""
 
@@ -59,10 +60,18 @@ class TermReader:
     """Lowers an expression that may hold only data and latent variables."""
     offset: Expr = fn.ZERO
     bars: list[Bar] = field(default_factory=list)
+    references: dict[str, str] = field(default_factory=dict)
+    """By column. One that is chosen in any term holds in them all."""
 
     def read(self, node: Node) -> list[Term]:
         """The terms, main effects before interactions. Offsets and bars are set aside."""
-        return sorted(self._sum(node, [()]), key=len)
+        terms = sorted(self._sum(node, [()]), key=len)
+        return [tuple(map(self._with_reference, term)) for term in terms]
+
+    def _with_reference(self, variable: Variable) -> Variable:
+        if not isinstance(variable, Factor):
+            return variable
+        return replace(variable, reference=self.references.get(variable.column))
 
     def _sum(self, node: Node, terms: list[Term]) -> list[Term]:
         signed = []
@@ -122,19 +131,39 @@ class TermReader:
     def _product(self, node: Node) -> list[Term]:
         if isinstance(node, Number) and node.value == 1:
             return [()]
-        if not isinstance(node, Binary) or node.op not in ("+", "-", "*", ":"):
+        if not isinstance(node, Binary) or node.op not in ("+", "-", "*", ":", "/", "^", "%in%"):
             return [(self._variable(node),)]
         if node.op in "+-":
             return self._sum(node, [])
+        if node.op == "^":
+            return self._power(node)
         if isinstance(node.left, Number) or isinstance(node.right, Number):
+            raise _arithmetic(node)
+        if node.op == "/" and not _joins_terms(node):
             raise _arithmetic(node)
         left, right = self._product(node.left), self._product(node.right)
         if len(left) * len(right) > MAX_TERMS:
-            raise node.at.error(f"A sub-model can have at most {MAX_TERMS:,} terms.")
+            raise _too_many(node)
         if () in left + right or (left == right and len(left) == 1):
             raise _arithmetic(node)
-        crossed = [tuple(dict.fromkeys(a + b)) for a in left for b in right]
+        if node.op == "/":
+            return left + _crossed(node, [sum(left, ())], right)
+        if node.op == "%in%":
+            return _crossed(node, [sum(right, ())], left)
+        crossed = _crossed(node, left, right)
         return crossed if node.op == ":" else left + right + crossed
+
+    def _power(self, node: Binary) -> list[Term]:
+        """Interactions up to an order. R takes a lone x^2 for x, which nobody means."""
+        if not _joins_terms(node):
+            raise _arithmetic(node)
+        assert isinstance(node.right, Number)
+        found = terms = self._product(node.left)
+        if len(terms) < 2:
+            raise _arithmetic(node)
+        for _ in range(1, min(int(node.right.value), len(terms))):
+            found = _crossed(node, found, terms)
+        return found
 
     def _variable(self, node: Node) -> Variable:
         if isinstance(node, Name):
@@ -143,74 +172,65 @@ class TermReader:
         if isinstance(node, Binary) and node.op in BARS:
             raise node.at.error("A random effect is added to a sub-model, as in x + (1 | g).")
         if not isinstance(node, Call):
-            if terms := self._as_in_r(node):
-                raise node.at.error(
-                    f"In R this means the terms ({' + '.join(map(_spelled, terms))}), so write "
-                    "those. Only if you mean arithmetic on the columns, put it inside I()."
-                )
             raise _arithmetic(node)
-        label = node.at.source
         if node.name == "factor":
-            name = _only_argument(node)
-            if not isinstance(name, Name):
-                raise name.at.error("factor() takes the name of a column.")
-            return Factor(label, self.factor(name, True) or name.name)
-        if node.name == "spline":
-            return self._spline(node)
+            return self._factor(node)
+        if node.name in _LEARNERS:
+            return _LEARNERS[node.name].read(node, self.data)
         if node.name == "offset":
             raise node.at.error("An offset is added to a sub-model, as in x + offset(log(t)).")
-        if node.name != "I" and node.name not in FUNCTIONS:
+        if node.name not in FUNCTIONS:
             raise unknown_function(node, TERM_FUNCTIONS)
-        return Numeric(label, self.data(_only_argument(node) if node.name == "I" else node))
+        return Numeric(node.at.source, self.data(node))
 
-    def _as_in_r(self, node: Node) -> list[Term]:
-        """The terms of a/b or (a + b)^2. There are none if it can only be arithmetic."""
-        if not isinstance(node, Binary) or not _joins_terms(node.left):
-            return []
-        left = found = self._product(node.left)
-        if node.op == "/" and _joins_terms(node.right):
-            outer = sum(left, ())
-            found = left + [outer + inner for inner in self._product(node.right)]
-        elif (
-            node.op == "^"
-            and left[1:]
-            and isinstance(node.right, Number)
-            and node.right.value in range(2, MAX_TERMS)
-        ):
-            for _ in range(1, min(int(node.right.value), len(left))):
-                found = _distinct([a + b for a in found[:MAX_TERMS] for b in left])
-        else:
-            return []
-        return sorted(_distinct(found), key=len)
-
-    def _spline(self, node: Call) -> Spline:
-        args = [*node.args, *(value for key, value in node.keywords if key.name == "df")]
-        df = args[-1].value if args and isinstance(args[-1], Number) else 0.0
-        given = len(node.args) + len(node.keywords)
-        if len(args) != 2 or given != 2 or df % 1 or not 1 <= df <= MAX_SPLINE_DF:
+    def _factor(self, node: Call) -> Factor:
+        name, options = node.args[0] if node.args else node, dict(node.keywords)
+        ref = options.pop(Name("ref", node.at), None)
+        if len(node.args) != 1 or options or not isinstance(name, Name):
             raise node.at.error(
-                f"Write spline(x, df), with df a whole number from 1 to {MAX_SPLINE_DF}."
+                "factor() takes the name of a column and, to choose the level with which the "
+                'others are compared, ref="that level". A cut() is a factor already.'
             )
-        return Spline(node.at.source, self.data(args[0]), int(df))
+        column = self.factor(name, True) or name.name
+        if ref is None:
+            return Factor(node.at.source, column)
+        level = ref.value if isinstance(ref, Text) else ref.at.source
+        if self.references.setdefault(column, level) != level:
+            raise ref.at.error(f"In one sub-model, {column} can have only one reference level.")
+        return Factor(f"factor({name.at.source})", column)
 
 
 def _joins_terms(node: Node) -> bool:
-    if isinstance(node, Binary):
-        return node.op in "+*:/" and _joins_terms(node.left) and _joins_terms(node.right)
-    if isinstance(node, Call):
-        return not all(isinstance(argument, Number) for argument in node.args)
-    return isinstance(node, Name)
+    """Whether it can be read as terms. If not, it can only be arithmetic."""
+    pending = [node]
+    for part in pending:
+        if isinstance(part, Binary) and part.op == "^":
+            is_order = isinstance(part.right, Number) and part.right.value in range(2, MAX_TERMS)
+            if not (is_order and isinstance(part.left, Binary)):
+                return False
+            pending.append(part.left)
+        elif isinstance(part, Binary) and part.op in ("+", "*", ":", "/", "%in%"):
+            pending += [part.left, part.right]
+        elif isinstance(part, Call):
+            if not part.keywords and all(isinstance(argument, Number) for argument in part.args):
+                return False
+        elif not isinstance(part, Name):
+            return False
+    return True
 
 
-def _distinct(terms: list[Term]) -> list[Term]:
+def _crossed(node: Node, left: list[Term], right: list[Term]) -> list[Term]:
+    """Each distinct product of a term from one list and a term from the other."""
     found: dict[frozenset[Variable], Term] = {}
-    for term in terms:
-        found.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
+    for a, b in itertools.product(left, right):
+        found.setdefault(frozenset(a + b), tuple(dict.fromkeys(a + b)))
+        if len(found) > MAX_TERMS:
+            raise _too_many(node)
     return list(found.values())
 
 
-def _spelled(term: Term) -> str:
-    return ":".join(v.label if _PLAIN.fullmatch(v.label) else f"`{v.label}`" for v in term)
+def _too_many(node: Node) -> Exception:
+    return node.at.error(f"A sub-model can have at most {MAX_TERMS:,} terms.")
 
 
 def _only_argument(node: Call) -> Node:

@@ -4,9 +4,12 @@ import numpy as np
 
 from likelier.algebra import Expr, has_latent
 from likelier.api.views.scene import CURVE_POINTS, MOST_CURVES, Scene
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, Mask
 from likelier.frames import pd
+from likelier.model.binning import Cut
 from likelier.model.newdata import Needs
+from likelier.model.rows import Rows
+from likelier.model.specification import variables_of
 from likelier.render.plots.axis import Axis, evenly
 
 _KNOTS, _STEPS = 100, 20
@@ -31,7 +34,23 @@ class Sweep:
         """Even steps along the axis over the range of some rows, and the columns at each step."""
         at = self.axis.spaced(self.x[own].min(), self.x[own].max(), count)
         at = at if self.shares else np.unique(np.round(at))
+        at = at[self._has_levels(at)]
         return at, {self.columns[0]: at}
+
+    def _has_levels(self, at: Floats) -> Mask:
+        """An interval of a cut() that held no fitted row has no value, so the curve skips it."""
+        specification, found = self._scene.model.layout.specification, np.ones(len(at), bool)
+        columns = {
+            key.name: at
+            for key, used in specification.inputs.items()
+            if used.column in self.columns
+        }
+        for unknown in specification.unknowns.values():
+            for cut in variables_of(unknown):
+                if isinstance(cut, Cut) and cut.value.symbols <= columns.keys():
+                    (values,) = Rows(np.array([0, len(at)]), columns).values([cut.value])
+                    found &= np.isin(cut.intervals(values), cut.occupied)
+        return found
 
     def rows(self, own: Ints, columns: dict[str, Floats]) -> "pd.DataFrame":
         """Rows of the same group as `own`, with these columns."""
