@@ -29,19 +29,6 @@ def refusal(model):
 
 
 @pytest.mark.parametrize(
-    "terms", ["(a + b)^2", "(a + x + z)^2", "(a + x + z)^3", "a/b", "a/x", "x/z", "(a + b)/x"]
-)
-def test_the_terms_offered_for_an_r_formula_are_what_it_means(terms):
-    offered = re.search(r"the terms (\(.*\)), so", refusal(f"y ~ Normal; mean ~ {terms}"))[1]
-    peer = smf.ols(f"y ~ {terms.replace('^', '**')}", DATA).fit()
-    assert lk.fit(f"y ~ Normal; mean ~ {offered}", DATA).loglik == approx(peer.llf)
-
-
-def test_offered_terms_keep_their_backticks():
-    assert "(a + a:`body mass`)" in refusal("y ~ Normal; mean ~ a/`body mass`")
-
-
-@pytest.mark.parametrize(
     "term", ["x^2", "(x - 1)^2", "(x - z)^2", "x/2", "1/x", "2*x", "(x + z)^0.5", "log(x)/log(2)"]
 )
 def test_plain_arithmetic_is_sent_inside_i(term):
@@ -49,22 +36,11 @@ def test_plain_arithmetic_is_sent_inside_i(term):
 
 
 @pytest.mark.parametrize(
-    "left", ["Surv(entry, y, dead)", "Surv(time=entry, event=dead, time2=y, type='counting')"]
-)
-def test_three_argument_surv_keeps_its_entry_time(left):
-    offered = refusal(f"{left} ~ Exponential(rate=r)").partition("write ")[2]
-    rate = DATA["dead"].sum() / (DATA["y"] - DATA["entry"]).sum()
-    assert lk.fit(offered, DATA).estimates["r"] == approx(rate)
-
-
-@pytest.mark.parametrize(
     ("left", "offered"),
     [
         ("Surv(x, y, type='interval2')", "Write Interval(x, y) ~ Weibull"),
-        ("Surv(event=dead, time=y)", "Write Surv(y, dead) ~ Weibull"),
-        ("Surv(dead, time=y)", "Write Surv(y, dead) ~ Weibull"),
-        ("Surv(y, dead, type='left')", "Interval(low, high) for any other"),
-        ("Surv(x, y, dead, type='interval')", "Interval(low, high) for any other"),
+        ("Surv(y, dead, type='left')", "Interval(low, high) is for any other"),
+        ("Surv(x, y, dead, type='interval')", "Interval(low, high) is for any other"),
     ],
 )
 def test_other_forms_of_surv_keep_their_kind_of_censoring(left, offered):
@@ -83,7 +59,7 @@ def test_the_linear_model_offered_keeps_the_response(response):
     [("dnbinom", "NegativeBinomial"), ("dlnorm", "LogNormal"), ("dbetabinom", "BetaBinomial")],
 )
 def test_a_density_of_r_is_given_its_own_family(name, ours):
-    assert re.findall(r"is (\w+)\(", refusal(f"y ~ {name}(a1, a2)")) == [ours]
+    assert re.findall(r"is (\w+)\(", refusal(f"y ~ {name}")) == [ours]
 
 
 @pytest.mark.parametrize(
@@ -106,14 +82,9 @@ def test_a_slip_is_corrected(slip, family):
 
 
 @pytest.mark.parametrize("model", ["y ~ Normal(m*{}(x))", "y ~ Normal; mean ~ z + {}(x)"])
-@pytest.mark.parametrize("function", ["sinh", "asin", "exp2", "floor", "log1m"])
+@pytest.mark.parametrize("function", ["sinh", "asin", "exp2", "trunc", "log1m"])
 def test_another_function_is_not_offered(model, function):
     assert "The functions are" in refusal(model.format(function))
-
-
-@pytest.mark.parametrize(("call", "offered"), [("log2(x)", "log(2)"), ("log(x, 2)", "log(b)")])
-def test_a_logarithm_keeps_its_base(call, offered):
-    assert f"(log(x)/{offered})" in refusal(f"y ~ Normal(m*{call})")
 
 
 def test_a_mean_is_not_taken_for_the_mean_of_the_logarithm():
@@ -122,9 +93,12 @@ def test_a_mean_is_not_taken_for_the_mean_of_the_logarithm():
         lk.fit("y ~ LogNormal", DATA).interval("mean")
 
 
-@pytest.mark.parametrize("term", ["x > 1 & z > 1", "1 < x < 2"])
-def test_two_conditions_stay_one_term(term):
-    assert "whole product inside one I()" in refusal(f"y ~ Normal; mean ~ {term}")
+@pytest.mark.parametrize(
+    ("term", "phrase"),
+    [("x > 1 & z > 1", "I(x > 1 & z > 1)"), ("1 < x < 2", "whole product inside one I()")],
+)
+def test_two_conditions_stay_one_term(term, phrase):
+    assert phrase in refusal(f"y ~ Normal; mean ~ {term}")
 
 
 def test_a_link_is_kept_when_it_must_leave_the_left_side():

@@ -33,7 +33,7 @@ DATA = {
         ("Deaths ~ Poisson(mu); log(mv) ~ x", "uses mv"),
         ("Deaths ~ x", "needs a distribution"),
         ("Deaths ~ Poisson(__import__(x))", "no function"),
-        ("Deaths ~ Poisson(plogis(a))", r"Write expit\(\)"),
+        ("Deaths ~ Poisson(invlogit(a))", r"Write expit\(\)"),
     ],
 )
 def test_mistakes_in_the_model(model, message):

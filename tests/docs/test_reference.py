@@ -16,6 +16,7 @@ from likelier.integration import methods, sparsity
 from likelier.language import expressions, scanner
 from likelier.likelihood import averages
 from likelier.model import (
+    bases,
     coordinates,
     grouping,
     latent,
@@ -31,7 +32,7 @@ LIMITS = {
     "Depth of brackets, signs and powers": expressions.MAX_NESTING,
     "Terms in one sum or product, at the greatest depth": expressions.MAX_TERMS,
     "Terms from multiplying out a sub-model": terms.MAX_TERMS,
-    "Coefficients of a spline": terms.MAX_SPLINE_DF,
+    "Coefficients of a spline": bases.MAX_SPLINE_DF,
     "Parameters": coordinates.MAX_PARAMETERS,
     "Points of a grid": likelihood.MAX_GRID_POINTS,
     "Points of a grid that maximises over other parameters": likelihood.MAX_PROFILED_POINTS,

@@ -121,8 +121,9 @@ def Bernoulli(p):
     return _counts(lambda y: p if y else 1 - p, lambda y: (1 - p, p), 1)
 
 
-def BetaBinomial(n, p, theta):
-    a, b = p * theta, (1 - p) * theta
+def BetaBinomial(n, p=None, theta=None, a=None, b=None):
+    if p is not None:
+        a, b = p * theta, (1 - p) * theta
 
     def pdf(y):
         return mp.exp(_log_choose(n, y) + _log_beta(y + a, n - y + b) - _log_beta(a, b))
@@ -143,8 +144,8 @@ def Poisson(mean):
     )
 
 
-def NegativeBinomial(mean, size):
-    q = mean / (mean + size)
+def NegativeBinomial(size, mean=None, p=None):
+    q = mean / (mean + size) if p is None else 1 - p
     return _counts(
         lambda y: mp.exp(_log_choose(size + y - 1, y) + size * mp.log1p(-q)) * q**y,
         lambda y: beta_tails(y + 1, size, q)[::-1],

@@ -41,7 +41,7 @@ def test_exponentials_and_logarithms_are_right_to_the_last_bits(name, ulps):
     assert max(errors) <= ulps
 
 
-_UNARY = "exp expm1 log log1p sqrt floor sign absolute sin tanh atan expit log_expit log1mexp"
+_UNARY = "exp expm1 log log1p sqrt floor sign absolute sin tanh atan erf expit log_expit log1mexp"
 _FORMS = {name: getattr(fn, name)(X) for name in [*_UNARY.split(), "log1mexp_exp"]} | {
     "maximum": fn.maximum(X, 0.7),
     "minimum": fn.minimum(0.7, X),

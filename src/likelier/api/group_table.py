@@ -28,6 +28,7 @@ from likelier.inference.search import start_from
 from likelier.inference.solution import STATUS_WORDS, Solution, Status
 from likelier.likelihood.providers import likelihood_of
 from likelier.likelihood.quantities import quantity_of
+from likelier.model.binning import Cut
 from likelier.model.bound import Model
 from likelier.model.call import ModelCall
 from likelier.model.dispersion import overdispersion
@@ -203,15 +204,18 @@ class _Fitter:
         words = ""
         for predictor in model.layout.predictors.values():
             encoder = predictor.encoder
-            for column, levels in (
+            for variable, levels in (
                 encoder.levels.items() if isinstance(encoder, TermEncoder) else ()
             ):
-                if column not in self._first_levels:
-                    self._first_levels[column] = self._table.labels(column).levels[0]
-                if levels[0] != (usual := self._first_levels[column]):
-                    words += (
-                        f" The reference level of {column} is {levels[0]!r} here, not {usual!r}."
-                    )
+                if isinstance(variable, Cut):
+                    name, usual = variable.label, variable.all_levels[0]
+                else:
+                    name = variable.column
+                    if name not in self._first_levels:
+                        self._first_levels[name] = self._table.labels(name).levels[0]
+                    usual = self._first_levels[name] if variable.reference is None else levels[0]
+                if levels[0] != usual:
+                    words += f" The reference level of {name} is {levels[0]!r} here, not {usual!r}."
         return words
 
     def _rows(self, names: Sequence[str], request: Request, shared: Columns) -> Columns:

@@ -10,6 +10,7 @@ from likelier.families import Family
 from likelier.families.base import is_open
 from likelier.families.categories import Categories
 from likelier.families.limits import Truncated
+from likelier.model.bases import Spline
 from likelier.model.bound import Model
 from likelier.model.links import split_link
 from likelier.model.specification import (
@@ -20,7 +21,7 @@ from likelier.model.specification import (
     RandomTerms,
     Specification,
 )
-from likelier.model.terms import Factor, Spline, Term, Variable
+from likelier.model.terms import Factor, Term, Variable
 from likelier.render import digits
 
 _EPONYMS = {"Bernoulli", "Cauchy", "Gaussian", "Gumbel", "Laplace", "Mises", "Poisson", "Weibull"}
@@ -85,7 +86,7 @@ def _observation(specification: Specification, own: Observation, censored: str) 
             f"{kind} observations{censored} contributed the probability of the range in which "
             "they were known to lie."
         )
-    yield from _truncation(specification, own.family, bool(own.censoring))
+    yield from _truncation(specification, own.family, own)
     yield from _arguments(specification, family)
 
 
@@ -102,7 +103,7 @@ def _censored(model: Model | None, k: int) -> str:
     return f" ({listing([f'{n:,.0f} {kind}-censored' for kind, n in counts.items()]) or 'none'})"
 
 
-def _truncation(specification: Specification, family: Family, censored: bool) -> Iterator[str]:
+def _truncation(specification: Specification, family: Family, own: Observation) -> Iterator[str]:
     def place(end: Expr) -> str:
         if end.is_constant:
             return digits.exact(end.value)
@@ -113,8 +114,11 @@ def _truncation(specification: Specification, family: Family, censored: bool) ->
     while isinstance(family, Truncated):
         if not is_open(family.low):
             by_row = specification.is_data(family.low) and not family.low.is_constant
-            name = "Late entry (left truncation)" if censored or by_row else "Left truncation"
-            yield f"{name} {how} at least {place(family.low)}."
+            name = "Late entry (left truncation)" if own.censoring or by_row else "Left truncation"
+            if own.entry is not None and family is own.family:
+                yield f"{name} {how} above {place(own.entry)}."
+            else:
+                yield f"{name} {how} at least {place(family.low)}."
         if not is_open(family.high):
             yield f"Right truncation {how} at most {place(family.high)}."
         family = family.inner

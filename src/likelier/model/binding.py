@@ -15,6 +15,7 @@ from likelier.model.call import ModelCall, read_inputs
 from likelier.model.coverage import Coverage, stand_ins
 from likelier.model.lags import lagged
 from likelier.model.layout import Layout, lay_out
+from likelier.model.learning import learns, learnt
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.specification import Observation, Specification
@@ -114,6 +115,8 @@ def bind_rows(
     weight = None if call.weights is None else _weights(table, call.weights, faults)
     bounds = np.array([0, len(table)]) if offsets is None else offsets
     coverage = Coverage(specification, table, bounds, weight, observed)
+    if learns(specification):
+        coverage = replace(coverage, specification=(specification := learnt(coverage)))
     in_arguments = symbols_of(specification.arguments)
     known = {
         name: Range(float(column.min()), float(column.max()))
@@ -175,7 +178,8 @@ def _limits(
     low, high, found = response.low.name, response.high.name, dict[str, Floats]()
     if observation.response:
         found[low], found[high] = limits(observation, rows, faults)
-        check_responses(specification, response, rows := rows.with_columns(found), faults)
+        rows = rows.with_columns(found)
+        check_responses(specification, response, observation.at, rows, faults)
         if observation.censoring == "Interval":
             found[low] = _open_at_support(response, rows)
     elif response.censored:

@@ -68,6 +68,11 @@ class Coverage:
         """The rows from which an unknown learns its levels and its design. With no key, all."""
         return self._source(None if key is None else self._used.get(key))
 
+    def rows_using(self, keys: Collection[Expr]) -> Mask:
+        """Those of the observations that use all of some unknowns and inputs."""
+        masks = [self._used[key] for key in keys if key in self._used]
+        return np.asarray(np.all([np.ones(len(self.table), bool), *masks], axis=0))
+
     def filled(self, key: Expr, design: Design) -> Design:
         """A design of an unknown's own rows, for all the rows."""
         if key not in self._used:

@@ -13,9 +13,9 @@ from likelier.model.binding import bind_rows, complete_rows, counted_rows
 from likelier.model.bound import Model
 from likelier.model.call import ModelCall
 from likelier.model.lags import lagged
+from likelier.model.learning import learns
 from likelier.model.rows import Dense, Rows
-from likelier.model.specification import Specification, variables_of
-from likelier.model.terms import Spline
+from likelier.model.specification import Specification
 
 MAX_COMPLETED_GROUPS = 1_000_000
 _ROWS_AT_ONCE = 400_000
@@ -112,10 +112,9 @@ class Binder:
                 yield from self._bound(part)
 
     def _alike(self) -> list[Ints]:
-        """Groups have the same parameters if the same levels occur in them, and no knots differ."""
+        """Groups have the same parameters if they have the same levels, and nothing is learnt."""
         present = np.flatnonzero(self._rows.counts)
-        unknowns = self.specification.unknowns.values()
-        if any(isinstance(v, Spline) for unknown in unknowns for v in variables_of(unknown)):
+        if learns(self.specification):
             return list(present[:, None])
         if not len(present) or not (factors := self.specification.factor_columns):
             return [present] if len(present) else []

@@ -7,17 +7,15 @@ from likelier.arrays import Ints
 from likelier.data import Table
 from likelier.errors import suggest
 from likelier.language import (
-    Binary,
     Call,
     Definition,
     Indexed,
-    Items,
     Name,
     Node,
     Number,
     Relation,
-    Unary,
     children,
+    with_children,
 )
 
 MAX_STEPS = 1000
@@ -70,7 +68,7 @@ class LagReader:
             return node
         if isinstance(node, Call) and node.name == "lag":
             return self._lag(node)
-        return _with_children(node, list(map(self._plain, children(node))))
+        return with_children(node, list(map(self._plain, children(node))))
 
     def _lag(self, node: Call) -> Node:
         if self.planned:
@@ -123,7 +121,7 @@ class LagReader:
                 raise node.at.error("Inside lag(), an index must be the group of the lag.")
         if not isinstance(node, Name):
             shifted = [self._shifted(each, groups, steps, opened) for each in children(node)]
-            return _with_children(node, shifted)
+            return with_children(node, shifted)
         name = node.name
         if name in opened:
             raise node.at.error(f"{name} is defined in terms of itself.")
@@ -166,18 +164,3 @@ def _has_lag(node: Node) -> bool:
         if isinstance(node, Call) and node.name == "lag":
             return True
     return False
-
-
-def _with_children(node: Node, new: list[Node]) -> Node:
-    match node:
-        case Call():
-            keys, count = [key for key, _ in node.keywords], len(node.args)
-            keywords = tuple(zip(keys, new[count:], strict=True))
-            return replace(node, args=tuple(new[:count]), keywords=keywords)
-        case Items():
-            return replace(node, items=tuple(new))
-        case Unary():
-            return replace(node, operand=new[0])
-        case Binary():
-            return replace(node, left=new[0], right=new[1])
-    return node

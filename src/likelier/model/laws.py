@@ -21,7 +21,7 @@ from likelier.language import (
     Unary,
     children,
 )
-from likelier.model.advice import CENSORING, unknown_family
+from likelier.model.advice import CENSORING, missing_family, unknown_family
 from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
 from likelier.model.terms import TERM_FUNCTIONS
 
@@ -121,12 +121,20 @@ def _family_of(node: Node) -> type[Family] | None:
 def _is_observation(relation: Relation, table: Table) -> bool:
     left, right = relation.left, relation.right
     if isinstance(left, Call) and left.name in CENSORING:
+        if not _family_of(right) and _is_terms(right, table):
+            raise missing_family(relation)
         return True
     if isinstance(right, Call) and right.name not in TERM_FUNCTIONS:
         return bool(right.keywords or _family_of(right) or near_names(right.name, family_names()))
     if isinstance(right, Name) and right.name in table.names:
         return bool(_family_of(right)) and isinstance(left, Name) and left.name in table.names
     return _family_of(right) is not None
+
+
+def _is_terms(node: Node, table: Table) -> bool:
+    if isinstance(node, Call):
+        return node.name in TERM_FUNCTIONS
+    return not isinstance(node, Name) or bool(table.find(node.name))
 
 
 def _read_law(node: Node, modelled: set[str]) -> Law:
@@ -213,16 +221,10 @@ def _read_sub_model(relation: Relation, found: Statements, table: Table) -> SubM
     left, right, link = relation.left, relation.right, "identity"
     if isinstance(left, Call) and len(left.args) == 1 and isinstance(left.args[0], Name):
         left, link = left.args[0], left.name
-    if not isinstance(left, Name):
-        raise unknown_family(right)
-    if left.name not in found.omitted and (left.name in table.names or not found.observations):
-        if isinstance(right, Name | Call) and not table.find(right.name):
-            raise unknown_family(right)
-        response = relation.left.at.source
-        raise right.at.error(
-            f"{response} needs a distribution. For a linear model, write "
-            f"{response} ~ Normal; mean ~ {right.at.source}"
-        )
+    if not isinstance(left, Name) or (
+        left.name not in found.omitted and (left.name in table.names or not found.observations)
+    ):
+        raise missing_family(relation) if _is_terms(right, table) else unknown_family(right)
     if link not in INVERSE_LINKS:
         links = listing(list(INVERSE_LINKS)[1:])
         raise relation.left.at.error(f"There is no link {link!r}. The links are {links}.")

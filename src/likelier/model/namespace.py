@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from likelier.algebra import Expr, constant
+from likelier.algebra import Expr, constant, walk
 from likelier.errors import ModelError, choices, listing, suggest
 from likelier.families import Family
 from likelier.language import (
@@ -23,8 +23,9 @@ from likelier.model.coordinates import Coordinates
 from likelier.model.encoding import LevelEncoder
 from likelier.model.layout import Layout
 from likelier.model.level_values import LevelValues
-from likelier.model.lowering import CONSTANTS, lower
+from likelier.model.lowering import AVERAGE, CONSTANTS, SPREAD, lower
 from likelier.model.predictors import Predictor
+from likelier.model.r_forms import in_our_words
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,15 @@ class Namespace:
         # A coefficient such as mu.log(x) or mu.x:z needs no backticks when it stands alone.
         if node.at.source in self.positions:
             return self._named(node.at.source, node.at)
-        return lower(node, self)
+        found = lower(in_our_words(node), self)
+        if any(part.function in (AVERAGE, SPREAD) for part in walk([found])):
+            raise node.at.error(
+                "scale(), mean() and sd() work only in the model. Define this there."
+            )
+        return found
+
+    def is_data(self, value: Expr) -> bool:
+        return not value.is_estimated
 
     def name(self, node: Name) -> Expr:
         return self._named(node.name, node.at)

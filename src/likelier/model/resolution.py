@@ -8,6 +8,7 @@ from likelier.data import Table, as_label
 from likelier.errors import ModelError, choices, suggest
 from likelier.families import Family
 from likelier.families.categories import Categories, Scale
+from likelier.families.limits import entered_late
 from likelier.language import (
     Binary,
     Call,
@@ -96,19 +97,22 @@ class _Names:
     """For a sub-model's name, the cut that stands in place of its intercept."""
 
     def observe(self, left: Node, law: Law, planned: bool) -> None:
-        censoring = ""
+        censoring, entered = "", None
         parts: tuple[Node, ...] = (left,)
         if isinstance(left, Call) and left.name in CENSORING:
             censoring, parts = left.name, left.args
-            if len(left.args) != 2 or left.keywords:
-                raise misused_censoring(left, law.at.source)
+            if censoring == "Surv" and len(parts) == 3:
+                entered, parts = parts[0], parts[1:]
+            if len(parts) != 2 or left.keywords:
+                raise misused_censoring(left)
         self.own, label = self.table, _label(left)
         if issubclass(law.family, Categories):
             response, scale, home = self._category(left, law, planned)
         else:
             response, scale = () if planned else tuple(self.data(node) for node in parts), None
             home = self._move_to(self.specification.columns_in(response), left)
-        family = self._family(law, scale)
+        family, entry = self._family(law, scale), self.data(entered) if entered else None
+        family = family if entry is None else entered_late(family, entry)
         used = self.specification.columns_in([*response, *family.expressions])
         if home is None:
             home = self._move_to(used, left)
@@ -127,7 +131,7 @@ class _Names:
         if isinstance(defined := self.statements.named.get(subject), Definition):
             subject = _label(defined.value)
         observation = Observation(
-            label, subject, censoring, response, family, law.at, once and not planned, home
+            label, subject, censoring, response, family, law.at, once and not planned, home, entry
         )
         self.specification.observations.append(observation)
 
@@ -250,6 +254,9 @@ class _Names:
         if not self.specification.is_data(value := self.known(node)):
             raise node.at.error("Only data can stand here, and this depends on a latent variable.")
         return value
+
+    def is_data(self, value: Expr) -> bool:
+        return self.specification.is_data(value)
 
     def known(self, node: Node) -> Expr:
         """An expression of data and latent variables."""

@@ -84,6 +84,8 @@ class Observation:
     """Whether it uses only single values, and so is one measurement however many rows there are."""
     table: int | None = None
     """Which of several tables it takes, unless it reads no column."""
+    entry: Expr | None = None
+    """In Surv(entry, exit, event), the time after which a row is at risk."""
 
     @property
     def expressions(self) -> list[Expr]:

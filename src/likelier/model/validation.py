@@ -1,6 +1,7 @@
 """Turn responses into limits, and refuse rows that no parameter values could produce."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from likelier.families import Family
 from likelier.language import Place
 from likelier.model.latent import Hierarchy
 from likelier.model.options import describe
+from likelier.model.r_forms import called_in
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.specification import Hidden, Observation, Specification
@@ -59,6 +61,10 @@ def limits(observation: Observation, rows: Rows, faults: Faults) -> tuple[Floats
     if not observation.censoring:
         return values[0], values[0]
     time, event = values
+    if observation.entry is not None:
+        (entry,) = rows.values([observation.entry])
+        shown = {"entry": entry, "exit": time}
+        faults.add(~(time > entry), f"In {label}, the exit", "after the entry", shown)
     wording = "1 (observed) or 0 (censored)"
     faults.add((event != 0) & (event != 1), f"The event in {label}", wording, {"event": event})
     return time, np.where(event == 1, time, math.inf)
@@ -70,11 +76,13 @@ def check_arguments(
     for name, expr, allowed in family.ranges():
         if expr.is_constant and not allowed.low <= expr.value <= allowed.high:
             hint = " The name pi always means 3.14159." if expr.value == math.pi else ""
+            name = called_in(at, name)
             raise at.error(f"{name} is {expr.value:g}, but it must be {describe(allowed)}.{hint}")
         if not expr.is_constant and specification.is_data(expr):
             (values,) = rows.values([expr])
             bad = ~((values >= allowed.low) & (values <= allowed.high))
             wording = "a number" if allowed == REAL else describe(allowed)
+            name = called_in(at, name) if bad.any() else name
             faults.add(bad, name, wording, inputs_of(specification, expr, rows))
 
 
@@ -117,7 +125,7 @@ def check_hierarchy(
 
 
 def check_responses(
-    specification: Specification, response: Response, rows: Rows, faults: Faults
+    specification: Specification, response: Response, at: Place, rows: Rows, faults: Faults
 ) -> None:
     family, label = response.family, response.label
     low, high = rows.columns[response.low.name], rows.columns[response.high.name]
@@ -126,8 +134,9 @@ def check_responses(
             bad = holds == 0 if rule.subject else (holds == 0) & (low == high)
             shown = {} if rule.subject else {label: low}
             shown |= inputs_of(specification, rule.holds, rows)
-            subject = f"For {family.name}, {rule.subject or label}"
-            faults.add(bad, subject, rule.wording, shown or {label: low})
+            subject = f"For {family.name}, {called_in(at, rule.subject) or label}"
+            wording = re.sub(r"\w+$", lambda last: called_in(at, last[0]), rule.wording)
+            faults.add(bad, subject, wording, shown or {label: low})
     if response.censored:
         least, most = support_of(response, rows)
         reachable = (high > least) | ((high == least) & (family.discrete or family.atom_at_zero))
