@@ -163,6 +163,18 @@ def test_each_group_learns_its_own(model):
         assert dict(zip(rows["parameter"], rows["estimate"], strict=True)) == approx(dict(alone))
 
 
+@pytest.mark.parametrize("terms", LEARNING)
+def test_another_table_teaches_nothing(terms):
+    other = {"v": [1.0, 2.0, 4.0, 3.0], "x": [50, 60, 70, 90]}
+    both = lk.fit(f"y ~ Normal(mean, sd); mean ~ {terms}; v ~ Normal(slope*x, 1)", [DATA, other])
+    assert coefficients(both) == approx(coefficients(linear(terms)))
+
+
+def test_a_series_is_simulated_with_the_fitted_centre():
+    centred = linear(f"I(lag(y) - {DATA['y'][:-1].mean()})").simulate(seed=1)["y"]
+    assert list(linear("scale(lag(y))").simulate(seed=1)["y"]) == approx(list(centred), nan_ok=True)
+
+
 def test_a_group_that_lacks_the_first_interval_says_so():
     data = DATA[(DATA["x"] > 10) | (DATA["b"] == "u")]
     table = lk.fit_groups("y ~ Normal; mean ~ cut(x, [0, 10, 20, 30])", data, by="b")

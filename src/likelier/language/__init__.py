@@ -17,6 +17,7 @@ from likelier.language.syntax import (
     Unary,
     children,
     rebuilt,
+    with_children,
 )
 
 __all__ = [
@@ -38,4 +39,5 @@ __all__ = [
     "parse_expression",
     "parse_model",
     "rebuilt",
+    "with_children",
 ]

@@ -126,11 +126,12 @@ def rebuilt(root: Node, change: Callable[[Node], Node]) -> Node:
         order += children(node)
     new: dict[int, Node] = {}
     for node in reversed(order):
-        new[id(node)] = change(_with_children(node, [new[id(child)] for child in children(node)]))
+        new[id(node)] = change(with_children(node, [new[id(child)] for child in children(node)]))
     return new[id(root)]
 
 
-def _with_children(node: Node, parts: list[Node]) -> Node:
+def with_children(node: Node, parts: list[Node]) -> Node:
+    """The same node with other `children`."""
     match node:
         case Call():
             count, keys = len(node.args), [key for key, _ in node.keywords]

@@ -1,19 +1,19 @@
 """What a model takes from the rows that it is fitted to: centres, spreads, knots, bases and breaks.
 
 They are learnt once and written into the specification, so new rows are treated as the fitted ones
-were. A row of weight w counts as w rows.
+were. A row of weight w counts as w rows. Of several tables, only those that use a thing teach it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from likelier.algebra import Expr, substitute, walk
-from likelier.arrays import Floats
+from likelier.algebra import Expr, substitute, symbol, walk
+from likelier.arrays import Floats, Mask
 from likelier.errors import DataError, listing
 from likelier.model.bases import Polynomial
-from likelier.model.encoding import Source
+from likelier.model.coverage import Coverage, source_of
 from likelier.model.lowering import AVERAGE, SPREAD
 from likelier.model.specification import (
     Hidden,
@@ -29,35 +29,43 @@ from likelier.model.terms import Factor, Numeric, Variable
 
 def learns(specification: Specification) -> bool:
     """Whether the meaning of its parameters depends on the rows."""
-    return bool(_summaries(specification)) or any(
+    variables = _variables(specification.unknowns.values())
+    return bool(_all_summaries(specification)) or any(
         not (isinstance(v, Factor | Numeric) or (isinstance(v, Polynomial) and v.raw))
-        for v in _variables(specification)
+        for v in variables
     )
 
 
-def learnt(specification: Specification, source: Source, weights: Floats) -> Specification:
-    values: dict[Expr, float] = {}
+def learnt(coverage: Coverage) -> Specification:
+    specification, values = coverage.specification, dict[Expr, float]()
 
     def settled(expr: Expr) -> Expr:
         return substitute([expr], values)[0]
 
-    for node in _summaries(specification):
-        what = f"What is taken from {listing(sorted(specification.columns_in([node])))}"
-        own = source.finite(settled(node.args[0]), f"{what} for scale(), mean() or sd()")
-        values[node] = _summary(node, own, weights, what)
+    def sample(expr: Expr, label: str, own: Mask) -> tuple[Floats, Floats]:
+        """The values in some rows, and their weights."""
+        table, rows = coverage.table, coverage.rows
+        if not own.all():
+            table, rows = table.take(own), rows.take(own)
+        return source_of(table, rows).finite(settled(expr), label), rows.weights
 
-    def variable(old: Variable) -> Variable:
+    for node in _all_summaries(specification):
+        what = f"What is taken from {listing(sorted(specification.columns_in([node])))}"
+        found = sample(node.args[0], f"{what} for scale(), mean() or sd()", _rows(node, coverage))
+        values[node] = _summary(node, *found, what)
+
+    def variable(old: Variable, key: Expr) -> Variable:
         if isinstance(old, Factor):
             return old
         new = replace(old, value=settled(old.value))
         if isinstance(new, Numeric):
             return new
-        return new.learnt(source.finite(new.value, new.label), weights)
+        return new.learnt(*sample(new.value, new.label, coverage.rows_using([key])))
 
-    def unknown(old: Unknown) -> Unknown:
+    def unknown(old: Unknown, key: Expr) -> Unknown:
         if isinstance(old, Linear | RandomTerms):
             # Variables that are equal may still have labels of their own.
-            own = {v: variable(v) for v in dict.fromkeys(variables_of(old))}
+            own = {v: variable(v, key) for v in dict.fromkeys(variables_of(old))}
             terms = [[replace(own[v], label=v.label) for v in term] for term in old.terms]
             return replace(old, terms=tuple(map(tuple, terms)))
         return replace(old, family=old.family.rebuilt(settled)) if isinstance(old, Hidden) else old
@@ -70,21 +78,37 @@ def learnt(specification: Specification, source: Source, weights: Floats) -> Spe
     return replace(
         specification,
         observations=list(map(observation, specification.observations)),
-        unknowns={key: unknown(old) for key, old in specification.unknowns.items()},
+        unknowns={key: unknown(old, key) for key, old in specification.unknowns.items()},
         named={name: settled(expr) for name, expr in specification.named.items()},
     )
 
 
-def _variables(specification: Specification) -> Iterator[Variable]:
-    return (v for unknown in specification.unknowns.values() for v in variables_of(unknown))
+def _variables(unknowns: Iterable[Unknown]) -> Iterator[Variable]:
+    return (variable for unknown in unknowns for variable in variables_of(unknown))
 
 
-def _summaries(specification: Specification) -> list[Expr]:
+def _summaries(exprs: list[Expr], unknowns: list[Unknown]) -> list[Expr]:
     """Each comes after those inside it."""
-    exprs = [*specification.arguments, *specification.named.values()]
-    exprs += [part for observation in specification.observations for part in observation.response]
-    exprs += [v.value for v in _variables(specification) if not isinstance(v, Factor)]
-    return [node for node in walk(exprs) if node.function in (AVERAGE, SPREAD)]
+    inner = [v.value for v in _variables(unknowns) if not isinstance(v, Factor)]
+    inner += [e for u in unknowns if isinstance(u, Hidden) for e in u.family.expressions]
+    return [node for node in walk(exprs + inner) if node.function in (AVERAGE, SPREAD)]
+
+
+def _all_summaries(specification: Specification) -> list[Expr]:
+    exprs = [expr for each in specification.observations for expr in each.expressions]
+    return _summaries([*exprs, *specification.named.values()], [*specification.unknowns.values()])
+
+
+def _rows(node: Expr, coverage: Coverage) -> Mask:
+    """Those of the observations that use a summary or, if none does, that read its columns."""
+    specification, masks = coverage.specification, []
+    for observation, own in zip(specification.observations, coverage.observed, strict=False):
+        unknowns = list(specification.only(observation).unknowns.values())
+        if own is not None and node in _summaries(observation.expressions, unknowns):
+            masks.append(own)
+    if masks:
+        return np.asarray(np.any(masks, axis=0))
+    return coverage.rows_using([symbol(name) for name in node.symbols])
 
 
 def _summary(node: Expr, values: Floats, weights: Floats, what: str) -> float:
