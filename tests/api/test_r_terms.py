@@ -117,6 +117,12 @@ def test_no_value_falls_outside_the_breaks_in_silence():
     assert curve[:, 1] == approx(np.where(curve[:, 0] < 5, 1.5, 4))
 
 
+def test_a_picture_holds_a_cut_in_an_interval_that_has_rows():
+    fit = linear("cut(x, 3) + z", DATA.assign(x=[0, 1, 8, 9, 2, 10] * 15))
+    curve = max((line.get_xydata() for line in fit.plot(against="z", band=False).lines), key=len)
+    assert curve[:, 1] == approx(predicted(fit, {"z": curve[:, 0], "x": 0}))
+
+
 def test_a_chosen_reference_level():
     fit = linear('factor(a, ref="B")*x')
     peer = smf.ols("y ~ C(a, Treatment('B'))*x", DATA).fit()

@@ -2,11 +2,17 @@
 
 import re
 
+import numpy as np
+
 from likelier.algebra import Expr
 from likelier.api.naming import NamedLikelihood
+from likelier.arrays import Floats
 from likelier.data import Table
 from likelier.errors import ModelError, suggest
+from likelier.model.binning import Cut
+from likelier.model.bound import Model
 from likelier.model.response import Response
+from likelier.model.specification import variables_of
 
 
 def _by_row(expr: Expr) -> bool:
@@ -17,6 +23,14 @@ def as_factor(table: Table, name: str) -> str | None:
     """The column in factor(column), which takes numbers as labels just as it does in a model."""
     found = re.fullmatch(r"factor\(\s*`?(.+?)`?\s*\)", name)
     return table.require(found[1]) if found else None
+
+
+def median_of(model: Model, column: str, values: Floats) -> float:
+    """Behind a cut() it is one of the values, since an interval between two may have no level."""
+    specification = model.layout.specification
+    variables = (v for unknown in specification.unknowns.values() for v in variables_of(unknown))
+    is_cut = column in specification.columns_in([v.value for v in variables if isinstance(v, Cut)])
+    return float(np.quantile(values, 0.5, method="lower") if is_cut else np.median(values))
 
 
 def definition(named: NamedLikelihood, response: Response, name: str) -> Expr | None:
