@@ -7,6 +7,7 @@ import numpy as np
 
 from likelier.api.views.scene import Scene
 from likelier.api.views.sweep import Sweep
+from likelier.api.views.variables import median_of
 from likelier.arrays import Floats, Ints, Mask
 from likelier.model.latent import Grouping
 from likelier.model.newdata import Needs
@@ -108,7 +109,8 @@ class LevelCurves:
         frame = scene.copies(Needs.of(scene.model, [self._centre]).columns, like)
         for other in (n for n in scene.numeric if n in frame and n not in scene.trial_columns):
             values = scene.table.numbers(other)
-            frame[other] = np.repeat([np.median(values[own]) for own in members], counts)
+            medians = [median_of(scene.model, other, values[own]) for own in members]
+            frame[other] = np.repeat(medians, counts)
         for name in columns[0]:
             frame[name] = np.concatenate([each[name] for each in columns])
         return scene.in_new_rows(self._centre, frame) / (scene.trials[like] if shares else 1)

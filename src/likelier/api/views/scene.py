@@ -8,7 +8,7 @@ import numpy as np
 from likelier.algebra import REAL, Expr, fn, has_latent, symbol, symbols_of
 from likelier.api import wording
 from likelier.api.estimation import Estimation
-from likelier.api.views.variables import definition
+from likelier.api.views.variables import definition, median_of
 from likelier.arrays import Floats, Ints, combinations
 from likelier.choices import LAPLACE, QUADRATURE, Effects, Method
 from likelier.data import load
@@ -245,7 +245,7 @@ class Scene:
         frame = self.copies(needs.columns, np.array(like, np.intp))
         for name in self.numeric:
             if name not in self.trial_columns:
-                frame[name] = np.median(self.table.numbers(name))
+                frame[name] = median_of(self.model, name, self.table.numbers(name))
         return frame
 
     def predicted(self, new: "pd.DataFrame", band: bool) -> Floats:
