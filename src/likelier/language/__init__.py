@@ -16,6 +16,8 @@ from likelier.language.syntax import (
     Text,
     Unary,
     children,
+    rebuilt,
+    with_children,
 )
 
 __all__ = [
@@ -36,4 +38,6 @@ __all__ = [
     "parse_equations",
     "parse_expression",
     "parse_model",
+    "rebuilt",
+    "with_children",
 ]
