@@ -176,8 +176,7 @@ def test_too_little_dispersion_is_a_boundary_in_rs_forms_too(model, simpler):
 @pytest.mark.parametrize(
     ("model", "phrase", "marked"),
     [
-        ("y ~ dnorm(mean=m)", "needs sd", "dnorm(mean=m)"),
-        ("y ~ dgamma(shape=a)", "needs rate, or else scale", "dgamma(shape=a)"),
+        ("k ~ dnbinom(size=a)", "needs prob, or else mu", "dnbinom(size=a)"),
         ("y ~ dgamma(a, rate=b, scale=d)", "together", "dgamma(a, rate=b, scale=d)"),
         ("y ~ dgamma(s=a, rate=b)", "no argument 's'", "s"),
         ("k ~ dpois(mean=m)", "It takes lambda", "mean"),
@@ -247,3 +246,19 @@ def test_rounding_ties_go_as_in_r():
     x = [0.15, 0.25, 0.35, 0.45, 0.55, 0.65, -2.25]
     fit = lk.fit("x ~ Normal(round(x, 1), sd)", {"x": x})
     assert list(fit.predict(interval=None)["estimate"]) == [0.1, 0.2, 0.3, 0.4, 0.6, 0.7, -2.2]
+
+
+@pytest.mark.parametrize(
+    ("density", "left_out", "law"),
+    [
+        ("dnorm(mean=a)", "sd", lambda a: stats.norm(a)),
+        ("dgamma(shape=a)", "rate", lambda a: stats.gamma(a)),
+        ("dweibull(a)", "scale", lambda a: stats.weibull_min(a)),
+        ("dlnorm(sdlog=a)", "meanlog", lambda a: stats.lognorm(a)),
+    ],
+)
+def test_an_argument_that_is_left_out_has_rs_default_and_a_note(density, left_out, law):
+    y = np.array([0.4, 0.9, 1.3, 2.6])
+    fit = lk.fit(f"y ~ {density}", {"y": y})
+    assert fit.loglik == pytest.approx(law(fit.estimates["a"]).logpdf(y).sum())
+    assert any(f"was given no {left_out}, so" in note for note in fit.notes)

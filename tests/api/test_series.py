@@ -164,7 +164,7 @@ def test_a_markov_chain_of_labels(model):
 
 
 def test_the_bootstrap_knows_the_bias_of_an_autoregression():
-    """Under a unit root the statistic is Dickey and Fuller's, which no held predictor would give."""
+    """Under a unit root the statistic is Dickey and Fuller's, and not chi-square."""
 
     def statistic(y):
         free = least_squares(y[1:], y[:-1])[0]

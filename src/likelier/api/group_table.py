@@ -33,7 +33,7 @@ from likelier.model.bound import Model
 from likelier.model.call import ModelCall
 from likelier.model.dispersion import overdispersion
 from likelier.model.encoding import TermEncoder
-from likelier.model.grouping import Batch, Binder, Groups
+from likelier.model.grouping import Batch, Binder, Groups, StackBinder
 from likelier.model.misfit import at_points
 from likelier.model.namespace import Namespace
 from likelier.model.specification import Hidden
@@ -89,10 +89,7 @@ class Job:
 def fit_table(
     job: Job, data: Any, where: Mapping[str, Any] | None, complete: bool, progress: bool
 ) -> "pd.DataFrame":
-    if isinstance(table := select(load_all(data), where), Stack):
-        raise DataError(
-            "Groups are fitted from one table. For several, fit each group with `where`."
-        )
+    table = select(load_all(data), where)
     by = [table.require(name) for name in job.by]
     groups = Groups.of(table, by, complete)
     if not len(groups):
@@ -118,7 +115,12 @@ def fit_all(
 
     `levels` shows the levels of the whole data, of which `table` may be a part.
     """
-    binder, fitter = Binder(job.call, table, groups), _Fitter(job, levels)
+    fitter = _Fitter(job, levels)
+    binder = (
+        StackBinder(job.call, table, groups, job.by)
+        if isinstance(table, Stack)
+        else Binder(job.call, table, groups)
+    )
     with progress_bar(len(groups), progress) as advance:
         for batch in binder.batches():
             fitter.add(batch)
@@ -177,13 +179,16 @@ class _Fitter:
 
     def _infer(self, model: Model, namespace: Namespace, fitted: Fitted) -> list[Columns]:
         solution = fitted.solution
-        count = len(solution.problems)
+        count, about_model = (
+            len(solution.problems),
+            [self._baselines(model), *notes.default_notes(model)],
+        )
         shared = {
             "group": solution.problems,
             "loglik": solution.loglik[solution.problems],
             "nobs": model.nobs[solution.problems].astype(np.int64),
             "status": STATUS_WORDS[solution.status[solution.problems]],
-            "note": _remarks(model, fitted, self._job.method) + self._baselines(model),
+            "note": _remarks(model, fitted, self._job.method) + " ".join(["", *about_model]),
         }
         if self._job.test is not None:
             tests = self._tests(namespace, solution, self._job.test)
@@ -212,11 +217,16 @@ class _Fitter:
                 else:
                     name = variable.column
                     if name not in self._first_levels:
-                        self._first_levels[name] = self._table.labels(name).levels[0]
+                        self._first_levels[name] = self._first_level(model, name)
                     usual = self._first_levels[name] if variable.reference is None else levels[0]
                 if levels[0] != usual:
                     words += f" The reference level of {name} is {levels[0]!r} here, not {usual!r}."
         return words
+
+    def _first_level(self, model: Model, column: str) -> str:
+        """In the whole data. A lag has the levels of its column."""
+        lag = model.layout.specification.lags.get(column)
+        return self._table.labels(lag.column if lag else column).levels[0]
 
     def _rows(self, names: Sequence[str], request: Request, shared: Columns) -> Columns:
         job, width = self._job, len(names)

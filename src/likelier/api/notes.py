@@ -12,6 +12,7 @@ from likelier.inference.estimates import Kind
 from likelier.inference.solution import Solution, Status
 from likelier.likelihood.protocol import Effort
 from likelier.model.bound import Model
+from likelier.model.r_forms import defaults_taken
 from likelier.optimize.tolerances import LARGEST_LOG, REMOTE, SPIKE_GROWTH, TIE
 
 _NEARLY_AS_HIGH = 4.0
@@ -126,6 +127,15 @@ def slip_notes(model: Model, names: Sequence[str], kinds: Ints) -> list[str]:
         ):
             notes.append(f"{name} was read as a parameter. Did you mean the column {near[0]!r}?")
     return notes
+
+
+def default_notes(model: Model) -> list[str]:
+    """Our own families estimate an argument that is left out, and R's densities do not."""
+    return [
+        f"{density}() was given no {name}, so that is held at R's default of {value:g}. To "
+        f"estimate it, give it a name, as in {name}={name}."
+        for density, name, value in defaults_taken(model.call.text)
+    ]
 
 
 def repetition_notes(model: Model, x: Floats) -> list[str]:

@@ -220,6 +220,7 @@ class Peak:
         found += notes.mode_notes(solution, names)
         if model is not None:
             found += notes.absence_notes(model) if self.status != "ok" else []
+            found += notes.default_notes(model)
             found += notes.slip_notes(model, names, kinds)
             found += notes.repetition_notes(model, solution.maximum.x)
             if not self._is_robust:

@@ -14,9 +14,9 @@ from likelier.frames import pd
 from likelier.inference.bootstrap import generator
 from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.bound import Model
+from likelier.model.forward import lagged_responses
 from likelier.model.response import Response
 from likelier.model.rows import Rows
-from likelier.model.series import lagged_responses
 from likelier.model.simulation import check_simulable, redrawn, unweighted
 
 

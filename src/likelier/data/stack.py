@@ -103,13 +103,16 @@ class Stack(Table):
 
     def labels(self, name: str) -> Labels:
         """Levels are sorted, unless some table gives them an order."""
-        codes, levels, in_order = np.full(len(self), -1, np.intp), list[str](), False
+        codes, in_order = np.full(len(self), -1, np.intp), False
+        levels, values = list[str](), dict[str, object]()
         for own, table in sorted(self._pieces(name), key=lambda p: not p[1].categories(name)):
             labels = table.labels(name)
             codes[own] = np.where(labels.codes < 0, -1, labels.codes + len(levels))
             levels += labels.levels
+            values |= zip(labels.levels, labels.values, strict=True)
             in_order |= bool(table.categories(name))
-        return WordColumn(codes, levels, categorical=True, in_order=in_order).labels(slice(None))
+        found = WordColumn(codes, levels, categorical=True, in_order=in_order).labels(slice(None))
+        return replace(found, values=tuple(map(values.get, found.levels)))
 
     def previous(self, name: str) -> Ints:
         found = np.full(len(self), -1, np.intp)

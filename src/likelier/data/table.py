@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 
@@ -82,9 +83,9 @@ class Table:
         """The user's tables, of which there may be several."""
         return (self,)
 
-    def each(self, change: Callable[["Table"], "Table"]) -> "Table":
+    def each(self, change: Callable[["Table"], "Table"]) -> Self:
         """With each of the `parts` changed."""
-        return change(self)
+        return cast(Self, change(self))
 
     def find(self, name: str) -> str | None:
         """The column of this name, else the one that differs only in case or surrounding spaces."""

@@ -105,7 +105,7 @@ class Uniform(Family):
     kind = "Bounded"
     forms = ({"low": REAL, "high": REAL},)
     includes_ends = True
-    in_r = "dunif(min = low, max = high); by default min = 0"
+    in_r = "dunif(min = low, max = high); by default min = 0, max = 1"
     in_scipy = "uniform(loc=low, scale=high - low)"
 
     @property

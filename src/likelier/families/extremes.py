@@ -48,7 +48,7 @@ class Gumbel(LocationScale):
     """The distribution of maxima, skewed to the right."""
 
     single_peak: ClassVar = {"loc": ("identity",)}
-    in_r = "evd::dgumbel(loc, scale); by default loc = 0"
+    in_r = "evd::dgumbel(loc, scale); by default loc = 0, scale = 1"
     in_scipy = "gumbel_r(loc, scale)"
 
     def logpdf(self, y: Expr) -> Expr:
@@ -72,7 +72,7 @@ class GEV(LocationScale):
     """Generalised extreme value: the Gumbel at a shape of 0, and heavy-tailed above."""
 
     forms = ({"loc": REAL, "scale": POSITIVE, "shape": _SHAPE},)
-    in_r = "evd::dgev(loc, scale, shape); by default loc = 0, shape = 0"
+    in_r = "evd::dgev(loc, scale, shape); by default loc = 0, scale = 1, shape = 0"
     in_scipy = "genextreme(c=-shape, loc=loc, scale=scale)"
     edge_shape = "shape"
 
@@ -138,7 +138,7 @@ class GPD(Family):
     forms = ({"scale": POSITIVE, "shape": _SHAPE},)
     responses = POSITIVE
     includes_ends = True
-    in_r = "evd::dgpd(loc = 0, scale, shape); by default loc = 0, shape = 0"
+    in_r = "evd::dgpd(loc = 0, scale, shape); by default loc = 0, scale = 1, shape = 0"
     in_scipy = "genpareto(c=shape, scale=scale)"
 
     def reductions(self) -> list[Reduction]:

@@ -175,7 +175,8 @@ class Shifted(Wrapper):
     forms = ({"shift": REAL},)
     in_r = (
         "the inner density at y - shift or "
-        "evd::dgpd(loc = shift, scale, shape) with d = GPD(scale, shape)"
+        "evd::dgpd(loc = shift, scale, shape) with d = GPD(scale, shape); "
+        "by default scale = 1, shape = 0"
     )
     in_scipy = "d(loc=shift)"
 

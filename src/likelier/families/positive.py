@@ -25,7 +25,7 @@ class Exponential(_Positive):
     forms = ({"rate": POSITIVE}, {"mean": POSITIVE})
     includes_ends = True
     single_peak: ClassVar = {"rate": ("identity", "log"), "mean": ("log",)}
-    in_r = "dexp(rate)"
+    in_r = "dexp(rate); by default rate = 1"
     in_scipy = "expon(scale=1/rate)"
 
     @property
@@ -56,7 +56,10 @@ class Exponential(_Positive):
 class Gamma(_Positive):
     forms = tuple({"shape": POSITIVE, name: POSITIVE} for name in ("scale", "rate", "mean"))
     single_peak: ClassVar = {"scale": ("log",), "rate": ("identity", "log"), "mean": ("log",)}
-    in_r = "dgamma(shape, rate) or dgamma(shape, scale) or dchisq(df) with shape = df/2, scale = 2"
+    in_r = (
+        "dgamma(shape, rate) or dgamma(shape, scale) or dchisq(df) with shape = df/2, scale = 2; "
+        "by default rate = 1"
+    )
     in_scipy = "gamma(a=shape, scale=scale)"
 
     def _mean_and_rate(self) -> tuple[Expr, Expr, Expr]:
@@ -122,7 +125,7 @@ class _PowerLaw(_Positive):
 
 
 class Weibull(_PowerLaw):
-    in_r = "dweibull(shape, scale)"
+    in_r = "dweibull(shape, scale); by default scale = 1"
     in_scipy = "weibull_min(c=shape, scale=scale)"
 
     def logpdf(self, y: Expr) -> Expr:
@@ -151,7 +154,7 @@ class Weibull(_PowerLaw):
 
 
 class LogLogistic(_PowerLaw):
-    in_r = "flexsurv::dllogis(shape, scale)"
+    in_r = "flexsurv::dllogis(shape, scale); by default shape = 1, scale = 1"
     in_scipy = "fisk(c=shape, scale=scale)"
 
     def logpdf(self, y: Expr) -> Expr:
@@ -184,7 +187,7 @@ class LogLogistic(_PowerLaw):
 class LogNormal(_Positive):
     forms = ({"meanlog": REAL, "sdlog": POSITIVE},)
     single_peak: ClassVar = {"meanlog": ("identity",)}
-    in_r = "dlnorm(meanlog, sdlog); by default meanlog = 0"
+    in_r = "dlnorm(meanlog, sdlog); by default meanlog = 0, sdlog = 1"
     in_scipy = "lognorm(s=sdlog, scale=exp(meanlog))"
 
     def z(self, y: Expr) -> Expr:
@@ -229,7 +232,8 @@ class InverseGaussian(_Positive):
     forms = ({"mean": POSITIVE, "shape": POSITIVE},)
     in_r = (
         "statmod::dinvgauss(mean, shape) or "
-        "statmod::dinvgauss(mean, dispersion) with shape = 1/dispersion"
+        "statmod::dinvgauss(mean, dispersion) with shape = 1/dispersion; "
+        "by default mean = 1, dispersion = 1"
     )
     in_scipy = "invgauss(mu=mean/shape, scale=shape)"
 

@@ -91,7 +91,7 @@ class LocationScale(Family):
 class Normal(LocationScale):
     forms = ({"mean": REAL, "sd": POSITIVE},)
     single_peak: ClassVar = {"mean": ("identity",)}
-    in_r = "dnorm(mean, sd); by default mean = 0"
+    in_r = "dnorm(mean, sd); by default mean = 0, sd = 1"
     in_scipy = "norm(loc=mean, scale=sd)"
 
     @property
@@ -135,7 +135,10 @@ class StudentT(LocationScale):
     """Infinite degrees of freedom give the normal."""
 
     forms = ({"df": POSITIVE, "loc": REAL, "scale": POSITIVE},)
-    in_r = "extraDistr::dlst(df, mu = loc, sigma = scale) or dt(df) with loc = 0, scale = 1"
+    in_r = (
+        "extraDistr::dlst(df, mu = loc, sigma = scale) or dt(df) with loc = 0, scale = 1; "
+        "by default mu = 0, sigma = 1"
+    )
     in_scipy = "t(df, loc, scale)"
 
     def _log_peak(self) -> Expr:
@@ -175,7 +178,7 @@ class StudentT(LocationScale):
 
 
 class Cauchy(LocationScale):
-    in_r = "dcauchy(location = loc, scale); by default location = 0"
+    in_r = "dcauchy(location = loc, scale); by default location = 0, scale = 1"
     in_scipy = "cauchy(loc, scale)"
 
     def logpdf(self, y: Expr) -> Expr:
@@ -201,7 +204,7 @@ class Cauchy(LocationScale):
 
 class Logistic(LocationScale):
     single_peak: ClassVar = {"loc": ("identity",)}
-    in_r = "dlogis(location = loc, scale); by default location = 0"
+    in_r = "dlogis(location = loc, scale); by default location = 0, scale = 1"
     in_scipy = "logistic(loc, scale)"
 
     def logpdf(self, y: Expr) -> Expr:
@@ -225,7 +228,7 @@ class Logistic(LocationScale):
 
 class Laplace(LocationScale):
     single_peak: ClassVar = {"loc": ("identity",)}
-    in_r = "extraDistr::dlaplace(mu = loc, sigma = scale); by default mu = 0"
+    in_r = "extraDistr::dlaplace(mu = loc, sigma = scale); by default mu = 0, sigma = 1"
     in_scipy = "laplace(loc, scale)"
 
     def logpdf(self, y: Expr) -> Expr:

@@ -73,16 +73,22 @@ def _usable_rows(call: ModelCall, specification: Specification, table: Table) ->
 def bind(call: ModelCall, table: Table) -> Model:
     """The model of a table's usable rows, as one group."""
     specification = call.specify(table)
-    table = lagged(table, specification.lags)
     if isinstance(table, Stack):
-        return _bind_several(call, specification, table)
+        return bind_several(call, specification, table, True)[0]
+    table = lagged(table, specification.lags)
     used, left_out = _usable_rows(call, specification, table)
     model = bind_rows(call, specification, table if used.all() else table.take(used), None)
     return replace(model, left_out=(left_out,) * len(model.responses))
 
 
-def _bind_several(call: ModelCall, specification: Specification, stack: Stack) -> Model:
-    """Each observation has the rows of its table that are complete in its own columns."""
+def bind_several(
+    call: ModelCall, specification: Specification, stack: Stack, whole: bool
+) -> tuple[Model, Mask]:
+    """The model of the `whole` data or of one group, and the rows that it uses.
+
+    Each observation has the rows of its table that are complete in its own columns.
+    """
+    stack = lagged(stack, specification.lags)
     if call.weights is not None:
         stack.require(call.weights)
     observed, left_out = list[Mask | None](), list[int]()
@@ -96,8 +102,9 @@ def _bind_several(call: ModelCall, specification: Specification, stack: Stack) -
         left_out.append(count)
     used = np.any([own for own in observed if own is not None], axis=0)
     observed = [None if own is None else own[used] for own in observed]
-    model = bind_rows(call, specification, stack.take(used), None, observed)
-    return replace(model, left_out=tuple(left_out))
+    offsets = None if whole else np.array([0, np.count_nonzero(used)])
+    model = bind_rows(call, specification, stack.take(used), offsets, observed)
+    return replace(model, left_out=tuple(left_out)), used
 
 
 def bind_rows(

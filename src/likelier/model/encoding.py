@@ -34,20 +34,20 @@ class Source:
             codes = np.array([position.get(level, -1) for level in labels.levels] + [-1])[codes]
         if (codes < 0).any():
             first = labels.codes[np.argmin(codes)]
-            rows = self.table.row_numbers[labels.codes == first].tolist()
+            rows = labels.codes == first
             what = repr(labels.levels[first]) if first >= 0 else "an empty cell"
             raise DataError(
-                f"Column {column!r} holds {what} in {name_rows(rows)}, a level that the model was "
-                f"not fitted to.{suggest(what, levels)}",
-                rows,
+                f"Column {column!r} holds {what} in {self.table.rows_called(rows)}, a level that "
+                f"the model was not fitted to.{suggest(what, levels)}",
+                self.table.row_numbers[rows],
             )
         return np.asarray(codes, dtype=np.intp)
 
     def finite(self, expr: Expr, label: str) -> Floats:
         values = self.value(expr)
-        if not np.isfinite(values).all():
-            rows = self.table.row_numbers[~np.isfinite(values)].tolist()
-            raise DataError(f"{label} is not a finite number in {name_rows(rows)}.", rows)
+        if (rows := ~np.isfinite(values)).any():
+            message = f"{label} is not a finite number in {self.table.rows_called(rows)}."
+            raise DataError(message, self.table.row_numbers[rows])
         return values
 
     def intervals(self, cut: Cut) -> Ints:
@@ -55,7 +55,7 @@ class Source:
         values = self.finite(cut.value, cut.label)
         places = cut.intervals(values)
         if (unseen := ~np.isin(places, cut.occupied)).any():
-            rows, first = self.table.row_numbers[unseen].tolist(), int(unseen.argmax())
+            rows, first = self.table.rows_called(unseen), int(unseen.argmax())
             span = f"the breaks, which run from {cut.breaks[0]:.15g} to {cut.breaks[-1]:.15g}"
             if places[first] >= 0:
                 why = f"in {cut.all_levels[places[first]]}, which held none of the fitted rows."
@@ -64,8 +64,8 @@ class Source:
             else:
                 why = f"outside {span}. Widen them: they may run from -Inf to Inf."
             raise DataError(
-                f"{cut.label} has no level for {name_rows(rows)}: {values[first]:.15g} is {why}",
-                rows,
+                f"{cut.label} has no level for {rows}: {values[first]:.15g} is {why}",
+                self.table.row_numbers[unseen],
             )
         return np.searchsorted(cut.occupied, places)
 

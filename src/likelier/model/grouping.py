@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelier.arrays import Ints, Mask, combinations
-from likelier.data import Labels, Table
+from likelier.data import Labels, Stack, Table
 from likelier.errors import DataError, ModelError
-from likelier.model.binding import bind_rows, complete_rows, counted_rows
+from likelier.model.binding import bind_rows, bind_several, complete_rows, counted_rows
 from likelier.model.bound import Model
 from likelier.model.call import ModelCall
 from likelier.model.lags import lagged
@@ -148,6 +148,39 @@ class Binder:
         for alone in groups[apart, None]:
             yield from self._bound(alone)
         yield from self._bound(groups[~apart])
+
+
+class StackBinder:
+    """Each group is bound on its own. A table that has none of the `by` columns is in them all."""
+
+    def __init__(self, call: ModelCall, stack: Stack, groups: Groups, by: Sequence[str]) -> None:
+        self._call, self._stack, self._groups = call, stack, groups
+        self.specification = call.specify(stack)
+        self._shared = [not any(map(table.find, by)) for table in stack.parts]
+        for table, shared in zip(stack.parts, self._shared, strict=True):
+            for name in () if shared else by:
+                table.require(name)
+        self._used = np.zeros(len(stack), bool)
+
+    @property
+    def n_placed(self) -> int:
+        """How many rows were not left out, once all the groups are bound."""
+        return int(np.count_nonzero(self._used))
+
+    def batches(self) -> Iterator[Batch]:
+        stack, of_row = self._stack, self._groups.of_row
+        shared = np.array(self._shared)[stack.part_of_row]
+        for group in np.unique(of_row[of_row >= 0]).tolist():
+            own = shared | (of_row == group)
+            tables = [t.take(own[stack.part_of_row == k]) for k, t in enumerate(stack.parts)]
+            try:
+                model, used = bind_several(self._call, self.specification, Stack.of(tables), False)
+            except DataError as error:
+                self._used |= own
+                yield Batch(np.array([group]), error)
+            else:
+                self._used[np.flatnonzero(own)[used]] = True
+                yield Batch(np.array([group]), model)
 
 
 def _poorly_scaled(model: Model) -> Mask:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from likelier.arrays import Ints
 from likelier.data import Table
@@ -19,6 +20,7 @@ from likelier.language import (
 )
 
 MAX_STEPS = 1000
+_Table = TypeVar("_Table", bound=Table)
 _FORMS = "Write lag(y), lag(y, group) for a series in each group, or lag(y, 2) to go back two rows."
 
 
@@ -29,7 +31,7 @@ class Lag:
     steps: int
 
 
-def lagged(table: Table, lags: Mapping[str, Lag], within: Ints | None = None) -> Table:
+def lagged(table: _Table, lags: Mapping[str, Lag], within: Ints | None = None) -> _Table:
     """With a column for each lag, in every table that has what it needs.
 
     Rows with different values of `within` are never of one series.

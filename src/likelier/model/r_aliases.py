@@ -6,8 +6,7 @@ A family's `in_r` declares its densities. It holds one or more calls, joined by 
     dbinom(size = 1, prob = p)                  this family only when R's argument has that value
     dchisq(df) with shape = df/2, scale = 2     our other arguments, in R's names; d is an inner one
 
-It may end in R's defaults, as in "; by default mean = 0". A default scale of 1 is never declared,
-since whoever leaves it out more likely wants it estimated. Any other text is only printed.
+It may end in R's defaults, as in "; by default mean = 0, sd = 1". Any other text is only printed.
 """
 
 import functools

@@ -20,6 +20,7 @@ from likelier.language import (
     Text,
     children,
     parse_expression,
+    parse_model,
     rebuilt,
 )
 from likelier.model.advice import check_supported, misused_censoring, two_column_response
@@ -60,6 +61,20 @@ def called_in(law: Place, argument: str) -> str:
                 if key.name == argument and isinstance(value, Name):
                     return value.name
     return argument
+
+
+def defaults_taken(text: str) -> list[tuple[str, str, float]]:
+    """Each density of R's in a model that leaves out an argument, with that and its value."""
+    nodes = [each.right for each in parse_model(text) if isinstance(each, Relation)]
+    found = []
+    for node in nodes:
+        nodes += children(node)
+        if isinstance(node, Call) and _is_density(node):
+            alias, values = _chosen(node, _aliases(node))
+            for name in (name for name in alias.arguments if name not in alias.held):
+                if values[name].at is node.at and isinstance(value := values[name], Number):
+                    found.append((node.name, name, value.value))
+    return found
 
 
 def _aliases(call: Call) -> list[Alias]:
@@ -149,10 +164,7 @@ def _unsuited(call: Call, aliases: list[Alias], given: dict[str, Node]) -> Model
         return call.at.error(f"{call.name}() takes {ways}, not {listing(list(given))} together.")
     message = f"{call.name}() needs {', or else '.join(dict.fromkeys(lacking))}."
     if aliases[0].is_density:
-        message += (
-            " Give a new name to estimate an argument, or a number to hold it. Where R would take "
-            "1 by default, write the 1."
-        )
+        message += " Give a new name to estimate an argument, or a number to hold it."
     return call.at.error(message)
 
 

@@ -9,24 +9,25 @@ from likelier.data.spelling import spell
 from likelier.errors import DataError, listing
 from likelier.families.categories import MAX_CATEGORIES, Categories, Scale
 from likelier.language import Items, Name, Node, Number, Place, Text, Unary
+from likelier.model.laws import Law
 
 
-def scale_of(
-    family: type[Categories], column: str, table: Table, written: Node | None, at: Place
-) -> Scale:
+def scale_of(law: Law, column: str, table: Table, partial: bool) -> Scale:
     """That of a column. One that is categorical keeps the levels that never occur."""
+    assert issubclass(law.family, Categories)
     numeric, labels = table.is_numeric(column), table.labels(column)
-    if written is not None:
-        spelt = dict(zip(labels.values, labels.levels, strict=True))
-        return _written_scale(written, spelt)
+    if law.levels is not None:
+        return _written_scale(law.levels, dict(zip(labels.values, labels.levels, strict=True)))
+    if partial:
+        raise law.at.error("Partitions may hold different categories. List them with levels=[...].")
     levels, values = labels.levels, labels.values
     if declared := table.categories(column):
         levels, values = declared.levels, declared.values
     _check_count(levels, f"Column {column!r}")
     numbers = numeric or not any(isinstance(value, str) for value in values)
-    if family.ordered and not (numbers or (declared and declared.ordered)):
+    if law.family.ordered and not (numbers or (declared and declared.ordered)):
         example = ", ".join(f'"{level}"' for level in levels)
-        raise at.error(
+        raise law.at.error(
             f"Column {column!r} holds labels, and their order cannot be guessed. List them from "
             f"the lowest to the highest, as in levels=[{example}] but in the right order."
         )

@@ -14,9 +14,9 @@ from likelier.families.categories import Categories
 from likelier.families.limits import Truncated
 from likelier.model.bound import Model
 from likelier.model.coverage import stand_ins
+from likelier.model.forward import Forward, lagged_responses
 from likelier.model.response import Response
 from likelier.model.rows import Rows, offsets_of
-from likelier.model.series import Forward, lagged_responses
 
 MAX_SIMULATED_ROWS = 50_000_000
 _TRIALS = 20_000

@@ -7,7 +7,7 @@ Leaving out terms loses the parts that no other term spans, whichever way the de
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from likelier.algebra import Expr, fn
 from likelier.model.encoding import TermEncoder
@@ -42,7 +42,13 @@ def term_hypotheses(layout: Layout) -> list[TermHypothesis]:
             )
             name = f"{unknown.name}[{', '.join(unknown.columns)}]"
             found.append(TermHypothesis(name, [(other, first) for other in others], [], False))
-    return found
+    # The categories of a response each have a copy of a term, and are tested together.
+    whole: dict[str, TermHypothesis] = {}
+    for own in found:
+        known = whole.get(own.name, replace(own, equalities=[], given=[]))
+        equalities, given = known.equalities + own.equalities, known.given + own.given
+        whole[own.name] = replace(own, equalities=equalities, given=given)
+    return list(whole.values())
 
 
 def _of_sub_model(layout: Layout, model: Linear, predictor: Predictor) -> Iterator[TermHypothesis]:
@@ -57,7 +63,7 @@ def _of_sub_model(layout: Layout, model: Linear, predictor: Predictor) -> Iterat
 
     for term in filter(None, model.terms):
         containing = [other for other in model.terms if set(term) < set(other)]
-        name = f"{model.name}.{':'.join(variable.label for variable in term)}"
+        name = f"{model.of_all or model.name}.{':'.join(variable.label for variable in term)}"
         yield TermHypothesis(name, without([term, *containing]), without(containing), True)
 
 
