@@ -169,7 +169,6 @@ class Ordinal(Categories):
     vector, ordered = "cut", True
     single_peak: ClassVar = {"loc": ("identity",)}
     in_r = "MASS::polr, ordinal::clm"
-    in_scipy = ""
 
     @functools.cached_property
     def _relative(self) -> tuple[Expr, list[Expr]]:
@@ -230,7 +229,6 @@ class Categorical(Categories):
     vector, ordered = "logits", False
     single_peak: ClassVar = {"logits": ("identity",)}
     in_r = "nnet::multinom"
-    in_scipy = "multinomial(1, softmax([0, *logits]))"
 
     @property
     def logits(self) -> list[Expr]:
