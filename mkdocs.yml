@@ -17,6 +17,8 @@ nav:
   - inference.md
   - tables.md
   - latent.md
+  - categories.md
+  - series.md
   - pictures.md
   - messages.md
   - recipes.md

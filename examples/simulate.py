@@ -61,7 +61,43 @@ def wrens(rng):
     return pd.DataFrame({"site": site + 1, "cover": cover[site], "heard": heard})
 
 
+def leaves(rng):
+    """Graded damage with proportional odds, and the fate of each leaf by a multinomial logit."""
+    dose = rng.uniform(0, 4, 240).round(1)
+    grade = np.digitize(dose + rng.logistic(size=240), [0.5, 2, 3.5])
+    utility = np.outer(dose, [0, 0.2, 0.9]) + [0, -0.5, -2] + rng.gumbel(size=(240, 3))
+    damage = np.array(["none", "slight", "heavy", "total"])[grade]
+    fate = np.array(["attached", "eaten", "shed"])[utility.argmax(axis=1)]
+    return pd.DataFrame({"ozone": dose, "damage": damage, "fate": fate})
+
+
+def voles(rng):
+    """Poisson counts about a Ricker curve, with r 0.9 and K 60 or 100. One census was missed."""
+    counts = [np.array([15, 25])]
+    for _ in range(24):
+        counts.append(rng.poisson(counts[-1] * np.exp(0.9 * (1 - counts[-1] / [60, 100]))))
+    frame = pd.DataFrame(
+        {"field": np.repeat(["east", "west"], 25), "year": [*range(2000, 2025)] * 2}
+    )
+    return frame.assign(
+        voles=pd.Series(np.ravel(counts, "F"), dtype="Int64").mask(frame.index == 10)
+    )
+
+
+def masses(rng):
+    """From 100 to 160: 45 events in a peak at 125 of width 1.5, on 800 with a slope of 0.03."""
+    background = 100 - np.log1p(rng.random(800) * np.expm1(-0.03 * 60)) / 0.03
+    mass = rng.permutation(np.append(rng.normal(125, 1.5, 45), background))
+    return pd.DataFrame({"mass": mass.round(2)})
+
+
+def calibration(rng):
+    """The errors with which the same detector measured a known mass."""
+    return pd.DataFrame({"error": rng.normal(0, 1.5, 30).round(2)})
+
+
 if __name__ == "__main__":
-    for make in (ticks, aphids, floods, seeds, seedlings, tadpoles, wrens):
+    tables = ticks, aphids, floods, seeds, seedlings, tadpoles, wrens, leaves, voles, masses
+    for make in (*tables, calibration):
         path = Path(__file__).with_name(f"{make.__name__}.csv")
         make(np.random.default_rng(1)).to_csv(path, index=False, lineterminator="\n")

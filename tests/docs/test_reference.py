@@ -10,15 +10,18 @@ from docs.manual import ROOT
 
 import likelier as lk
 from likelier.api import likelihood, marginal_means, power_curve, prediction, profiles
-from likelier.families import catalogue
+from likelier.data import stack
+from likelier.families import catalogue, categories
 from likelier.inference import bootstrap, goodness
 from likelier.integration import methods, sparsity
 from likelier.language import expressions, scanner
 from likelier.likelihood import averages
 from likelier.model import (
     bases,
+    binning,
     coordinates,
     grouping,
+    lags,
     latent,
     lowering,
     reference_grid,
@@ -33,6 +36,11 @@ LIMITS = {
     "Terms in one sum or product, at the greatest depth": expressions.MAX_TERMS,
     "Terms from multiplying out a sub-model": terms.MAX_TERMS,
     "Coefficients of a spline": bases.MAX_SPLINE_DF,
+    "Degree of a `poly`": bases.MAX_DEGREE,
+    "Intervals of a `cut`": binning.MAX_INTERVALS,
+    "Categories of a response": categories.MAX_CATEGORIES,
+    "Rows that one lag goes back": lags.MAX_STEPS,
+    "Tables in one likelihood": stack.MAX_TABLES,
     "Parameters": coordinates.MAX_PARAMETERS,
     "Points of a grid": likelihood.MAX_GRID_POINTS,
     "Points of a grid that maximises over other parameters": likelihood.MAX_PROFILED_POINTS,
