@@ -9,6 +9,7 @@ import pytest
 from oracle import CUTOFF, end, ends, maximum
 from scipy import stats
 from scipy.special import expit, log_softmax, logit
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import likelier as lk
 
@@ -55,6 +56,15 @@ def test_proportional_odds_match_a_likelihood_written_by_hand(fit, best):
         lambda c2, b, c1, c3: ordinal(b * X, c1, c2, c3), top, (cuts[1], cuts[1] + 0.7), [1, -1, 2]
     )
     assert fit.interval("cut[2]").upper == pytest.approx(upper, abs=1e-5)
+
+
+def test_many_categories_on_many_rows():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    score = x + rng.logistic(size=2000)
+    y = np.digitize(score, np.quantile(score, np.arange(1, 20) / 20)) + 1
+    wanted = OrderedModel(y, x[:, None], distr="logit").fit(method="newton", disp=False)
+    assert lk.fit("y ~ Ordinal; loc ~ x", {"x": x, "y": y}).loglik == pytest.approx(wanted.llf)
 
 
 def test_cuts_out_of_order_are_impossible():

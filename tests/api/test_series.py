@@ -154,7 +154,8 @@ def test_two_series_feed_each_other():
     "model", ["w ~ Categorical; logits ~ lag(w)", 'w == "wet" ~ Bernoulli; logit(p) ~ lag(w)']
 )
 def test_a_markov_chain_of_labels(model):
-    weather = pd.Series(np.array(["dry", "wet"])[np.cumsum(RNG.random(1200) < 0.15) % 2])
+    rng = np.random.default_rng(0)
+    weather = pd.Series(np.array(["dry", "wet"])[np.cumsum(rng.random(1200) < 0.15) % 2])
     counts = pd.crosstab(weather.shift(), weather).to_numpy()
     found = lk.fit(model, {"w": weather})
     assert found.loglik == pytest.approx((counts * np.log(counts / counts.sum(1)[:, None])).sum())

@@ -95,8 +95,9 @@ def test_an_on_off_count_has_li_and_mas_significance():
 
 
 def test_an_extended_likelihood_with_a_calibration():
-    mass = np.append(RNG.normal(5, 0.2, 25), RNG.uniform(0, 10, 150))
-    line = RNG.normal(0, 0.2, 12)
+    rng = np.random.default_rng(0)
+    mass = np.append(rng.normal(5, 0.2, 25), rng.uniform(0, 10, 150))
+    line = rng.normal(0, 0.2, 12)
     model = """
         mass ~ Mixture(Normal(5, width), Uniform(0, 10), weight=s/(s + b))
         events ~ Poisson(s + b)
@@ -116,8 +117,9 @@ def test_an_extended_likelihood_with_a_calibration():
 
 
 def test_a_short_table_beside_a_long_one_gets_its_own_starts():
+    rng = np.random.default_rng(0)
     x = np.arange(8.0)
-    z, y = 1e4 * np.exp(-0.3 * x) + RNG.normal(size=8), RNG.normal(size=30_000)
+    z, y = 1e4 * np.exp(-0.3 * x) + rng.normal(size=8), rng.normal(size=30_000)
     found = lk.fit("y ~ Normal(0, s); z ~ Normal(a*exp(-k*x), s)", [{"y": y}, {"x": x, "z": z}])
     _, (a, k) = maximum(lambda a, k: -((z - a * np.exp(-k * x)) ** 2), [1e4, 0.3])
     assert (found.estimates["a"], found.estimates["k"]) == pytest.approx((a, k), rel=1e-5)

@@ -60,6 +60,8 @@ def group_mean(rows: Rows, values: Floats, weight: Floats | None = None) -> Floa
 def size_and_spread(rows: Rows, values: Floats) -> tuple[Floats, Floats]:
     """Each group's root mean square and standard deviation, with stand-ins where they are 0."""
     mean = group_mean(rows, values)
+    # A long sum is rounded, and without a second pass that would be the spread of a constant.
+    mean += group_mean(rows, values - mean[rows.group])
     spread = np.sqrt(group_mean(rows, (values - mean[rows.group]) ** 2))
     size = np.hypot(mean, spread)
     size = np.where(size > 0, size, 1.0)
