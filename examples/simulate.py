@@ -65,7 +65,7 @@ def leaves(rng):
     """Graded damage with proportional odds, and the fate of each leaf by a multinomial logit."""
     dose = rng.uniform(0, 4, 240).round(1)
     grade = np.digitize(dose + rng.logistic(size=240), [0.5, 2, 3.5])
-    utility = np.outer(dose, [0, 0.2, 0.9]) + [0, -0.5, -2] + rng.gumbel(size=(240, 3))
+    utility = np.outer(dose, [0, 0.2, 0.9]) - np.array([0, 0.5, 2]) + rng.gumbel(size=(240, 3))
     damage = np.array(["none", "slight", "heavy", "total"])[grade]
     fate = np.array(["attached", "eaten", "shed"])[utility.argmax(axis=1)]
     return pd.DataFrame({"ozone": dose, "damage": damage, "fate": fate})

@@ -280,3 +280,38 @@ def test_refusals_name_the_cause(model, data, words):
 def test_categories_with_no_order_have_only_probabilities(asked):
     with pytest.raises(lk.ModelError, match="no order"):
         lk.fit("label ~ Categorical", DATA).predict(**asked)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_sub_model_that_another_family_shares_keeps_its_intercept(order):
+    z = 10 + X + np.random.default_rng(0).normal(size=90)
+    laws = ["rating ~ Ordinal(loc=e)", "z ~ Normal(e, 1)"][::order]
+    top, _ = maximum(
+        lambda a, b, *cuts: ordinal(b * X, *cuts) + stats.norm.logpdf(z, a + b * X),
+        [10, 1, -1, 0, 1],
+    )
+    found = lk.fit("; ".join([*laws, "e ~ x"]), DATA | {"z": z})
+    assert (found.status, found.loglik) == ("ok", pytest.approx(top))
+
+
+@pytest.mark.parametrize("cuts", ["[a, a + d, a + 2*d]", "[-d, 0, d]"])
+def test_cuts_of_a_given_form_leave_one_intercept_between_them_and_the_location(cuts):
+    top, _ = maximum(lambda b, a, d: ordinal(b * X, a, a + d, a + 2 * d), [1, -1, 1])
+    found = lk.fit(f"rating ~ Ordinal(cut={cuts}); loc ~ x", DATA)
+    assert (found.status, found.loglik) == ("ok", pytest.approx(top))
+
+
+def test_means_of_a_categorical_need_their_logit_named():
+    found = lk.fit("rating ~ Categorical; logits ~ g", DATA)
+    with pytest.raises(lk.ModelError, match=r"choose logits\[2\], logits\[3\] or"):
+        found.contrasts("g")
+    counts = pd.crosstab(GROUP, RATING)
+    means = found.means("g", what="logits[3]")["estimate"]
+    assert means.to_numpy() == pytest.approx(np.log(counts[3] / counts[1]))
+
+
+def test_separation_that_fixes_no_sign_is_still_a_boundary():
+    x, z = [9, 10, 9, -10, -9, -10], [9, 9, 10, -10, -10, -9]
+    found = lk.fit("y ~ Categorical; logits ~ x + z", {"x": x, "z": z, "y": list("aaabbb")})
+    assert (found.status, found.loglik) == ("boundary", pytest.approx(0, abs=1e-6))
+    assert any("separate some outcomes" in note for note in found.notes)

@@ -203,3 +203,20 @@ def test_what_needs_independent_rows_says_so():
         lk.power("y ~ Normal(mean=a*lag(y))", {"x": [1]}, {"a": 0.5, "sd": 1}, "a = 0", n=10)
     with pytest.raises(lk.ModelError, match="cannot be simulated"):
         lk.fit("abs(y) ~ Gamma; log(scale) ~ lag(y)", {"y": Y}).simulate()
+
+
+def test_a_filter_that_cuts_into_a_series_gets_a_note():
+    def noted(model, where):
+        return any("passed over" in note for note in lk.fit(model, COUNTS, where=where).notes)
+
+    assert noted("N ~ Normal; mean ~ lag(N, site)", {"year": [*range(10), *range(15, 30)]})
+    assert not noted("N ~ Normal; mean ~ lag(N, site)", {"year": range(10, 30), "site": "a"})
+
+
+def test_orders_are_compared_by_holding_a_coefficient():
+    short, long = "y ~ Normal; mean ~ lag(y)", "y ~ Normal; mean ~ lag(y) + lag(y,2)"
+    with pytest.raises(lk.LikelierError, match="write the same lags in both"):
+        lk.compare(lk.fit(short, {"y": Y}), lk.fit(long, {"y": Y}))
+    held = lk.fit(long, {"y": Y}, fixed={"mean.lag(y,2)": 0})
+    table = lk.compare(held, lk.fit(long, {"y": Y}))
+    assert table["loglik"].iloc[0] == pytest.approx(least_squares(Y[2:], Y[1:-1])[0])

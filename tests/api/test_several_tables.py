@@ -197,3 +197,20 @@ def test_each_group_takes_its_own_rows_and_all_of_a_table_with_no_groups():
 def test_refusals_name_the_tables(model, tables, words):
     with pytest.raises(lk.LikelierError, match=words):
         lk.fit(model, tables)
+
+
+@pytest.mark.parametrize(
+    "mean", ["{m} ~ scale(x)", "{m} = a{m} + b{m}*(x - mean(x))", "{m} = b{m}*max(x - c{m}, 0)"]
+)
+def test_a_column_of_the_same_name_on_another_scale_changes_nothing(mean):
+    tables = [A, B.assign(x=1e9 * B["x"])]
+    models = [f"{y} ~ Normal({m}, s{m}); {mean.format(m=m)}" for y, m in (("y", "u"), ("z", "v"))]
+    apart = [lk.fit(*pair).estimates for pair in zip(models, tables, strict=True)]
+    together = lk.fit("; ".join(models), tables).estimates
+    assert dict(together) == pytest.approx({**apart[0], **apart[1]}, rel=1e-5)
+
+
+def test_a_level_that_two_tables_spell_differently_is_refused():
+    tables = [{"g": ["TRUE", "FALSE"], "y": [1, 2]}, {"g": [True, False], "z": [1, 4]}]
+    with pytest.raises(lk.DataError, match="Spell them alike"):
+        lk.fit("y ~ Normal(m[g], 1); z ~ Normal(m[g], 1)", tables)

@@ -15,9 +15,15 @@ def difference(first: Fit, second: Fit) -> str:
     """Why two likelihoods are not of the same data, or nothing if they are."""
     a, b = first._named.model, second._named.model
     if first.nobs != second.nobs and not math.isnan(first.nobs + second.nobs):
+        lags = [model and set(model.layout.specification.lags.values()) for model in (a, b)]
+        advice = (
+            "Rows with a missing value are left out, so remove those from the data first."
+            if lags[0] == lags[1] or None in lags
+            else "A row that lacks a lag is left out, so write the same lags in both, with `fixed` "
+            "holding at 0 the coefficients that one is not to have."
+        )
         return (
-            f"they use different rows ({first.nobs:,} and {second.nobs:,} observations). Rows with "
-            "a missing value are left out, so remove those from the data first."
+            f"they use different rows ({first.nobs:,} and {second.nobs:,} observations). {advice}"
         )
     if first.reml != second.reml:
         return "only one is by REML. Fit both with reml, or neither."

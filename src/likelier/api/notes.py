@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
+from likelier.data import Table
 from likelier.errors import DataError, FitError, LikelierError, listing, near_names
 from likelier.families.categories import Categories
 from likelier.inference.estimates import Kind
 from likelier.inference.solution import Solution, Status
 from likelier.likelihood.protocol import Effort
 from likelier.model.bound import Model
+from likelier.model.lags import passing_over
 from likelier.model.r_forms import defaults_taken
 from likelier.optimize.tolerances import LARGEST_LOG, REMOTE, SPIKE_GROWTH, TIE
 
@@ -62,8 +64,13 @@ def kind_notes(names: Sequence[str], kinds: Ints, estimates: Floats) -> list[str
 
 
 def constraint_note(model: Model | None, status: int, kinds: Ints) -> list[str]:
-    if status != Status.BOUNDARY or (kinds >= Kind.EDGE).any():
+    if status != Status.BOUNDARY or (kinds[kinds >= Kind.EDGE] != Kind.UNIDENTIFIED).any():
         return []
+    if (kinds == Kind.UNIDENTIFIED).any():
+        return [
+            "The maximum is at infinity: the predictors separate some outcomes completely, and in "
+            "so many ways that not even the signs of those coefficients are known."
+        ]
     if model is not None and absence_notes(model):
         return []
     if model is not None and model.coordinates.correlations:
@@ -135,6 +142,16 @@ def default_notes(model: Model) -> list[str]:
         f"{density}() was given no {name}, so that is held at R's default of {value:g}. To "
         f"estimate it, give it a name, as in {name}={name}."
         for density, name, value in defaults_taken(model.call.text)
+    ]
+
+
+def filter_notes(table: Table, model: Model) -> list[str]:
+    """`table` holds the rows that a filter chose."""
+    if not (names := passing_over(table, model.layout.specification.lags)):
+        return []
+    return [
+        f"The filter took rows from within a series, and {listing(names)} passed over them. That "
+        "is right if they are of another series. If they are gaps in this one, empty their cells."
     ]
 
 

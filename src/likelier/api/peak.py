@@ -10,7 +10,7 @@ from likelier.api import checking, latent_results, notes, small_samples
 from likelier.api.lack_of_fit import chi_square, chi_square_notes, shape_notes
 from likelier.api.latent_results import Integral
 from likelier.api.likelihood import Likelihood
-from likelier.api.naming import NamedLikelihood
+from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.tables import described_table
 from likelier.api.values import Values
 from likelier.arrays import Floats
@@ -221,6 +221,8 @@ class Peak:
         if model is not None:
             found += notes.absence_notes(model) if self.status != "ok" else []
             found += notes.default_notes(model)
+            if isinstance(named := self._named, NamedModel) and named.where:
+                found += notes.filter_notes(named.table, model)
             found += notes.slip_notes(model, names, kinds)
             found += notes.repetition_notes(model, solution.maximum.x)
             if not self._is_robust:

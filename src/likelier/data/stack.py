@@ -107,6 +107,7 @@ class Stack(Table):
         levels, values = list[str](), dict[str, object]()
         for own, table in sorted(self._pieces(name), key=lambda p: not p[1].categories(name)):
             labels = table.labels(name)
+            _check_spelling(name, table, labels.levels, levels)
             codes[own] = np.where(labels.codes < 0, -1, labels.codes + len(levels))
             levels += labels.levels
             values |= zip(labels.levels, labels.values, strict=True)
@@ -127,3 +128,14 @@ class Stack(Table):
             for own, table in self._pieces()
         ]
         return pd.concat(frames).sort_index().reset_index(drop=True)
+
+
+def _check_spelling(column: str, table: Table, levels: Sequence[str], known: Sequence[str]) -> None:
+    """R writes TRUE where pandas has True, and as two levels those would share nothing."""
+    elsewhere = {level.casefold(): level for level in set(known) - set(levels)}
+    for level in set(levels) - set(known):
+        if other := elsewhere.get(level.casefold()):
+            raise DataError(
+                f"Column {column!r} has {level!r} in {table.called} and {other!r} in another "
+                "table. Spell them alike or, if they are different levels, rename one."
+            )

@@ -198,6 +198,10 @@ class Table:
         sources[self._positions] = np.where(lost | (previous < 0), -1, self._positions[previous])
         return self.with_column(name, GatheredColumn(self._column(column), sources))
 
+    def unfiltered(self) -> "Table":
+        """With every row that was loaded."""
+        return replace(self, _rows=slice(None))
+
     def previous(self, name: str) -> Ints:
         """For a column from `with_lag`: the row here whose value each row holds, or -1."""
         column, places = self._column(name), np.full(self._loaded + 1, -1, np.intp)

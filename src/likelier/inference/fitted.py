@@ -194,7 +194,7 @@ def _with_status(solution: Solution) -> Fitted:
     gone[:, solution.free] = (kinds == Kind.EDGE) & (fitted.estimates == 0)
     lost = coordinates.lost_correlations(gone)[:, solution.free]
     unidentified = np.asarray(((kinds == Kind.UNIDENTIFIED) & ~lost).any(axis=1))
-    for k in np.flatnonzero(unidentified & (kinds == Kind.EDGE).any(axis=1)).tolist():
+    for k in np.flatnonzero(unidentified).tolist():
         if (cone := solution.cones[problems[k]]) is not None:
             unidentified[k] = cone.lines > 0
         elif structure.bounded and np.isinf(fitted.estimates[k]).any():

@@ -81,7 +81,7 @@ def unknown_function(node: Call, known: Iterable[str]) -> ModelError:
         return node.at.error(f"{node.name}() can only be a term of a sub-model, after its '~'.")
     spellings = {name.lower(): f"{name}()" for name in known} | _FUNCTIONS_ELSEWHERE
     ours = spellings.get(node.name.lower())
-    hint = f"Write {ours}." if ours else f"The functions are {listing(list(known), 40)}."
+    hint = f"Write {ours}." if ours else f"The functions are {listing([*known, 'lag'], 40)}."
     return node.at.error(f"There is no function {node.name!r}. {hint}")
 
 

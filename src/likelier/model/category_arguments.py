@@ -3,12 +3,14 @@
 from collections.abc import Collection
 from typing import Protocol
 
-from likelier.algebra import Expr, fn
-from likelier.families.categories import Categories, Scale
+import numpy as np
+
+from likelier.algebra import Expr, differentiate, fn
+from likelier.families.categories import Categories, Ordinal, Scale
 from likelier.language import Binary, Definition, Items, Name, Node, Unary, children
 from likelier.model.laws import Law, Statements
 from likelier.model.response_levels import scale_without_data
-from likelier.model.specification import Scalar, Specification, Unknown
+from likelier.model.specification import Linear, Scalar, Specification, Unknown
 
 _CUTS = "cut takes a name, or a list with one formula for each cut, as in cut=[a, a + d, a + 2*d]."
 
@@ -47,11 +49,14 @@ def _listed(names: _Names, node: Items, argument: str, scale: Scale) -> list[Exp
 def _ordinal(names: _Names, law: Law, scale: Scale) -> dict[str, Expr]:
     """A location that is left out is 0, unless the model or an option names it."""
     loc, written, omitted = law.arguments["loc"], law.arguments["cut"], law.fresh.get("loc", "")
+    added = set(_summands(names.statements, loc or Name(omitted, law.at)))
+    added -= _used_otherwise(names.statements)
     if isinstance(written, Items):
         cuts = _listed(names, written, "cut", scale)
+        names.intercepts |= dict.fromkeys(added if _can_shift(names, cuts) else (), fn.ZERO)
     elif isinstance(written, Name | None):
         name = written.name if written else law.fresh["cut"]
-        cuts = _free_cuts(names, law, name, len(scale.levels) - 1, loc or Name(omitted, law.at))
+        cuts = _free_cuts(names, law, name, len(scale.levels) - 1, added)
     else:
         raise written.at.error(_CUTS)
     modelled = omitted in (*names.statements.named, *names.parameters)
@@ -59,8 +64,8 @@ def _ordinal(names: _Names, law: Law, scale: Scale) -> dict[str, Expr]:
     return {"loc": location} | {f"cut[{k + 1}]": cut for k, cut in enumerate(cuts)}
 
 
-def _free_cuts(names: _Names, law: Law, name: str, count: int, loc: Node) -> list[Expr]:
-    """They stand in for the intercept of the first response that has them."""
+def _free_cuts(names: _Names, law: Law, name: str, count: int, added: set[str]) -> list[Expr]:
+    """For the first response that has them, they are the intercept of what is `added` to it."""
     if name in names.statements.named:
         raise names.statements.named[name].name.at.error(_CUTS)
     cuts, known = (
@@ -68,11 +73,46 @@ def _free_cuts(names: _Names, law: Law, name: str, count: int, loc: Node) -> lis
         names.specification.cuts,
     )
     if not any(cuts[0] is own[0] for own in known):
-        names.intercepts |= dict.fromkeys(_summands(names.statements, loc), cuts[0])
+        names.intercepts |= dict.fromkeys(added, cuts[0])
         known.append(tuple(cuts))
     elif tuple(cuts) not in known:
         raise law.at.error(f"Responses that share {name} must have as many categories.")
     return cuts
+
+
+def _can_shift(names: _Names, cuts: list[Expr]) -> bool:
+    """Whether some change in their parameters moves all the cuts alike, as an intercept would."""
+    unknowns = names.specification.unknowns.items()
+    free = [
+        k for k, u in unknowns if isinstance(u, Scalar) or (isinstance(u, Linear) and () in u.terms)
+    ]
+    slopes = [differentiate(cuts, key) for key in free]
+    ways = np.array([[s.value for s in own] for own in slopes if all(s.is_constant for s in own)])
+    ways, shift = ways.reshape(-1, len(cuts)), np.ones(len(cuts))
+    return bool(len(ways)) and np.allclose(np.linalg.lstsq(ways.T, shift)[0] @ ways, shift)
+
+
+def _used_otherwise(statements: Statements) -> set[str]:
+    """The names on which any argument depends, other than the location of an ordinal response."""
+    laws = [
+        law
+        for _, top in (*statements.observations, *statements.latent.values())
+        for law in top.flatten()
+    ]
+    nodes = [
+        node or Name(law.fresh[name], law.at)
+        for law in laws
+        for name, node in law.arguments.items()
+        if not (law.family is Ordinal and name == "loc")
+    ]
+    found: set[str] = set()
+    for node in nodes:
+        nodes += children(node)
+        if isinstance(node, Name) and node.name not in found:
+            found.add(node.name)
+            if isinstance(defined := statements.named.get(node.name), Definition):
+                nodes.append(defined.value)
+    return found
 
 
 def _summands(statements: Statements, node: Node | None, opened: tuple[str, ...] = ()) -> list[str]:

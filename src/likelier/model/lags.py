@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+import numpy as np
+
 from likelier.arrays import Ints
 from likelier.data import Table
 from likelier.errors import suggest
@@ -44,6 +46,19 @@ def lagged(table: _Table, lags: Mapping[str, Lag], within: Ints | None = None) -
         return part
 
     return table.each(added) if lags else table
+
+
+def passing_over(table: Table, lags: Mapping[str, Lag]) -> list[str]:
+    """The lags that, among some chosen rows, reach across a row that was not chosen."""
+    found = []
+    for part in table.parts:
+        chosen, whole = (lagged(own, lags) for own in (part, part.unfiltered()))
+        places = np.searchsorted(whole.row_numbers, part.row_numbers)
+        for name in filter(chosen.find, lags):
+            previous = chosen.previous(name)
+            if (places[previous] != whole.previous(name)[places])[previous >= 0].any():
+                found.append(name)
+    return found
 
 
 @dataclass
@@ -90,7 +105,7 @@ class LagReader:
         inner = self._plain(inner)
         if isinstance(inner, Name) and inner.name not in (*self._defined, *self.lags):
             inner = replace(inner, name=self._column(inner))
-            found: Node = self._of_column(inner, groups, int(steps))
+            found: Node = self._of_column(inner, groups, int(steps), node.at.source)
         elif (found := self._shifted(inner, groups, int(steps), ())) == inner:
             raise node.at.error("lag() needs a column, or a formula that holds one.")
         is_term = isinstance(found, Name | Call)
@@ -149,13 +164,16 @@ class LagReader:
                 raise node.at.error(f"{name} is defined in terms of itself.")
         return self._plain(formula)
 
-    def _of_column(self, node: Name, groups: tuple[str, ...], steps: int) -> Name:
+    def _of_column(self, node: Name, groups: tuple[str, ...], steps: int, typed: str = "") -> Name:
+        """One lag is one column, which is named as it was first written."""
         earlier = self.lags.get(node.name) or Lag(self._column(node), groups, 0)
         if set(earlier.groups) != set(groups):
             raise node.at.error("A lag of a lag must have the same groups.")
         inner = node.name if node.name in self.lags else earlier.column
-        name = f"lag({', '.join([inner, *groups, *[str(steps)] * (steps > 1)])})"
-        self.lags[name] = replace(earlier, steps=earlier.steps + steps)
+        name = typed or f"lag({', '.join([inner, *groups, *[str(steps)] * (steps > 1)])})"
+        lag = replace(earlier, steps=earlier.steps + steps)
+        name = next((known for known, other in self.lags.items() if other == lag), name)
+        self.lags[name] = lag
         return Name(name, node.at)
 
 

@@ -173,7 +173,7 @@ class _Draft:
         columns = terms.encode(source)
         placed = [pair for c in columns for pair in zip(c.positions, c.labels, strict=True)]
         names = [f"{model.name}.{label}" for _, label in sorted(placed)]
-        less = None if model.cut is None else self.scalars[model.cut]
+        less = None if model.cut is None else self.scalars.get(model.cut)
         predictor = Predictor(self._add_parameters(names, REAL), terms, less)
         design = self.coverage.filled(key, predictor.raw_design(source, columns))
         return self._add_predictor(predictor, design)
@@ -292,7 +292,7 @@ class _Draft:
                     self.meaning[key] = self.meaning[before] + coordinate(k)
                 widths += index[1:]
         for key, unknown in self.specification.unknowns.items():
-            if isinstance(unknown, Linear) and unknown.cut is not None:
+            if isinstance(unknown, Linear) and unknown.cut in self.scalars:
                 self.meaning[key] += self.meaning[unknown.cut]
         return replace(coordinates, rotation=backward, unrotation=forward, widths=tuple(widths))
 

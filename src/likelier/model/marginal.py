@@ -37,6 +37,14 @@ class Margin:
         for column in columns:
             if column not in best.needs.columns:
                 raise ModelError(best._unused(column))
+        unknowns = model.layout.specification.unknowns.values()
+        copies = {u.name: u.of_all for u in unknowns if isinstance(u, Linear) and u.of_all}
+        alike = [name for name, whole in copies.items() if whole == copies.get(best.name)]
+        if what is None and alike[1:]:
+            raise ModelError(
+                f"Each category has a logit of its own, so choose {listing(alike, last='or')} with "
+                "`what`. For the probability of each category, use predict."
+            )
         return best
 
     def _unused(self, column: str) -> str:

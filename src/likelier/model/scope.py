@@ -179,7 +179,7 @@ class Names:
         return column if forced or not self._holder(column).is_numeric(column) else None
 
     def read(self, wanted: Input) -> Expr:
-        inputs = self.specification.inputs
+        inputs, wanted = self.specification.inputs, replace(wanted, table=self.own.called)
         found = next((key for key, value in inputs.items() if value == wanted), None)
         if found is None:
             inputs[found := numbered(Role.DATA, len(inputs))] = wanted

@@ -28,7 +28,7 @@ class Linear:
     name: str
     terms: tuple[Term, ...]
     cut: Expr | None = None
-    """The first cut of an ordinal response, if that takes the place of the intercept."""
+    """If an ordinal response's cuts stand in for the intercept: the first, or 0 for formulas."""
     of_all: str = ""
     """If it is one category's copy of a sub-model, the name of that sub-model."""
 
@@ -67,6 +67,8 @@ class Input:
     column: str
     label: str | None = None
     scale: Scale | None = None
+    table: str = ""
+    """Of several, the one for which it was first read. Another's column is other data."""
 
 
 @dataclass(frozen=True)
