@@ -12,6 +12,7 @@ from scipy.special import expit, log_softmax, logit
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import likelier as lk
+from likelier.likelihood import draws, starts
 
 RNG = np.random.default_rng(3)
 X, GROUP = RNG.normal(size=90), np.resize(list("abc"), 90)
@@ -267,6 +268,7 @@ def test_the_power_of_an_ordinal_trial_is_near_whiteheads_formula():
         ("x ~ Categorical", DATA, "the limit is 40 categories"),
         ("y ~ Categorical", {"y": ["a", "a"]}, "at least two categories"),
         ("rating ~ Ordinal(cut=[a, b])", DATA, "cut needs 3 values, not 2"),
+        ("rating ~ Categorical(e); x ~ Normal(e); e ~ g", DATA, "nothing else can use it"),
         ("rating + 1 ~ Ordinal", DATA, "must be a column"),
         ("rating ~ Truncated(Ordinal, low=2)", DATA, "cannot hold Ordinal"),
     ],
@@ -315,3 +317,16 @@ def test_separation_that_fixes_no_sign_is_still_a_boundary():
     found = lk.fit("y ~ Categorical; logits ~ x + z", {"x": x, "z": z, "y": list("aaabbb")})
     assert (found.status, found.loglik) == ("boundary", pytest.approx(0, abs=1e-6))
     assert any("separate some outcomes" in note for note in found.notes)
+
+
+def test_half_stars_have_probabilities_and_no_mean():
+    found = lk.fit("y ~ Ordinal", {"y": [0, 0.5, 0.5, 1]})
+    assert found.predict()["estimate"].to_numpy() == pytest.approx([0.25, 0.5, 0.25])
+    for ask in (lambda: found.predict(what="mean"), found.distribution):
+        with pytest.raises(lk.ModelError, match="not increasing whole numbers"):
+            ask()
+
+
+def test_a_climb_whose_units_are_far_too_small_does_not_end_on_a_slope(monkeypatch, best):
+    monkeypatch.setattr(starts, "units", lambda *given: draws.units(*given) * [1, 1e-14, 1e-14, 1])
+    assert lk.fit(ORDINAL, DATA).loglik == pytest.approx(best[0], abs=1e-3)

@@ -228,13 +228,15 @@ def test_a_bar_takes_learnt_terms():
     )
 
 
-def test_a_plan_learns_from_one_copy_of_its_design():
+def test_a_plan_learns_only_what_is_the_same_at_every_size():
     def power(term, x):
         truth = {"mean.Intercept": 0, f"mean.{term}": 0.3, "sd": 1}
         model = f"y ~ Normal; mean ~ {term}"
         return lk.power(model, {"x": x}, truth, f"`mean.{term}` = 0", n=20).power
 
-    assert power("scale(x)", [10, 20, 30]) == approx(power("x", [-1, 0, 1]))
+    assert power("I(x - mean(x))", [9, 10, 11]) == approx(power("x", [-1, 0, 1]))
+    with pytest.raises(lk.ModelError, match="depends on the number of rows"):
+        power("scale(x)", [10, 20, 30])
 
 
 @pytest.mark.parametrize(

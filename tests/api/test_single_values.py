@@ -106,3 +106,10 @@ def test_a_number_on_the_left_cannot_stand_for_rows(model):
 def test_a_planned_study_refuses_one():
     with pytest.raises(lk.ModelError, match="only once"):
         lk.power(MODEL.format("1.5"), None, {"signal": 1, "b": 1}, "signal = 0", n=10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_single_measurement_beside_many_rows(seed):
+    data = {"v": np.random.default_rng(seed).normal(size=1000)}
+    fit = lk.fit(f"v ~ Normal(m, s); 1.{seed + 1} ~ Normal(a*0.37, 0.1)", data)
+    assert fit.estimates["a"] == pytest.approx((1.1 + seed / 10) / 0.37)

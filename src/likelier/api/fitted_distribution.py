@@ -24,6 +24,8 @@ def fitted_distribution(
 ) -> Distribution:
     response, hierarchy = choose_response(model, label), model.layout.hierarchy
     family, table = response.family, _one_row(table_of(model, response), row)
+    if isinstance(family, Categories):
+        family.scale.check_countable()
     groupings = hierarchy.using(family.expressions).groupings
     if row is None or not all(table.find(c) for own in groupings for c in own.columns):
         family = family.rebuilt(hierarchy.typical)

@@ -133,6 +133,8 @@ class Wanted:
                 "Categories with no order have no mean, quantile, survival or hazard. For the "
                 "probability of each, name nothing."
             )
+        if self.along or of_mean:
+            family.scale.check_countable()
 
     def description(
         self, expr: Expr, response: Response, subject: str, robust: bool, effects: str

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +13,14 @@ import numpy as np
 
 from likelier.algebra import POSITIVE, REAL, Expr, Operand, Range, as_expr, constant, fn
 from likelier.arrays import Floats
+from likelier.errors import ModelError, listing
 from likelier.families.base import INF, Family, Moments, Rule
 from likelier.families.sample import Guess, Sample
 from likelier.special.jets import held
 from likelier.special.logspace import Tails
 
 MAX_CATEGORIES = 40
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 _ROUNDED_ODDS = 1e-12
 """This allowance keeps quantile(cdf(k)) at k, though the cdf was rounded."""
 
@@ -42,6 +45,14 @@ class Scale:
     def is_numeric(self) -> bool:
         """Whether each level is the number that it counts as."""
         return self.levels == tuple(map(str, self.values))
+
+    def check_countable(self) -> None:
+        """Ranks would pass for the values of levels that are other numbers."""
+        if not self.is_numeric and all(map(_NUMBER.fullmatch, self.levels)):
+            raise ModelError(
+                f"The categories {listing(self.levels)} are not increasing whole numbers, so they "
+                "have only probabilities. Rescale the column so that they are."
+            )
 
 
 class Categories(Family):

@@ -22,10 +22,11 @@ from likelier.inference.search import Search, Start, joined
 from likelier.inference.solution import HigherPeak, Solution, Status
 from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.quantities import Selection
+from likelier.optimize.matrices import conjugate, dot
 from likelier.optimize.newton import maximize
 from likelier.optimize.region import Points
 from likelier.optimize.sets import Pieces
-from likelier.optimize.tolerances import LARGEST_LOG, LOOSE_TIE, ROUNDING_TIE
+from likelier.optimize.tolerances import HIGHER, LARGEST_LOG, LOOSE_TIE, NOISE_MARGIN, ROUNDING_TIE
 from likelier.optimize.tracing import trace
 
 _AFFORDABLE = 300_000
@@ -88,6 +89,7 @@ def solve(
         beyond = (tilts > LARGEST_LOG).any(axis=1) & solution.curvature.regular
         solution.status[beyond] = Status.NOT_CONVERGED
         try:
+            _check_stationary(solution)
             return replace(_with_status(solution), start=start)
         except HigherPeak as peak:
             search.add_labelled(maximize(search.objective, peak.x, peak.problems), peak.problems)
@@ -178,6 +180,27 @@ def _explored(
     found.nodes.path, found.pieces.path = keys[found.nodes.path], keys[found.pieces.path]
     solution.explored = found
     return solution
+
+
+def _check_stationary(solution: Solution) -> None:
+    """A climb judges its gains by its units, so if those are far too small it can stop on a slope.
+
+    A whole Newton step needs no units. If it gains about what it promises, this was no peak.
+    """
+    problems, objective = solution.problems, solution.objective
+    problems = problems[
+        ~solution.curvature.regular[problems] & ~solution.maximum.smoothed[problems]
+    ]
+    if objective.has_spikes or not len(problems):
+        return
+    peak, held = solution.maximum[problems], solution.curvature.on_bound[problems]
+    step = conjugate(-peak.hessian, held).solve(peak.gradient)
+    promised = dot(step, peak.gradient) / 2
+    if len(own := np.flatnonzero(promised > HIGHER + NOISE_MARGIN * peak.noise)):
+        x = np.clip(peak.x[own] + step[own], *objective.space.box(problems[own]))
+        gained = objective(x, problems[own], 0).value - peak.value[own]
+        if (higher := np.abs(gained / promised[own] - 1) < 0.5).any():
+            raise HigherPeak(problems[own[higher]], x[higher])
 
 
 def _with_status(solution: Solution) -> Fitted:

@@ -15,7 +15,7 @@ from likelier.model.call import ModelCall, read_inputs
 from likelier.model.coverage import Coverage, stand_ins
 from likelier.model.lags import lagged
 from likelier.model.layout import Layout, lay_out
-from likelier.model.learning import learns, learnt
+from likelier.model.learning import check_plannable, learns, learnt
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.specification import Observation, Specification
@@ -122,6 +122,8 @@ def bind_rows(
     weight = None if call.weights is None else _weights(table, call.weights, faults)
     bounds = np.array([0, len(table)]) if offsets is None else offsets
     coverage = Coverage(specification, table, bounds, weight, observed)
+    if call.planned:
+        check_plannable(specification)
     if learns(specification):
         coverage = replace(coverage, specification=(specification := learnt(coverage)))
     in_arguments = symbols_of(specification.arguments)

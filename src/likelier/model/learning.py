@@ -11,7 +11,7 @@ import numpy as np
 
 from likelier.algebra import Expr, substitute, symbol, walk
 from likelier.arrays import Floats, Mask
-from likelier.errors import DataError, listing
+from likelier.errors import DataError, ModelError, listing
 from likelier.model.bases import Polynomial
 from likelier.model.coverage import Coverage, source_of
 from likelier.model.lowering import AVERAGE, SPREAD
@@ -34,6 +34,19 @@ def learns(specification: Specification) -> bool:
         not (isinstance(v, Factor | Numeric) or (isinstance(v, Polynomial) and v.raw))
         for v in variables
     )
+
+
+def check_plannable(specification: Specification) -> None:
+    """These would give a true value another meaning in a study of each size."""
+    polynomials = [
+        v for v in _variables(specification.unknowns.values()) if isinstance(v, Polynomial)
+    ]
+    spreads = [node for node in _all_summaries(specification) if node.function is SPREAD]
+    if spreads or not all(variable.raw for variable in polynomials):
+        raise ModelError(
+            "What scale(), sd() and poly() mean depends on the number of rows, so a planned study "
+            "cannot use them. Write the numbers out, as in I((x - 5)/2), or use poly(raw=TRUE)."
+        )
 
 
 def learnt(coverage: Coverage) -> Specification:

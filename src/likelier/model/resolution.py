@@ -122,6 +122,11 @@ def _resolve_unused(names: Names) -> None:
     for name, (left, _) in statements.latent.items():
         if name not in specification.named:
             raise left.at.error(f"No distribution in the model uses {left.at.source}.")
+    for name in names.by_category & specification.named.keys():
+        if not specification.is_data(specification.named[name]):
+            raise statements.named[name].name.at.error(
+                f"{name} has a value for each category, so nothing else can use it."
+            )
     for name in (name for name in statements.named if name not in names.by_category):
         used = list(specification.named)
         names.parameter(name)
