@@ -270,6 +270,130 @@ def InverseGaussian(mean, shape):
     )
 
 
+def Gompertz(shape, rate):
+    def total(y):
+        return rate * mp.expm1(shape * y) / shape
+
+    return _between(
+        0, mp.inf, lambda y: rate * mp.exp(shape * y - total(y)), lambda y: _from_hazard(total(y))
+    )
+
+
+def GeneralizedGamma(loclog, scalelog, shape):
+    # The gamma's shape is huge near 0, and the digits that it takes up must be made good.
+    spare, side = int(2 * max(-mp.log10(abs(shape or 1)), 0)), 1 if shape > 0 else -1
+
+    @mp.extradps(spare)
+    def log_density(w):
+        if not shape:
+            return mp.log(mp.npdf(w))
+        k = shape**-2
+        return mp.log(abs(shape)) + k * (mp.log(k) + shape * w - mp.exp(shape * w)) - mp.loggamma(k)
+
+    def tails(w):
+        if abs(shape) < 3e-3 and abs(shape * w) < 0.5:
+            return _outward(log_density, w, 0, 1)
+        return gamma_tails(shape**-2, mp.exp(shape * w) / shape**2)[::side]
+
+    return _exponentiated(_moved(loclog, scalelog, lambda w: mp.exp(log_density(w)), tails))
+
+
+def _rule(function, cuts):
+    """Gauss-Legendre on each piece. Its error is smooth, so differences of it keep their digits."""
+    return mp.fsum(
+        (b - a) / 2 * w * function(a + (b - a) * (1 + t) / 2)
+        for a, b in itertools.pairwise(cuts)
+        for t, w in _legendre(mp.dps)
+    )
+
+
+def SkewNormal(loc, scale, shape):
+    def pdf(z):
+        return 2 * mp.npdf(z) * mp.ncdf(shape * z)
+
+    def below(z, a):
+        """For z <= 0, by integrating the density outwards."""
+        steep = 1 + max(a, 0) ** 2
+        unit = 1 / (mp.sqrt(steep) - z * steep)
+        cuts = (
+            [0, 4, 12, 30, 110]
+            if a > -2
+            else [0, *(4.0**k / -a for k in range(9) if 4**k < -a), 4, 12, 30, 110]
+        )
+        return unit * _rule(lambda t: 2 * mp.npdf(z - unit * t) * mp.ncdf(a * (z - unit * t)), cuts)
+
+    def tails(z):
+        return _both(below(-z, -shape) if z > 0 else below(z, shape), z > 0)
+
+    return _moved(loc, scale, pdf, tails)
+
+
+def _unimodal_sum(term, start, least):
+    """Over whole numbers from `least`, outwards from `start` until the terms are nothing."""
+    total = 0
+    for k, step in ((start, 1), (start - 1, -1)):
+        while k >= least and (found := term(k)) > mp.eps * total:
+            total, k = total + found, k + step
+    return total
+
+
+def Tweedie(mean, dispersion, power):
+    count = mean ** (2 - power) / (dispersion * (2 - power))
+    shape, scale = (2 - power) / (power - 1), dispersion * (power - 1) * mean ** (power - 1)
+
+    def mixed(of_gamma, y):
+        start = max(int(y ** (2 - power) / (dispersion * (2 - power))), 1)
+        chance = Poisson(count).pdf
+        return _unimodal_sum(lambda j: chance(j) * of_gamma(Gamma(j * shape, scale)), start, 1)
+
+    def atom():
+        return mp.exp(-count)
+
+    def pdf(y):
+        return 0 if y < 0 else mixed(lambda law: law.pdf(y), y) if y else atom()
+
+    def tails(y):
+        if y <= 0:
+            return (0, 1) if y else _from_hazard(count)[::-1]
+        if y > mean:
+            return _both(mixed(lambda law: law.tails(y)[1], y), True)
+        return _both(atom() + mixed(lambda law: law.tails(y)[0], y), False)
+
+    return Exact(pdf, tails, atom=atom)
+
+
+def COMPoisson(mean, nu):
+    centre = int(mean)
+
+    @functools.cache
+    def log_factorial(k):
+        return nu * (mp.loggamma(k + 1) - mp.loggamma(centre + 1))
+
+    @functools.cache
+    def weight(k, log_rate):
+        return mp.exp((k - centre) * log_rate - log_factorial(k))
+
+    def moment(n, log_rate):
+        return _unimodal_sum(lambda k: k**n * weight(k, log_rate), max(centre, 1), min(n, 1))
+
+    log_rate, step = mp.log(mean / (1 + mean)) + nu * mp.log(mean + 1), 1
+    while abs(step) > 1e6 * mp.eps * (1 + abs(log_rate)):
+        total, first, second = (moment(n, log_rate) for n in range(3))
+        step = (mean - first / total) / (second / total - (first / total) ** 2)
+        log_rate += max(min(step, 1), -1)
+    total = moment(0, log_rate)
+
+    def tails(y):
+        y = int(y)
+        if y >= centre:
+            return _both(_unimodal_sum(lambda k: weight(k, log_rate), y + 1, y + 1) / total, True)
+        return _both(
+            _unimodal_sum(lambda k: weight(k, log_rate) * (k <= y), y + 1, 0) / total, False
+        )
+
+    return _counts(lambda y: weight(int(y), log_rate) / total, tails)
+
+
 def Beta(a=None, b=None, mean=None, precision=None):
     a, b = (a, b) if mean is None else (mean * precision, (1 - mean) * precision)
     return _between(

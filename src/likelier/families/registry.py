@@ -5,6 +5,11 @@ from typing import TypeVar
 from likelier.errors import ModelError
 from likelier.families import bounded, counts, extremes, limits, mixture, positive, real, zeros
 from likelier.families.base import Family
+from likelier.families.com_poisson import COMPoisson
+from likelier.families.generalized_gamma import GeneralizedGamma
+from likelier.families.gompertz import Gompertz
+from likelier.families.skew_normal import SkewNormal
+from likelier.families.tweedie import Tweedie
 
 _Declared = TypeVar("_Declared", bound=type[Family])
 
@@ -17,11 +22,13 @@ _BUILT_IN: dict[str, type[Family]] = {
         counts.Poisson,
         counts.NegativeBinomial,
         counts.Geometric,
+        COMPoisson,
         real.Normal,
         real.StudentT,
         real.Cauchy,
         real.Logistic,
         real.Laplace,
+        SkewNormal,
         extremes.Gumbel,
         extremes.GEV,
         positive.Exponential,
@@ -30,6 +37,9 @@ _BUILT_IN: dict[str, type[Family]] = {
         positive.LogNormal,
         positive.LogLogistic,
         positive.InverseGaussian,
+        Gompertz,
+        GeneralizedGamma,
+        Tweedie,
         extremes.GPD,
         bounded.Beta,
         bounded.Uniform,

@@ -25,14 +25,23 @@ def _by_size(small: Form, large: Form) -> Form:
     return array
 
 
+stirling_slopes = _by_size(scalar.small_stirling_slopes, scalar.large_stirling_slopes)
 stirling = jet(
     "stirling",
     1,
-    _by_size(scalar.small_stirling_slopes, scalar.large_stirling_slopes),
+    stirling_slopes,
     scalar.stirling_slopes,
     alone=(_by_size(scalar.small_stirling, scalar.large_stirling), scalar.stirling),
 )
 """log Gamma(x) less Stirling's formula for it. It decays like 1/(12x)."""
+
+
+_stirling_series = polynomial(scalar.TERMS)
+
+
+def stirling_of_inverse(x: Expr) -> Expr:
+    """`stirling` at 1/x, which is smooth through x = 0."""
+    return fn.where(x * scalar.SHIFT < 1, x * _stirling_series(x * x), stirling(1 / x))
 
 
 def log_gamma(x: Operand) -> Expr:

@@ -17,6 +17,8 @@ from likelier.special.jets import in_blocks, jet
 from likelier.special.logspace import Tails, from_one_tail
 from likelier.special.series import log1pmx, log_ratio
 
+_LONGEST_MARCH = 600.0
+
 
 def _march(slope: Floats, log_m: Floats, log_x: Floats, direction: Floats) -> Floats:
     sums = np.zeros((scalar.MOMENTS, slope.size))
@@ -51,7 +53,8 @@ def gamma_tails(shape: Operand, w: Expr) -> Tails:
     """The log tails of a gamma variable at exp(w) times its mean."""
     shape = as_expr(shape)
     excess = fn.expm1(w)
-    upward = w > -0.5 / shape  # Roughly the median.
+    # Roughly the median, unless a march up from there would overflow before the density fell.
+    upward = (w > -0.5 / shape) & (w > -_LONGEST_MARCH)
     log_density = log_gamma_peak(shape) + shape * log1pmx(excess, w)
     tail = _tail(log_density, shape * excess, fn.log(shape) + w, -math.inf, upward)
     return from_one_tail(upward, tail)

@@ -6,7 +6,7 @@ import numpy as np
 
 SHIFT = 10
 """The asymptotic series holds from here. Smaller arguments are carried up by this much."""
-_TERMS = (
+TERMS = (
     1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
 )  # fmt: skip
 
@@ -14,9 +14,9 @@ _TERMS = (
 def large_stirling(x: Any) -> Any:
     inverse = 1.0 / x
     square = inverse * inverse
-    total = _TERMS[7]
+    total = TERMS[7]
     for k in range(6, -1, -1):
-        total = total * square + _TERMS[k]
+        total = total * square + TERMS[k]
     return total * inverse
 
 
@@ -34,8 +34,8 @@ def large_stirling_slopes(x: Any) -> tuple[Any, Any]:
     square = inverse * inverse
     first = second = 0.0 * inverse
     for k in range(7, -1, -1):
-        first = first * square - (2 * k + 1) * _TERMS[k]
-        second = second * square + (2 * k + 1) * (2 * k + 2) * _TERMS[k]
+        first = first * square - (2 * k + 1) * TERMS[k]
+        second = second * square + (2 * k + 1) * (2 * k + 2) * TERMS[k]
     return first * square, second * square * inverse
 
 

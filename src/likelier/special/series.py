@@ -29,6 +29,7 @@ def polynomial(coefficients: tuple[float, ...]) -> Function:
 
 _log1p_ratio = polynomial(tuple((-1) ** k / (k + 1) for k in range(18)))
 _expm1_ratio = polynomial(tuple(1 / math.factorial(k + 1) for k in range(12)))
+_exp_bend_ratio = polynomial(tuple(1 / math.factorial(k + 2) for k in range(12)))
 _small_log1pmx = Function("log1pmx", small_log1pmx, lambda x: (-x / (1 + x),), small_log1pmx)
 
 
@@ -51,6 +52,16 @@ def expm1_over(a: Operand, x: Expr) -> Expr:
     """(exp(a*x) - 1)/a, which is x at a = 0."""
     product = a * x
     return fn.where(is_small(product), x * _expm1_ratio(product), fn.expm1(product) / a)
+
+
+def exp_bend(a: Operand, x: Expr) -> Expr:
+    """(exp(a*x) - 1 - a*x)/a^2, which is x^2/2 at a = 0."""
+    return x * x * exp_bend_ratio(a * x)
+
+
+def exp_bend_ratio(x: Expr) -> Expr:
+    """(exp(x) - 1 - x)/x^2."""
+    return fn.where(is_small(x), _exp_bend_ratio(x), (fn.expm1(x) / x - 1) / x)
 
 
 def compound(x: Operand, n: Expr) -> Expr:

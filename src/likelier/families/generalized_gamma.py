@@ -1,0 +1,86 @@
+"""The generalised gamma family, in Prentice's form."""
+
+import math
+
+import numpy as np
+
+from likelier.algebra import POSITIVE, REAL, Expr, fn
+from likelier.arrays import Floats
+from likelier.families.base import INF, Evaluator, Family, Moments, Reduction, Starts
+from likelier.families.sample import Sample
+from likelier.special.log_gamma_law import (
+    log_gamma_law_cumulants,
+    log_gamma_law_density,
+    log_gamma_law_tails,
+)
+from likelier.special.logspace import Tails
+
+_AS_GOOD_AS_NORMAL = 1e-8
+"""Below this shape, a gamma draw is too near its mean to keep half of the digits of its score."""
+
+
+class GeneralizedGamma(Family):
+    """log(y) is loclog + scalelog*log(shape^2*G)/shape, where G is gamma with shape 1/shape^2.
+
+    A shape of 0 gives the log-normal, 1 the Weibull and `scalelog` the gamma. As the shape runs to
+    either infinity and `scalelog` to 0, it tends to a power law that ends or begins at exp(loclog).
+    """
+
+    kind = "Positive"
+    forms = ({"loclog": REAL, "scalelog": POSITIVE, "shape": REAL},)
+    responses = POSITIVE
+    in_r = "flexsurv::dgengamma(mu = loclog, sigma = scalelog, Q = shape)"
+    in_scipy = (
+        "gengamma(a=shape**-2, c=shape/scalelog, scale=exp(loclog)*(shape**2)**(scalelog/shape))"
+    )
+
+    def reductions(self) -> list[Reduction]:
+        return [Reduction(self["shape"], value) for value in (0, 1)]
+
+    def w(self, y: Expr) -> Expr:
+        return (fn.log(y) - self["loclog"]) * (1 / self["scalelog"])
+
+    def logpdf(self, y: Expr) -> Expr:
+        standard = log_gamma_law_density(self.w(y), self["shape"])
+        return standard - fn.log(y) - fn.log(self["scalelog"])
+
+    def tails(self, y: Expr) -> Tails:
+        return log_gamma_law_tails(self.w(y), self["shape"])
+
+    def moments(self) -> Moments:
+        scale, shape = self["scalelog"], self["shape"]
+        first, second = (log_gamma_law_cumulants(k * scale, shape) for k in (1, 2))
+        mean = fn.exp(self["loclog"] + first)
+        variance = mean**2 * fn.expm1(second - 2 * first)
+        return fn.where(scale * shape > -1, mean, INF), fn.where(
+            scale * shape > -0.5, variance, INF
+        )
+
+    def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
+        shape = value(self["shape"])
+        normal = np.abs(shape) < _AS_GOOD_AS_NORMAL
+        q = np.where(normal, 1, shape)
+        # A gamma variable of small shape underflows, so its log is built from one of a larger shape.
+        w = np.log(rng.gamma(q**-2 + 1) * q**2) / q - q * rng.exponential(size=q.size)
+        w = np.where(normal, rng.normal(size=q.size), w)
+        return np.maximum(np.exp(value(self["loclog"]) + value(self["scalelog"]) * w), math.ulp(0))
+
+    def start(self, sample: Sample) -> Starts:
+        """The shape from the skewness of the logs, and the best location for it."""
+        logs = np.log(sample.y)
+        centre, spread = sample.mean(logs), sample.spread(logs, flat=0.1)
+        skewness = sample.mean(((logs - centre) / spread) ** 3)
+        guess = sample.pick(1, 0, 0, 0, 0, 0) * np.clip(-skewness, -2, 2)
+        guess = guess + sample.pick(0, 1, -1, 3, -3, 0)
+        shape = sample.given(self["shape"], guess)
+        spread = sample.spread(logs, sample.given(self["loclog"], centre), flat=0.1)
+        scale = spread / np.sqrt(1 + shape**2 * (0.5 + shape**2) / (1 + shape**2))
+        power = shape / sample.given(self["scalelog"], scale)
+        top = sample.max(power * (logs - centre))
+        level = np.log(sample.mean(np.exp(np.minimum(power * (logs - centre) - top, 0)))) + top
+        loc = centre + np.where(np.abs(shape) > _AS_GOOD_AS_NORMAL, level / power, 0)
+        return {"loclog": loc, "scalelog": scale, "shape": guess}
+
+    def rowwise(self, sample: Sample) -> Starts:
+        logs = np.log(sample.y)
+        return {"loclog": logs + (self.start(sample)["loclog"] - sample.mean(logs))}

@@ -1,0 +1,68 @@
+"""Lifetimes whose hazard grows exponentially."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from likelier.algebra import POSITIVE, Expr, fn
+from likelier.arrays import Floats
+from likelier.families.base import Family, Starts, is_open
+from likelier.families.sample import Sample
+from likelier.special.logspace import Tails
+from likelier.special.series import expm1_over, log1p_over
+
+
+class Gompertz(Family):
+    """The hazard is rate*exp(shape*y). A shape of 0 gives the exponential.
+
+    A negative shape would leave some lifetimes infinite, with no mean and no way to simulate them.
+    """
+
+    kind = "Positive"
+    forms = ({"shape": POSITIVE, "rate": POSITIVE},)
+    responses = POSITIVE
+    includes_ends = True
+    single_peak: ClassVar = {"rate": ("log",)}
+    in_r = "flexsurv::dgompertz(shape, rate)"
+    in_scipy = "gompertz(c=rate/shape, scale=1/shape)"
+
+    def _log_hazard(self, y: Expr) -> Expr:
+        return fn.log(self["rate"]) + self["shape"] * y
+
+    def _cumulative_hazard(self, start: Expr, end: Expr) -> Expr:
+        """As the hazard at the end times a discounted time, so that neither factor overflows."""
+        return fn.exp(self._log_hazard(end)) * expm1_over(-self["shape"], end - start)
+
+    def logpdf(self, y: Expr) -> Expr:
+        return self._log_hazard(y) - self._cumulative_hazard(fn.ZERO, y)
+
+    def tails(self, y: Expr) -> Tails:
+        log_total = self._log_hazard(y) + fn.log(expm1_over(-self["shape"], y))
+        return fn.log1mexp_exp(log_total), -self._cumulative_hazard(fn.ZERO, y)
+
+    def logpdf_between(self, y: Expr, low: Expr, high: Expr) -> Expr:
+        if is_open(low) or not is_open(high):
+            return super().logpdf_between(y, low, high)
+        return self._log_hazard(y) - self._cumulative_hazard(fn.where(low > 0, low, 0), y)
+
+    def inverse(self, p: Expr) -> Expr:
+        return log1p_over(self["shape"], -fn.log1m(p) / self["rate"])
+
+    def _shape(self, sample: Sample) -> Floats:
+        """From the spread, which is the mean at a shape of 0 and tends to that of a Gumbel."""
+        mean, spread = sample.mean(sample.y), sample.spread(sample.y)
+        share = np.maximum(1 - spread / mean, 0.1)
+        # A steeper start would need a rate beyond the range of the search.
+        return np.minimum(share * math.pi / math.sqrt(6) / spread, 100 / sample.max(sample.y))
+
+    def start(self, sample: Sample) -> Starts:
+        guess = self._shape(sample)
+        shape = sample.given(self["shape"], guess)
+        exposure = np.where(shape > 0, np.expm1(shape * sample.y) / shape, sample.y)
+        return {"shape": guess, "rate": 1 / sample.mean(exposure)}
+
+    def rowwise(self, sample: Sample) -> Starts:
+        shape = sample.given(self["shape"], self._shape(sample))
+        y = np.where(sample.y > 0, sample.y, 0.1 * sample.mean(sample.y))
+        return {"rate": np.where(shape > 0, shape / np.expm1(shape * y), 1 / y)}
