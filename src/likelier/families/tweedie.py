@@ -28,8 +28,10 @@ class _Amounts(Family):
     def logpdf(self, y: Expr) -> Expr:
         return fn.where((self["mean"] > 0) & (self["power"] > 1), self.law.log_density(y), -INF)
 
-    def tails(self, y: Expr) -> Tails:
-        return choose_tails(fn.equal(self["mean"], 0), (-INF, -INF), self.law.log_masses(y))
+    def log_tails(self, y: Expr) -> Tails:
+        whole = self.law.log_positive
+        ends = choose_tails(y > 0, (whole, -INF), (-INF, whole))
+        return choose_tails((y > 0) & (y < INF) & (self["mean"] > 0), self.law.log_masses(y), ends)
 
 
 class Tweedie(Family):
@@ -54,7 +56,7 @@ class Tweedie(Family):
         return fn.where(y > 0, self._amounts.logpdf(y), -self._amounts.law.count)
 
     def tails(self, y: Expr) -> Tails:
-        law, (between, upper) = self._amounts.law, self._amounts.tails(y)
+        law, (between, upper) = self._amounts.law, self._amounts.log_tails(y)
         some = from_smaller_tail(log_mix([1, 1], [-law.count, between]), upper)
         return choose_tails((y > 0) & (law.mean > 0), some, (-law.count, law.log_positive))
 
