@@ -18,6 +18,10 @@ from likelier.special.logspace import Tails
 _AS_GOOD_AS_NORMAL = 1e-8
 """Below this shape, a gamma draw is too near its mean to keep half of the digits of its score."""
 
+_STEEPEST = 2e4
+"""At this shape the law is within 5e-8 of its limit, in mean log-density. Its edge narrows as the
+shape squared, and a narrower one would leave Newton's method no digits to work with."""
+
 
 class GeneralizedGamma(Family):
     """log(y) is loclog + scalelog*log(shape^2*G)/shape, where G is gamma with shape 1/shape^2.
@@ -37,15 +41,20 @@ class GeneralizedGamma(Family):
     def reductions(self) -> list[Reduction]:
         return [Reduction(self["shape"], value) for value in (0, 1)]
 
-    def w(self, y: Expr) -> Expr:
-        return (fn.log(y) - self["loclog"]) * (1 / self["scalelog"])
+    def _standardised(self, y: Expr) -> tuple[Expr, Expr, Expr]:
+        """The score of y, the shape and the scale. A steeper shape is traded for a larger scale."""
+        shape, scale = self["shape"], self["scalelog"]
+        is_steep = shape * shape > _STEEPEST**2
+        kept = fn.where(is_steep, fn.sign(shape) * _STEEPEST, shape)
+        scale = fn.where(is_steep, scale * (shape / kept), scale)
+        return (fn.log(y) - self["loclog"]) * (1 / scale), kept, scale
 
     def logpdf(self, y: Expr) -> Expr:
-        standard = log_gamma_law_density(self.w(y), self["shape"])
-        return standard - fn.log(y) - fn.log(self["scalelog"])
+        w, shape, scale = self._standardised(y)
+        return log_gamma_law_density(w, shape) - fn.log(y) - fn.log(scale)
 
     def tails(self, y: Expr) -> Tails:
-        return log_gamma_law_tails(self.w(y), self["shape"])
+        return log_gamma_law_tails(*self._standardised(y)[:2])
 
     def moments(self) -> Moments:
         scale, shape = self["scalelog"], self["shape"]
