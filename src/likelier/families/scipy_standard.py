@@ -28,6 +28,7 @@ _WEIGHTS = block_diag(*(weights for _, weights in _LAGUERRE))
 _AGREED = 1e-8
 """A relative difference between those two rules. The error of the finer one is far smaller."""
 _FAR_TAIL, _UNDERFLOW = 3e-4, 1e-290
+_FAR_OUT = (10.0, 100.0, 1e4, 1e8, 1e20, 1e60, 1e100, 1e200)
 
 
 def _integrated(law: Any, upward: bool, z: Floats, *shapes: Floats) -> Floats:
@@ -91,6 +92,24 @@ def _tail_method(law: Any, *args: Floats) -> Floats:
     return method
 
 
+@functools.cache
+def _has_log_tail(law: Any, upward: bool) -> bool:
+    """Whether SciPy has a formula for the log of a tail: it then goes on where the tail is 0."""
+    if isinstance(law, rv_discrete):
+        # SciPy may add up every mass on the way to a far count, and a far tail is a short sum.
+        return False
+    tail, logged = (law.sf, law.logsf) if upward else (law.cdf, law.logcdf)
+    # One of these lies in the range of nearly every shape.
+    for value in (2.0, 0.5):
+        shapes = [value] * law.numargs
+        end, sign = law.support(*shapes)[upward], 1 if upward else -1
+        for size in _FAR_OUT if not math.isnan(end) else ():
+            z = sign * size if math.isinf(end) else end - sign / size
+            if z != end and tail(z, *shapes) == 0:
+                return bool(np.isfinite(logged(z, *shapes)))
+    return False
+
+
 def _log_tail(law: Any, *args: Floats) -> Floats:
     """Takes the point, its `_tail_method` and the shapes. Differences then keep to one method."""
     z, method, *shapes = np.broadcast_arrays(*args)
@@ -100,11 +119,13 @@ def _log_tail(law: Any, *args: Floats) -> Floats:
             tail = law.sf if upward else law.cdf
             found[own] = np.log(tail(z[own], *(shape[own] for shape in shapes)))
         if (own := method == upward + 2).any():
+            logged = law.logsf if upward else law.logcdf
             afresh = in_blocks(functools.partial(add_up, law, upward), 1024)
-            found[own] = afresh(z[own], *(shape[own] for shape in shapes))
-            if (failed := own & np.isnan(found)).any():
-                tail = law.logsf if upward else law.logcdf
-                found[failed] = tail(z[failed], *(shape[failed] for shape in shapes))
+            first, second = (logged, afresh) if _has_log_tail(law, upward) else (afresh, logged)
+            found[own] = first(z[own], *(shape[own] for shape in shapes))
+            lost = np.isnan(found) if first is afresh else ~np.isfinite(found)
+            if (failed := own & lost).any():
+                found[failed] = second(z[failed], *(shape[failed] for shape in shapes))
     return found
 
 
