@@ -25,11 +25,18 @@ A top that is still rising needs every e-fold that it can get."""
 
 
 def limit_of(
-    paths: Paths, nodes: Nodes, views: Views, usable: Mask, margin: Floats, closed: Mask | bool
+    paths: Paths,
+    nodes: Nodes,
+    views: Views,
+    usable: Mask,
+    margin: Floats,
+    closed: Mask | bool,
+    since: Floats,
 ) -> Floats:
     """Each view's limit, or NaN. `margin` is how far each node is above the cutoff.
 
-    Unless the view has `closed` in on the node that stopped it, only a runaway is accepted.
+    Unless the view has `closed` in on the node that stopped it, only a runaway is accepted. Nodes
+    that lie before `since`, in the view's direction, are no evidence.
     """
     own, side, everyone = paths[views.path], views.side, np.arange(len(views))
     ahead = np.where(~own.logged & (views.here < 0), np.minimum(views.edge, 0), views.edge)
@@ -39,7 +46,9 @@ def limit_of(
     known = (back >= 0) & (back < len(nodes))
     back = back.clip(0, len(nodes) - 1)
     known &= (nodes.path[back] == views.path[:, None]) & usable[back]
-    at, latest = side[:, None] * nodes.at[back], (everyone, known.argmax(axis=1))
+    at = side[:, None] * nodes.at[back]
+    known &= at >= since[:, None]
+    latest = everyone, known.argmax(axis=1)
 
     # The quantity's own progress, in e-folds: towards 0 or an edge if it is near one, or outward.
     values = np.column_stack([at, views.there])

@@ -53,7 +53,7 @@ class Follower:
         self.setting = Setting(
             paths, peak.value[paths.owner], self._landmarks(index), self._bounds(index),
             self._ceiling(index), peak.withheld[paths.owner], region.unimodal,
-            self.objective.has_spikes,
+            self.objective.has_spikes, np.broadcast_to(region.regular, len(peak))[paths.owner],
         )  # fmt: skip
         parts = [] if nodes is None else [replace(nodes, cycle=0 * nodes.cycle - 1)]
         new = np.setdiff1d(np.arange(len(paths)), [] if nodes is None else nodes.path)

@@ -69,6 +69,8 @@ class Setting:
     """From the top, by the numerical bounds."""
     unimodal: bool
     has_spikes: bool
+    regular: Mask
+    """Whether the path starts from a proper peak."""
 
     @property
     def cutoff(self) -> Floats:
@@ -261,9 +263,12 @@ class Profile:
     def _limit(self, views: Views, closed: Mask | bool = True) -> Floats:
         """From nodes that no numerical bound has lowered, if they show one."""
         found, truncated = np.full(len(views), np.nan), self.inside & self.nodes.truncated
+        # The rise to a proper peak says nothing of the far side, however remote that peak is.
+        start = views.side * self._paths.start[views.path]
+        since = np.where(self._setting.regular[views.path] & (views.here >= start), start, -np.inf)
         for usable in (self.inside & ~truncated, self.inside)[: 1 + truncated.any()]:
             margin = self._margin + self._slack
-            limit = limit_of(self._paths, self.nodes, views, usable, margin, closed)
+            limit = limit_of(self._paths, self.nodes, views, usable, margin, closed, since)
             found = np.where(np.isnan(found), limit, found)
         # A profile that is stopped by a ceiling has not shown where it would go.
         bound = views.side * self._setting.bounds[views.path, views.upward]

@@ -39,3 +39,5 @@ class Region:
     """Whether to look for other branches beyond each end."""
     admits: Callable[[Floats, Ints], Mask] | None = field(default=None, repr=False)
     """Given points and their owners, which of them may begin a new branch."""
+    regular: Mask | bool = False
+    """The maxima that are known to be proper peaks, and not points on a ridge or an asymptote."""
