@@ -161,6 +161,7 @@ class Solution:
             ordinary=ordinary,
             challenged=depth == np.inf,
             admits=admits,
+            regular=self.curvature.regular & ~self.has_cone,
         )
 
     def paths(
