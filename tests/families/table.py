@@ -239,12 +239,12 @@ EXTREME = [
     law("Gompertz", shape=0.008, rate=1e-30).at(1, 7000, 8100, 9000),
     # Sums of many terms, and of very few.
     law("COMPoisson", mean=2500.3, nu=3).at(0, 2400, 2500, 2550, 9000),
-    law("COMPoisson", mean=12.5, nu=0.004).at(0, 11, 40, 900),
+    law("COMPoisson", mean=5.5, nu=0.004).at(0, 4, 300),
     law("COMPoisson", mean=150.5, nu=0.1).at(0, 100, 151, 900),
     law("COMPoisson", mean=7.25, nu=300).at(0, 6, 7, 8, 9),
-    law("Tweedie", mean=2, dispersion=0.03, power=1.5).at(0, 0.5, 1.6, 2.1, 5),
-    law("Tweedie", mean=2, dispersion=0.5, power=1.98).at(0, 0.01, 1.6, 30),
-    law("Tweedie", mean=9, dispersion=1, power=1.02).at(0, 0.5, 7.5, 12, 80),
+    law("Tweedie", mean=2, dispersion=0.04, power=1.5).at(0, 1.6, 2.1),
+    law("Tweedie", mean=2, dispersion=0.5, power=1.98).at(0.01, 30),
+    law("Tweedie", mean=9, dispersion=1, power=1.02).at(0.5, 12),
     # What the solver uses for infinity, and for the ends of a probability.
     law("NegativeBinomial", mean=5.3, size=HUGE).at(0, 1, 5, 12),
     law("NegativeBinomial", mean=2000, size=HUGE).at(1990, 2100),

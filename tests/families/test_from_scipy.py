@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -78,6 +79,26 @@ def test_a_tail_that_scipy_loses_is_recovered():
     with mp.workdps(30):
         due = mp.log(mp.gammainc(401, 0, 3, regularized=True))
     assert counts.logsf(400) == pytest.approx(float(due), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("case", "y", "due"),
+    [
+        (law("scipy.weibull_min", c=3, loc=0, scale=1), 20, -8000),
+        (law("scipy.burr12", c=2, d=500, loc=0, scale=1), 3, -500 * np.log(10)),
+        (law("scipy.gumbel_l", loc=0, scale=1), 9, -np.exp(9)),
+    ],
+    ids=str,
+)
+def test_a_log_tail_with_a_formula_is_not_integrated(case, y, due, monkeypatch):
+    integrate = mock.Mock(side_effect=AssertionError("The tail was integrated."))
+    monkeypatch.setattr("likelier.families.scipy_standard._integrated", integrate)
+    assert case.frozen().logsf(y) == pytest.approx(due, rel=1e-14)
+
+
+def test_a_tail_with_no_formula_for_its_log_is_followed_past_underflow():
+    found = law("scipy.gompertz", c=2, loc=0, scale=1).frozen().logsf(9)
+    assert found == pytest.approx(-2 * np.expm1(9), rel=1e-10)
 
 
 def test_the_support_moves_with_the_arguments():

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from families import exact
 from kernel.helpers import bound, on_path
+from mpmath import mp
 from scipy import stats
 
 from likelier.families import family_names
+from likelier.kernel import Kernel
 
 N_ROWS = 61
 
@@ -33,6 +36,7 @@ CASES = [
     ("Cauchy(m, s)", [1, 2], stats.cauchy(1, 2)),
     ("Logistic(m, s)", [1, 2], stats.logistic(1, 2)),
     ("Laplace(m, s)", [1, 2], stats.laplace(1, 2)),
+    ("SkewNormal(m, s, a)", [1, 2, 3], stats.skewnorm(3, 1, 2)),
     ("Gumbel(m, s)", [1, 2], stats.gumbel_r(1, 2)),
     ("GEV(m, s, k)", [1, 2, 0.2], stats.genextreme(-0.2, 1, 2)),
     ("Exponential(r)", [2], stats.expon(scale=0.5)),
@@ -43,6 +47,8 @@ CASES = [
     ("LogNormal(m, s)", [0, 2], stats.lognorm(2)),
     ("LogLogistic(k, s)", [3, 2], stats.fisk(3, scale=2)),
     ("InverseGaussian(m, k)", [2, 4], stats.invgauss(0.5, scale=4)),
+    ("Gompertz(k, r)", [0.5, 0.1], stats.gompertz(0.2, scale=2)),
+    ("GeneralizedGamma(m, s, q)", [0, 0.25, -0.5], stats.gengamma(4, -2, scale=2)),
     ("GPD(s, k)", [2, 0.2], stats.genpareto(0.2, scale=2)),
     ("Beta(a, b)", [2, 3], stats.beta(2, 3)),
     ("Uniform(a, b)", [1, 4], stats.uniform(1, 3)),
@@ -58,7 +64,22 @@ CASES = [
         lambda y: np.log(0.4 * stats.norm.pdf(y) + 0.6 * stats.norm.pdf(y, 3, 2)),
     ),
 ]
-CENSORED = ("BetaBinomial(20", "StudentT", "Normal", "Gamma", "Weibull", "VonMises")
+CENSORED = (
+    "BetaBinomial(20",
+    "StudentT",
+    "Normal",
+    "Gamma",
+    "Weibull",
+    "VonMises",
+    "Skew",
+    "Gompertz",
+    "General",
+)
+SERIES = {
+    "COMPoisson": ([3.2, 1.6], stats.poisson(3)),
+    "Tweedie": ([2, 1.3, 1.4], stats.poisson(2)),
+}
+"""Their sums share tables between rows, so they have no compiled form."""
 
 
 def _check(model, values, expected):
@@ -82,7 +103,7 @@ def _draws(law):
 
 
 def test_the_cases_cover_every_family():
-    assert {case[0].split("(")[0] for case in CASES} >= set(_BUILT_IN)
+    assert {case[0].split("(")[0] for case in CASES} | set(SERIES) >= set(_BUILT_IN)
 
 
 _BUILT_IN = family_names()
@@ -94,6 +115,19 @@ def test_densities(case):
     y = _draws(law)
     density = own[0] if own else getattr(law, "logpmf", None) or law.logpdf
     _check(bound(f"y ~ {text}", {"y": y}), values, density(y).sum())
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_a_series_stays_on_numpy_when_numba_is_asked_for(name, monkeypatch):
+    values, law = SERIES[name]
+    model, due = (
+        bound(f"y ~ {name}", {"y": _draws(law)}),
+        getattr(exact, name)(*map(mp.mpf, values)),
+    )
+    monkeypatch.setenv("LIKELIER_KERNEL", "numba")
+    x = model.coordinates.point(np.array([values], float))
+    found = Kernel(model.blocks)(x, np.zeros(1, np.intp))[0]
+    assert found == pytest.approx([sum(float(mp.log(due.pdf(y))) for y in _draws(law))], rel=1e-8)
 
 
 @pytest.mark.parametrize("start", CENSORED)

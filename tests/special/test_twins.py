@@ -10,7 +10,13 @@ from families.table import ORDINARY
 from numba.extending import register_jitable
 
 from likelier.algebra import Function, derivatives, evaluate, fn, generate, scalar, symbol, walk
-from likelier.special import scalar_gamma, scalar_incomplete, scalar_series, scalar_sums
+from likelier.special import (
+    scalar_gamma,
+    scalar_incomplete,
+    scalar_owen,
+    scalar_series,
+    scalar_sums,
+)
 
 SIZES = [
     0,
@@ -39,6 +45,8 @@ DOMAINS = {
     "polynomial": [[-0.09, 0, 1e-20, 0.09]],
     "log_arc": [[0, 1, 3.1], [0, 0.01, 3, 1e8]],
     "log_urn_tail": [[0.3], [0, 0.2, 50], [0.7], [-1, 0, 1, 6], [20]],
+    "owen_near": [[0, 0.3, 4.5], [0, 0.2, 1]],
+    "owen_far": [[0, 0.1, 0.22], [0, 0.1, 0.22]],
     "log_mills": [[0.0, 0.4, math.nan], [-3, 0, 18], [-math.inf, -30, -1], [1]],
 }
 
@@ -52,7 +60,8 @@ def functions_in_use():
     y = symbol("y")
     for case in ORDINARY:
         family, point = case.symbolic()
-        for expr in () if case.parts else (family.logpdf(y), *family.tails(y)):
+        is_series = case.name in ("COMPoisson", "Tweedie")  # These run only on NumPy.
+        for expr in () if case.parts or is_series else (family.logpdf(y), *family.tails(y)):
             _, hessian = derivatives(expr, [symbol(name) for name in point])
             nodes = walk([expr, *hessian.values()])
             arity |= {node.function: len(node.args) for node in nodes if node.function}
@@ -60,7 +69,14 @@ def functions_in_use():
 
 
 def test_scalar_forms_equal_array_forms():
-    for module in (scalar, scalar_gamma, scalar_incomplete, scalar_series, scalar_sums):
+    for module in (
+        scalar,
+        scalar_gamma,
+        scalar_incomplete,
+        scalar_owen,
+        scalar_series,
+        scalar_sums,
+    ):
         for _, twin in inspect.getmembers(module, inspect.isfunction):
             if twin.__module__ == module.__name__:
                 register_jitable(error_model="numpy")(twin)

@@ -58,6 +58,13 @@ class Reduction(NamedTuple):
     """An inner distribution that then has no effect."""
 
 
+class Caution(NamedTuple):
+    """What to tell the user of a fit in most of whose rows a condition holds."""
+
+    holds: Expr
+    wording: str
+
+
 class Family:
     """A distribution whose arguments are expressions.
 
@@ -167,6 +174,10 @@ class Family:
         `rows` is the number of rows for each coefficient of the first argument.
         """
         return []
+
+    def cautions(self) -> list[Caution]:
+        """Where a maximum, though it is one, may mislead."""
+        return [caution for part in self.parts for caution in part.cautions()]
 
     def support(self) -> tuple[Expr, Expr]:
         """The least and greatest response, which may be infinite."""
@@ -281,6 +292,10 @@ class Family:
     def inverse(self, p: Expr) -> Expr:
         """The quantile for 0 < p < 1. Forms in log(p) and log1m(p) stay accurate in the tails."""
         return numeric.quantile(self, p)
+
+    def bracket(self, log_odds: Expr) -> tuple[Expr, Expr]:
+        """Limits within which to search for the quantile at these odds, if it has no formula."""
+        return self.support()
 
     def quantile(self, p: Operand) -> Expr:
         """The least y with P(Y <= y) >= p."""

@@ -11,7 +11,7 @@ from likelier.special.logspace import Tails
 
 
 class COMPoisson(Family):
-    """Conway-Maxwell-Poisson: P(y) is proportional to rate^y/(y!)^nu, at the rate that gives `mean`.
+    """Conway-Maxwell-Poisson: P(y) is proportional to rate^y/(y!)^nu, and its mean is `mean`.
 
     A nu of 0 gives the geometric and 1 the Poisson. At infinity, only the counts next to the mean
     are left.

@@ -69,7 +69,7 @@ class GeneralizedGamma(Family):
         shape = value(self["shape"])
         normal = np.abs(shape) < _AS_GOOD_AS_NORMAL
         q = np.where(normal, 1, shape)
-        # A gamma variable of small shape underflows, so its log is built from one of a larger shape.
+        # A gamma variable of small shape underflows, so its log is built from a larger one.
         w = np.log(rng.gamma(q**-2 + 1) * q**2) / q - q * rng.exponential(size=q.size)
         w = np.where(normal, rng.normal(size=q.size), w)
         return np.maximum(np.exp(value(self["loclog"]) + value(self["scalelog"]) * w), math.ulp(0))

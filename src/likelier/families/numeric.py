@@ -118,7 +118,7 @@ def narrow_mass(family: Family, low: Expr, high: Expr) -> tuple[Expr, Expr]:
 
 
 def _inverted(family: Family, log_odds: Expr) -> Expr:
-    low, high = family.support()
+    low, high = family.bracket(log_odds)
     lower, upper = family.log_tails(_POINT)
     gap = lower - upper - log_odds
     if family.discrete:

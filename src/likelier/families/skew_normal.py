@@ -17,7 +17,7 @@ _HALF_NORMAL_MEAN = math.sqrt(2 / math.pi)
 
 
 class SkewNormal(LocationScale):
-    """The density of z is 2*phi(z)*Phi(shape*z): normal at a shape of 0, half-normal at infinity."""
+    """The density of z is 2*phi(z)*Phi(shape*z): normal at 0, and half-normal at infinity."""
 
     forms = ({"loc": REAL, "scale": POSITIVE, "shape": REAL},)
     in_r = "sn::dsn(xi = loc, omega = scale, alpha = shape)"

@@ -6,13 +6,23 @@ import numpy as np
 
 from likelier.algebra import POSITIVE, Expr, Range, fn
 from likelier.arrays import Floats
-from likelier.families.base import INF, Evaluator, Family, Moments, Starts, is_open
+from likelier.families.base import INF, Caution, Evaluator, Family, Moments, Starts, is_open
+from likelier.families.limits import greater
 from likelier.families.sample import Sample
-from likelier.special.logspace import Tails, choose_tails, from_smaller_tail, log_mix
+from likelier.special.jets import held
+from likelier.special.logspace import (
+    Tails,
+    choose_tails,
+    from_smaller_tail,
+    log_difference,
+    log_mix,
+)
 from likelier.special.poisson_gamma import PoissonGamma
 
 _COUNTLESS = 1e18
 """NumPy draws no Poisson count of a larger mean, and it would equal its mean to nine digits."""
+_DISTINCT = 0.25
+"""Below this variance in the number of amounts, given their sum, the density has ripples of 1%."""
 
 
 class _Amounts(Family):
@@ -52,25 +62,49 @@ class Tweedie(Family):
     def _amounts(self) -> _Amounts:
         return _Amounts(self.arguments)
 
+    def cautions(self) -> list[Caution]:
+        law = self._amounts.law
+        if not (self["power"].is_estimated and self["dispersion"].is_estimated):
+            return []
+        wording = (
+            "The Tweedie power is so near 1 that the density is a comb, with a tooth at each "
+            "multiple of one amount. The likelihood then has many narrow peaks. Unless the data "
+            "do come in such multiples, this one is an accident, and the power and dispersion mean "
+            "little. Fix the power or bound it away from 1. With no zeros, try Gamma."
+        )
+        return [Caution(greater(law.events, fn.ONE + 1) * (1 - law.q) < _DISTINCT, wording)]
+
     def logpdf(self, y: Expr) -> Expr:
-        return fn.where(y > 0, self._amounts.logpdf(y), -self._amounts.law.count)
+        return fn.where(y > 0, self._amounts.logpdf(y), -self._amounts.law.events)
 
     def tails(self, y: Expr) -> Tails:
         law, (between, upper) = self._amounts.law, self._amounts.log_tails(y)
-        some = from_smaller_tail(log_mix([1, 1], [-law.count, between]), upper)
-        return choose_tails((y > 0) & (law.mean > 0), some, (-law.count, law.log_positive))
+        some = from_smaller_tail(log_mix([1, 1], [-law.events, between]), upper)
+        return choose_tails((y > 0) & (law.mean > 0), some, (-law.events, law.log_positive))
 
     def log_between(self, low: Expr, high: Expr) -> Expr:
         if is_open(low) or is_open(high):
             return super().log_between(low, high)
-        at_zero = fn.where((low < 0) & (high >= 0), -self._amounts.law.count, -INF)
+        at_zero = fn.where((low < 0) & (high >= 0), -self._amounts.law.events, -INF)
         return log_mix([1, 1], [at_zero, self._amounts.log_between(low, high)])
+
+    def bracket(self, log_odds: Expr) -> tuple[Expr, Expr]:
+        """Above by Cantelli's inequality. Below by that, and by the lower tail of a single amount,
+        which is under (2*y/scale)^shape. Within the atom, there is nothing to search.
+        """
+        law, (mean, variance) = self._amounts.law, self.moments()
+        sd, odds = 2 * fn.sqrt(variance), fn.exp(0.5 * log_odds)
+        log_share = log_difference(fn.log_expit(log_odds), -law.events) - law.log_positive
+        scale = variance / mean * (1 - law.q)
+        low = greater(mean - sd / odds, 0.25 * scale * fn.exp(log_share * (1 - law.q) / law.q))
+        some = log_share > -INF
+        return held(fn.where(some & (low > 0), low, 0)), held(fn.where(some, mean + sd * odds, 0))
 
     def moments(self) -> Moments:
         return self["mean"], self["dispersion"] * self["mean"] ** self["power"]
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
-        mean, count = value(self["mean"]), value(self._amounts.law.count)
+        mean, count = value(self["mean"]), value(self._amounts.law.events)
         shape = value(
             self["mean"] ** self._amounts.law.q / (self["dispersion"] * (self["power"] - 1))
         )

@@ -81,6 +81,14 @@ def _bends() -> Any:
     return array_function((_bend(_E, _PIVOT),), (_E, _PIVOT))
 
 
+def _window_bends(e: Floats, pivot: Floats) -> Floats:
+    """Where the nodes are neighbours, as running sums of logs, which is far quicker."""
+    if len(e) == MOST_NODES:
+        return np.asarray(_bends()(e, pivot)[0])
+    sums = np.cumsum(np.log1p(np.maximum(e - 1, -pivot) / (pivot + 1)), axis=0)
+    return np.asarray(sums - sums[-e[0].astype(np.intp), np.arange(pivot.size)])
+
+
 def _rough_tilt(mean: Floats, nu: Floats, pivot: Floats) -> Floats:
     """Exact for the geometric and the Poisson, and in the limit of two counts or one."""
     part = mean - pivot
@@ -93,17 +101,17 @@ def _rough_tilt(mean: Floats, nu: Floats, pivot: Floats) -> Floats:
 
 def _balanced(tilt: Floats, e: Floats, gaps: Floats, rest: Floats, weights: Floats) -> Floats:
     """The tilt at which the counts above the mean balance those below it."""
-    sides = [side * gaps > 0 for side in (1, -1)]
-    rests = [np.where(own, rest + np.log(weights * np.abs(gaps)), -np.inf) for own in sides]
+    sides = gaps > 0, gaps < 0
+    pulls = [weights * np.abs(gaps) * own for own in sides]
     for _ in range(_MOST_STEPS):
-        logs, centres = [], []
-        for own in rests:
-            heights = own + e * tilt
-            top = heights.max(axis=0)
-            terms = np.exp(heights - top)
-            total = terms.sum(axis=0)
-            logs.append(top + np.log(total))
-            centres.append(np.einsum("ij,ij->j", terms, e) / total)
+        heights = rest + e * tilt
+        # Each side has its own scale, since one may be far too light for a double to hold.
+        tops = [heights.max(axis=0, where=own, initial=-np.inf) for own in sides]
+        terms = np.exp(np.minimum(heights - np.where(sides[0], *tops), 0))
+        totals = [np.einsum("ij,ij->j", terms, own) for own in pulls]
+        terms *= e
+        centres = [np.einsum("ij,ij->j", terms, p) / t for p, t in zip(pulls, totals, strict=True)]
+        logs = np.add(tops, np.log(totals))
         imbalance = logs[0] - logs[1]
         tilt = tilt - imbalance / (centres[0] - centres[1])
         if not (unsettled := np.abs(imbalance) > _SETTLED * (1 + np.abs(logs[0]))).any():
@@ -139,7 +147,7 @@ def _solve(mean: Floats, nu: Floats, pivot: Floats) -> Floats:
         first, last = _window(_NEGLIGIBLE + _MARGIN, tilt, nu, pivot)
         for rows, count in batches(np.where(pending, np.minimum(last - first + 1, MOST_NODES), 0)):
             e, weights = thinned(first[rows], last[rows], count)
-            (bend,), gaps = _bends()(e, pivot[rows]), e - part[rows]
+            bend, gaps = _window_bends(e, pivot[rows]), e - part[rows]
             tilt[rows] = _balanced(tilt[rows], e, gaps, -nu[rows] * bend, weights)
             total, p = log_total(e * tilt[rows] - nu[rows] * bend, weights)
             found[:, rows] = _jets(-total, tilt[rows], part[rows], p, gaps, bend)
@@ -184,13 +192,19 @@ class ConwayMaxwell(NamedTuple):
     def variance(self) -> Expr:
         (slope,) = differentiate([ConwayMaxwell(_MEAN, _NU).tilt], _MEAN)
         found = 1 / substitute([slope], {_MEAN: self.mean, _NU: self.nu})[0]
-        return fn.where(self.mean > 0, found, self.mean)
+        return fn.where(self.is_certain, 0, found)
+
+    @property
+    def is_certain(self) -> Expr:
+        is_whole = fn.equal(self.mean, self.pivot)
+        return fn.equal(self.mean, 0) | (is_whole & fn.equal(self.nu, math.inf))
 
     def log_mass(self, y: Expr) -> Expr:
         e = y - self.pivot
         linear = _linear_part(self.mean, self.nu, self.pivot, 1, e)
         found = linear - fn.times(_bend(e, self.pivot), self.nu)
-        return fn.where(fn.equal(self.mean, 0), fn.where(y > 0, -math.inf, -self.mean), found)
+        certain = fn.where(fn.equal(e, 0), self.pivot - self.mean, -math.inf)
+        return fn.where(self.is_certain, certain, found)
 
     def log_tails(self, y: Expr) -> Tails:
         """For whole y from 0. The tail away from the mean is summed."""
@@ -199,9 +213,9 @@ class ConwayMaxwell(NamedTuple):
         near, nu = nearest - pivot, fn.where(self.nu > _LARGEST_NU, _LARGEST_NU, self.nu)
         far = _reach(near, fn.where(upward, 1, -1), _NEGLIGIBLE, tilt, nu, pivot)
         ends = fn.where(upward, near, far), fn.where(upward, far, near)
-        total = log_sum(_log_weight, 2, 1, True)(tilt, self.nu, pivot, *ends)
+        total = log_sum(_log_weight, 2, 1, thinned)(tilt, self.nu, pivot, *ends)
         tail = _linear_part(self.mean, self.nu, pivot, 1, 0) + total
-        return from_one_tail(upward, fn.where(fn.equal(self.mean, 0), -math.inf, tail))
+        return from_one_tail(upward, fn.where(self.is_certain, -math.inf, tail))
 
 
 def conway_maxwell_draws(rng: np.random.Generator, mean: Floats, nu: Floats) -> Floats:

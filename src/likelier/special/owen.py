@@ -5,9 +5,9 @@ For a shape a >= 0 and h >= 0, the tail below -h is the wedge
     W(h, a) = integral from a to infinity of exp(-h^2*(1 + x^2)/2)/(pi*(1 + x^2)) dx,
 
 which is Phi(-h) less twice Owen's T(h, a). That difference loses under three digits while a*h is
-at most 3, and T is found by Gauss-Legendre, after Owen's reflection if a > 1. Further out, the wedge
-itself is found by Gauss-Laguerre. Every other tail is the wedge and a normal probability, combined
-so that nothing cancels.
+at most 3, and T is found by Gauss-Legendre, after Owen's reflection if a > 1. Further out, the
+wedge itself is found by Gauss-Laguerre. Every other tail is the wedge and a normal probability,
+combined so that nothing cancels.
 """
 
 import math

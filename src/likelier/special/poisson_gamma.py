@@ -8,8 +8,8 @@ cancels, and the window of terms that matter follows from a bound on the fall. A
 sum with gamma tails in place of densities.
 
 Where the terms form a wide bump far from j = 0, their sum equals their integral to every digit.
-That is found by the trapezoid rule in j^(2/3), in which the bump is nearly normal, so the work does
-not grow with m.
+That is taken over j^(2/3), in which the bump is nearly normal, by Gauss-Hermite for the density and
+the trapezoid rule for a tail. So the work does not grow with m.
 """
 
 import math
@@ -31,8 +31,10 @@ _NEGLIGIBLE = 42.0
 """A fall in the log of a term, past which terms change no digit."""
 _FAR_FROM_ZERO, _WIDE = 60.0, 9.0
 """The least peak and variance of j at which the sum is taken as an integral."""
+_NODES = 10
+_HERMITE = np.polynomial.hermite_e.hermegauss(_NODES)
 _STEP = 0.7
-"""In standard deviations. The rule's error for a normal bump is exp(-2*pi^2/step^2)."""
+"""In standard deviations. The trapezoid rule's error for a normal bump is exp(-2*pi^2/step^2)."""
 _NEARLY_GAMMA = 2e-5
 """Below this q, slopes in it would be lost in rounding."""
 _SCIPY_SHAPES, _SCIPY_LOG = 1e4, -600.0
@@ -79,14 +81,20 @@ def _window(m: Expr, below: Expr, above: Expr) -> tuple[Expr, Expr]:
     return fn.where(first > 1, first, 1), fn.floor(centre + reach) + 2
 
 
-def _node(k: Expr, width: Expr) -> tuple[Expr, Expr]:
-    """At the rule's node k: log(j/m)/width, and the log of the node's weight over m*width."""
-    score = log1p_over(width * (2 / 3), _STEP * k)
-    return score, math.log(_STEP) + score * width / 3
+def _hermite(first: Floats, last: Floats, count: int) -> tuple[Floats, Floats]:
+    """Gauss-Hermite nodes, with weights for the integral of a whole bump and not of a factor."""
+    nodes, weights = _HERMITE
+    return nodes[:, None] + 0 * first, (weights * np.exp(0.5 * nodes**2))[:, None]
 
 
-def _density_node(k: Expr, width: Expr, inverse_m: Expr, inverse_shape: Expr) -> Expr:
-    score, log_weight = _node(k, width)
+def _placed(t: Expr, width: Expr) -> tuple[Expr, Expr]:
+    """Where (j/m)^(2/3) is t standard deviations from 1: log(j/m)/width and log(dj/dt/m/width)."""
+    score = log1p_over(width * (2 / 3), t)
+    return score, score * width / 3
+
+
+def _density_node(t: Expr, width: Expr, inverse_m: Expr, inverse_shape: Expr) -> Expr:
+    score, log_weight = _placed(t, width)
     shrink = fn.exp(-score * width)
     errors = stirling_of_inverse(inverse_m * shrink) + stirling_of_inverse(inverse_shape * shrink)
     return log_weight - errors - exp_bend(-width, score) / shrink
@@ -110,10 +118,12 @@ def _tail_parts(
 ) -> tuple[Expr, Expr, Expr]:
     """A term's log weight, and the arguments of its `gamma_tails`. `log_excess` is log(y/mean)."""
     width = fn.sqrt(1 - q) * fn.exp(-0.5 * log_m)
-    score, log_weight = _node(k, width)
+    score, log_weight = _placed(_STEP * k, width)
     x = fn.where(is_wide > 0, score * width, fn.log(k) - log_m)
     j = fn.where(is_wide > 0, fn.exp(log_m + x), k)
-    spacing = fn.where(is_wide > 0, log_weight + 0.5 * (fn.log1p(-q) - x), -0.5 * fn.log(k))
+    spacing = fn.where(
+        is_wide > 0, log_weight + 0.5 * (fn.log(_STEP**2 * (1 - q)) - x), -0.5 * fn.log(k)
+    )
     # The Poisson mean is m*exp(-q*log_excess).
     z = x + q * log_excess
     poisson = spacing - LOG_ROOT_TAU - stirling(j) - j * (z * z) * exp_bend_ratio(-z)
@@ -143,13 +153,13 @@ class PoissonGamma(NamedTuple):
     """2 less the power."""
 
     @property
-    def count(self) -> Expr:
+    def events(self) -> Expr:
         """The mean number of variables, which is minus the log of P(0)."""
         return fn.exp(self.q * fn.log(self.mean) - fn.log(self.dispersion)) / self.q
 
     @property
     def log_positive(self) -> Expr:
-        return fn.where(self.q > 0, fn.log1mexp(-self.count), 0)
+        return fn.where(self.q > 0, fn.log1mexp(-self.events), 0)
 
     def log_density(self, y: Expr) -> Expr:
         """For y > 0."""
@@ -173,7 +183,7 @@ class PoissonGamma(NamedTuple):
         return self.q * fn.log(y) - fn.log(self.dispersion)
 
     def _through_gamma(self, function: Callable[["PoissonGamma"], Expr], gamma: Expr) -> Expr:
-        """A function of the law. Next to q = 0, the parabola through its value there and two more."""
+        """Next to q = 0, a function is the parabola through its value there and two more."""
         step = held(_NEARLY_GAMMA / (1 + self.dispersion))
         is_near, share = self.q < step, self.q / step
         first = function(self._replace(q=fn.where(is_near, step, self.q)))
@@ -189,14 +199,9 @@ class PoissonGamma(NamedTuple):
         is_wide = (m > _FAR_FROM_ZERO) & (m * (1 - q) > _WIDE)
         first, last = _window(m, depth, depth)
         series = _log_series(log_m, fn.logit(q), _only(fn.equal(is_wide, 0), first), last)
-        nodes, inverse = math.ceil(math.sqrt(2 * _NEGLIGIBLE) / _STEP) - 1, fn.exp(-log_size)
-        integral = log_sum(_density_node, 3, 0, False)(
-            fn.sqrt(q * (1 - q) * inverse),
-            q * inverse,
-            (1 - q) * inverse,
-            _only(is_wide, -nodes + fn.ZERO),
-            nodes,
-        )
+        inverse = fn.exp(-log_size)
+        bump = fn.sqrt(q * (1 - q) * inverse), q * inverse, (1 - q) * inverse
+        integral = log_sum(_density_node, 3, 0, _hermite)(*bump, _only(is_wide, fn.ONE), _NODES)
         return fn.where(is_wide, integral, series - 0.5 * (log_m + fn.log1p(-q))) - LOG_ROOT_TAU
 
     def _log_tail(self, y: Expr, upward: Expr) -> Expr:
@@ -209,9 +214,10 @@ class PoissonGamma(NamedTuple):
         first, last = _window(m, below, above)
         down, up = (fn.floor(fn.sqrt(2 * depth / (1 - q)) / _STEP) + 1 for depth in (below, above))
         first, last = fn.where(is_wide, -down, first), fn.where(is_wide, up, last)
-        arguments = log_m, q, log_ratio(y, self.mean), is_wide, upward, first, last
-        exact, quick = (
-            log_sum(term, 3, 2, False)(*arguments) for term in (_tail_term, _quick_term)
-        )
-        is_quick = (quick > _SCIPY_LOG) & (m * q < _SCIPY_SHAPES * (1 - q))
-        return fn.same(fn.where(is_quick, quick, exact), exact)
+        point = log_m, q, log_ratio(y, self.mean), is_wide, upward
+        exact, quick = (log_sum(term, 3, 2) for term in (_tail_term, _quick_term))
+        value = quick(*point, first, last)
+        # Where only the value is wanted, SciPy's is ten times quicker.
+        is_quick = (value > _SCIPY_LOG) & (m * q < _SCIPY_SHAPES * (1 - q))
+        rest = exact(*point, _only(fn.equal(is_quick, 0), first), last)
+        return fn.same(fn.where(is_quick, value, rest), exact(*point, first, last))

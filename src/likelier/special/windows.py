@@ -17,6 +17,9 @@ from likelier.algebra import Expr, Function, array_function, derivatives, symbol
 from likelier.arrays import Floats, Ints
 from likelier.special.jets import in_blocks, jet, pairs
 
+Rule = Callable[[Floats, Floats, int], tuple[Floats, Floats]]
+"""From the ends of each row's window, and the most terms in any, to nodes and weights."""
+
 MOST_NODES = 192
 _MOST_TERMS = 1 << 17
 _TERMS_AT_ONCE, _ROWS_AT_ONCE = 1 << 14, 1 << 20
@@ -43,7 +46,7 @@ def batches(counts: Floats) -> Iterator[tuple[Ints, int]]:
 def whole_numbers(first: Floats, last: Floats, count: int) -> tuple[Floats, Floats]:
     """Nodes and weights (node, row): the numbers from `first` to `last`, and then no weight."""
     steps = np.arange(count, dtype=float)[:, None]
-    return np.minimum(first + steps, last), 1.0 * (first + steps <= last)
+    return np.minimum(first + steps, last), (first + steps <= last).astype(float)
 
 
 def thinned(first: Floats, last: Floats, count: int) -> tuple[Floats, Floats]:
@@ -76,26 +79,27 @@ def mixed_slopes(shares: Floats, slopes: list[Floats], varying: int) -> Floats:
 
 
 @functools.cache
-def log_sum(log_term: Callable[..., Expr], varying: int, fixed: int, thin: bool) -> Function:
+def log_sum(
+    log_term: Callable[..., Expr], varying: int, fixed: int, rule: Rule = whole_numbers
+) -> Function:
     """The log of the sum of exp(log_term(k, *arguments)) over whole k in a window.
 
     The function takes the `varying` arguments, the `fixed` ones, in which it has no slope, and then
-    the first and last k. With `thin`, a long window is thinned.
+    the first and last k. The `rule` may stand other nodes and weights in for those k.
     """
     index, *names = inputs = tuple(symbol(f"#sum{k}") for k in range(1 + varying + fixed))
-    term, rule = log_term(index, *names), thinned if thin else whole_numbers
+    term, most = log_term(index, *names), MOST_NODES if rule is thinned else math.inf
 
     @functools.cache
     def outputs(order: int) -> tuple[Expr, ...]:
         gradient, hessian = derivatives(term, names[:varying] if order else [])
         return term, *gradient, *(hessian[pair] for pair in pairs(len(gradient)))
 
-    def work(order: int, *args: Floats) -> Floats:
-        *args, first, last = args
+    def work(order: int, *given: Floats) -> Floats:
+        *args, first, last = given
         run = array_function(outputs(order), inputs, True)
         found = np.full((len(outputs(order)), first.size), np.nan)
-        counts = last - first + 1
-        for rows, count in batches(np.minimum(counts, MOST_NODES) if thin else counts):
+        for rows, count in batches(np.minimum(last - first + 1, most)):
             nodes, weights = rule(first[rows], last[rows], count)
             logs, *slopes = np.broadcast_arrays(*run(nodes, *(arg[rows] for arg in args)), nodes)[
                 :-1
