@@ -284,6 +284,8 @@ def _remarks(model: Model, fitted: Fitted, method: str) -> Any:
         dispersed = overdispersion(own, lambda expr: own.rows.values([expr], x)[0], fitted.nparams)
         for k, note in (dispersed | chi_square_notes(chi_square(own, x, fitted.nparams))).items():
             found[k] = note
+        for k, note in notes.caution_notes(own, lambda expr: own.rows.values([expr], x)[0]):
+            found[k] = f"{found[k]} {note}".strip()
     kinds = fitted.kinds
     for k in np.flatnonzero(solution.status[groups] == Status.BOUNDARY).tolist():
         found[k] = " ".join([*notes.constraint_note(model, Status.BOUNDARY, kinds[k]), found[k]])

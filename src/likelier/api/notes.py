@@ -9,11 +9,15 @@ from likelier.arrays import Floats, Ints
 from likelier.errors import DataError, FitError, LikelierError, listing, name_rows, near_names
 from likelier.inference.estimates import Kind
 from likelier.inference.solution import Solution, Status
-from likelier.likelihood.protocol import Effort
+from likelier.likelihood.protocol import ONLY_PROBLEM, Effort
 from likelier.model.bound import Model
-from likelier.optimize.tolerances import LARGEST_LOG, REMOTE, SPIKE_GROWTH, TIE
+from likelier.model.residuals import Fitted
+from likelier.optimize.newton import maximize
+from likelier.optimize.tolerances import HIGHER, LARGEST_LOG, REMOTE, SPIKE_GROWTH, TIE
 
 _NEARLY_AS_HIGH = 4.0
+_NUDGE = 0.1
+"""In standard errors."""
 _NO_COINCIDENCE = math.log(1e-3)
 """The log-probability of counts that are all the same."""
 _BY_KIND = {
@@ -69,6 +73,13 @@ def constraint_note(model: Model | None, status: int, kinds: Ints) -> list[str]:
     return ["The maximum is on the boundary: any better point would make some row impossible."]
 
 
+def _is_peak(solution: Solution, x: Floats, height: float) -> bool:
+    """A climb also stops at an inflection, from which it goes on if nudged towards the maximum."""
+    gap = solution.maximum.x[0] - x
+    nudged = x + _NUDGE * gap / max(math.sqrt(abs(gap @ solution.maximum.hessian[0] @ gap)), 1)
+    return not maximize(solution.objective, nudged[None], ONLY_PROBLEM).value[0] > height + HIGHER
+
+
 def mode_notes(solution: Solution, names: Sequence[str]) -> list[str]:
     """On another peak that is almost as high, and on a higher one that was left out."""
     parameters, top, notes = solution.likelihood.parameters, solution.maximum.value[0], []
@@ -82,6 +93,7 @@ def mode_notes(solution: Solution, names: Sequence[str]) -> list[str]:
         len(modes)
         and solution.curvature.regular[0]
         and (drop := top - modes.value[0]) < _NEARLY_AS_HIGH
+        and _is_peak(solution, modes.x[0], modes.value[0])
     ):
         height = "just as high" if drop < TIE else f"only {drop:.3g} lower in log-likelihood"
         notes.append(f"The likelihood has another peak, {height}, near {place(modes.x[0])}.")
@@ -123,6 +135,15 @@ def repetition_notes(model: Model, x: Floats) -> list[str]:
                 f"it is one measurement, write its value in its place: {y[0]:.15g} ~ ..."
             )
     return notes
+
+
+def caution_notes(model: Model, fitted: Fitted) -> list[tuple[int, str]]:
+    """What the families have to say of each group's fit."""
+    rows, found = model.rows, list[tuple[int, str]]()
+    for holds, wording in (c for r in model.responses for c in r.family.cautions()):
+        most = rows.total(fitted(1 * holds) - 0.5) > 0
+        found += [(group, wording) for group in np.flatnonzero(most).tolist()]
+    return found
 
 
 def residual_note(variance: float) -> str:

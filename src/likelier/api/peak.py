@@ -221,6 +221,8 @@ class Peak:
         if model is not None:
             found += notes.slip_notes(model, names, kinds)
             found += notes.repetition_notes(model, solution.maximum.x)
+            cautions = notes.caution_notes(model, lambda e: self._levels.fitted(e, model.rows))
+            found += [wording for _, wording in cautions]
             if not self._is_robust:
                 found += (
                     checking.dispersion_notes(model, self._levels, fitted.nparams)

@@ -29,6 +29,11 @@ _NAMES = {
     "StudentT": "Student's t",
     "ZeroInflated": "zero-inflated",
     "BetaBinomial": "beta-binomial",
+    "COMPoisson": "Conway-Maxwell-Poisson",
+    "GeneralizedGamma": "generalised gamma",
+    "Gompertz": "Gompertz",
+    "SkewNormal": "skew-normal",
+    "Tweedie": "Tweedie",
     "LogNormal": "log-normal",
     "LogLogistic": "log-logistic",
 }
