@@ -145,10 +145,26 @@ def _limits_of_rows(
         signs[key] = np.where(down & up, np.nan, 1.0 * up - down)
     # One predictor at its limit can make another irrelevant, as a scale of infinity does a shape.
     saturated = [key for key in predictors if np.nan_to_num(signs[key]).any()]
-    limit = {k: here[k] + np.nan_to_num(signs[k]) * _FAR * predictors[k] / 3 for k in predictors}
-    for key in saturated if len(saturated) > 1 else ():
+    if len(saturated) < 2:
+        return signs, base
+    limit = dict(here)
+    for key in saturated:
+        side = np.nan_to_num(signs[key]) * _is_loose(key, rows, signs[key] == 0, x)[rows.group]
+        limit[key] = here[key] + side * _FAR * predictors[key] / 3
+    for key in saturated:
         signs[key][np.abs(loglik(limit | {key: np.zeros(len(rows))}) - base) < TIE] = np.nan
     return signs, base
+
+
+def _is_loose(predictor: Expr, rows: Rows, held: Mask, x: Floats) -> Mask:
+    """For each group, whether the predictor can move in some rows while it is held in others."""
+    whole, part = (_gram(predictor, rows, weight, x) for weight in (np.ones(len(rows)), 1.0 * held))
+    unit = np.where(diagonal(whole) > 0, diagonal(whole), 1) ** -0.5
+    ranks = [
+        np.linalg.matrix_rank(rescaled(gram, unit), _NULL_EIGENVALUE, hermitian=True)
+        for gram in (whole, part)
+    ]
+    return np.asarray(ranks[1] < ranks[0])
 
 
 def _gram(predictor: Expr, rows: Rows, weight: Floats, x: Floats) -> Floats:
