@@ -67,6 +67,20 @@ def test_a_tweedie_with_no_zeros_can_be_the_gamma():
     assert fit.loglik == approx(stats.gamma.logpdf(y, shape, scale=scale).sum(), abs=1e-8)
 
 
+def test_a_level_of_zeros_has_a_tweedie_mean_of_zero():
+    """An infinite dispersion would explain them too, but the other level holds it."""
+    y = np.append(tweedie_draws(np.random.default_rng(14), np.full(60, 2.0), 1.2, 1.4), [0] * 20)
+    fit = lk.fit("y ~ Tweedie; log(mean) ~ g", {"y": y, "g": np.repeat(["a", "b"], [60, 20])})
+    found = fit.interval("mean.g[T.b]")
+    assert (fit.status, found.estimate) == ("boundary", -math.inf)
+
+    def held(a, log_dispersion, power):
+        means = np.exp(a + np.repeat([0, found.upper], [60, 20]))
+        return tweedie_logpdf(y, means, math.exp(log_dispersion), 1 + special.expit(power)).sum()
+
+    assert highest(held, [0.7, 0.2, -0.4])[0] == approx(fit.loglik - CUTOFF, abs=1e-5)
+
+
 def test_a_tweedie_that_is_a_comb_says_so():
     rng = np.random.default_rng(3)
     data = {"y": tweedie_draws(rng, np.full(200, 2.0), 1, np.repeat([1.02, 1.5], 100))}
