@@ -223,6 +223,13 @@ def test_a_generalized_gamma_runs_to_a_power_law(sign):
     assert fit.loglik == approx(top, abs=1e-5)
 
 
+def test_a_power_law_beats_a_lower_peak_inside():
+    rng = np.random.default_rng(6)
+    logs = np.append(np.minimum(rng.normal(size=60), rng.uniform(0.8, 1.6)), -3.5)
+    top = -61 * (math.log(logs.max() - logs.mean()) + 1) - logs.sum()
+    assert lk.fit("y ~ GeneralizedGamma", {"y": np.exp(logs)}).loglik == approx(top, abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("small", "large", "share"),
     [

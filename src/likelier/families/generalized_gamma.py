@@ -79,8 +79,12 @@ class GeneralizedGamma(Family):
         logs = np.log(sample.y)
         centre, spread = sample.mean(logs), sample.spread(logs, flat=0.1)
         skewness = sample.mean(((logs - centre) / spread) ** 3)
-        guess = sample.pick(1, 0, 0, 0, 0, 0) * np.clip(-skewness, -2, 2)
-        guess = guess + sample.pick(0, 1, -1, 3, -3, 0)
+        # Each limit is a peak of its own, which a climb from a moderate shape can miss.
+        guess = (
+            np.clip(-skewness, -2, 2)
+            if sample.variant == 0
+            else np.array([sample.pick(0, 5, -5, 1, 20, -20, -1)])
+        )
         shape = sample.given(self["shape"], guess)
         spread = sample.spread(logs, sample.given(self["loclog"], centre), flat=0.1)
         scale = spread / np.sqrt(1 + shape**2 * (0.5 + shape**2) / (1 + shape**2))

@@ -14,6 +14,9 @@ from likelier.special.logspace import LOG_HALF, Tails
 from likelier.special.owen import skew_normal_tails
 
 _HALF_NORMAL_MEAN = math.sqrt(2 / math.pi)
+_STEEPEST = 3e8
+"""At this shape a row's share of the log-likelihood is within 2e-8 of the half-normal's. A narrower
+edge would leave Newton's method no digits to work with."""
 
 
 class SkewNormal(LocationScale):
@@ -30,15 +33,20 @@ class SkewNormal(LocationScale):
         """The weight of the half-normal part: z = delta*|U| + sqrt(1 - delta^2)*V."""
         return fn.sin(fn.atan(self["shape"]))
 
+    def _shape(self) -> Expr:
+        shape = self["shape"]
+        size = fn.sign(shape) * shape
+        return fn.where((size > _STEEPEST) & (size < INF), fn.sign(shape) * _STEEPEST, shape)
+
     def logpdf(self, y: Expr) -> Expr:
-        shape, z = self["shape"], self.z(y)
+        shape, z = self._shape(), self.z(y)
         # The half-normal keeps its edge, which is where the supremum of a likelihood puts a row.
         half = fn.where(fn.sign(shape) * z < 0, -INF, 0)
         tilt = fn.where((shape > -INF) & (shape < INF), fn.log_Phi(shape * z), half)
         return tilt - 0.5 * z**2 - (fn.log(self.scale) + (LOG_ROOT_TAU + LOG_HALF))
 
     def tails(self, y: Expr) -> Tails:
-        return skew_normal_tails(self.z(y), self["shape"])
+        return skew_normal_tails(self.z(y), self._shape())
 
     def moments(self) -> Moments:
         shift = _HALF_NORMAL_MEAN * self._delta()
@@ -57,7 +65,8 @@ class SkewNormal(LocationScale):
         ratio = np.cbrt(np.abs(skewness) / (2 - math.pi / 2))
         delta = np.clip(ratio / np.hypot(1, ratio) / _HALF_NORMAL_MEAN, 0.6, 0.98)
         guess = np.where(skewness < 0, -1, 1) * delta / np.sqrt(1 - delta**2)
-        guess = guess * sample.pick(1, -1, 5, -5, 30, -30)
+        # Each half-normal is a peak of its own, which a climb from a moderate shape can miss.
+        guess = guess * sample.pick(1, -1, 50, -50, 5, -5)
         shape = sample.given(self["shape"], guess)
         shift = _HALF_NORMAL_MEAN * np.sin(np.arctan(shape))
         scale = spread / np.sqrt(1 - shift**2)

@@ -121,9 +121,8 @@ class Tweedie(Family):
         relative = (sample.spread(y, mean) / pooled) ** 2
         zeros = (sample.mean(y == 0) * sample.count + 0.5) / (sample.count + 1)
         guess = np.clip(2 + 1 / (relative * np.log(zeros)), 1.2, 1.8)
-        guess = (
-            guess if sample.variant == 0 else np.full_like(guess, sample.pick(1.5, 1.1, 1.9, 1.3))
-        )
+        if sample.variant:
+            guess = np.array([sample.pick(1.5, 1.1, 1.9, 1.3)])
         power = sample.given(self["power"], guess)
         return {"mean": pooled, "dispersion": relative * pooled ** (2 - power), "power": guess}
 
