@@ -158,7 +158,8 @@ def _limits_of_rows(
 
 def _is_loose(predictor: Expr, rows: Rows, held: Mask, x: Floats) -> Mask:
     """For each group, whether the predictor can move in some rows while it is held in others."""
-    whole, part = (_gram(predictor, rows, weight, x) for weight in (np.ones(len(rows)), 1.0 * held))
+    whole = _gram(predictor, rows, np.ones(len(rows)), x)
+    part = _gram(predictor, rows, held.astype(float), x)
     unit = np.where(diagonal(whole) > 0, diagonal(whole), 1) ** -0.5
     ranks = [
         np.linalg.matrix_rank(rescaled(gram, unit), _NULL_EIGENVALUE, hermitian=True)
