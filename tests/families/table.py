@@ -24,6 +24,11 @@ _LINKS = {
 _NO_LINK = (float, lambda u: u, lambda u: u)
 
 
+def declared(argument):
+    """`cut[2]` is an element of the argument that its family declares as `cut`."""
+    return argument.partition("[")[0]
+
+
 @dataclass(frozen=True)
 class Law:
     name: str
@@ -58,7 +63,7 @@ class Law:
         for name, value in self.given.items():
             moves_counts = name in ("low", "high", "shift") and (parts and parts[0].discrete)
             fixed = name in self.kind.data_arguments or moves_counts or (name, value) == ("low", 0)
-            link = None if fixed else _LINKS.get(ranges[name], _NO_LINK)
+            link = None if fixed else _LINKS.get(ranges[declared(name)], _NO_LINK)
             arguments[name] = argument(value, link)
         return make(self, arguments, parts)
 
@@ -98,6 +103,14 @@ def law(name, *parts, **given):
     return Law(name, parts, given)
 
 
+def ordinal(loc, *cuts):
+    return law("Ordinal", loc=loc, **{f"cut[{k}]": cut for k, cut in enumerate(cuts, 1)})
+
+
+def categorical(*logits):
+    return law("Categorical", **{f"logits[{k}]": logit for k, logit in enumerate(logits, 2)})
+
+
 HUGE, TINY = Linked(200), Linked(-200)
 
 normal = law("Normal", mean=1.5, sd=2)
@@ -120,11 +133,15 @@ ORDINARY = [
     negative_binomial.at(0, 1, 7, 600),
     law("NegativeBinomial", size=1.3, p=0.25).at(0, 1, 7, 600),
     law("Geometric", p=0.2).at(0, 3, 400),
+    law("COMPoisson", mean=3.2, nu=1.6).at(0, 1, 3, 4, 40),
+    law("COMPoisson", mean=2.6, nu=0.3).at(0, 2, 9, 300),
     normal.at(-98.5, -1, 1.5, 4, 101.5),
     law("StudentT", df=4.5, loc=1, scale=2).at(-1e6, 0, 1, 1.0001, 1.001, 5, 101),
     law("Cauchy", loc=1, scale=2).at(-1e12, 0, 1, 7, 1e9),
     law("Logistic", loc=1, scale=2).at(-2000, 0, 1, 4, 200),
     law("Laplace", loc=1, scale=2).at(-2000, 0, 4, 200),
+    law("SkewNormal", loc=1, scale=2, shape=3).at(-60, -1.1, -0.9, 0.9, 1.5, 2.9, 4, 90),
+    law("SkewNormal", loc=1, scale=2, shape=-0.6).at(-60, -2, 1.2, 10, 12, 90),
     law("Gumbel", loc=1, scale=2).at(-12, 0, 4, 130, 2000),
     law("GEV", loc=1, scale=2, shape=0.2).at(-10, -6, 1, 1.5, 4, 1e6),
     law("GEV", loc=1, scale=2, shape=-0.3).at(-30, 0, 7.6, 9),
@@ -138,6 +155,11 @@ ORDINARY = [
     law("LogNormal", meanlog=0.5, sdlog=0.6).at(1e-13, 1, 3, 1e13),
     law("LogLogistic", shape=4.5, scale=2).at(1e-100, 1, 3, 1e100),
     law("InverseGaussian", mean=2, shape=3).at(1e-3, 1, 2, 5, 85, 1e5),
+    law("Gompertz", shape=0.3, rate=0.05).at(0, 1e-200, 0.1, 6, 40),
+    law("GeneralizedGamma", loclog=0.5, scalelog=0.6, shape=0.7).at(1e-90, 1, 1.7, 4, 900),
+    law("GeneralizedGamma", loclog=0.5, scalelog=0.1, shape=-1.4).at(1, 1.6, 3, 1e30),
+    law("Tweedie", mean=2, dispersion=1.3, power=1.4).at(-1, 0, 1e-200, 0.3, 2, 7, 900),
+    law("Tweedie", mean=0.2, dispersion=3, power=1.7).at(0, 1e-9, 0.1, 5),
     law("GPD", scale=2, shape=0.2).at(0, 1e-12, 1, 1e9),
     law("GPD", scale=2, shape=-0.4).at(0, 1, 4.99, 6),
     law("GPD", scale=2, shape=0).at(0, 0.1, 100),
@@ -145,6 +167,9 @@ ORDINARY = [
     law("Beta", mean=0.3, precision=120).at(1e-9, 0.29, 0.4, 0.999),
     law("Uniform", low=-1, high=3).at(-2, -0.999, 0.5, 2.5, 4),
     law("VonMises", loc=0.5, kappa=2.5).at(-2.6, 0, 0.5, 2, 3.6),
+    ordinal(0.4, -1, 0.2, 1.5).at(0, 1, 2, 3, 4, 5),
+    ordinal(-0.3, 0.5).at(1, 2),
+    categorical(0.7, -1.2, 0.1).at(0, 1, 2, 3, 4, 5),
     law("ZeroInflated", poisson, zero=0.2).at(0, 1, 30),
     law("ZeroInflated", gamma, zero=0.2).at(-1, 0, 2, 90),
     law("ZeroInflated", normal, zero=0.2).at(-3, 0, 2),
@@ -220,6 +245,29 @@ EXTREME = [
     # A shape near 0.
     *(law("GEV", loc=1, scale=2, shape=s).at(-6, 2, 100) for s in (1e-300, -1e-12, 1e-7, -2e-3)),
     *(law("GPD", scale=2, shape=s).at(0.1, 2, 100) for s in (1e-300, -1e-12, 1e-7, -2e-3)),
+    *(
+        law("GeneralizedGamma", loclog=0.5, scalelog=0.6, shape=s).at(1e-9, 0.4, 1.7, 6, 1e9)
+        for s in (0, -1e-9, 1e-3, -0.029, 0.031)
+    ),
+    *(law("SkewNormal", loc=1, scale=2, shape=s).at(-60, 0.5, 1.01, 7) for s in (0, 1e-9)),
+    # Near the half-normal and the power laws.
+    law("SkewNormal", loc=0, scale=2, shape=1e4).at(-1e-2, -1e-4, 3e-4, 1e-2, 3, 50),
+    law("GeneralizedGamma", loclog=0, scalelog=0.01, shape=60).at(1e-9, 0.5, 1.001, 1.002),
+    law("GeneralizedGamma", loclog=0, scalelog=0.001, shape=-200).at(0.99993, 1.1, 1e9),
+    law("Gompertz", shape=0.008, rate=1e-30).at(1, 7000, 8100, 9000),
+    # Sums of many terms, and of very few.
+    law("COMPoisson", mean=2500.3, nu=3).at(0, 2400, 2500, 2550, 9000),
+    law("COMPoisson", mean=5.5, nu=0.004).at(0, 4, 300),
+    law("COMPoisson", mean=150.5, nu=0.1).at(0, 100, 151, 900),
+    law("COMPoisson", mean=7.25, nu=300).at(0, 6, 7, 8, 9),
+    law("Tweedie", mean=2, dispersion=0.04, power=1.5).at(0, 1.6, 2.1),
+    law("Tweedie", mean=2, dispersion=0.5, power=1.98).at(0.01, 30),
+    law("Tweedie", mean=9, dispersion=1, power=1.02).at(0.5, 12),
+    # A category that is all but certain, or all but impossible.
+    *(ordinal(loc, -1, 0.25, 1.5).at(1, 2, 3, 4) for loc in (-60, 60)),
+    ordinal(0.5, 0.25, 0.25 + 2**-30, 45).at(1, 2, 3, 4),
+    categorical(35, -35).at(1, 2, 3),
+    categorical(-60, -45).at(1, 2, 3),
     # What the solver uses for infinity, and for the ends of a probability.
     law("NegativeBinomial", mean=5.3, size=HUGE).at(0, 1, 5, 12),
     law("NegativeBinomial", mean=2000, size=HUGE).at(1990, 2100),
@@ -231,6 +279,10 @@ EXTREME = [
     law("BetaBinomial", n=12, p=HUGE, theta=3).at(0, 11, 12, floor=1e-15),
     law("StudentT", df=HUGE, loc=1, scale=2).at(-99, 0, 1, 6),
     law("Poisson", mean=TINY).at(0, 1, 7),
+    law("COMPoisson", mean=TINY, nu=2).at(0, 1, 7, floor=1e-15),
+    law("COMPoisson", mean=0.4, nu=TINY).at(0, 1, 7),
+    law("Tweedie", mean=TINY, dispersion=2, power=1.5).at(0, 1),
+    law("Gompertz", shape=TINY, rate=0.4).at(2, 90),
     law("Exponential", rate=TINY).at(2),
     law("Exponential", mean=HUGE).at(2),
     law("Weibull", shape=1.5, scale=HUGE).at(2),

@@ -119,8 +119,7 @@ def test_wrong_argument_names_are_refused():
 def test_registering(monkeypatch):
     monkeypatch.setattr(registry, "_families", dict(registry._families))
     assert register(Rayleigh) is find_family("Rayleigh") is Rayleigh
-    with pytest.raises(ModelError, match="built-in"):
-        register(type("Normal", (Rayleigh,), {}))
+    assert register(own := type("Gompertz", (Rayleigh,), {})) is find_family("Gompertz") is own
     with pytest.raises(ModelError, match="must declare"):
         register(type("Empty", (Family,), {}))
     with pytest.raises(ModelError, match="Only a subclass"):

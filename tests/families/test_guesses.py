@@ -1,10 +1,12 @@
 """Starting values are finite, in range and possible, whatever the data."""
 
+import itertools
+
 import numpy as np
 import pytest
 from families.table import EXTREME, ORDINARY
 
-from likelier.algebra import evaluate, symbol
+from likelier.algebra import constant, evaluate, symbol
 from likelier.families import Sample
 
 Y = symbol("y")
@@ -19,6 +21,10 @@ def unknown(family, names):
         if not fixed and not np.isinf(value.value):
             names.append(name)
             arguments[name] = symbol(f"{name}{len(names)}")
+    if family.name == "Ordinal":  # Its unknowns are the location and the widths of categories.
+        cuts = list(arguments)[1:]
+        widths = [arguments[name] for name in cuts[1:]]
+        arguments |= zip(cuts, itertools.accumulate(widths, initial=constant(0)), strict=True)
     return type(family)(arguments, parts)
 
 

@@ -5,21 +5,21 @@ import math
 import numpy as np
 import pytest
 from families.exact import mass
-from families.table import EXTREME, ORDINARY, law
+from families.table import EXTREME, ORDINARY, declared, law
 from mpmath import mp
 from scipy import stats
 
 from likelier.algebra import evaluate, symbol
 from likelier.families import catalogue, check_family, family_names, find_family
-from likelier.families.registry import _BUILT_IN
 
+BUILT_IN = {name: find_family(name) for name in family_names()}
 LEVELS = np.array([1e-200, 1e-20, 0.003, 0.4, 0.8, 1 - 2.0**-40])
 WITH_TAILS = [case for case in ORDINARY + EXTREME if case.has_tails]
 
 
 def test_the_table_covers_every_form_of_every_family():
-    covered = {(case.name, *case.given) for case in ORDINARY}
-    due = {(name, *form) for name, family in _BUILT_IN.items() for form in family.forms}
+    covered = {(case.name, *dict.fromkeys(map(declared, case.given))) for case in ORDINARY}
+    due = {(name, *form) for name, family in BUILT_IN.items() for form in family.forms}
     assert due <= covered
 
 

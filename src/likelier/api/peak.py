@@ -225,6 +225,7 @@ class Peak:
                 found += notes.filter_notes(named.table, model)
             found += notes.slip_notes(model, names, kinds)
             found += notes.repetition_notes(model, solution.maximum.x)
+            found += [wording for _, wording in notes.caution_notes(model, self._levels.fitted)]
             if not self._is_robust:
                 found += (
                     checking.dispersion_notes(model, self._levels, fitted.nparams)

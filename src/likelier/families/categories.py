@@ -139,15 +139,14 @@ class Categories(Family):
 
     def _shares(self, sample: Sample) -> list[Floats]:
         """Of each category, with half a row added so that none is 0."""
+        if not sample.y.size:
+            return [sample.y for _ in self.values]
         total = sample.count + len(self.values) / 2
         return [(sample.mean(sample.y == v) * sample.count + 0.5) / total for v in self.values]
 
     def guesses(self, sample: Sample) -> list[Guess]:
-        rows = sample.y.size
-        if not rows:
-            return []
         with np.errstate(all="ignore"):
-            shares = [np.broadcast_to(share, rows) for share in self._shares(sample)]
+            shares = [np.broadcast_to(share, sample.y.size) for share in self._shares(sample)]
         even = 1 / len(shares)
         return self._guesses(sample, [np.where(share > 0, share, even) for share in shares])
 

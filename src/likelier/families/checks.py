@@ -11,7 +11,7 @@ from likelier.arrays import Floats
 from likelier.errors import ModelError, listing
 from likelier.families.base import Family
 from likelier.families.frozen import Distribution
-from likelier.families.sample import Sample
+from likelier.families.sample import Guess, Sample
 from likelier.special.differences import differences
 from likelier.special.jets import pairs
 
@@ -42,7 +42,8 @@ def check_family(
     """
     given = {**family.defaults, **arguments}
     forms = family.forms_for(len(parts))
-    if not any(form.keys() == given.keys() for form in forms):
+    declared = {name.partition("[")[0] for name in given}
+    if not any(form.keys() == declared for form in forms):
         ways = listing([f"({', '.join(form)})" for form in forms], last="or")
         raise ModelError(f"{family.name} takes {ways}, not ({', '.join(arguments)}).")
     label = f"{family.name}({', '.join(f'{name}={value:g}' for name, value in arguments.items())})"
@@ -198,16 +199,25 @@ def _check_sampler(law: Distribution, points: Floats, y: Floats) -> Iterator[str
     yield from _compare("The share of draws up to {}", points, shares, law.cdf(points), allowed)
 
 
+def _solved(guesses: list[Guess], unknowns: list[Expr]) -> dict[Expr, float]:
+    """A guess may be of a difference of arguments, as the width between two cut points is."""
+    slopes = [[slope.value for slope in derivatives(g.argument, unknowns)[0]] for g in guesses]
+    matrix = np.reshape(slopes, (len(guesses), len(unknowns)))
+    values = np.linalg.lstsq(matrix, np.array([g.pooled[0] for g in guesses]), rcond=None)[0]
+    return dict(zip(unknowns, values.tolist(), strict=True))
+
+
 def _check_guesses(law: Distribution, y: Floats) -> Iterator[str]:
     if not y.size:
         return
-    family = _with_symbols(law.family, {}, [])
+    unknowns: dict[Expr, float] = {}
+    family = _with_symbols(law.family, unknowns, [])
 
     def known(expr: Expr) -> Floats | None:
         return np.full(y.size, expr.value) if expr.is_constant else None
 
     guesses = family.guesses(Sample(y, np.ones(y.size), np.zeros(y.size, dtype=np.intp), known))
-    starts = {g.argument: float(g.pooled[0]) for g in guesses if not g.argument.is_constant}
+    starts = _solved([g for g in guesses if not g.argument.is_constant], list(unknowns))
     (logs,) = evaluate(substitute([family.log_density(_Y)], starts), {"y": y})
     if (impossible := y[~np.isfinite(np.broadcast_to(logs, y.shape))]).size:
         shown = listing([f"{value:.6g}" for value in starts.values()])

@@ -5,10 +5,16 @@ from typing import TypeVar
 from likelier.errors import ModelError
 from likelier.families import bounded, counts, extremes, limits, mixture, positive, real, zeros
 from likelier.families.base import Family
+from likelier.families.categories import Categorical, Ordinal
+from likelier.families.com_poisson import COMPoisson
+from likelier.families.generalized_gamma import GeneralizedGamma
+from likelier.families.gompertz import Gompertz
+from likelier.families.skew_normal import SkewNormal
+from likelier.families.tweedie import Tweedie
 
 _Declared = TypeVar("_Declared", bound=type[Family])
 
-_BUILT_IN: dict[str, type[Family]] = {
+_families: dict[str, type[Family]] = {
     family.name: family
     for family in (
         counts.Bernoulli,
@@ -17,11 +23,13 @@ _BUILT_IN: dict[str, type[Family]] = {
         counts.Poisson,
         counts.NegativeBinomial,
         counts.Geometric,
+        COMPoisson,
         real.Normal,
         real.StudentT,
         real.Cauchy,
         real.Logistic,
         real.Laplace,
+        SkewNormal,
         extremes.Gumbel,
         extremes.GEV,
         positive.Exponential,
@@ -30,10 +38,15 @@ _BUILT_IN: dict[str, type[Family]] = {
         positive.LogNormal,
         positive.LogLogistic,
         positive.InverseGaussian,
+        Gompertz,
+        GeneralizedGamma,
+        Tweedie,
         extremes.GPD,
         bounded.Beta,
         bounded.Uniform,
         bounded.VonMises,
+        Ordinal,
+        Categorical,
         zeros.ZeroInflated,
         zeros.Hurdle,
         limits.Truncated,
@@ -41,7 +54,6 @@ _BUILT_IN: dict[str, type[Family]] = {
         mixture.Mixture,
     )
 }
-_families = dict(_BUILT_IN)
 
 
 def find_family(name: str) -> type[Family] | None:
@@ -62,11 +74,9 @@ def families() -> list[type[Family]]:
 
 
 def register(family: _Declared) -> _Declared:
-    """A class decorator that lets models name a family of your own."""
+    """A class decorator that lets models name a family of your own. It replaces a namesake."""
     if not (isinstance(family, type) and issubclass(family, Family)):
         raise ModelError(f"Only a subclass of Family can be registered, not {family!r}.")
-    if family.name in _BUILT_IN:
-        raise ModelError(f"{family.name} is a built-in family. Give yours another name.")
     if not getattr(family, "forms", None) or family.logpdf is Family.logpdf:
         raise ModelError(f"{family.name} must declare `forms` and `logpdf`.")
     _families[family.name] = family
