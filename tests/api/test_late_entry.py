@@ -54,3 +54,27 @@ def test_all_else_is_as_for_truncation(law, low):
     made = fit.simulate(seed=1)
     assert made.equals(same.simulate(seed=1)[made.columns])
     assert (made["exit"] > made["entry"]).all()
+
+
+@pytest.mark.parametrize("steepness", [0.1, 0.2, 2])
+def test_a_weibull_whose_hazard_falls_faster_than_a_power_law(steepness):
+    rng = np.random.default_rng(7)
+    entry = rng.uniform(10, 80, 150)
+    span = rng.exponential(0.3, 150) * (entry / 50) ** steepness
+    data = {"a": entry, "b": entry * np.exp(span), "event": np.ones(150)}
+    data["event"][span > 0.9] = 0
+    events = data["event"].sum()
+
+    def profile(shape):
+        exposure = (entry**shape * np.expm1(shape * span) / shape).sum()
+        return (
+            events * (np.log(events / exposure) - 1)
+            + (shape - 1) * np.log(data["b"]) @ data["event"]
+        )
+
+    with pytest.raises(lk.FitError, match=r"still rising where scale .* log\(scale\) ~ 1"):
+        lk.fit("Surv(a, b, event) ~ Weibull", data)
+    fit = lk.fit("Surv(a, b, event) ~ Weibull; log(scale) ~ 1", data)
+    assert (fit.status, list(fit.estimates.values())) == ("boundary", [0, -np.inf])
+    assert fit.loglik == approx(profile(1e-12), abs=1e-6)
+    assert profile(fit.interval("shape").upper) == approx(fit.loglik - 1.92073, abs=1e-5)

@@ -269,3 +269,12 @@ def test_a_narrow_component_within_a_wide_one_is_found():
 
     best = optimize.minimize(lambda p: -loglik(p), [0, 0.9, 0.7, -1.2, 1.5])
     assert lk.fit("y ~ Mixture(Normal, Normal)", {"y": y}).loglik == approx(-best.fun, abs=1e-5)
+
+
+def test_a_spread_of_zero_is_no_second_peak_though_it_has_no_slope():
+    rng = np.random.default_rng(0)
+    site = np.repeat(list("abcdefghi"), 8)
+    y = rng.normal(0, 6, 9).repeat(8) + rng.normal(47, 19, 72)
+    fit = lk.fit("y ~ Normal; mean ~ (1 | site)", {"y": y, "site": site})
+    assert 0 < fit.estimates["mean.sd[site]"] < 10
+    assert "another peak" not in " ".join(fit.notes)

@@ -242,6 +242,8 @@ EXTREME = [
     law("Truncated", law("Normal", mean=1, sd=HUGE), low=-1, high=4).at(0, 3, floor=1e-14),
     law("Truncated", law("Laplace", loc=1, scale=HUGE), low=-1, high=4).at(0, 3, floor=1e-14),
     law("Truncated", law("Weibull", shape=TINY, scale=2), low=1, high=90).at(2, floor=1e-14),
+    law("Truncated", law("Weibull", shape=0.2, scale=1e-60), low=1).at(1 + 2**-40, 2),
+    law("Truncated", law("Gompertz", shape=0.3, rate=0.05), low=90).at(90 + 2**-35, 91),
     # A shape near 0.
     *(law("GEV", loc=1, scale=2, shape=s).at(-6, 2, 100) for s in (1e-300, -1e-12, 1e-7, -2e-3)),
     *(law("GPD", scale=2, shape=s).at(0.1, 2, 100) for s in (1e-300, -1e-12, 1e-7, -2e-3)),

@@ -20,8 +20,8 @@ from likelier.optimize.newton import maximize
 from likelier.optimize.tolerances import HIGHER, LARGEST_LOG, REMOTE, SPIKE_GROWTH, TIE
 
 _NEARLY_AS_HIGH = 4.0
-_NUDGE = 0.1
-"""In standard errors."""
+_NUDGE, _NEARBY = 0.1, 5.0
+"""In standard errors, and in e-folds."""
 _NO_COINCIDENCE = math.log(1e-3)
 """The log-probability of counts that are all the same."""
 _NO_BASELINE = " The others are compared with the first, so put another first with levels=[...]."
@@ -102,8 +102,12 @@ def absence_notes(model: Model) -> list[str]:
 
 
 def _is_peak(solution: Solution, x: Floats, height: float) -> bool:
-    """A climb also stops at an inflection, from which it goes on if nudged towards the maximum."""
-    gap = solution.maximum.x[0] - x
+    """A climb also stops at an inflection, or where a scale is so near 0 that it has no slope. It
+    goes on from either if nudged towards the maximum.
+    """
+    top = solution.maximum.x[0]
+    x = np.where(solution.objective.space.logged, np.clip(x, top - _NEARBY, top + _NEARBY), x)
+    gap = top - x
     nudged = x + _NUDGE * gap / max(math.sqrt(abs(gap @ solution.maximum.hessian[0] @ gap)), 1)
     return not maximize(solution.objective, nudged[None], ONLY_PROBLEM).value[0] > height + HIGHER
 
@@ -223,6 +227,15 @@ def failure(model: Model | None, solution: Solution, problem: int) -> LikelierEr
         )
     if model is not None and model.has_latent:
         return _latent_failure(model, solution, problem)
+    peak, space = solution.maximum[group], solution.objective.space
+    stopped = space.at_numerical_bound(peak.x, group)[0] & space.logged
+    if model is not None and peak.withheld[0] > HIGHER and stopped.any():
+        name, value = (each[stopped.argmax()] for each in (coordinates.names, peak.x[0]))
+        return FitError(
+            f"The likelihood is still rising where {name} reaches {math.exp(value):.0e}, which is "
+            "as far as it can be followed. To go further, give it a log link, as in "
+            f"log({name.partition('[')[0]}) ~ 1."
+        )
     if status == Status.INVALID_DATA and model is not None:
         own = model.on(model.rows.of_groups(group))
         starts = likelihood.starts(group, Effort.THOROUGH)[0]

@@ -14,7 +14,13 @@ from likelier.algebra import REAL, Expr, Operand, Range, as_expr, constant, fn
 from likelier.arrays import Floats
 from likelier.families import numeric
 from likelier.families.sample import Guess, Sample, inside, typical
-from likelier.special.logspace import LOG_HALF, Tails, choose_tails, log_difference
+from likelier.special.logspace import (
+    LOG_HALF,
+    Tails,
+    choose_tails,
+    from_smaller_tail,
+    log_difference,
+)
 
 Evaluator = Callable[[Expr], Floats]
 """Gives an expression's value at every row wanted, as a one-dimensional array."""
@@ -270,6 +276,12 @@ class Family:
     def logpdf_between(self, y: Expr, low: Expr, high: Expr) -> Expr:
         """`logpdf` given that low < Y <= high."""
         return self.logpdf(y) - self.log_divisor(low, high)
+
+    def tails_between(self, y: Expr, low: Expr, high: Expr) -> Tails:
+        """`tails` given that low < Y <= high."""
+        lower, upper = self.log_between(low, y), self.log_between(y, high)
+        log_mass = self.log_divisor(low, high)
+        return from_smaller_tail(lower - log_mass, upper - log_mass)
 
     def just_below(self, y: Expr) -> Expr:
         """A point t with P(Y <= t) = P(Y < y), which makes a lower limit inclusive."""

@@ -7,13 +7,14 @@ import numpy as np
 
 from likelier.algebra import POSITIVE, Expr, fn
 from likelier.arrays import Floats
-from likelier.families.base import Family, Starts, is_open
+from likelier.families.base import INF, Starts
+from likelier.families.hazards import KnownHazard
 from likelier.families.sample import Sample
 from likelier.special.logspace import Tails
 from likelier.special.series import expm1_over, log1p_over
 
 
-class Gompertz(Family):
+class Gompertz(KnownHazard):
     """The hazard is rate*exp(shape*y). A shape of 0 gives the exponential.
 
     A negative shape would leave some lifetimes infinite, with no mean and no way to simulate them.
@@ -27,24 +28,18 @@ class Gompertz(Family):
     in_r = "flexsurv::dgompertz(shape, rate); by default rate = 1"
     in_scipy = "gompertz(c=rate/shape, scale=1/shape)"
 
-    def _log_hazard(self, y: Expr) -> Expr:
+    def log_hazard(self, y: Expr) -> Expr:
         return fn.log(self["rate"]) + self["shape"] * y
 
-    def _cumulative_hazard(self, start: Expr, end: Expr) -> Expr:
-        """As the hazard at the end times a discounted time, so that neither factor overflows."""
-        return fn.exp(self._log_hazard(end)) * expm1_over(-self["shape"], end - start)
+    def cumulative_hazard(self, start: Expr, end: Expr) -> tuple[Expr, Expr]:
+        """The hazard at the end, and a discounted time."""
+        return self.log_hazard(end), expm1_over(-self["shape"], end - start)
 
     def logpdf(self, y: Expr) -> Expr:
-        return self._log_hazard(y) - self._cumulative_hazard(fn.ZERO, y)
+        return self.logpdf_between(y, fn.ZERO, INF)
 
     def tails(self, y: Expr) -> Tails:
-        log_total = self._log_hazard(y) + fn.log(expm1_over(-self["shape"], y))
-        return fn.log1mexp_exp(log_total), -self._cumulative_hazard(fn.ZERO, y)
-
-    def logpdf_between(self, y: Expr, low: Expr, high: Expr) -> Expr:
-        if is_open(low) or not is_open(high):
-            return super().logpdf_between(y, low, high)
-        return self._log_hazard(y) - self._cumulative_hazard(fn.where(low > 0, low, 0), y)
+        return self.tails_between(y, fn.ZERO, INF)
 
     def inverse(self, p: Expr) -> Expr:
         return log1p_over(self["shape"], -fn.log1m(p) / self["rate"])

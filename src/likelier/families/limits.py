@@ -14,7 +14,7 @@ from likelier.families import numeric
 from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts, is_open, is_whole
 from likelier.families.bounded import margin
 from likelier.families.sample import Sample
-from likelier.special.logspace import Tails, from_smaller_tail, log_mix
+from likelier.special.logspace import Tails, log_mix
 
 _REJECTION_ROUNDS = 30
 
@@ -96,8 +96,7 @@ class Truncated(Wrapper):
         return fn.where(plain > -1e-4, fn.log_expit(self.inner.logpdf(y) - others), plain)
 
     def tails(self, y: Expr) -> Tails:
-        lower, upper = self.inner.log_between(self.before, y), self.inner.log_between(y, self.high)
-        return from_smaller_tail(lower - self.log_mass, upper - self.log_mass)
+        return self.inner.tails_between(y, self.before, self.high)
 
     def log_between(self, low: Expr, high: Expr) -> Expr:
         if is_open(low) or is_open(high):

@@ -8,6 +8,7 @@ import numpy as np
 from likelier.algebra import POSITIVE, REAL, Expr, fn
 from likelier.arrays import Floats
 from likelier.families.base import INF, Evaluator, Family, Moments, Starts, is_open
+from likelier.families.hazards import KnownHazard
 from likelier.families.real import normal_quantile, truncated_normal
 from likelier.families.sample import Sample
 from likelier.special.gamma import LOG_ROOT_TAU, log_gamma, log_gamma_bend, log_gamma_kernel
@@ -124,7 +125,7 @@ class _PowerLaw(_Positive):
         return shape * fn.same(fn.where(shape < 100, plain, log_ratio(y, scale)), plain)
 
 
-class Weibull(_PowerLaw):
+class Weibull(_PowerLaw, KnownHazard):
     in_r = "dweibull(shape, scale); by default scale = 1"
     in_scipy = "weibull_min(c=shape, scale=scale)"
 
@@ -133,6 +134,14 @@ class Weibull(_PowerLaw):
 
     def tails(self, y: Expr) -> Tails:
         return fn.log1mexp_exp(self.t(y)), -fn.exp(self.t(y))
+
+    def log_hazard(self, y: Expr) -> Expr:
+        return fn.log(self["shape"]) - fn.log(y) + self.t(y)
+
+    def cumulative_hazard(self, start: Expr, end: Expr) -> tuple[Expr, Expr]:
+        """The whole up to the end, and the share of it that comes after the start."""
+        share = -fn.expm1(-self["shape"] * log_ratio(end, start))
+        return self.t(end), fn.where(start > 0, share, 1)
 
     def inverse(self, p: Expr) -> Expr:
         return self["scale"] * fn.exp(fn.log(-fn.log1m(p)) / self["shape"])

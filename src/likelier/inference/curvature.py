@@ -63,13 +63,14 @@ def _curvature(objective: Objective, at: Maximum, problems: Ints, held: Mask) ->
     scale, _ = space.local_scale(at.x, problems, diagonal(at.hessian))
     # A level ridge can end at a bound without pressing on it.
     on_bound = pressing(at.x, at.gradient, low, high) & (np.abs(at.gradient) * scale > TIE)
-    on_bound = (on_bound & ~space.at_numerical_bound(at.x, problems)) | (low == high)
+    held_back = on_bound & space.at_numerical_bound(at.x, problems)
+    on_bound = (on_bound & ~held_back) | (low == high)
     on_threshold = space.on_threshold(at.x, problems)
     held = held | on_bound | on_threshold
     basis = conjugate(rescaled(-at.hessian, scale), held, elimination_order(space))
     root = basis.root
     flat = ~basis.resolved | (basis.curvatures < 0) | ~(np.abs(root).max(axis=1, initial=0) < _VAST)
-    regular = at.converged & basis.definite & ~on_threshold.any(axis=1)
+    regular = at.converged & basis.definite & ~(on_threshold | held_back).any(axis=1)
     regular &= ~space.on_inequality(at.x, problems, scale)
     softer = np.full(root.shape, np.nan)
     if len(own := np.flatnonzero(regular & at.smoothed & ~(flat & ~held).any(axis=1))):

@@ -227,6 +227,7 @@ def _with_status(solution: Solution) -> Fitted:
         (unidentified, Status.UNIDENTIFIED),
         (constrained | (kinds >= Kind.EDGE).any(axis=1), Status.BOUNDARY),
         (~solution.maximum.converged[problems], Status.NOT_CONVERGED),
+        (solution.maximum.withheld[problems] > HIGHER, Status.NOT_CONVERGED),
     ]
     solution.status[problems] = status = first_that_holds(verdicts, Status.OK)
     kept = np.flatnonzero(np.repeat(status != Status.NOT_CONVERGED, len(solution.free)))
