@@ -330,3 +330,9 @@ def test_half_stars_have_probabilities_and_no_mean():
 def test_a_climb_whose_units_are_far_too_small_does_not_end_on_a_slope(monkeypatch, best):
     monkeypatch.setattr(starts, "units", lambda *given: draws.units(*given) * [1, 1e-14, 1e-14, 1])
     assert lk.fit(ORDINAL, DATA).loglik == pytest.approx(best[0], abs=1e-3)
+
+
+def test_an_infinite_predictor_is_named_though_it_makes_its_row_certain():
+    data = {"x": [1, 2, np.inf, 3, 4, 2], "y": [1, 2, 3, 3, 1, 3]}
+    with pytest.raises(lk.DataError, match="x is infinite in row 3"):
+        lk.fit("y ~ Ordinal(k*x)", data)

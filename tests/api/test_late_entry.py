@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import stats
 
 import likelier as lk
 
@@ -78,3 +79,31 @@ def test_a_weibull_whose_hazard_falls_faster_than_a_power_law(steepness):
     assert (fit.status, list(fit.estimates.values())) == ("boundary", [0, -np.inf])
     assert fit.loglik == approx(profile(1e-12), abs=1e-6)
     assert profile(fit.interval("shape").upper) == approx(fit.loglik - 1.92073, abs=1e-5)
+
+
+def test_a_weibull_at_its_limit_predicts_and_simulates_as_a_power_law():
+    entry, exit_ = np.array([[45, 30, 21, 20, 52, 56], [63, 31, 30, 27, 77, 59.0]])
+    data = {"a": entry, "b": exit_, "event": np.ones(6)}
+    data["b"][[0, 4, 5]] *= 3
+    fit = lk.fit("Surv(a, b, event) ~ Weibull; log(scale) ~ 1", data)
+    index = 6 / np.log(exit_ / entry).sum()
+    assert fit.estimates["shape"] == 0
+    assert fit.predict({"a": [50]}, quantile=0.5)["estimate"][0] == approx(50 * 2 ** (1 / index))
+    assert fit.predict({"a": [50]}, hazard=70)["estimate"][0] == approx(index / 70)
+    drawn = pd.concat([fit.simulate(seed) for seed in range(50)])
+    assert stats.kstest(drawn["b"] / drawn["a"], stats.pareto(index).cdf).pvalue > 0.01
+
+
+def test_a_hazard_far_in_the_tail_is_right_or_missing():
+    assert lk.distribution("Weibull(10, 1)").hazard([-1, 50]) == approx([0, 10 * 50**9])
+    late = lk.distribution("Truncated(Gompertz(0.2, 1e-8), low=60)")
+    assert late.hazard([59, 60, 300]) == approx([0, 1e-8 * np.exp(12), 1e-8 * np.exp(60)])
+    assert np.isnan(lk.distribution("Normal(0, 1)").hazard(1e9))
+
+
+def test_a_frailty_with_late_entry_says_whose_distribution_it_is():
+    model = "{} ~ Exponential(rate=z[id]*h); z[id] ~ Gamma(shape=3, mean=1)"
+    data = DATA.assign(id=np.arange(60) // 5)
+    for left, due in (("Surv(entry, exit, dead)", True), ("Surv(exit, dead)", False)):
+        notes = lk.fit(model.format(left), data).notes
+        assert any("among those who enter" in note for note in notes) == due

@@ -260,3 +260,11 @@ def test_a_random_effect_in_a_tweedie_is_its_integral():
     levels = np.reshape(logs, (71, 10, 8)).sum(axis=2) + stats.norm.logpdf(scores)[:, None]
     assert fit.status == "ok"
     assert fit.loglik == approx(special.logsumexp(levels, axis=0, b=0.2).sum(), abs=1e-6)
+
+
+def test_zeros_alone_say_nothing_of_a_tweedies_power():
+    fit = lk.fit("y ~ Tweedie", {"y": [0] * 6})
+    assert np.isnan(fit.estimates["power"])
+    assert "comb" not in " ".join(fit.notes)
+    with pytest.raises(lk.ModelError, match="must be above 1"):
+        lk.fit("y ~ Tweedie(power=1)", {"y": [0, 1, 2]})

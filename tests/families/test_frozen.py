@@ -65,7 +65,7 @@ def test_samples_follow_their_seed_and_size(case):
         (law("Mixture", normal, poisson, weight=0.5), "one is for counts"),
         (law("Shifted", poisson, shift=0.5), "only by a whole number"),
         (law("Shifted", law("Hurdle", gamma, zero=0.2), shift=1), "put it inside"),
-        (law("Hurdle", law("Hurdle", gamma, zero=0.2), zero=0.1), "Use one ZeroInflated"),
+        (law("Hurdle", law("Hurdle", gamma, zero=0.2), zero=0.1), "Use Hurdle alone"),
     ],
     ids=str,
 )

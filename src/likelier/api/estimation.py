@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from likelier.api import checking, notes, wording
+from likelier.api import checking, wording
 from likelier.api.distribution import Distribution
+from likelier.api.failures import failure
 from likelier.api.fitted_distribution import fitted_distribution
 from likelier.api.hypotheses import Test, run_test, test_method
 from likelier.api.intervals import (
@@ -54,7 +55,7 @@ class Estimation(Peak):
         again = named.with_call(reml=False)
         fitted = solve(again.likelihood, Start(self._solution.maximum.x, ONLY_PROBLEM))
         if not len(fitted.solution.problems):
-            raise notes.failure(again.model, fitted.solution, 0)
+            raise failure(again.model, fitted.solution, 0)
         return Estimation(again, fitted, self.optimizer)
 
     def _for_tests(self, method: str) -> tuple["Estimation", str]:

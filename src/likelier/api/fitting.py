@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from likelier.api.failures import failure
 from likelier.api.fit import Fit
 from likelier.api.latent_results import check_range
 from likelier.api.naming import NamedFunction, NamedLikelihood, NamedModel
-from likelier.api.notes import failure
 from likelier.api.peak import Optimization
 from likelier.api.values import Values
 from likelier.choices import Integration, Optimizer, Returns

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from likelier.api import notes, small_samples, wording
+from likelier.api.failures import failure
 from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
 from likelier.api.lack_of_fit import chi_square, chi_square_notes
@@ -164,7 +165,7 @@ class _Fitter:
         solution, parts = with_higher_peaks(partial(solve, likelihood, start), work)
         self._parts += [part | {"group": batch.groups[part["group"]]} for part in parts]
         for k in np.flatnonzero(solution.status > Status.UNIDENTIFIED).tolist():
-            error = notes.failure(model, solution, k)
+            error = failure(model, solution, k)
             self._failures.append((int(batch.groups[k]), int(model.nobs[k]), error))
 
     def _read(self, text: str, read: Callable[[str], Read]) -> Read | None:

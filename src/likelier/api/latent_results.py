@@ -62,6 +62,17 @@ def range_notes(model: Model, x: Floats) -> list[str]:
     ]
 
 
+def entry_notes(model: Model) -> list[str]:
+    observations = model.layout.specification.observations
+    if not model.has_latent or all(each.entry is None for each in observations):
+        return []
+    return [
+        "The latent variables have their stated distribution among those who enter, whenever that "
+        "is. This suits rows that are episodes of a subject. If it is their distribution at birth, "
+        "and the frail died before they could enter, the estimates are biased."
+    ]
+
+
 @dataclass(frozen=True)
 class Integral:
     method: str

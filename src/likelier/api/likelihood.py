@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from likelier.api.failures import failure
 from likelier.api.grid import Grid
 from likelier.api.naming import NamedLikelihood, NamedModel
-from likelier.api.notes import failure
 from likelier.api.values import as_numbers, axis_values
 from likelier.arrays import Floats
 from likelier.choices import Integration

@@ -233,6 +233,7 @@ class Peak:
                     or shape_notes(self._goodness)
                 )
             found += self._integral.notes() if self._integral else []
+            found += latent_results.entry_notes(model)
             found += latent_results.range_notes(model, solution.maximum.x[0])
         if (variance := self._residual_variance) is not None:
             found.append(notes.residual_note(variance))

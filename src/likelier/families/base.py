@@ -297,13 +297,22 @@ class Family:
         """NaN at an edge that no response can equal, where it could be 0, finite or infinite."""
         closed = self.discrete or self.includes_ends or self.atom_at_zero
         on_edge = fn.FALSE if closed else fn.equal(y, self.support()[0])
-        return fn.where(on_edge, math.nan, fn.exp(self.log_density(y) - self.log_at_risk(y)))
+        return fn.where(on_edge, math.nan, fn.exp(self.log_hazard(y)))
+
+    def log_hazard(self, y: Expr) -> Expr:
+        """NaN where so few are left at risk that the ratio has no digits."""
+        at_risk = self.log_at_risk(y)
+        return fn.where(at_risk > _LEAST_DIVISOR, self.log_density(y) - at_risk, math.nan)
 
     # Quantiles, moments and random values.
 
     def inverse(self, p: Expr) -> Expr:
         """The quantile for 0 < p < 1. Forms in log(p) and log1m(p) stay accurate in the tails."""
         return numeric.quantile(self, p)
+
+    def inverse_between(self, p: Expr, low: Expr, high: Expr) -> Expr:
+        """`inverse` given that low < Y <= high."""
+        return numeric.quantile_between(self, low, high, p)
 
     def bracket(self, log_odds: Expr) -> tuple[Expr, Expr]:
         """Limits within which to search for the quantile at these odds, if it has no formula."""

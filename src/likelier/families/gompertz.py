@@ -28,12 +28,15 @@ class Gompertz(KnownHazard):
     in_r = "flexsurv::dgompertz(shape, rate); by default rate = 1"
     in_scipy = "gompertz(c=rate/shape, scale=1/shape)"
 
-    def log_hazard(self, y: Expr) -> Expr:
+    def log_rate(self, y: Expr) -> Expr:
         return fn.log(self["rate"]) + self["shape"] * y
 
     def cumulative_hazard(self, start: Expr, end: Expr) -> tuple[Expr, Expr]:
         """The hazard at the end, and a discounted time."""
-        return self.log_hazard(end), expm1_over(-self["shape"], end - start)
+        return self.log_rate(end), expm1_over(-self["shape"], end - start)
+
+    def time_of(self, start: Expr, total: Expr) -> Expr:
+        return start + log1p_over(self["shape"], total * fn.exp(-self.log_rate(start)))
 
     def logpdf(self, y: Expr) -> Expr:
         return self.logpdf_between(y, fn.ZERO, INF)
@@ -42,7 +45,7 @@ class Gompertz(KnownHazard):
         return self.tails_between(y, fn.ZERO, INF)
 
     def inverse(self, p: Expr) -> Expr:
-        return log1p_over(self["shape"], -fn.log1m(p) / self["rate"])
+        return self.time_of(fn.ZERO, -fn.log1m(p))
 
     def _shape(self, sample: Sample) -> Floats:
         """From the spread, which is the mean at a shape of 0 and tends to that of a Gumbel."""

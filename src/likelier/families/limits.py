@@ -98,6 +98,11 @@ class Truncated(Wrapper):
     def tails(self, y: Expr) -> Tails:
         return self.inner.tails_between(y, self.before, self.high)
 
+    def hazard(self, y: Expr) -> Expr:
+        if not is_open(self.high):
+            return super().hazard(y)
+        return fn.where(y < self.low, 0, self.inner.hazard(y))
+
     def log_between(self, low: Expr, high: Expr) -> Expr:
         if is_open(low) or is_open(high):
             return super().log_between(low, high)
@@ -106,7 +111,7 @@ class Truncated(Wrapper):
 
     def inverse(self, p: Expr) -> Expr:
         low, high = self.support()
-        found = numeric.quantile_between(self.inner, self.before, self.high, p)
+        found = self.inner.inverse_between(p, self.before, self.high)
         return fn.where(found < low, low, fn.where(found > high, high, found))
 
     def moments(self) -> Moments:

@@ -33,6 +33,8 @@ def abstract(family: Family, *operands: Expr) -> tuple[Family, list[Expr], dict[
     symbols: dict[Expr, Expr] = {}
 
     def plain(expr: Expr) -> Expr:
+        if expr.function is fn.exp:  # Its log may be usable where it underflows itself.
+            return fn.exp(plain(expr.args[0]))
         return expr if expr.is_constant else symbols.setdefault(expr, symbol(f"#{len(symbols)}"))
 
     family, stand_ins = family.rebuilt(plain), [plain(operand) for operand in operands]

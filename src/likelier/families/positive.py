@@ -135,13 +135,16 @@ class Weibull(_PowerLaw, KnownHazard):
     def tails(self, y: Expr) -> Tails:
         return fn.log1mexp_exp(self.t(y)), -fn.exp(self.t(y))
 
-    def log_hazard(self, y: Expr) -> Expr:
+    def log_rate(self, y: Expr) -> Expr:
         return fn.log(self["shape"]) - fn.log(y) + self.t(y)
 
     def cumulative_hazard(self, start: Expr, end: Expr) -> tuple[Expr, Expr]:
         """The whole up to the end, and the share of it that comes after the start."""
         share = -fn.expm1(-self["shape"] * log_ratio(end, start))
         return self.t(end), fn.where(start > 0, share, 1)
+
+    def time_of(self, start: Expr, total: Expr) -> Expr:
+        return start * fn.exp(-fn.log_expit(self.t(start) - fn.log(total)) / self["shape"])
 
     def inverse(self, p: Expr) -> Expr:
         return self["scale"] * fn.exp(fn.log(-fn.log1m(p)) / self["shape"])

@@ -1,11 +1,13 @@
 """Amounts that are positive or exactly 0, such as rainfall, biomass and claims."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from likelier.algebra import POSITIVE, Expr, Range, fn
 from likelier.arrays import Floats
+from likelier.errors import ModelError
 from likelier.families.base import INF, Caution, Evaluator, Family, Moments, Starts, is_open
 from likelier.families.limits import greater
 from likelier.families.sample import Sample
@@ -21,6 +23,7 @@ from likelier.special.poisson_gamma import PoissonGamma
 
 _COUNTLESS = 1e18
 """NumPy draws no Poisson count of a larger mean, and it would equal its mean to nine digits."""
+_NO_AMOUNTS = 1e-6
 _DISTINCT = 0.25
 """Below this variance in the number of amounts, given their sum, the density has ripples of 1%."""
 
@@ -61,6 +64,11 @@ class Tweedie(Family):
         "tweedie::dtweedie(mu = mean, phi = dispersion, power)"
     )
 
+    def __init__(self, arguments: Mapping[str, Expr], parts: Sequence[Family] = ()) -> None:
+        super().__init__(arguments, parts)
+        if self["power"].equals(1):
+            raise ModelError("A Tweedie's power must be above 1. For counts, use Poisson.")
+
     @property
     def _amounts(self) -> _Amounts:
         return _Amounts(self.arguments)
@@ -75,7 +83,8 @@ class Tweedie(Family):
             "do come in such multiples, this one is an accident, and the power and dispersion mean "
             "little. Fix the power or bound it away from 1. With no zeros, try Gamma."
         )
-        return [Caution(greater(law.events, fn.ONE + 1) * (1 - law.q) < _DISTINCT, wording)]
+        is_comb = greater(law.events, fn.ONE + 1) * (1 - law.q) < _DISTINCT
+        return [Caution(is_comb & (law.events > _NO_AMOUNTS), wording)]
 
     def logpdf(self, y: Expr) -> Expr:
         return fn.where(y > 0, self._amounts.logpdf(y), -self._amounts.law.events)

@@ -25,7 +25,7 @@ class _ExtraZeros(Wrapper):
         if self.inner.atom_at_zero:
             raise ModelError(
                 f"{self.name} wraps a distribution whose zeros already have their own probability. "
-                "Use one ZeroInflated or Hurdle."
+                f"Use {self.inner.name} alone, or {self.name} of one that has no zeros."
             )
         self.atom_at_zero = not self.discrete
         self.zero = self["zero"]

@@ -71,6 +71,8 @@ def _curvature(objective: Objective, at: Maximum, problems: Ints, held: Mask) ->
     root = basis.root
     flat = ~basis.resolved | (basis.curvatures < 0) | ~(np.abs(root).max(axis=1, initial=0) < _VAST)
     regular = at.converged & basis.definite & ~(on_threshold | held_back).any(axis=1)
+    # A curvature that loses no height across a coordinate's whole range makes no peak.
+    regular &= (held | ~(-diagonal(at.hessian) * (high - low) ** 2 / 2 < TIE)).all(axis=1)
     regular &= ~space.on_inequality(at.x, problems, scale)
     softer = np.full(root.shape, np.nan)
     if len(own := np.flatnonzero(regular & at.smoothed & ~(flat & ~held).any(axis=1))):
