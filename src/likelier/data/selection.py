@@ -68,8 +68,7 @@ def _rows_with(table: Table, name: str, words: list[str]) -> Mask:
         if not equal.any():
             sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_FOR_SUGGESTIONS))
             advice = suggest(word, sample.labels(name).levels)
-            of = table.called and f" of {table.called}"
-            raise DataError(f"No row{of} has {word!r} in column {name!r}.{advice}")
+            raise DataError(f"No row{table.of_which} has {word!r} in column {name!r}.{advice}")
         spellings = table.take(equal).labels(name).levels
         if len(spellings) > 1 and not set(spellings) <= set(words):
             raise DataError(

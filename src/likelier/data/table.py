@@ -72,10 +72,11 @@ class Table:
 
     def rows_called(self, chosen: Mask) -> str:
         """Some of the rows, as in "rows 3 and 7"."""
-        return name_rows(self.row_numbers[chosen].tolist()) + self._of
+        return name_rows(self.row_numbers[chosen].tolist()) + self.of_which
 
     @property
-    def _of(self) -> str:
+    def of_which(self) -> str:
+        """What follows a row or column in a message, if this table is one of several."""
         return self.called and f" of {self.called}"
 
     @property
@@ -104,6 +105,10 @@ class Table:
         if len(found) > 1:
             raise DataError(f"{len(found)} columns are named {found[0]!r}. Rename all but one.")
         return found[0]
+
+    def has_column(self, name: str) -> bool:
+        """As a model reads it: a short name that differs from a column in case is another name."""
+        return name in self.names or (len(name) > 2 and self.find(name) is not None)
 
     def require(self, name: str) -> str:
         """As `find`, but an unknown name is an error."""
@@ -252,7 +257,7 @@ class Table:
         try:
             return _built(self._columns[self._exact[name][0]])
         except DataError as error:
-            raise DataError(f"Column {name!r}{self._of} cannot be used. {error}") from None
+            raise DataError(f"Column {name!r}{self.of_which} cannot be used. {error}") from None
 
     def _check_rows(self) -> None:
         """Doubtful rows may be filtered out, or used alone, but not beside the others."""
@@ -274,8 +279,8 @@ class Table:
             is_slip = counts[k] < counts[other] and len(set(filter(str.isalpha, key))) > 2
             if is_slip and (rows := self.row_numbers[whole.codes[self._rows] == k].tolist()):
                 raise DataError(
-                    f"Column {name!r}{self._of} has {whole.levels[k]!r} in {name_rows(rows)} and "
-                    f"{whole.levels[other]!r} elsewhere. Spell them alike or, if they are "
+                    f"Column {name!r}{self.of_which} has {whole.levels[k]!r} in {name_rows(rows)} "
+                    f"and {whole.levels[other]!r} elsewhere. Spell them alike or, if they are "
                     f"different levels, write factor({_as_written(name)}).",
                     rows,
                 )
@@ -290,7 +295,7 @@ class Table:
                 f"for 1 or 0, write ({_as_written(name)} == {word!r})."
             )
         return DataError(
-            f"Column {self.require(name)!r}{self._of} has {word!r} in row {rows[0]}, "
+            f"Column {self.require(name)!r}{self.of_which} has {word!r} in row {rows[0]}, "
             f"which {why}{advice}{later_rows(rows)}",
             rows,
         )

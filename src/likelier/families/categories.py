@@ -122,20 +122,10 @@ class Categories(Family):
         return sum((value * self.probability(value) for value in self.values), fn.ZERO)
 
     def moments(self) -> Moments:
-        return self._moments([self.probability(value) for value in self.values])
-
-    def moments_between(self, low: Expr, high: Expr) -> Moments:
-        log_mass = self.log_between(low, high)
-        shares = [fn.exp(self.logpdf(constant(value)) - log_mass) for value in self.values]
-        inside = [(low < value) & (high >= value) for value in self.values]
-        return self._moments(list(map(fn.where, inside, shares, itertools.repeat(0))))
-
-    def _moments(self, shares: list[Expr]) -> Moments:
-        terms = list(zip(shares, self.values, strict=True))
-        mean = sum((share * value for share, value in terms), fn.ZERO)
+        terms = [(self.probability(value), value) for value in self.values]
         # Over pairs, the variance keeps its digits when one category is all but certain.
         pairs = itertools.combinations(terms, 2)
-        return mean, sum((p * q * (a - b) ** 2 for (p, a), (q, b) in pairs), fn.ZERO)
+        return self.expectation(), sum((p * q * (a - b) ** 2 for (p, a), (q, b) in pairs), fn.ZERO)
 
     def _shares(self, sample: Sample) -> list[Floats]:
         """Of each category, with half a row added so that none is 0."""

@@ -16,6 +16,7 @@ from likelier.language.syntax import (
     Text,
     Unary,
     children,
+    descendants,
     rebuilt,
     with_children,
 )
@@ -35,6 +36,7 @@ __all__ = [
     "Text",
     "Unary",
     "children",
+    "descendants",
     "parse_equations",
     "parse_expression",
     "parse_model",

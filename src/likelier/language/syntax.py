@@ -119,13 +119,18 @@ def children(node: Node) -> tuple[Node, ...]:
     return ()
 
 
+def descendants(*roots: Node) -> list[Node]:
+    """Some nodes and all that are inside them, each before its children."""
+    found = list(roots)
+    for node in found:
+        found += children(node)
+    return found
+
+
 def rebuilt(root: Node, change: Callable[[Node], Node]) -> Node:
     """A tree rebuilt from its leaves, without recursion, passing each node through `change`."""
-    order = [root]
-    for node in order:
-        order += children(node)
     new: dict[int, Node] = {}
-    for node in reversed(order):
+    for node in reversed(descendants(root)):
         new[id(node)] = change(with_children(node, [new[id(child)] for child in children(node)]))
     return new[id(root)]
 

@@ -61,7 +61,7 @@ def _usable_rows(call: ModelCall, specification: Specification, table: Table) ->
     """With how many are left out."""
     complete = complete_rows(call, specification, table)
     if not (used := counted_rows(call, table, complete)).any():
-        of, columns = table.called and f" of {table.called}", listing(specification.columns)
+        of, columns = table.of_which, listing(specification.columns)
         raise DataError(
             f"Every weight{of} is 0."
             if complete.any()

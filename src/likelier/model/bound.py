@@ -103,10 +103,10 @@ class Model:
     @property
     def rows_left_out(self) -> int:
         """In each table, those that the response which lost most did not use."""
-        tables = [observation.table for observation in self.layout.specification.observations]
-        return sum(
-            dict(sorted(zip(tables, self.left_out, strict=True), key=lambda p: p[1])).values()
-        )
+        most: dict[int | None, int] = {}
+        for own, count in zip(self.layout.specification.observations, self.left_out, strict=True):
+            most[own.table] = max(most.get(own.table, 0), count)
+        return sum(most.values())
 
     def count(self, response: Response) -> Floats:
         """The number of observations of one response in each group."""

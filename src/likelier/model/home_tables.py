@@ -8,16 +8,11 @@ from likelier.language import Node
 from likelier.model.specification import Specification
 
 
-def _holds(table: Table, column: str) -> bool:
-    """As in a model, a short name that differs from a column in case is another name."""
-    return column in table.names or (len(column) > 2 and table.find(column) is not None)
-
-
 def table_holding(table: Table, columns: Collection[str], left: Node) -> int | None:
     """The one that holds a response's columns. None if there is one table, or no column."""
     if not isinstance(table, Stack) or not columns:
         return None
-    holders = [k for k, part in enumerate(table.parts) if all(_holds(part, c) for c in columns)]
+    holders = [k for k, part in enumerate(table.parts) if all(part.has_column(c) for c in columns)]
     if not holders:
         raise left.at.error(f"No one table holds all of {listing(sorted(columns))}.")
     if holders[1:]:
@@ -31,8 +26,8 @@ def table_holding(table: Table, columns: Collection[str], left: Node) -> int | N
 
 def check_holds(table: Table, home: int, columns: Collection[str], left: Node) -> None:
     own = table.parts[home]
-    for column in (column for column in sorted(columns) if not _holds(own, column)):
-        others = listing([part.called for part in table.parts if _holds(part, column)])
+    for column in (column for column in sorted(columns) if not own.has_column(column)):
+        others = listing([part.called for part in table.parts if part.has_column(column)])
         raise left.at.error(
             f"{left.at.source} is in {own.called}, and its distribution uses {column}, which is a "
             f"column of {others} only. Add the column to {own.called} or, if {column} is meant as "

@@ -18,6 +18,7 @@ from likelier.language import (
     Number,
     Relation,
     children,
+    descendants,
     with_children,
 )
 
@@ -149,17 +150,13 @@ class LagReader:
                     f"{name} as a formula, as in {name} = a + b*x."
                 )
             return self._shifted(self._plain_once(formula, name), groups, steps, (*opened, name))
-        # As elsewhere, a short name that differs from a column in case is not taken for it.
-        is_column = name in self.table.names or (len(name) > 2 and self.table.find(name))
-        if name in self.lags or (is_column and name not in self.parameters):
+        if name in self.lags or (self.table.has_column(name) and name not in self.parameters):
             return self._of_column(node, groups, steps)
         return node
 
     def _plain_once(self, formula: Node, name: str) -> Node:
         """A definition in terms of its own lag would be a recursion through the rows."""
-        pending = [formula]
-        while pending:
-            pending += children(node := pending.pop())
+        for node in descendants(formula):
             if isinstance(node, Name) and node.name == name:
                 raise node.at.error(f"{name} is defined in terms of itself.")
         return self._plain(formula)
@@ -178,9 +175,4 @@ class LagReader:
 
 
 def _has_lag(node: Node) -> bool:
-    pending = [node]
-    while pending:
-        pending += children(node := pending.pop())
-        if isinstance(node, Call) and node.name == "lag":
-            return True
-    return False
+    return any(isinstance(part, Call) and part.name == "lag" for part in descendants(node))

@@ -20,6 +20,7 @@ from likelier.language import (
     Relation,
     Unary,
     children,
+    descendants,
 )
 from likelier.model.advice import CENSORING, missing_family, unknown_family
 from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
@@ -104,11 +105,8 @@ def _unclaimed(parsed: Sequence[Relation | Definition], table: Table) -> set[str
     names = [s.left for s in parsed if isinstance(s, Relation) and not _is_observation(s, table)]
     if not names:
         return set()
-    pending = [s.right if isinstance(s, Relation) else s.value for s in parsed]
-    mentioned = set()
-    while pending:
-        pending.extend(children(node := pending.pop()))
-        mentioned |= {node.name} if isinstance(node, Name) else set()
+    rights = [s.right if isinstance(s, Relation) else s.value for s in parsed]
+    mentioned = {node.name for node in descendants(*rights) if isinstance(node, Name)}
     return {
         n.name for left in names for n in (left, *children(left)) if isinstance(n, Name)
     } - mentioned

@@ -4,7 +4,6 @@ They are learnt once and written into the specification, so new rows are treated
 were. A row of weight w counts as w rows. Of several tables, only those that use a thing teach it.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +21,7 @@ from likelier.model.specification import (
     RandomTerms,
     Specification,
     Unknown,
+    variables_in,
     variables_of,
 )
 from likelier.model.terms import Factor, Numeric, Variable
@@ -29,7 +29,7 @@ from likelier.model.terms import Factor, Numeric, Variable
 
 def learns(specification: Specification) -> bool:
     """Whether the meaning of its parameters depends on the rows."""
-    variables = _variables(specification.unknowns.values())
+    variables = variables_in(specification.unknowns.values())
     return bool(_all_summaries(specification)) or any(
         not (isinstance(v, Factor | Numeric) or (isinstance(v, Polynomial) and v.raw))
         for v in variables
@@ -39,7 +39,7 @@ def learns(specification: Specification) -> bool:
 def check_plannable(specification: Specification) -> None:
     """These would give a true value another meaning in a study of each size."""
     polynomials = [
-        v for v in _variables(specification.unknowns.values()) if isinstance(v, Polynomial)
+        v for v in variables_in(specification.unknowns.values()) if isinstance(v, Polynomial)
     ]
     spreads = [node for node in _all_summaries(specification) if node.function is SPREAD]
     if spreads or not all(variable.raw for variable in polynomials):
@@ -96,13 +96,9 @@ def learnt(coverage: Coverage) -> Specification:
     )
 
 
-def _variables(unknowns: Iterable[Unknown]) -> Iterator[Variable]:
-    return (variable for unknown in unknowns for variable in variables_of(unknown))
-
-
 def _summaries(exprs: list[Expr], unknowns: list[Unknown]) -> list[Expr]:
     """Each comes after those inside it."""
-    inner = [v.value for v in _variables(unknowns) if not isinstance(v, Factor)]
+    inner = [v.value for v in variables_in(unknowns) if not isinstance(v, Factor)]
     inner += [e for u in unknowns if isinstance(u, Hidden) for e in u.family.expressions]
     return [node for node in walk(exprs + inner) if node.function in (AVERAGE, SPREAD)]
 

@@ -14,7 +14,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from likelier.families import Family, family_names, find_family
+from likelier.families import Family, find_family
+from likelier.families.registry import families
 from likelier.language import Call, Name, Node, Number, parse_expression
 
 _TAIL = "(2*lower.tail - 1)"
@@ -58,8 +59,8 @@ class Alias:
 def aliases_of(name: str) -> list[Alias]:
     """In the order in which they are tried."""
     found = [_function(call) for call in _FUNCTIONS if call.startswith(f"{name}(")]
-    for family in map(find_family, family_names()):
-        if family and f"{name}(" in family.in_r:
+    for family in families():
+        if f"{name}(" in family.in_r:
             found += [alias for alias in _densities(family.name, family.in_r) if alias.name == name]
     return found
 

@@ -18,7 +18,7 @@ from likelier.language import (
     Place,
     Relation,
     Text,
-    children,
+    descendants,
     parse_expression,
     parse_model,
     rebuilt,
@@ -52,9 +52,7 @@ def in_our_words(node: Node) -> Node:
 
 def called_in(law: Place, argument: str) -> str:
     """What the text of a distribution calls one of our arguments, if it is a density of R's."""
-    nodes = [parse_expression(f"({law.source})")]
-    for node in nodes:
-        nodes += children(node)
+    for node in descendants(parse_expression(f"({law.source})")):
         if isinstance(node, Call) and _is_density(node):
             meaning = _chosen(node, _aliases(node))[0].meaning
             for key, value in meaning.keywords if isinstance(meaning, Call) else ():
@@ -65,10 +63,9 @@ def called_in(law: Place, argument: str) -> str:
 
 def defaults_taken(text: str) -> list[tuple[str, str, float]]:
     """Each density of R's in a model that leaves out an argument, with that and its value."""
-    nodes = [each.right for each in parse_model(text) if isinstance(each, Relation)]
+    laws = [each.right for each in parse_model(text) if isinstance(each, Relation)]
     found = []
-    for node in nodes:
-        nodes += children(node)
+    for node in descendants(*laws):
         if isinstance(node, Call) and _is_density(node):
             alias, values = _chosen(node, _aliases(node))
             for name in (name for name in alias.arguments if name not in alias.held):

@@ -1,6 +1,6 @@
 """A model as expressions in symbols, with what each symbol stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -9,7 +9,7 @@ from likelier.families import Family
 from likelier.families.categories import Scale
 from likelier.language import Place
 from likelier.model.lags import Lag
-from likelier.model.terms import Factor, Term
+from likelier.model.terms import Factor, Term, Variable
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,10 @@ class RandomTerms:
 
 
 Unknown: TypeAlias = Scalar | PerLevel | Linear | Hidden | RandomTerms
+
+
+def variables_in(unknowns: Iterable[Unknown]) -> list[Variable]:
+    return [variable for unknown in unknowns for variable in variables_of(unknown)]
 
 
 def variables_of(unknown: Unknown) -> Term:

@@ -9,7 +9,7 @@ from likelier.frames import pd
 from likelier.model.binning import Cut
 from likelier.model.newdata import Needs
 from likelier.model.rows import Rows
-from likelier.model.specification import variables_of
+from likelier.model.specification import variables_in
 from likelier.render.plots.axis import Axis, evenly
 
 _KNOTS, _STEPS = 100, 20
@@ -45,11 +45,10 @@ class Sweep:
             for key, used in specification.inputs.items()
             if used.column in self.columns
         }
-        for unknown in specification.unknowns.values():
-            for cut in variables_of(unknown):
-                if isinstance(cut, Cut) and cut.value.symbols <= columns.keys():
-                    (values,) = Rows(np.array([0, len(at)]), columns).values([cut.value])
-                    found &= np.isin(cut.intervals(values), cut.occupied)
+        for cut in variables_in(specification.unknowns.values()):
+            if isinstance(cut, Cut) and cut.value.symbols <= columns.keys():
+                (values,) = Rows(np.array([0, len(at)]), columns).values([cut.value])
+                found &= np.isin(cut.intervals(values), cut.occupied)
         return found
 
     def rows(self, own: Ints, columns: dict[str, Floats]) -> "pd.DataFrame":

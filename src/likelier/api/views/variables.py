@@ -12,7 +12,7 @@ from likelier.errors import ModelError, suggest
 from likelier.model.binning import Cut
 from likelier.model.bound import Model
 from likelier.model.response import Response
-from likelier.model.specification import variables_of
+from likelier.model.specification import variables_in
 
 
 def _by_row(expr: Expr) -> bool:
@@ -28,7 +28,7 @@ def as_factor(table: Table, name: str) -> str | None:
 def median_of(model: Model, column: str, values: Floats) -> float:
     """Behind a cut() it is one of the values, since an interval between two may have no level."""
     specification = model.layout.specification
-    variables = (v for unknown in specification.unknowns.values() for v in variables_of(unknown))
+    variables = variables_in(specification.unknowns.values())
     is_cut = column in specification.columns_in([v.value for v in variables if isinstance(v, Cut)])
     return float(np.quantile(values, 0.5, method="lower") if is_cut else np.median(values))
 
