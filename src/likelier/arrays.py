@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,21 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+Array = TypeVar("Array", bound=NDArray[Any])
+_SHORT_AXIS = 8
+
+
+def laid_out(array: Array, size: int) -> Array:
+    """A batch of points with `size` coordinates, or of their derivatives, in the quicker order.
+
+    NumPy's inner loop runs along the axis that varies fastest, which should be a long one.
+    """
+    return np.asfortranarray(array) if size <= _SHORT_AXIS < len(array) else array  # type: ignore[return-value]
+
+
+def take(array: Array, index: Ints) -> Array:
+    """Some entries along the first axis, in the same layout. Indexing is several times slower."""
+    return array.take(index, 0) if array.flags.c_contiguous else array.T.take(index, -1).T
 
 
 @dataclass
@@ -20,9 +35,8 @@ class Batch:
         arrays = vars(self).values()
         if not isinstance(which, np.ndarray):
             return type(self)(*[array[which] for array in arrays])
-        # For short rows, `take` is several times faster than indexing.
         index = which.nonzero()[0] if which.dtype == bool else which
-        return type(self)(*[array.take(index, axis=0) for array in arrays])
+        return type(self)(*[take(array, index) for array in arrays])
 
     def __setitem__(self, which: Ints | Mask | slice, other: Self) -> None:
         for name, array in vars(self).items():
@@ -74,7 +88,10 @@ def largest_of(owner: Ints, values: Floats, count: int) -> Floats:
 
 def first_that_holds(verdicts: Sequence[tuple[Mask, int]], otherwise: int) -> Ints:
     """For each entry, the code of the first condition that it meets."""
-    return np.select([holds for holds, _ in verdicts], [code for _, code in verdicts], otherwise)
+    found = np.full(len(verdicts[0][0]), int(otherwise), np.intp)
+    for holds, code in reversed(verdicts):
+        found[holds] = code
+    return found
 
 
 def spread_out(owner: Ints, count: int) -> Mask:

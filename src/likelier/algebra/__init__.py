@@ -21,7 +21,7 @@ from likelier.algebra.expr import (
     walk,
 )
 from likelier.algebra.program import array_function, evaluate, generate
-from likelier.algebra.ranges import ANGLE, POSITIVE, REAL, UNIT, Range, extent
+from likelier.algebra.ranges import ANGLE, POSITIVE, REAL, UNIT, Range, extent, may_be_negative
 from likelier.algebra.symbols import Role, Symbol
 
 __all__ = [
@@ -46,6 +46,7 @@ __all__ = [
     "generate",
     "has_latent",
     "is_linear",
+    "may_be_negative",
     "numbered",
     "substitute",
     "symbol",

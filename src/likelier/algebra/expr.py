@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from likelier.algebra.symbols import Role, Symbol
 
 _UNNAMED = Symbol("")
+_NO_SYMBOLS = frozenset[Symbol]()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,17 +44,21 @@ class Function:
         args = tuple(map(as_expr, operands))
         if not self.condition and self.name != "where":
             args = tuple(map(_as_number, args))
-        if all(arg.is_constant for arg in args):
+        if not symbols_of(args):
             with np.errstate(all="ignore"):
                 return constant(float(self.array(*(np.float64(arg.value) for arg in args))))
         better = self.rewrite(*args) if self.rewrite else None
-        return _node((self, *map(id, args)), self, args) if better is None else better
+        return self.verbatim(*args) if better is None else better
+
+    def verbatim(self, *args: Expr) -> Expr:
+        """The node with no rewriting."""
+        return _node((self, *map(id, args)), self, args)
 
 
 class Expr:
     """A constant, a symbol, or a function of other expressions. `==` is identity."""
 
-    __slots__ = ("__weakref__", "args", "function", "name", "symbols", "value")
+    __slots__ = ("__weakref__", "args", "function", "is_estimated", "name", "symbols", "value")
     __array_ufunc__ = None
 
     function: Function | None
@@ -61,15 +67,12 @@ class Expr:
     """Empty unless this is a symbol."""
     value: float
     symbols: frozenset[Symbol]
+    is_estimated: bool
+    """Whether this depends on a parameter or a latent variable."""
 
     @property
     def is_constant(self) -> bool:
         return not self.symbols
-
-    @property
-    def is_estimated(self) -> bool:
-        """Whether this depends on a parameter or a latent variable."""
-        return any(name.role.is_estimated for name in self.symbols)
 
     def equals(self, value: float) -> bool:
         """Whether this is the constant `value`."""
@@ -157,10 +160,12 @@ def _node(
         if node is None:
             node = _nodes[key] = Expr()
             node.function, node.args, node.name, node.value = function, args, name, value
-            node.symbols = frozenset([name] if name else []).union(*(a.symbols for a in args))
+            node.symbols = frozenset([name]) if name else symbols_of(args)
+            node.is_estimated = any(name.role.is_estimated for name in node.symbols)
         return node
 
 
+@functools.lru_cache(maxsize=1024)
 def constant(value: float) -> Expr:
     value = float(value) + 0.0
     return _node(("constant", repr(value)), value=value)
@@ -172,6 +177,7 @@ def symbol(name: str) -> Expr:
     return _node((typed.role, name), name=typed)
 
 
+@functools.lru_cache(maxsize=1024)
 def numbered(role: Role, position: int) -> Expr:
     return symbol(Symbol(f"{role.value}{position}", role, position))
 
@@ -186,7 +192,7 @@ def _as_number(node: Expr) -> Expr:
 
 
 def symbols_of(exprs: Iterable[Expr]) -> frozenset[Symbol]:
-    return frozenset[Symbol]().union(*(expr.symbols for expr in exprs))
+    return _NO_SYMBOLS.union(*[expr.symbols for expr in exprs])
 
 
 def has_latent(expr: Expr) -> bool:
@@ -196,21 +202,29 @@ def has_latent(expr: Expr) -> bool:
 def walk(
     roots: Iterable[Expr],
     stop: Callable[[Expr], bool] | None = None,
-    below: Callable[[Expr], Sequence[Expr]] = lambda node: node.args,
+    below: Callable[[Expr], Sequence[Expr]] | None = None,
 ) -> list[Expr]:
-    """Each node once, arguments first and left to right, going no deeper where `stop` holds."""
+    """Each node once, arguments first and left to right, going no deeper where `stop` holds.
+
+    `below` gives the nodes to take in place of a node's arguments.
+    """
     order: list[Expr] = []
     seen: set[Expr] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            if stop is None or not stop(node):
-                stack.extend((arg, False) for arg in reversed(below(node)))
+    path: list[Expr] = []
+    waiting = [iter(roots)]
+    while waiting:
+        for node in waiting[-1]:
+            if node not in seen:
+                seen.add(node)
+                if node.args and not (stop and stop(node)):
+                    path.append(node)
+                    waiting.append(iter(below(node) if below else node.args))
+                    break
+                order.append(node)
+        else:
+            waiting.pop()
+            order += path[-1:]
+            del path[-1:]
     return order
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from likelier.algebra.expr import Expr, Function, symbol, walk
+from likelier.algebra.expr import Expr, Function, symbol, symbols_of, walk
 from likelier.algebra.functions import divide, multiply, same, where
+from likelier.algebra.signs import signs_folded
 
 Guard = tuple[tuple[Expr, bool], ...]
 """The conditions, outermost first, and the value each must have for a node to be needed."""
@@ -145,7 +146,7 @@ def array_function(
     outputs: tuple[Expr, ...], inputs: tuple[Expr, ...], absorbing: bool = False
 ) -> Callable[..., list[Any]]:
     """A NumPy function of the inputs. The caller silences floating-point warnings."""
-    source = generate(outputs, inputs, scalar=False, absorbing=absorbing)
+    source = generate(signs_folded(outputs, inputs), inputs, scalar=False, absorbing=absorbing)
     header = f"def run({', '.join(f'x{i}' for i in range(len(inputs)))}):"
     body = [*source.lines, f"return [{', '.join(source.results)}]"]
     namespace: dict[str, Any] = {"np": np, **source.callables}
@@ -158,7 +159,7 @@ def evaluate(
     outputs: Sequence[Expr], values: Mapping[Any, Any], absorbing: bool = False
 ) -> list[Any]:
     """Evaluate expressions at arrays keyed by symbol name. Results broadcast against each other."""
-    names = sorted(frozenset().union(*(output.symbols for output in outputs)))
+    names = sorted(symbols_of(outputs))
     run = array_function(tuple(outputs), tuple(map(symbol, names)), absorbing)
     with np.errstate(all="ignore"):
         return run(*(np.asarray(values[name], dtype=float) for name in names))

@@ -1,7 +1,7 @@
 """Ranges of values, and interval arithmetic that bounds an expression."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,12 +81,24 @@ def _bound(node: Expr, args: list[Range]) -> Range:
 
 def extent(expr: Expr, known: Mapping[str, Range]) -> Range:
     """A range that holds every value of the expression. Symbols not in `known` can be anything."""
+    return _extents([expr], known)[expr]
+
+
+def may_be_negative(exprs: Sequence[Expr], known: Mapping[str, Range]) -> list[Expr]:
+    ranges = _extents(exprs, known)
+    return [expr for expr in exprs if ranges[expr].low < 0]
+
+
+def _extents(exprs: Sequence[Expr], known: Mapping[str, Range]) -> dict[Expr, Range]:
     ranges: dict[Expr, Range] = {}
-    for node in walk([expr]):
+    for node in walk(exprs):
         if node.function is None:
             found = known.get(node.name, REAL) if node.name else Range(node.value, node.value)
         else:
             found = _bound(node, [ranges[arg] for arg in node.args])
-        low = -math.inf if math.isnan(found.low) else found.low
-        ranges[node] = Range(low, math.inf if math.isnan(found.high) else found.high)
-    return ranges[expr]
+        if math.isnan(found.low) or math.isnan(found.high):
+            found = Range(
+                float(np.fmax(found.low, -math.inf)), float(np.fmin(found.high, math.inf))
+            )
+        ranges[node] = found if found.period is None else Range(found.low, found.high)
+    return ranges

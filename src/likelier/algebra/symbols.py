@@ -1,6 +1,7 @@
 """The names in an expression, each with the part that it plays in a likelihood."""
 
 from enum import Enum
+from functools import cached_property
 from typing import Any, Self
 
 
@@ -20,19 +21,19 @@ class Role(Enum):
     SETTING = "s"
     """One value for each problem, which is not estimated."""
 
-    @property
+    @cached_property
     def is_estimated(self) -> bool:
         return self in (Role.COORDINATE, Role.LATENT) or self.has_design
 
-    @property
+    @cached_property
     def has_design(self) -> bool:
         return self in (Role.COEFFICIENT, Role.PREDICTOR)
 
-    @property
+    @cached_property
     def is_per_problem(self) -> bool:
         return self in (Role.COORDINATE, Role.SETTING)
 
-    @property
+    @cached_property
     def is_parameter(self) -> bool:
         """Whether it is estimated, and does not depend on the row."""
         return self in (Role.COORDINATE, Role.COEFFICIENT)

@@ -57,10 +57,10 @@ def solved_ends(
     equations = EndEquations(
         solution.objective, quantities, everyone, peak.x, peak.value, solution.curvature.root
     )
-    ends, x, reach = equations.solve(problems[twice], items[twice], np.tile(SIDES, n), drop[twice])
-    trusted = ~np.isnan(ends)
+    ends = equations.solve(problems[twice], items[twice], np.tile(SIDES, n), drop[twice])
+    x, trusted = ends.x, ~np.isnan(ends.value)
     if not solution.is_unimodal(quantities, problems, items):
-        trusted &= np.abs(np.log(reach)) < np.log(_LOPSIDED)
+        trusted &= np.abs(np.log(ends.reach)) < np.log(_LOPSIDED)
     # The rows that a cone saturates must still be saturated at the end.
     for problem in np.flatnonzero(solution.has_cone).tolist():
         cone, own = solution.cones[problem], np.flatnonzero(trusted & (problems[twice] == problem))
@@ -70,8 +70,8 @@ def solved_ends(
             if cone.local:
                 same = problems[twice[own]]
                 trusted[own] &= solution.likelihood.structure.keeps_rays(x[own], peak.x[same], same)
-    evidence = np.full((n, 2), Evidence.SOLVED, np.intp)
-    found = Pieces(np.arange(n), ends.reshape(n, 2), evidence, x.reshape(n, 2, peak.x.shape[1]))
+    evidence = np.where(ends.on_bound, Evidence.BOUND, Evidence.SOLVED).reshape(n, 2)
+    found = Pieces(np.arange(n), ends.value.reshape(n, 2), evidence, x.reshape(n, 2, x.shape[1]))
     return found[trusted[::2] & trusted[1::2]]
 
 
@@ -83,7 +83,7 @@ def sets_at(request: Request, drop: Floats, wanted: Mask | None = None) -> Piece
         ends, x = estimates.value[:, None].repeat(2, axis=1), solution.maximum.x[request.problems]
         evidence = np.full(ends.shape, Evidence.BOUND, np.intp)
         return Pieces(np.arange(len(ends)), ends, evidence, np.stack([x, x], axis=1))
-    parts = [_proved(request)]
+    parts = [_proved(request)] if (estimates.kind != Kind.REGULAR).any() else []
 
     def keep(found: Pieces, places: Ints) -> None:
         found.path = places[found.path]
@@ -106,7 +106,7 @@ def sets_at(request: Request, drop: Floats, wanted: Mask | None = None) -> Piece
         rest = request[own]
         paths = rest.paths(drop[own], None if wanted is None else wanted[own])
         keep(solution.traced(rest.quantities, paths, rest.explored).pieces, own)
-    return Pieces.join(parts).merged()
+    return Pieces.join(parts or [_proved(request)]).merged()
 
 
 def _proved(request: Request) -> Pieces:
@@ -132,10 +132,9 @@ def intervals_at(request: Request, drop: Floats) -> Intervals:
     sets = sets_at(request, drop)
     found = finish(request, sets)
     # A set on a log scale that reaches 0 or infinity may go on with the other sign.
-    is_open = np.isin(
-        np.arange(len(request)), sets.path[np.isinf(sets.ends[:, request.sides]).any(axis=1)]
-    )
-    if len(own := np.flatnonzero((request.sign != 0) & is_open)):
+    is_open = np.isinf(sets.ends[:, request.sides]).any(axis=1) & (request.sign[sets.path] != 0)
+    if is_open.any():
+        own = np.unique(sets.path[is_open])
         assert isinstance(request.quantities, Selection)
         source, items = request.quantities.source, request.quantities.items[request.items[own]]
         plain = Request.at(request.solution, source, items, request.problems[own])
@@ -165,12 +164,14 @@ def finish(request: Request, sets: Pieces) -> Intervals:
     evidence = np.where(
         exact | (sets.evidence != Evidence.SOLVED), sets.evidence, Evidence.NOT_FOUND
     )
-    reached = request.scales[sets.path].natural(sets.ends.T).T
+    scales = request.scales[sets.path]
+    reached = scales.natural(sets.ends.T).T
+    shown = np.where(evidence == Evidence.NOT_FOUND, np.nan, reached) + 0.0
     beyond = (request.sign[sets.path] != 0)[:, None] & (np.abs(sets.ends) > LARGEST_LOG)
-    rounded = request.scales[sets.path].natural(np.copysign(np.inf, sets.ends).T).T
-    missing = (evidence == Evidence.NOT_FOUND) & ~beyond
-    shown = np.where(beyond, rounded, np.where(missing, np.nan, reached)) + 0.0
-    shown = np.where(request.sides, shown, request.open_ends[sets.path])
+    if beyond.any():
+        shown[beyond] = scales.natural(np.copysign(np.inf, sets.ends).T).T[beyond] + 0.0
+    if request.side:
+        shown = np.where(request.sides, shown, request.open_ends[sets.path])
     beyond &= np.isfinite(sets.ends) & request.sides
     bounds = np.searchsorted(sets.path, np.arange(n + 1))
     first, after = bounds[:-1], bounds[1:]
@@ -182,7 +183,7 @@ def finish(request: Request, sets: Pieces) -> Intervals:
     }
     notes = {k: f"The confidence set is in {len(own)} pieces." for k, own in pieces.items()}
     unusual = (beyond | (evidence >= Evidence.DEGENERATE)).any(axis=1)
-    for k in np.unique(sets.path[unusual]).tolist():
+    for k in dict.fromkeys(sets.path[unusual].tolist()):
         outermost = (first[k], 0), (after[k] - 1, 1)
         why = (
             _why(end, evidence[at], reached[at], beyond[at])

@@ -7,6 +7,7 @@ set shrinks to as its level falls to 0. That is a point, a limit, or a stretch o
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -17,8 +18,7 @@ from likelier.inference.solution import Solution
 from likelier.likelihood.quantities import Quantities, Selection
 from likelier.model.coordinates import PLAIN, Scales
 from likelier.optimize.constraints import Equals
-from likelier.optimize.endpoints import spread_of
-from likelier.optimize.matrices import dot, lengths, times
+from likelier.optimize.matrices import dot, lengths, spread_of, times
 from likelier.optimize.newton import maximize
 from likelier.optimize.nodes import Paths
 from likelier.optimize.sets import SIDES, Evidence, Pieces
@@ -128,7 +128,7 @@ class Request:
         own = self.problems[chosen], self.items[chosen], self.estimates[chosen], keys, self.side
         return Request(self.solution, self.quantities, *own)
 
-    @property
+    @cached_property
     def scales(self) -> Scales:
         return self.quantities.scales[self.items]
 
@@ -290,9 +290,10 @@ def _from_gradients(
             there = quantities(elsewhere, items[own], 1)[1]
             drift = np.maximum(lengths(slope[own] @ cone.basis), lengths(there @ cone.basis))
             unsettled[own] = ~(drift < _NEGLIGIBLE * se[own]) & varies[own]
-    falls, rises = found.recedes.T
-    found.kind[falls | rises] = np.where(falls & rises, Kind.UNIDENTIFIED, Kind.EDGE)[falls | rises]
-    found.value = np.select([falls & rises, falls, rises], [np.nan, low, high], value)
+    if len(own := found.recedes.any(axis=1).nonzero()[0]):
+        falls, rises = found.recedes[own].T
+        found.kind[own] = np.where(falls & rises, Kind.UNIDENTIFIED, Kind.EDGE)
+        value[own] = np.select([falls & rises, falls], [np.nan, low[own]], high[own])
     return found, unsettled
 
 

@@ -21,8 +21,7 @@ from likelier.optimize.constraints import (
     Equals,
     constrained,
 )
-from likelier.optimize.endpoints import spread_of
-from likelier.optimize.matrices import diagonal, rank, rescaled
+from likelier.optimize.matrices import diagonal, rank, rescaled, spread_of
 from likelier.optimize.tolerances import TIE
 
 _NO_CURVATURE = 1e-11

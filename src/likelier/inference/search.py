@@ -15,6 +15,7 @@ from likelier.inference.solution import Solution, SpecialMaxima, Status
 from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.recession import Cone
 from likelier.optimize.continuation import made_feasible
+from likelier.optimize.damped import nearby_peaks
 from likelier.optimize.matrices import dot, longest, times, transposed_times
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.multistart import climb_out, multistart
@@ -23,7 +24,7 @@ from likelier.optimize.objective import Objective
 from likelier.optimize.region import Points
 from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, NOISE_MARGIN, ROUNDING_TIE, TIE
 
-_ROUNDS = {Effort.QUICK: ((60, 0),), Effort.THOROUGH: ((8, 20), (16, 8), (40, 0))}
+_ROUNDS = ((8, 20), (16, 8), (40, 0))
 """The iterations of each round of successive halving, and how many climbs then go on."""
 _NEAR_THE_CUTOFF = 2 * DEFAULT_DROP
 """A mode this far below the best may have a branch that reaches into a confidence set."""
@@ -33,7 +34,7 @@ _STATIONARY = 1e-3
 """The slope, for each e-fold of a scale, below which a degenerate point is a peak."""
 _FIRST_FINISHED = 3
 _ITERATIONS = 60
-"""For a maximum that is let go or relabelled."""
+"""For a first climb, and for a maximum that is let go or relabelled."""
 _BEST_TIE = TIE / 10
 
 
@@ -108,10 +109,11 @@ class Search:
         if len(lacking := np.flatnonzero(np.bincount(owner, minlength=self.count)[problems] == 0)):
             starts = np.vstack([starts, likelihood.centre(problems[lacking])])
             owner = np.append(owner, problems[lacking])
-        rounds = _ROUNDS[effort]
-        self.add(*multistart(likelihood.objective, starts, owner, self._everyone, rounds=rounds))
-        if effort is Effort.THOROUGH:
-            self._from_special_cases(problems)
+        if effort is Effort.QUICK:
+            self.add(*nearby_peaks(likelihood.objective, starts, owner, _ITERATIONS))
+            return
+        self.add(*multistart(likelihood.objective, starts, owner, self._everyone, rounds=_ROUNDS))
+        self._from_special_cases(problems)
 
     def _from_special_cases(self, problems: Ints) -> None:
         """Maximise each, and then let it go. No peak below any of them is the maximum."""

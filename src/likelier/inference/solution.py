@@ -13,8 +13,7 @@ from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities, parameters_of
 from likelier.likelihood.recession import Cone
 from likelier.model.coordinates import PLAIN
-from likelier.optimize.endpoints import spread_of
-from likelier.optimize.matrices import dot, lengths, times
+from likelier.optimize.matrices import dot, lengths, spread_of, times
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.newton import maximize
 from likelier.optimize.nodes import Paths

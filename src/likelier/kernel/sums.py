@@ -1,5 +1,6 @@
 """Add up blocks, each in the quickest way there is for it."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Protocol
@@ -7,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from likelier.algebra import Expr, Symbol, array_function, fn
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, laid_out
 from likelier.kernel.choice import account
 from likelier.kernel.data_parts import columns_of, total_of
 from likelier.kernel.plan import Plan, of_data, plan
@@ -69,20 +70,20 @@ class Kernel:
         """A copy starts afresh, since runners hold the addresses of these very arrays."""
         return Kernel, (self._given, self._squares, self._by)
 
+    @np.errstate(all="ignore")
     def __call__(
         self, x: Floats, groups: Ints, order: int = 2, settings: Floats | None = None
     ) -> tuple[Floats, Floats, Floats]:
         """Value, gradient and Hessian at each point. Those above `order` are empty."""
-        with np.errstate(all="ignore"):
-            totals = self._totals(x, groups, order, settings, absorbing=False)
-            if order and not np.isfinite(totals.sum()):
-                spoilt = np.isfinite(totals[:, 0]) & ~np.isfinite(np.einsum("ij->i", totals))
-                if len(redo := np.flatnonzero(spoilt)):
-                    own = None if settings is None else settings[redo]
-                    again = self._totals(x[redo], groups[redo], order, own, absorbing=True)
-                    totals[redo, 1:] = again[:, 1:]
-            value, gradient, half = parts(totals, x.shape[1])
-            return value.copy(), gradient.copy(), half + half.swapaxes(1, 2)
+        totals = self._totals(x, groups, order, settings, absorbing=False)
+        if order and not math.isfinite(np.add.reduce(totals, None)):
+            spoilt = np.isfinite(totals[:, 0]) & ~np.isfinite(np.einsum("ij->i", totals))
+            if len(redo := np.flatnonzero(spoilt)):
+                own = None if settings is None else settings[redo]
+                again = self._totals(x[redo], groups[redo], order, own, absorbing=True)
+                totals[redo, 1:] = again[:, 1:]
+        value, gradient, half = parts(laid_out(totals, x.shape[1]), x.shape[1])
+        return value, gradient, half + half.swapaxes(1, 2)
 
     @cached_property
     def _blocks(self) -> tuple[list[tuple[Block, dict[Expr, Any]]], list[Floats]]:

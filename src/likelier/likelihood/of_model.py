@@ -72,7 +72,7 @@ class ModelObjective:
         return self._evaluation(kernel(x, problems, order, settings), problems)
 
     def _evaluation(self, sums: tuple[Floats, Floats, Floats], problems: Ints) -> Evaluation:
-        value = np.where(np.isnan(sums[0]), -np.inf, sums[0])
+        value = np.fmax(sums[0], -np.inf)
         return Evaluation(
             value, *sums[1:], _ROUNDING * (np.abs(value) + self._model.nobs[problems])
         )
@@ -165,8 +165,7 @@ def _must_be_positive(model: Model) -> list[Expr]:
 
 
 def _values(kernel: Kernel, x: Floats, problems: Ints) -> Floats:
-    value = kernel(x, problems, 0)[0]
-    return np.where(np.isnan(value), -np.inf, value)
+    return np.fmax(kernel(x, problems, 0)[0], -np.inf)
 
 
 class ModelLikelihood:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from likelier.algebra import REAL, UNIT, Expr, Range, extent
-from likelier.arrays import Floats, Ints, Mask
+from likelier.arrays import Floats, Ints, Mask, laid_out, take
 from likelier.kernel import Kernel
 from likelier.model.coordinates import (
     LOG,
@@ -52,7 +52,7 @@ class LinearQuantities(Quantities):
     scales: Scales
 
     def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
-        rows = self.matrix[items]
+        rows = laid_out(take(self.matrix, items), x.shape[1])
         return dot(rows, x), rows, None
 
     @cached_property
@@ -106,13 +106,14 @@ class Selection(Quantities):
 
     def __init__(self, quantities: Quantities, items: Ints, sign: Floats) -> None:
         self.source, self.items, self.sign = quantities, items, sign
-        own = quantities.scales[items]
-        kind = np.select([sign > 0, sign < 0], [LOG, LOG_OF_NEGATIVE], own.kind)
-        self.scales = Scales(
-            kind,
-            np.where(sign > 0, own.low.clip(0), own.low),
-            np.where(sign < 0, own.high.clip(None, 0), own.high),
-        )
+        self.scales = own = quantities.scales[items]
+        self._logs_any = bool(sign.any())
+        if self._logs_any:
+            self.scales = Scales(
+                np.select([sign > 0, sign < 0], [LOG, LOG_OF_NEGATIVE], own.kind),
+                np.where(sign > 0, own.low.clip(0), own.low),
+                np.where(sign < 0, own.high.clip(None, 0), own.high),
+            )
 
     def coordinate(self, items: Ints) -> Ints:
         return np.where(self.sign[items], -1, self.source.coordinate(self.items[items]))
@@ -122,8 +123,7 @@ class Selection(Quantities):
 
     def __call__(self, x: Floats, items: Ints, order: int = 2) -> Derivatives:
         level, slope, bend = self.source(x, self.items[items], order)
-        sign = self.sign[items]
-        if not sign.any():
+        if not (self._logs_any and (sign := self.sign[items]).any()):
             return level, slope, bend
         size = np.where(sign, sign * level, 1)
         slope = slope / size[:, None]

@@ -141,7 +141,8 @@ def _that_hold(
     """The candidates that are symmetries, each with the linear symbols that it changes."""
     group, cores = int(model.rows.counts.argmax()), [target.core for target in starts.targets]
     first, last = model.rows.offsets[group : group + 2]
-    rows = np.linspace(first, last - 1, min(last - first, _MOST_ROWS)).astype(np.intp)
+    count = min(last - first, _MOST_ROWS)
+    rows = first + np.arange(count) * (last - first - 1) // max(count - 1, 1)
     data = {
         name: model.rows.columns[name][rows] for name in symbols_of(cores) if name.role is Role.DATA
     }
@@ -150,10 +151,9 @@ def _that_hold(
     changed = [point, *(change.of(point) for change in candidates)]
     values = {name: np.array([each[name] for each in changed])[:, None] for name in point}
     exprs = [*cores, *(slope for name in linear for slope in differentiate(cores, symbol(name)))]
-    columns = np.broadcast_arrays(
-        np.empty((len(changed), len(rows))), *evaluate(exprs, data | values, True)
-    )
-    table = np.reshape(columns[1:], (1 + len(linear), len(cores), len(changed), len(rows)))
+    zeros = np.zeros((len(changed), len(rows)))
+    columns = [zeros + column for column in evaluate(exprs, data | values, True)]
+    table = np.reshape(columns, (1 + len(linear), len(cores), *zeros.shape))
     with np.errstate(all="ignore"):
         table = table / np.abs(table[0, :, :1]).max(axis=2, keepdims=True)
         table = table.transpose(2, 1, 3, 0).reshape(len(changed), -1, 1 + len(linear))
@@ -163,10 +163,10 @@ def _that_hold(
             table[:1, :, :1] - table[:, :, :1],
             table[:, :, 1:] * [point[n] for n in linear],
         )
-    shift = np.linalg.pinv(design) @ gap
+    shift = np.linalg.pinv(design) @ gap if linear else gap[:, :0]
     holds = usable & usable[0] & (np.abs(gap - design @ shift).max(axis=(1, 2)) < _EXACT)
     # With too few distinct rows, least squares restores anything.
-    if (
+    if holds[1:].any() and (
         np.linalg.matrix_rank(table[0]) > len(linear)
         or len(np.unique(table[0, :, 0])) > len(linear) + 1
     ):

@@ -49,12 +49,14 @@ def is_linear(expr: Expr) -> bool:
     return not any(slope.is_estimated or slope is fn.ZERO for slope in slopes)
 
 
+@np.errstate(all="ignore")
 def group_mean(rows: Rows, values: Floats, weight: Floats | None = None) -> Floats:
     """The mean of the finite values of each group, or 0 if there are none."""
+    if weight is None and np.isfinite(totals := rows.sums(values)).all():
+        return np.asarray(totals / np.maximum(rows.counts, 1))
     weight = np.where(np.isfinite(values), 1.0 if weight is None else weight, 0.0)
-    weighted = np.where(weight > 0, values, 0) * weight
-    totals = [np.bincount(rows.group, v, rows.n_groups) for v in (weighted, weight)]
-    return np.asarray(totals[0] / np.where(totals[1] > 0, totals[1], 1))
+    totals, counts = rows.sums(np.where(weight > 0, values, 0) * weight), rows.sums(weight)
+    return np.asarray(totals / np.where(counts > 0, counts, 1))
 
 
 def size_and_spread(rows: Rows, values: Floats) -> tuple[Floats, Floats]:
@@ -79,7 +81,8 @@ def targets(model: Model, variant: int = 0, pooled: bool = False) -> list[Target
         for response in model.responses:
             y = response.stand_in(rows)
             weight = np.where(np.isfinite(y) & response.own(rows), rows.weights, 0.0)
-            y = np.where(weight > 0, y, group_mean(rows, y)[rows.group])
+            if not weight.all():
+                y = np.where(weight > 0, y, group_mean(rows, y)[rows.group])
             if response.once:
                 weight /= model.nobs[rows.group]
             guesses = response.family.guesses(Sample(y, weight, rows.group, known, variant))

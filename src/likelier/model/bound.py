@@ -10,9 +10,9 @@ from likelier.algebra import (
     Role,
     Symbol,
     differentiate,
-    extent,
     fn,
     has_latent,
+    may_be_negative,
     numbered,
     substitute,
     symbol,
@@ -144,7 +144,7 @@ class Model:
             Block(slack, rows) for _, piece, rows in self._pieces for slack in piece.support_slacks
         ]
 
-    @property
+    @cached_property
     def has_inequalities(self) -> bool:
         return bool(self.support_slacks) or any(map(self.range_slacks, self.responses))
 
@@ -174,11 +174,11 @@ class Model:
             found += family.parts
         return found
 
-    @property
+    @cached_property
     def has_mixture(self) -> bool:
         return any(len(family.parts) > 1 for family in self.families)
 
-    @property
+    @cached_property
     def is_robust(self) -> bool:
         """Whether a family can have several peaks even when its arguments are plain parameters."""
         simple = all(family.single_peak for family in self.families if not family.parts)
@@ -187,7 +187,7 @@ class Model:
     def range_slacks(self, response: Response) -> list[Expr]:
         """Those that the bounds of the coordinates do not already keep."""
         known = {**response.known, **self.coordinates.known} if response.range_slacks else {}
-        return [slack for slack in response.range_slacks if extent(slack, known).low < 0]
+        return may_be_negative(response.range_slacks, known)
 
     @cached_property
     def direct_slacks(self) -> list[Block]:

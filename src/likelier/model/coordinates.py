@@ -6,7 +6,7 @@ are orthogonal. Bounds that the user sets stay a box, which costs no digits howe
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,6 +21,25 @@ PLAIN, LOG, LOGIT, LOG_OF_NEGATIVE, FISHER = range(5)
 EDGE_OF_LOG = 200.0
 """A log or logit this far out stands for the edge of the range. Its cube is still a double."""
 MAX_PARAMETERS = 2000
+
+
+@dataclass(frozen=True)
+class _Transform:
+    inner: Callable[[Floats], Floats]
+    natural: Callable[[Floats], Floats]
+    slope: Callable[[Floats], Floats]
+
+
+_TRANSFORMS = {
+    LOG: _Transform(np.log, np.exp, np.exp),
+    LOGIT: _Transform(
+        lambda p: np.log(p) - np.log1p(-p),
+        lambda z: 1 / (1 + np.exp(-z)),
+        lambda z: 0.25 / np.cosh(z / 2) ** 2,
+    ),
+    LOG_OF_NEGATIVE: _Transform(lambda v: -np.log(-v), lambda z: -np.exp(-z), lambda z: np.exp(-z)),
+    FISHER: _Transform(np.arctanh, np.tanh, lambda z: np.cosh(z) ** -2.0),
+}
 
 
 def scale_for(allowed: Range) -> int:
@@ -55,42 +74,38 @@ class Scales:
     def __getitem__(self, items: Ints) -> "Scales":
         return Scales(self.kind[items], self.low[items], self.high[items])
 
-    @property
-    def _sign(self) -> Floats:
-        return np.where(self.kind == LOG_OF_NEGATIVE, -1.0, 1.0)
+    @cached_property
+    def _transformed(self) -> list[tuple[Mask, _Transform]]:
+        """The quantities on each scale that is in use, but for the plain one."""
+        kinds = np.bincount(self.kind.ravel()).nonzero()[0].tolist()
+        return [(self.kind == kind, _TRANSFORMS[kind]) for kind in kinds if kind != PLAIN]
 
+    @np.errstate(all="ignore")
     def inner(self, values: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            logged = self._sign * np.log(self._sign * values)
-            logged -= np.where(self.kind == LOGIT, np.log1p(-values), 0)
-            logged = np.where(self.kind == FISHER, np.arctanh(values), logged)
-        return np.where(self.kind == PLAIN, values, logged)
+        found = np.array(values, float)
+        for own, transform in self._transformed:
+            found = np.where(own, transform.inner(values), found)
+        return found
 
     @cached_property
     def edges(self) -> tuple[Floats, Floats]:
         return self.inner(self.low), self.inner(self.high)
 
+    @np.errstate(all="ignore")
     def natural(self, inner: Floats) -> Floats:
         """The user's values. At or past an edge, exactly the edge."""
-        with np.errstate(all="ignore"):
-            mapped = np.where(
-                self.kind == LOGIT,
-                1 / (1 + np.exp(-inner)),
-                self._sign * np.exp(self._sign * inner),
-            )
-        mapped = np.where(self.kind == FISHER, np.tanh(inner), mapped)
-        values = np.where(self.kind == PLAIN, inner, mapped)
-        low, high = self.edges
+        values, (low, high) = inner, self.edges
+        for own, transform in self._transformed:
+            values = np.where(own, transform.natural(inner), values)
         return np.where(inner <= low, self.low, np.where(inner >= high, self.high, values))
 
+    @np.errstate(all="ignore")
     def slope(self, inner: Floats) -> Floats:
         """The derivative of `natural`."""
-        with np.errstate(all="ignore"):
-            mapped = np.where(
-                self.kind == LOGIT, 0.25 / np.cosh(inner / 2) ** 2, np.exp(self._sign * inner)
-            )
-            mapped = np.where(self.kind == FISHER, np.cosh(inner) ** -2.0, mapped)
-        return np.where(self.kind == PLAIN, 1.0, mapped)
+        found = np.ones(np.shape(inner))
+        for own, transform in self._transformed:
+            found = np.where(own, transform.slope(inner), found)
+        return found
 
 
 @dataclass(frozen=True)
@@ -119,7 +134,9 @@ class Coordinates:
     @cached_property
     def _edges(self) -> tuple[Floats, Floats]:
         low, high = self.scales.edges
-        return np.where(np.isin(np.arange(len(self)), self.widths), 0.0, low), high
+        low = low.copy()
+        low[list(self.widths)] = 0
+        return low, high
 
     def has_tied_cuts(self, x: Floats) -> Mask:
         return np.asarray((x[..., list(self.widths)] <= 0).any(axis=-1))
@@ -129,7 +146,7 @@ class Coordinates:
         """Limits on the coordinates. A parameter with limits is never rotated."""
         limit = np.where(self.scales.kind == PLAIN, math.inf, EDGE_OF_LOG)
         low, high = self._edges
-        return np.clip(low, -limit, limit), np.clip(high, -limit, limit)
+        return low.clip(-limit, limit), high.clip(-limit, limit)
 
     def at_edge_of_log(self, x: Floats) -> Mask:
         return np.asarray((np.abs(x) >= EDGE_OF_LOG) & (self.scales.kind != PLAIN))

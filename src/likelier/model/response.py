@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from likelier.algebra import Expr, Range, extent, fn, walk
+from likelier.algebra import Expr, Range, fn, may_be_negative, walk
 from likelier.arrays import Floats, Mask
 from likelier.families import Family
 from likelier.families.base import INF
@@ -87,7 +87,7 @@ class Response:
         """What must stay at or above 0 for the arguments to be valid, unless that is certain."""
         slacks = [*slacks_of(self.family), *self.conditions]
         varying = [slack for slack in dict.fromkeys(slacks) if slack.is_estimated]
-        return [slack for slack in varying if extent(slack, self.known).low < 0]
+        return may_be_negative(varying, self.known)
 
     @cached_property
     def valid(self) -> Expr:

@@ -67,7 +67,7 @@ class Rows:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def group(self) -> Ints:
@@ -98,14 +98,12 @@ class Rows:
         return self.take(*self.rows_of(groups))
 
     def keep(self, symbols: Collection[str]) -> "Rows":
-        return replace(
-            self,
-            columns={name: c for name, c in self.columns.items() if name in symbols},
-            designs={name: d for name, d in self.designs.items() if name in symbols},
-        )
+        columns = {name: c for name, c in self.columns.items() if name in symbols}
+        designs = {name: d for name, d in self.designs.items() if name in symbols}
+        return Rows(self.offsets, columns, designs, self.weight)
 
     def with_columns(self, columns: Columns) -> "Rows":
-        return replace(self, columns={**self.columns, **columns})
+        return Rows(self.offsets, {**self.columns, **columns}, self.designs, self.weight)
 
     def apart(self) -> "Rows":
         """The same rows, each a group of its own."""
@@ -114,9 +112,15 @@ class Rows:
     def total(self, values: Floats) -> Floats:
         """The weighted sum over each group."""
         weighted = values if self.weight is None else values * self.weight
+        return self.sums(weighted)
+
+    def sums(self, values: Floats) -> Floats:
+        """Over each group, with no weights."""
         if self.n_groups == 1:
-            return np.array([weighted.sum()])
-        return np.bincount(self.group, weighted, self.n_groups).astype(float)
+            return np.add.reduce(values, dtype=float, keepdims=True)
+        found, filled = np.zeros(self.n_groups), self.counts > 0
+        found[filled] = np.add.reduceat(values, self.offsets[:-1][filled], dtype=float)
+        return found
 
     def distinct(self, columns: Sequence[Floats]) -> Floats:
         """Each group's distinct finite values in some columns, sorted and padded with infinity."""
@@ -138,9 +142,10 @@ class Rows:
         return expr.symbols <= self.columns.keys()
 
     def coordinates_in(self, expr: Expr) -> Ints:
-        found = [[name.position] for name in expr.symbols if name.role is Role.COORDINATE]
-        parts = [p.index for name in expr.symbols for p in self.designs.get(name, ())]
-        return np.unique(np.concatenate([[], *found, *parts])).astype(np.intp)
+        found = {name.position for name in expr.symbols if name.role is Role.COORDINATE}
+        for part in (part for name in expr.symbols for part in self.designs.get(name, ())):
+            found.update(np.bincount(part.index).nonzero()[0].tolist())
+        return np.array(sorted(found), np.intp)
 
     def values(self, exprs: Sequence[Expr], x: Floats | None = None) -> list[Floats]:
         """Each expression at every row. `x` holds one point for each group."""

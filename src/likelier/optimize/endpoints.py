@@ -1,8 +1,10 @@
 """Newton's method on the equations of an interval's end (Venzon and Moolgavkar, 1988).
 
 At an end the objective has fallen by a given drop, and its gradient is a multiple of that of the
-quantity. From a regular maximum, a few steps solve both at once. The method stops when each holds
-to a tolerance. It leaves the end to `trace` if it meets a point that is not a constrained maximum.
+quantity. From a regular maximum, a few steps solve both at once. A coordinate that presses on a
+bound is held there, and a quantity that reaches its own bound first ends at it. The method stops
+when each equation holds to a tolerance. It leaves the end to `trace` if it meets a point that is
+not a constrained maximum.
 """
 
 import math
@@ -11,9 +13,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask
-from likelier.optimize.matrices import conjugate, dot, lengths, times
+from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
+from likelier.optimize.matrices import dot, lengths, solved, spread_of, times
 from likelier.optimize.objective import Objective, Quantity, slices
+from likelier.optimize.quadratic import pressing
+from likelier.optimize.tolerances import WELL_CONDITIONED
 
 _MOST_STEPS = 12
 _MANY_COORDINATES = 5
@@ -24,12 +28,25 @@ _THIRD_ORDER = 6.0
 """With the profile's curvature known, that step cubes them, so it may be this many times longer."""
 _STIFFNESS = 10.0
 """Added along the quantity, in its own curvatures, so that a constrained maximum is definite."""
+_LONGEST_SHIFT = 0.7
+"""As a share of the way from the estimate."""
+
+
+@dataclass
+class Ends(Batch):
+    value: Floats
+    """NaN if it was not solved."""
+    x: Floats
+    reach: Floats
+    """Its distance, as a multiple of that at which a parabola has fallen as far. Where another
+    coordinate's bound has brought it nearer, that counts as 1."""
+    on_bound: Mask
+    """Whether the quantity met its own bound before the cutoff."""
 
 
 @dataclass
 class _Request(Batch):
     index: Ints
-    owner: Ints
     problem: Ints
     item: Ints
     side: Floats
@@ -37,6 +54,14 @@ class _Request(Batch):
     top: Floats
     estimate: Floats
     se: Floats
+    limit: Floats
+    """The quantity's own bound on its side, if it is a coordinate. Otherwise infinite."""
+    own: Mask
+    """That coordinate."""
+    fixed: Mask
+    """The coordinates that the maximum's curvature leaves out."""
+    low: Floats
+    high: Floats
     x: Floats
     step: Floats
     along: Floats
@@ -52,16 +77,9 @@ class _Local:
     along: Floats
     across: Floats
     """The step to the profile that leaves the quantity as it is."""
-    curvature: Floats
-    """Of the profile, or NaN if it is not known."""
+    curvature: Floats | None
+    """Of the profile, if it is known."""
     is_maximum: Mask
-
-
-def spread_of(matrices: Floats, owner: Ints, slope: Floats) -> Floats:
-    """Each slope times its owner's matrix, with no copy of a large matrix for each slope."""
-    if len(matrices) == 1:
-        return np.asarray(slope @ matrices[0])
-    return np.asarray(np.einsum("bi,bij->bj", slope, matrices[owner]))
 
 
 @dataclass(frozen=True)
@@ -77,89 +95,100 @@ class EndEquations:
     """`root @ root.T` is the inverse curvature, in the directions that may move."""
 
     @np.errstate(all="ignore")
-    def solve(
-        self, owner: Ints, items: Ints, side: Floats, drop: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """Each end or NaN, the point there, and its distance as a multiple of a parabola's."""
-        x = self.x[owner]
-        estimate, slope, _ = self.quantity(x, items, 1)
-        spread = spread_of(self.root, owner, slope)
-        se = lengths(spread)
-        along = spread_of(self.root.swapaxes(1, 2), owner, spread / se[:, None]) / se[:, None]
-        step = (side * np.sqrt(2 * drop) * se)[:, None] * along
-        request = _Request(
-            np.arange(len(x)), owner, self.problems[owner], items, side, drop, self.top[owner],
-            estimate, se, x + step, step, along, np.full(len(x), np.inf),
-        )  # fmt: skip
-        ends, size = np.full(len(x), np.nan), x.shape[1]
+    def solve(self, owner: Ints, items: Ints, side: Floats, drop: Floats) -> Ends:
+        request, (n, size) = self._request(owner, items, side, drop), (len(owner), self.x.shape[1])
+        ends = Ends(np.full(n, np.nan), request.x.copy("K"), np.full(n, np.nan), np.zeros(n, bool))
         methods = [(self._chord, math.isqrt(size))] * (
             size >= _MANY_COORDINATES and len(self.x) == 1
         )
         for method, width in [*methods, (self._newton, size)]:
-            todo = np.flatnonzero(np.isnan(ends))
+            todo = np.flatnonzero(np.isnan(ends.value))
             for part in slices(len(todo), width) if len(todo) else ():
-                self._iterate(request[todo[part]], method, ends, x)
-        return ends, x, side * (ends - estimate) / (np.sqrt(2 * drop) * se)
+                self._iterate(request[todo[part]], method, ends)
+        pressed = ((ends.x == request.low) | (ends.x == request.high)) & ~request.fixed
+        if np.count_nonzero(pressed):
+            space, problems = self.objective.space, request.problem
+            unreal = space.at_numerical_bound(ends.x, problems) | space.on_cusp(ends.x, problems)
+            ends.value[(pressed & unreal).any(axis=1)] = np.nan
+            ends.reach[(pressed & ~request.own).any(axis=1) & (ends.reach < 1)] = 1
+        return ends
 
-    def _iterate(
-        self, request: _Request, method: Callable[[_Request], _Local], ends: Floats, points: Floats
-    ) -> None:
+    def _request(self, owner: Ints, items: Ints, side: Floats, drop: Floats) -> _Request:
+        """Each starts where a parabola would put its end."""
+        x, problems = laid_out(take(self.x, owner), self.x.shape[1]), self.problems[owner]
+        space = self.objective.space
+        estimate, slope, _ = self.quantity(x, items, 1)
+        spread = spread_of(self.root, owner, slope)
+        se = lengths(spread)
+        along = spread_of(self.root.swapaxes(1, 2), owner, spread / se[:, None]) / se[:, None]
+        low, high = take(space.low, problems), take(space.high, problems)
+        index, everyone = self.quantity.coordinate(items), np.arange(len(x))
+        own = (index == np.arange(x.shape[1])[:, None]).T
+        fixed = take(laid_out(~self.root.any(axis=2), x.shape[1]), owner)
+        bound = np.where(side < 0, low[everyone, index], high[everyone, index])
+        limit = np.where(index >= 0, bound, side * np.inf)
+        request = _Request(
+            everyone, problems, items, side, drop, self.top[owner], estimate, se, limit, own,
+            fixed, low, high, x, x, along, np.full(len(x), np.inf),
+        )  # fmt: skip
+        request.x = _moved(request, estimate, side * np.sqrt(2 * drop) * se, along, 0)[0]
+        request.step = request.x - x
+        return request
+
+    def _iterate(self, request: _Request, method: Callable[[_Request], _Local], ends: Ends) -> None:
         space = self.objective.space
         for _ in range(_MOST_STEPS):
             here, drop, side = method(request), request.drop, request.side
             gain, rise = dot(here.gradient, here.across) / 2, dot(here.gradient, here.along)
-            fallen, distance = (
-                request.top - here.value - gain,
-                side * (here.level - request.estimate),
-            )
-            sane = here.is_maximum & (side * rise < 0) & (distance > 0) & (fallen > 0)
-            by_chord = np.isnan(here.curvature)
-            ease, missed = np.where(by_chord, 1, _THIRD_ORDER), np.abs(fallen / drop - 1)
-            close = sane & (gain < _GAIN_LEFT * ease**2 * drop) & (missed < _DROP_MISSED * ease)
-            shift = np.clip(
-                _shift(fallen, drop, rise, here.curvature), -0.7 * distance, 0.7 * distance
-            )
-            # From a point that is not sane, go back half the way that led there.
-            forward = here.across + shift[:, None] * here.along
-            request.step = np.where(sane[:, None], forward, request.step / 2)
-            request.x = x = request.x + np.where(sane[:, None], forward, -request.step)
-            request.along[sane] = here.along[sane]
-            going = ((x >= space.low[request.problem]) & (x <= space.high[request.problem])).all(1)
-            for quantity, sign in space.inequalities:
-                going &= sign[request.problem] * quantity(x, request.problem, 0)[0] >= 0
-            solved = close & going
-            ends[request.index[solved]] = (here.level + shift)[solved]
-            points[request.index[solved]] = x[solved]
-            # The chord method is worth going on with only while it converges quickly.
-            going &= ~close & (~by_chord | (2 * gain < request.last_gain + _GAIN_LEFT * drop))
-            request.last_gain = np.where(missed > 100 * _DROP_MISSED, np.inf, gain)
-            if not going.any():
+            fallen = request.top - here.value - gain
+            distance, missed = side * (here.level - request.estimate), np.abs(fallen / drop - 1)
+            sane = here.is_maximum & (side * rise < 0) & (np.minimum(distance, fallen) > 0)
+            longest = _LONGEST_SHIFT * distance
+            shift = _shift(fallen, drop, rise, here.curvature)
+            shift = np.minimum(np.maximum(shift, -longest), longest)
+            x, stopped, clipped = _moved(request, here.level, shift, here.along, here.across)
+            on_bound = stopped & (here.level == request.limit)
+            ease = 1 if here.curvature is None else _THIRD_ORDER
+            close = sane & ~clipped & (gain < _GAIN_LEFT * ease**2 * drop)
+            close &= on_bound | (missed < _DROP_MISSED * ease)
+            going = space.keeps_inequalities(x, request.problem) | ~sane
+            if len(own := (close & going).nonzero()[0]):
+                value = np.where(stopped, request.limit, here.level + shift)
+                parabola = np.sqrt(2 * np.where(on_bound, fallen, drop)) * request.se
+                found = Ends(value, x, side * (value - request.estimate) / parabola, on_bound)
+                ends[request.index[own]] = found[own]
+            going &= ~close
+            if here.curvature is None:
+                # The chord method is worth going on with only while it converges quickly.
+                going &= ~clipped & (2 * gain < request.last_gain + _GAIN_LEFT * drop)
+                request.last_gain = np.where(missed > 100 * _DROP_MISSED, np.inf, gain)
+            if not (count := np.count_nonzero(going)):
                 return
-            request = request if going.all() else request[going]
+            step, along = x - request.x, here.along
+            if len(back := (~sane).nonzero()[0]):
+                # From a point that is not sane, go back half the way that led there.
+                step[back], along[back] = request.step[back] / 2, request.along[back]
+                x[back] = request.x[back] - step[back]
+            request.x, request.step, request.along = x, step, along
+            request = request if count == len(going) else request[going]
 
     def _newton(self, request: _Request) -> _Local:
-        here = self.objective(request.x, request.problem)
-        level, slope, bend = self.quantity(request.x, request.item)
-        curvature, root = -here.hessian, self.root[request.owner]
-        if bend is not None:
-            curvature += dot(here.gradient, request.along)[:, None, None] * bend
-        # In the coordinates that make the maximum's curvature 1, held directions drop out.
-        pull = np.einsum("bi,bij->bj", slope / request.se[:, None], root)
-        inner = (
-            root.swapaxes(1, 2) @ curvature @ root + _STIFFNESS * pull[:, :, None] * pull[:, None]
-        )
-        usable = np.isfinite(here.value + np.einsum("bij->b", inner))
-        inner[~usable] = 0
-        basis = conjugate(inner, np.asarray(~root.any(axis=1)))
-
-        def solve(vectors: Floats) -> Floats:
-            return times(root, basis.solve(np.einsum("bi,bij->bj", vectors, root)))
-
-        along, across = _split(solve, here.gradient, slope)
+        x, here = request.x, self.objective(request.x, request.problem)
+        level, slope, bend = self.quantity(x, request.item)
+        pull, multiplier = slope / request.se[:, None], dot(here.gradient, request.along)[:, None]
+        curvature = -here.hessian if bend is None else multiplier[:, None] * bend - here.hessian
+        pressed = pressing(x, here.gradient - multiplier * slope, request.low, request.high)
+        pressed &= ~(request.own | request.fixed)
+        stiff = curvature + _STIFFNESS * pull[:, :, None] * pull[:, None]
+        (along, across), pivot = solved(stiff, request.fixed | pressed, pull, here.gradient)
+        along, across = _split(along, across, pull, request.se)
+        is_maximum = (pivot > WELL_CONDITIONED) & (here.value > -np.inf)
+        if np.count_nonzero(pressed):
+            force = here.gradient - dot(here.gradient, along)[:, None] * slope
+            held = pressing(x, force, request.low, request.high)
+            is_maximum &= (held | ~pressed).all(axis=1)
         bends = dot(along, times(curvature, along))
-        return _Local(
-            here.value, here.gradient, level, along, across, bends, usable & basis.definite
-        )
+        return _Local(here.value, here.gradient, level, along, across, bends, is_maximum)
 
     def _chord(self, request: _Request) -> _Local:
         """With the maximum's own curvature in place of each point's.
@@ -169,27 +198,37 @@ class EndEquations:
         """
         here, root = self.objective(request.x, request.problem, 1), self.root[0]
         level, slope, _ = self.quantity(request.x, request.item, 1)
-        along, across = _split(lambda vectors: vectors @ root @ root.T, here.gradient, slope)
-        unknown = np.full(len(level), np.nan)
-        return _Local(
-            here.value, here.gradient, level, along, across, unknown, here.value > -np.inf
+        pull = slope / request.se[:, None]
+        along, across = _split(
+            pull @ root @ root.T, here.gradient @ root @ root.T, pull, request.se
         )
+        return _Local(here.value, here.gradient, level, along, across, None, here.value > -np.inf)
 
 
-def _split(
-    solve: Callable[[Floats], Floats], gradient: Floats, slope: Floats
-) -> tuple[Floats, Floats]:
-    size = lengths(slope)[:, None]
-    slope = slope / size
-    along, across = solve(slope), solve(gradient)
-    along /= dot(along, slope)[:, None]
-    return along / size, across - along * dot(across, slope)[:, None]
+def _moved(
+    request: _Request, level: Floats, shift: Floats, along: Floats, across: Floats | float
+) -> tuple[Floats, Mask, Mask]:
+    """The next points, and which of them the quantity's own bound, or another, has stopped."""
+    room = request.limit - level
+    stopped = request.side * shift >= request.side * room
+    x = request.x + across + np.where(stopped, room, shift)[:, None] * along
+    if np.count_nonzero(stopped):
+        x = np.where(request.own & stopped[:, None], request.limit[:, None], x)
+    within = np.minimum(np.maximum(x, request.low), request.high)
+    return within, stopped, np.logical_or.reduce(within != x, axis=1)
 
 
-def _shift(fallen: Floats, drop: Floats, rise: Floats, curvature: Floats) -> Floats:
+def _split(along: Floats, across: Floats, pull: Floats, se: Floats) -> tuple[Floats, Floats]:
+    """From the Newton steps for the quantity's slope, `pull` times `se`, and for the gradient."""
+    along = along / dot(along, pull)[:, None]
+    return along / se[:, None], across - along * dot(across, pull)[:, None]
+
+
+def _shift(fallen: Floats, drop: Floats, rise: Floats, curvature: Floats | None) -> Floats:
     """The change in the quantity that brings the signed root to its goal, by Halley's method."""
     root = np.sqrt(2 * fallen)
     slope = -rise / root
-    step = (np.sqrt(2 * drop) - root) / slope
-    factor = 1 + step * (curvature - slope**2) / (2 * root * slope)
-    return np.asarray(step / np.where(np.isnan(factor), 1, factor.clip(0.5, 2)))
+    step: Floats = (np.sqrt(2 * drop) - root) / slope
+    if curvature is None:
+        return step
+    return step / np.minimum(np.maximum(1 - step * (curvature - slope**2) / (2 * rise), 0.5), 2)

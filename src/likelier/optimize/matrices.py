@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
+from likelier.arrays import Floats, Ints, Mask, laid_out, take
 from likelier.optimize.tolerances import RESOLVED
 
 _FLAT = 1e-80
@@ -26,6 +26,13 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
 
 def transposed_times(matrices: Floats, vectors: Floats) -> Floats:
     return np.einsum("bij,bi->bj", matrices, vectors)  # type: ignore[no-any-return]
+
+
+def spread_of(matrices: Floats, owner: Ints, slope: Floats) -> Floats:
+    """Each slope times its owner's matrix, with no copy of a large matrix for each slope."""
+    if len(matrices) == 1:
+        return slope @ matrices[0]  # type: ignore[no-any-return]
+    return transposed_times(take(laid_out(matrices, slope.shape[1]), owner), slope)
 
 
 def dot(a: Floats, b: Floats) -> Floats:
@@ -99,6 +106,35 @@ def conjugate(
     noise = RESOLVED * transposed_times(directions * directions, terms) + _FLAT
     resolved = np.abs(curvatures) > 2 * noise
     return Conjugate(directions, np.where(resolved, curvatures, noise), resolved | held)
+
+
+def solved(matrices: Floats, held: Mask, *vectors: Floats) -> tuple[list[Floats], Floats]:
+    """Each vector divided by its matrix, with every pivot made positive, and the least pivot.
+
+    That is a share of its diagonal entry, so it is above 0 if the matrix is definite. Unlike
+    `conjugate`, this is for matrices that are far from singular, and is much quicker.
+    """
+    n, size = held.shape
+    if size > _MOST_ACROSS_BATCH:
+        basis = conjugate(np.nan_to_num(matrices, posinf=0, neginf=0), held)
+        return [basis.solve(each) for each in vectors], np.where(basis.definite, 1.0, 0.0)
+    # Gauss-Jordan elimination, with the batch along the last axis.
+    work = np.empty((size, size + len(vectors), n))
+    work[:, :size] = matrices.T
+    for k, each in enumerate(vectors, size):
+        work[:, k] = each.T
+    pivots = np.einsum("iib->ib", work[:, :size])
+    if np.count_nonzero(held):
+        np.copyto(work, 0.0, where=held.T[:, None])
+        np.copyto(pivots, 1.0, where=held.T)
+    entries = np.abs(pivots)
+    for k in range(size):
+        rest = work[:, k + 1 :]
+        row = rest[k] / np.abs(pivots[k])
+        rest -= work[:, k, None] * row
+        rest[k] = row
+    least = np.minimum.reduce(pivots / entries, initial=1.0)
+    return [work[:, k].T for k in range(size, work.shape[1])], least
 
 
 def _across_batch(

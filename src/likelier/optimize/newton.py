@@ -48,7 +48,7 @@ _MOST_SLIGHT_STEPS, _STALLED_GAIN = 6, 1e-5
 """A climb stalls after several slight steps. It has converged if little more was promised."""
 _MEASURABLE = 10 * NOISE_MARGIN
 """A multiple of the noise."""
-_LAST_STEP = 1e-3
+LAST_STEP = 1e-3
 """In unit steps: a final Newton step shorter than this is taken unseen."""
 _HIDDEN_CURVATURE = 10.0
 """With this much lost in rounding, a climb far along a ridge cannot see its way."""
@@ -188,7 +188,7 @@ class Climbs:
 
     def _finish(self, state: Iterates, step: Step) -> None:
         move, rise = step.bounded + step.solved, state.value - state.earlier
-        short = step.converged & ~step.stalled & (longest(move) < _LAST_STEP)
+        short = step.converged & ~step.stalled & (longest(move) < LAST_STEP)
         short &= state.smoothing == 0
         converged, move = step.converged & ~step.rough, move * step.scale
         # The force on a bound is that which is left once the other coordinates have settled.

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
 from likelier.optimize.matrices import diagonal, dot, longest
 from likelier.optimize.tolerances import (
     EPSILON,
@@ -78,12 +79,19 @@ class Space:
     exponents: Callable[[Floats, Ints], Floats] | None = None
     """Gives each point's largest log of a quantity that a formula uses, in size."""
 
+    def __post_init__(self) -> None:
+        for name in ("low", "high", "unit", "origin"):
+            object.__setattr__(self, name, laid_out(getattr(self, name), len(self.logged)))
+
+    @cached_property
+    def _box(self) -> tuple[Floats, Floats]:
+        far = np.minimum(self.unit * np.exp(HORIZON), LARGEST)
+        high = np.minimum(self.high, far if self.ceiling is None else np.minimum(far, self.ceiling))
+        return np.maximum(self.low, -far), laid_out(high, len(self.logged))
+
     def box(self, problems: Ints) -> tuple[Floats, Floats]:
         """The bounds, with numerical ones in place of those that are infinite."""
-        far = np.minimum(self.unit[problems] * np.exp(HORIZON), LARGEST)
-        high = np.minimum(self.high[problems], far)
-        high = high if self.ceiling is None else np.minimum(high, self.ceiling[problems])
-        return np.maximum(self.low[problems], -far), high
+        return take(self._box[0], problems), take(self._box[1], problems)
 
     def at_numerical_bound(self, x: Floats, problems: Ints, share: float = 1.0) -> Mask:
         """Which coordinates are at a bound that only arithmetic sets, or a share of the way."""
@@ -167,7 +175,7 @@ class Space:
         powers are straight. Its lever is the distance that the step multiplies. For any other it
         is infinite. `bends` is the diagonal of the Hessian.
         """
-        unit, away = self.unit[problems], x - self.origin[problems]
+        unit, away = take(self.unit, problems), x - take(self.origin, problems)
         scale = np.where(self.logged, unit, np.maximum(unit, np.abs(away)))
         if not self.curved.any():
             return scale, np.full(x.shape, np.inf)

@@ -28,6 +28,9 @@ SWAMPED = 0.15
 RESOLVED = 1e-14
 """A curvature below this share of the terms that it was summed from is rounding error."""
 
+WELL_CONDITIONED = 1e-11
+"""With no pivot below this share of its diagonal entry, a Newton step keeps several digits."""
+
 HORIZON, LARGEST = 300.0, 1e150
 """The numerical bound on a coordinate, in e-folds from its unit and in all. Squares stay finite."""
 

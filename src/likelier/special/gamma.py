@@ -25,13 +25,28 @@ def _by_size(small: Form, large: Form) -> Form:
     return array
 
 
+_stirling_of_any = _by_size(scalar.small_stirling, scalar.large_stirling)
+with np.errstate(all="ignore"):
+    _STIRLING_OF_COUNTS = _stirling_of_any(np.arange(1024.0))
+
+
+def _stirling(x: Any) -> Any:
+    """Most arguments are counts from the data, which are looked up."""
+    x = np.asarray(x)
+    if x.size and 0 <= (first := x.flat[0]) < len(_STIRLING_OF_COUNTS) and first % 1 == 0:
+        counts = np.fmin(np.abs(x), len(_STIRLING_OF_COUNTS) - 1).astype(np.intp)
+        if (counts == x).all():
+            return _STIRLING_OF_COUNTS[counts]
+    return _stirling_of_any(x)
+
+
 stirling_slopes = _by_size(scalar.small_stirling_slopes, scalar.large_stirling_slopes)
 stirling = jet(
     "stirling",
     1,
     stirling_slopes,
     scalar.stirling_slopes,
-    alone=(_by_size(scalar.small_stirling, scalar.large_stirling), scalar.stirling),
+    alone=(_stirling, scalar.stirling),
 )
 """log Gamma(x) less Stirling's formula for it. It decays like 1/(12x)."""
 
