@@ -36,7 +36,7 @@ class Batch:
         if not isinstance(which, np.ndarray):
             return type(self)(*[array[which] for array in arrays])
         index = which.nonzero()[0] if which.dtype == bool else which
-        return type(self)(*[take(array, index) for array in arrays])
+        return type(self)(*[a.take(index, 0) if a.ndim == 1 else take(a, index) for a in arrays])
 
     def __setitem__(self, which: Ints | Mask | slice, other: Self) -> None:
         for name, array in vars(self).items():

@@ -41,14 +41,7 @@ class Function:
     """For a bundle, the length of its tuple. A bundle appears only in generated code."""
 
     def __call__(self, *operands: Operand) -> Expr:
-        args = tuple(map(as_expr, operands))
-        if not self.condition and self.name != "where":
-            args = tuple(map(_as_number, args))
-        if not symbols_of(args):
-            with np.errstate(all="ignore"):
-                return constant(float(self.array(*(np.float64(arg.value) for arg in args))))
-        better = self.rewrite(*args) if self.rewrite else None
-        return self.verbatim(*args) if better is None else better
+        return _applied(self, *map(as_expr, operands))
 
     def verbatim(self, *args: Expr) -> Expr:
         """The node with no rewriting."""
@@ -165,6 +158,17 @@ def _node(
         return node
 
 
+@functools.lru_cache(maxsize=8192)
+def _applied(function: Function, *args: Expr) -> Expr:
+    if not function.condition and function.name != "where":
+        args = tuple(map(_as_number, args))
+    if not symbols_of(args):
+        with np.errstate(all="ignore"):
+            return constant(float(function.array(*(np.float64(arg.value) for arg in args))))
+    better = function.rewrite(*args) if function.rewrite else None
+    return function.verbatim(*args) if better is None else better
+
+
 @functools.lru_cache(maxsize=1024)
 def constant(value: float) -> Expr:
     value = float(value) + 0.0
@@ -183,7 +187,7 @@ def numbered(role: Role, position: int) -> Expr:
 
 
 def as_expr(operand: Operand) -> Expr:
-    return operand if isinstance(operand, Expr) else constant(operand)
+    return operand if isinstance(operand, Expr) else constant(float(operand))
 
 
 def _as_number(node: Expr) -> Expr:

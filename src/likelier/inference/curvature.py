@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.arrays import Batch, Floats, Ints, Mask, take
 from likelier.likelihood.recession import Cone
 from likelier.optimize.matrices import conjugate, diagonal, longest, rescaled
 from likelier.optimize.maximum import Maximum
@@ -82,13 +82,15 @@ def _curvature(objective: Objective, at: Maximum, problems: Ints, held: Mask) ->
         )
     regular &= ~at.smoothed
 
-    root = np.nan_to_num(root * scale[:, :, None])
+    root = root * scale[:, :, None]
+    if not np.isfinite(root).all():
+        root = np.nan_to_num(root)
     sliver = np.maximum(_SLIVER, 10 * at.noise)[:, None]
     step = sliver * generic_step(root)
     regular &= longest(step / scale) < 1
     if len(tried := np.flatnonzero(regular)) and size:
-        probe = np.clip(at.x + step, low, high)[tried]
-        change = objective(probe, problems[tried]).hessian - at.hessian[tried]
-        change = root[tried].swapaxes(1, 2) @ change @ root[tried]
+        probe, own = take((at.x + step).clip(low, high), tried), take(root, tried)
+        change = objective(probe, problems[tried]).hessian - take(at.hessian, tried)
+        change = own.swapaxes(1, 2) @ change @ own
         regular[tried] = np.abs(change).max(axis=(1, 2)) < _SAME_CURVATURE
     return Curvature(root * (regular[:, None] | ~flat)[:, None], on_bound, regular, softer)

@@ -138,9 +138,11 @@ def _checked_by_profiles(search: Search, solution: Solution) -> Solution:
         items = np.flatnonzero(~_moves_in_cone(solution, quantities, owner))
         drops = np.full(len(items), DEFAULT_DROP)
         sets = solved_ends(solution, quantities, owner[items], items, drops)
-        doubtful[np.delete(owner[items], sets.path)] = True
-        sets = sets[~doubtful[owner[items[sets.path]]]]
-        known.append(replace(sets, path=keys[items[sets.path]]))
+        if len(sets) < len(items):
+            doubtful[np.delete(owner[items], sets.path)] = True
+            sets = sets[~doubtful[owner[items[sets.path]]]]
+        sets.path = keys[items[sets.path]]
+        known.append(sets)
         logged[keys] = quantities.sign
     if len(again := np.flatnonzero(doubtful & ~search.thorough)):
         search.climb(again, Effort.THOROUGH)
@@ -207,16 +209,19 @@ def _with_status(solution: Solution) -> Fitted:
     fitted = Fitted(solution, Request.of(solution))
     problems, kinds, structure = solution.problems, fitted.kinds, solution.likelihood.structure
     _check_estimates(fitted)
-    constrained = np.any(structure.binding(solution.maximum[problems], problems), axis=0)
-    constrained |= structure.is_singular(solution.maximum.x[problems], problems)
+    peak = solution.maximum if len(problems) == len(solution.status) else solution.maximum[problems]
+    constrained = np.logical_or(*structure.binding(peak, problems))
+    constrained |= structure.is_singular(peak.x, problems)
     # Under separation a coefficient may run off either way. That is still a boundary.
     # So is a spread of 0 that leaves its correlations with no meaning.
     coordinates = solution.likelihood.parameters
-    constrained |= coordinates.has_tied_cuts(solution.maximum.x[problems])
-    gone = np.zeros((len(problems), len(coordinates)), bool)
-    gone[:, solution.free] = (kinds == Kind.EDGE) & (fitted.estimates == 0)
-    lost = coordinates.lost_correlations(gone)[:, solution.free]
-    unidentified = np.asarray(((kinds == Kind.UNIDENTIFIED) & ~lost).any(axis=1))
+    constrained |= coordinates.has_tied_cuts(peak.x)
+    unidentified = (kinds == Kind.UNIDENTIFIED).any(axis=1)
+    if unidentified.any():
+        gone = np.zeros((len(problems), len(coordinates)), bool)
+        gone[:, solution.free] = (kinds == Kind.EDGE) & (fitted.estimates == 0)
+        lost = coordinates.lost_correlations(gone)[:, solution.free]
+        unidentified = ((kinds == Kind.UNIDENTIFIED) & ~lost).any(axis=1)
     for k in np.flatnonzero(unidentified).tolist():
         if (cone := solution.cones[problems[k]]) is not None:
             unidentified[k] = cone.lines > 0
@@ -226,12 +231,12 @@ def _with_status(solution: Solution) -> Fitted:
         (np.asarray((kinds == Kind.UNRESOLVED).any(axis=1)), Status.NOT_CONVERGED),
         (unidentified, Status.UNIDENTIFIED),
         (constrained | (kinds >= Kind.EDGE).any(axis=1), Status.BOUNDARY),
-        (~solution.maximum.converged[problems], Status.NOT_CONVERGED),
-        (solution.maximum.withheld[problems] > HIGHER, Status.NOT_CONVERGED),
+        (~peak.converged | (peak.withheld > HIGHER), Status.NOT_CONVERGED),
     ]
     solution.status[problems] = status = first_that_holds(verdicts, Status.OK)
-    kept = np.flatnonzero(np.repeat(status != Status.NOT_CONVERGED, len(solution.free)))
-    return Fitted(solution, fitted.parameters[kept])
+    if (kept := status != Status.NOT_CONVERGED).all():
+        return fitted
+    return Fitted(solution, fitted.parameters[np.flatnonzero(kept.repeat(len(solution.free)))])
 
 
 def _check_estimates(fitted: Fitted) -> None:

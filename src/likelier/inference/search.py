@@ -186,7 +186,9 @@ class Search:
         found, owner = self._found, self._owner
         top = largest_of(owner, found.assured, self.count)
         best = np.arange(len(owner))
-        if not np.array_equal(owner, self._everyone):
+        if len(owner) == self.count:
+            best = np.argsort(owner)
+        else:
             tied = found.value + NOISE_MARGIN * found.noise >= top[owner] - _BEST_TIE
             tied &= found.outcome < Outcome.DEGENERATE
             # Among equals, take the user's start, then fewer negative signs, then smaller numbers.
@@ -215,6 +217,8 @@ class Search:
         found, owner, failed = self._found, self._owner, self._status != Status.OK
         if self.likelihood.structure.unimodal:
             return np.asarray(failed)
+        if len(owner) == self.count:
+            return np.asarray(failed | ~found.converged[self._best])
         gap = found.x - found.x[self._best][owner]
         distance = np.abs(dot(gap, times(found.hessian, gap)))
         apart = ~found.converged | (distance > _SAME_PLACE + FAR_ABOVE_NOISE * found.noise)
@@ -299,6 +303,10 @@ class Search:
         """Record the other local maxima, and the points from which to challenge profiles."""
         found, owner, best = self._found, self._owner, solution.maximum
         usable = np.flatnonzero(found.outcome < Outcome.DEGENERATE)
+        moderate = self._as_seeds(self.likelihood.centre(self._everyone), self._everyone)
+        if len(owner) == self.count and not self.thorough.any():
+            solution.seeds = Points.join([moderate, Points(owner, found.x, found.value)[usable]])
+            return
         distance = np.abs((found.x - best.x[owner]) / self.objective.space.unit[owner]).sum(axis=1)
         level = np.round(found.value / HIGHER)
         order = usable[np.lexsort((distance[usable], -level[usable], owner[usable]))]
@@ -312,7 +320,6 @@ class Search:
             known = points.x[k - 1], best.x[points.owner[k]]
             repeated[k] = any(solution.same_fit(points.x[k], x, points.owner[k]) for x in known)
         solution.modes = points[other & converged & ~repeated]
-        moderate = self._as_seeds(self.likelihood.centre(self._everyone), self._everyone)
         alike = points[repeated & other & (depth < DEFAULT_DROP)]
         solution.seeds = Points.join([moderate, points[~repeated], *self._at_ties(best), alike])
         solution.single_branch[points.owner[other & ~repeated & (depth < _NEAR_THE_CUTOFF)]] = False

@@ -130,7 +130,7 @@ class Solution:
     @property
     def problems(self) -> Ints:
         """Those that have a maximum."""
-        return np.flatnonzero(self.status <= Status.UNIDENTIFIED)
+        return (self.status <= int(Status.UNIDENTIFIED)).nonzero()[0]
 
     @cached_property
     def free(self) -> Ints:
@@ -144,7 +144,7 @@ class Solution:
         """One number for a free parameter of a problem."""
         return problems * len(self.free) + columns
 
-    @property
+    @cached_property
     def has_cone(self) -> Mask:
         return np.array([cone is not None for cone in self.cones], dtype=bool)
 

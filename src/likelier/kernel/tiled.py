@@ -21,6 +21,7 @@ class TiledRunner:
         self._function = array_function(plan.outputs, plan.inputs, variant.absorbing)
         self._slots, self._shares = plain_slots(plan, size)
         self._designed = [k for k in range(len(plan.by)) if k not in plan.summed]
+        self._order = [*plan.summed, *self._designed]
 
     def add_to(self, totals: Floats, x: Floats, groups: Ints, hoisted: list[Any]) -> None:
         rows = self._rows
@@ -38,13 +39,14 @@ class TiledRunner:
         predictors = [predict(design, x, tile.width) for design in designs.values()]
         found = self._function(*hoisted, *[c[index] for c in self._columns], *predictors)
         outputs = np.empty((len(found), tile.n_problems, tile.width))
-        for row, k in enumerate([*plan.summed, *self._designed]):
+        for row, k in enumerate(self._order):
             outputs[row] = found[k]
         if rows.weight is not None:
             outputs *= rows.weight[index]
         if (padding := tile.padding()) is not None:
             np.copyto(outputs, 0.0, where=padding)
-        totals[:, self._slots] += outputs[: len(self._slots)].sum(axis=2).T * self._shares
+        sums = np.add.reduce(outputs[: len(self._slots)], 2).T * self._shares
+        totals[:, self._slots] = totals.take(self._slots, 1) + sums
         if not self._designed:
             return
         _, gradient, half = parts(totals, x.shape[1])

@@ -10,6 +10,8 @@ from likelier.model.coordinates import LOGIT
 from likelier.model.rows import Dense
 
 MODERATE = 16
+_UNIFORM_SHARE = 0.3
+"""Of the draws of a parameter that is bounded on both sides."""
 _GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -32,11 +34,12 @@ def draw(
 ) -> Floats:
     """Groups by draws by coordinates. The first `MODERATE` draws keep close to the usual sizes."""
     rows, coordinates = model.rows, model.coordinates
-    points = np.zeros((len(groups), count, len(coordinates)))
+    # Each coordinate is stored whole, so that the loops over them are long.
+    points = np.zeros((len(coordinates), len(groups), count)).transpose(1, 2, 0)
     by_spread = np.arange(count) % 2
     for name, sizes in found.sizes.items():
         index = rows.coordinates_in(symbol(name))
-        size = sizes[by_spread][:, groups].T * _scatter(rng, count)
+        size = sizes.T[groups].take(by_spread, 1) * _scatter(rng, count)
         if name in found.cycles:
             size = _cyclic(sizes[1, groups], rows.counts[groups], found.cycles[name], count, rng)
         value = size * np.where(rng.random(count) < 0.75, 1, -1)
@@ -50,17 +53,21 @@ def draw(
         if name in rows.designs and name in model.layout.rotations:
             _spread_over_design(points, model, name, value, name in found.logged, rng)
     low, high = coordinates.box
-    if ((points >= low) & (points <= high)).all() and np.isinf(high - low).all():
+    if np.isinf(high - low).all() and ((points >= low) & (points <= high)).all():
         return points
-    bounded = np.isfinite(coordinates.scales.edges).all(axis=0)
-    uniform = np.where(bounded, low, 0) + np.where(bounded, high - low, 0) * rng.random(
-        points.shape[1:]
+    bounded, (shares, luck) = (
+        np.isfinite(coordinates.scales.edges).all(axis=0),
+        rng.random((2, *points.shape[1:])),
     )
-    points = np.where(
-        points < low, 2 * low - points, np.where(points > high, 2 * high - points, points)
-    )
-    astray = (points < low) | (points > high) | (rng.random(points.shape[1:]) < 0.3)
-    return np.clip(np.where(bounded & astray, uniform, points), low, high)
+    for k, values in enumerate(points.transpose(2, 0, 1)):
+        below, above = values < low[k], values > high[k]
+        np.subtract(2 * low[k], values, out=values, where=below)
+        np.subtract(2 * high[k], values, out=values, where=above)
+        if bounded[k]:
+            astray = (values < low[k]) | (values > high[k]) | (luck[:, k] < _UNIFORM_SHARE)
+            np.copyto(values, low[k] + (high[k] - low[k]) * shares[:, k], where=astray)
+        values.clip(low[k], high[k], out=values)
+    return points
 
 
 def _scatter(rng: np.random.Generator, count: int) -> Floats:

@@ -4,6 +4,7 @@ Terms of a sum are alike in size, the argument of a transcendental function is a
 argument of a family is about its target. In logarithms these are linear equations.
 """
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -50,7 +51,8 @@ def magnitudes(targets: list[Target], rows: Rows) -> Magnitudes:
     if not names:
         return found
     one = _Size(np.zeros(len(names)))
-    equations = [(_Size(row), 1e-4) for row in np.eye(len(names))]
+    own = {name: _Size(row) for name, row in zip(names, np.eye(len(names)), strict=True)}
+    equations = [(size, 1e-4) for size in own.values()]
     sizes: dict[Expr, _Size] = {}
 
     def of_data(values: Floats) -> _Size:
@@ -58,11 +60,11 @@ def magnitudes(targets: list[Target], rows: Rows) -> Magnitudes:
 
     for node in nodes:
         if node.is_constant:
-            sizes[node] = _Size(one.powers, np.log(abs(node.value) or 1.0))
+            sizes[node] = _Size(one.powers, math.log(abs(node.value) or 1.0))
         elif rows.is_data(node):
             sizes[node] = of_data(rows.values([node])[0].astype(float))
         elif node.name:
-            sizes[node] = _Size(np.eye(len(names))[names.index(node.name)])
+            sizes[node] = own[node.name]
         else:
             sizes[node] = _combine(node, [sizes[arg] for arg in node.args], one, equations, found)
             _note_roles(node, sizes, names, rows, found)
@@ -70,7 +72,10 @@ def magnitudes(targets: list[Target], rows: Rows) -> Magnitudes:
 
     shape = (2, rows.n_groups)
     matrix = np.array([size.powers * weight for size, weight in equations])
-    known = np.array([np.broadcast_to(s.known * weight, shape).ravel() for s, weight in equations])
+    known = np.empty((len(equations), *shape))
+    for row, (size, weight) in zip(known, equations, strict=True):
+        row[:] = size.known * weight
+    known = known.reshape(len(equations), -1)
     solved = np.linalg.solve(matrix.T @ matrix, -matrix.T @ np.where(np.isfinite(known), known, 0))
     found.sizes = dict(zip(names, np.exp(solved).reshape(-1, *shape), strict=True))
     found.origins = {name: found.origins.get(name, np.zeros(rows.n_groups)) for name in names}

@@ -21,7 +21,7 @@ from likelier.model.rows import Block
 from likelier.optimize.matrices import conjugate, diagonal
 from likelier.optimize.objective import slices
 
-_QUICK_ROWS, _QUICK_DRAWS, _QUICK_STARTS = 6000, (2 * MODERATE, 400), 3
+_QUICK_ROWS, _FEWEST_DRAWS, _MOST_DRAWS, _QUICK_STARTS = 6000, 2 * MODERATE, 400, 3
 """On few rows, hundreds of draws cost less than the Newton steps that they save."""
 _DRAWS, _DRAWS_FOR_EACH_ROW_OF_A_CYCLE, _CYCLE_DRAWS = 500, 30, (1500, 12_000)
 _STRETCHES, _MOST_GAPS, _BEST_OVERALL = 16, 200, 8
@@ -31,6 +31,7 @@ _COSTLY_VARIANTS = 10
 """The most of the families' guesses to try, if any family is slow."""
 _NUDGE = 0.05
 """In units."""
+_LARGEST = np.finfo(float).max
 _RIDGE = 1e-12
 """Keeps redundant columns from taking huge opposite values."""
 
@@ -92,7 +93,7 @@ class Starts:
         if not self.nonlinear:
             solved = self.least_squares(self._squares, self._zero(len(groups)), groups)
             return solved, solved[:, None]
-        count = int(np.clip(_QUICK_ROWS // len(self.model.rows), *_QUICK_DRAWS))
+        count = min(max(_QUICK_ROWS // len(self.model.rows), _FEWEST_DRAWS), _MOST_DRAWS)
         points = self._completed(self._drawn(groups, count, np.random.default_rng(0)), groups)
         values = self._values(points, groups)
         best = _highest(points, values, _QUICK_STARTS)
@@ -211,6 +212,8 @@ class Starts:
 
     def _completed(self, points: Floats, groups: Ints) -> Floats:
         _, count, size = points.shape
+        if not self.linear.any():
+            return points
         solved = self.least_squares(
             self._squares, points.reshape(-1, size), np.repeat(groups, count)
         )
@@ -241,5 +244,9 @@ class Starts:
 
 
 def _highest(points: Floats, values: Floats, count: int) -> Floats:
-    order = np.argsort(-values, axis=1, kind="stable")
-    return np.take_along_axis(points, order[:, :count, None], axis=1)
+    """Of equals, the first. A few passes are quicker than a sort."""
+    left, groups, order = np.fmax(values, -_LARGEST), np.arange(len(values)), []
+    for _ in range(min(count, values.shape[1])):
+        order.append(left.argmax(axis=1))
+        left[groups, order[-1]] = -np.inf
+    return points[groups[:, None], np.transpose(order)]

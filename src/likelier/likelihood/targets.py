@@ -1,5 +1,6 @@
 """Least-squares targets for a model's arguments, from the guesses of its families."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -52,8 +53,8 @@ def is_linear(expr: Expr) -> bool:
 @np.errstate(all="ignore")
 def group_mean(rows: Rows, values: Floats, weight: Floats | None = None) -> Floats:
     """The mean of the finite values of each group, or 0 if there are none."""
-    if weight is None and np.isfinite(totals := rows.sums(values)).all():
-        return np.asarray(totals / np.maximum(rows.counts, 1))
+    if weight is None and math.isfinite(np.add.reduce(means := rows.sums(values) / rows.counts)):
+        return means
     weight = np.where(np.isfinite(values), 1.0 if weight is None else weight, 0.0)
     totals, counts = rows.sums(np.where(weight > 0, values, 0) * weight), rows.sums(weight)
     return np.asarray(totals / np.where(counts > 0, counts, 1))
@@ -63,8 +64,8 @@ def size_and_spread(rows: Rows, values: Floats) -> tuple[Floats, Floats]:
     """Each group's root mean square and standard deviation, with stand-ins where they are 0."""
     mean = group_mean(rows, values)
     # A long sum is rounded, and without a second pass that would be the spread of a constant.
-    mean += group_mean(rows, values - mean[rows.group])
-    spread = np.sqrt(group_mean(rows, (values - mean[rows.group]) ** 2))
+    mean += group_mean(rows, values - mean.repeat(rows.counts))
+    spread = np.sqrt(group_mean(rows, (values - mean.repeat(rows.counts)) ** 2))
     size = np.hypot(mean, spread)
     size = np.where(size > 0, size, 1.0)
     return size, np.where(spread > 1e-14 * size, spread, size)

@@ -304,7 +304,7 @@ class _Draft:
             for level, k in enumerate(self.places[centring.multiplier]):
                 own = {r: coordinates.parameter(at[level % len(at)]) for r, at in rates.items()}
                 tilts[k] = tilts.get(k, fn.ZERO) + substitute([centring.tilt], own)[0]
-        return replace(coordinates, tilts=tilts)
+        return replace(coordinates, tilts=tilts) if tilts else coordinates
 
 
 def lay_out(

@@ -61,7 +61,7 @@ class Rows:
     def __len__(self) -> int:
         return int(self.offsets[-1])
 
-    @property
+    @cached_property
     def n_groups(self) -> int:
         return len(self.offsets) - 1
 

@@ -46,7 +46,7 @@ def lengths(vectors: Floats) -> Floats:
 
 def longest(vectors: Floats) -> Floats:
     """The largest size in each row. NumPy reduces slowly along a short last axis."""
-    return np.asarray(np.abs(vectors.T, order="C").max(axis=0, initial=0))
+    return np.maximum.reduce(np.abs(vectors.T, order="C"), initial=0)  # type: ignore[no-any-return]
 
 
 def rescaled(matrices: Floats, scale: Floats) -> Floats:
@@ -123,7 +123,7 @@ def solved(matrices: Floats, held: Mask, *vectors: Floats) -> tuple[list[Floats]
     work[:, :size] = matrices.T
     for k, each in enumerate(vectors, size):
         work[:, k] = each.T
-    pivots = np.einsum("iib->ib", work[:, :size])
+    pivots = work.reshape(-1, n)[:: work.shape[1] + 1]
     if np.count_nonzero(held):
         np.copyto(work, 0.0, where=held.T[:, None])
         np.copyto(pivots, 1.0, where=held.T)

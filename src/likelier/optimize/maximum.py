@@ -54,7 +54,7 @@ class Maximum(Evaluation):
 
     @property
     def converged(self) -> Mask:
-        return np.asarray(self.outcome == Outcome.CONVERGED)
+        return np.asarray(self.outcome == int(Outcome.CONVERGED))
 
     @property
     def doubtful(self) -> Mask:

@@ -1,5 +1,6 @@
 """All that the methods of this package know of what they maximise."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -80,7 +81,7 @@ class Space:
     """Gives each point's largest log of a quantity that a formula uses, in size."""
 
     def __post_init__(self) -> None:
-        for name in ("low", "high", "unit", "origin"):
+        for name in ("low", "high", "unit", "origin") if len(self.low) > 1 else ():
             object.__setattr__(self, name, laid_out(getattr(self, name), len(self.logged)))
 
     @cached_property
@@ -95,11 +96,18 @@ class Space:
 
     def at_numerical_bound(self, x: Floats, problems: Ints, share: float = 1.0) -> Mask:
         """Which coordinates are at a bound that only arithmetic sets, or a share of the way."""
-        low, high = self.box(problems)
-        bound = np.abs(np.where(x < 0, low, high))
-        numerical = bound >= np.where(self.logged, HORIZON / 2, np.exp(HORIZON / 2))
-        near = bound * np.where(self.logged, share, np.exp((share - 1) * HORIZON))
-        return np.asarray((np.abs(x) >= near) & numerical & (low < high))
+        factor = np.where(self.logged, share, math.exp((share - 1) * HORIZON))
+        low, high = (take(bound, problems) * factor for bound in self._numerical_bounds)
+        return np.asarray((x <= low) | (x >= high))
+
+    @cached_property
+    def _numerical_bounds(self) -> list[Floats]:
+        """NaN where a bound is real."""
+        (low, high), vast = self._box, np.where(self.logged, HORIZON / 2, math.exp(HORIZON / 2))
+        return [
+            np.where((end * side >= vast) & (low < high), end, np.nan)
+            for end, side in ((low, -1), (high, 1))
+        ]
 
     def exponent_folds(self, x: Floats, problems: Ints) -> Floats:
         """The e-folds of each point's `exponents`, if those are vast, and otherwise 0.
@@ -185,7 +193,7 @@ class Space:
         if small.any():
             unclear = np.fmin(_DISTINCT_FROM_ZERO / np.sqrt(np.abs(bends)), unit)
             # One that acts so far below its unit acts through its logarithm, however weakly.
-            unclear *= np.clip(unclear / (_MINUTE * unit), 0.01, 1)
+            unclear *= np.minimum(np.maximum(unclear / (_MINUTE * unit), 0.01), 1)
             scale = np.where(small, np.maximum(size, unclear), scale)
             lever = np.where(small & (size > unclear), x, lever)
         return scale, lever

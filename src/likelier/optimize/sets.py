@@ -41,6 +41,8 @@ class Pieces(Batch):
 
     def merged(self) -> "Pieces":
         """With those joined that overlap, or that are not shown to have a gap between them."""
+        if (self.path[1:] > self.path[:-1]).all():
+            return self
         pieces = self[np.lexsort((self.ends[:, 0], self.path))]
         kept, last = np.ones(len(pieces), bool), 0
         for k in (np.flatnonzero(np.diff(pieces.path) == 0) + 1).tolist():
