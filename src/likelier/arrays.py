@@ -24,7 +24,7 @@ def laid_out(array: Array, size: int) -> Array:
 
 def take(array: Array, index: Ints) -> Array:
     """Some entries along the first axis, in the same layout. Indexing is several times slower."""
-    return array.take(index, 0) if array.flags.c_contiguous else array.T.take(index, -1).T
+    return array.take(index, 0) if array.flags.c_contiguous else array.T.take(index, -1).T  # type: ignore[return-value]
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Batch:
         arrays = vars(self).values()
         if not isinstance(which, np.ndarray):
             return type(self)(*[array[which] for array in arrays])
-        index = which.nonzero()[0] if which.dtype == bool else which
+        index: Any = which.nonzero()[0] if which.dtype == bool else which
         return type(self)(*[a.take(index, 0) if a.ndim == 1 else take(a, index) for a in arrays])
 
     def __setitem__(self, which: Ints | Mask | slice, other: Self) -> None:

@@ -21,7 +21,9 @@ from likelier.algebra import (
     substitute,
     symbol,
     transform,
+    walk,
 )
+from likelier.algebra.signs import signs_folded
 
 X, Y = symbol("x"), symbol("y")
 WIDE = [-700, -200, -50, -20.5, -19.5, -3, -1e-9, 0.3, 8, 30]
@@ -197,3 +199,12 @@ def test_generated_code_holds_no_names_from_outside():
 )
 def test_extent(expr, due):
     assert extent(expr, {"y": UNIT}) == due
+
+
+def test_folding_signs_changes_no_bit_and_leaves_one_negation():
+    x, y = np.random.default_rng(0).normal(size=(2, 50))
+    expr = (-X * Y - Y * X) / -(X + -Y) - (-X + Y) * -fn.sin(-X) + -X
+    expected = (-x * y - y * x) / -(x + -y) - (-x + y) * -np.sin(-x) + -x
+    np.testing.assert_array_equal(evaluate([expr], {"x": x, "y": y})[0], expected)
+    functions = [node.function for node in walk(signs_folded([expr], [X, Y]))]
+    assert (functions.count(fn.negative), functions.count(fn.multiply)) == (1, 2)

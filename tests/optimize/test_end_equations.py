@@ -20,7 +20,8 @@ def equations(objective, peaks, formula=None):
 
 
 def both_ends(equations, drop=2.0, item=0):
-    return equations.solve(firsts(2), firsts(2) + item, SIDES, np.full(2, drop))
+    found = equations.solve(firsts(2), firsts(2) + item, SIDES, np.full(2, drop))
+    return found.value, found.x, found.reach
 
 
 def test_the_ends_of_a_gaussian_are_those_of_its_parabola():
@@ -43,8 +44,8 @@ def test_the_ends_of_a_skewed_function_and_their_distance_from_the_parabolas(dro
 def test_each_request_has_its_own_owner_side_and_drop():
     objective = Formula(lambda x, m, s: -(((x - m) / s) ** 2) / 2, 1, [[0, 50], [1e-3, 7]])
     owner, side, drop = np.array([1, 0, 1]), np.array([1.0, -1, -1]), np.array([2, 0.5, 8])
-    ends, _, _ = equations(objective, [[0], [50]]).solve(owner, firsts(3), side, drop)
-    assert ends == approx([64, -1e-3, 22])
+    ends = equations(objective, [[0], [50]]).solve(owner, firsts(3), side, drop)
+    assert ends.value == approx([64, -1e-3, 22])
 
 
 def test_a_curved_quantity():
@@ -64,9 +65,45 @@ def test_many_coordinates(size):
     assert x == approx(np.outer(skewed_ends(2), np.ones(size)), abs=1e-3)
 
 
-def test_an_end_beyond_a_bound_is_left_unsolved():
-    ends, _, _ = both_ends(equations(Formula(gaussian, 2, high=[np.inf, -1.5]), [[1, -2]]))
-    assert ends == approx([-3, np.nan], nan_ok=True)
+def test_another_coordinate_is_held_at_its_bound():
+    # At y = -1.5, v is 1, and u^2 - 1.6u + 1 = 1.44 at the cutoff.
+    ends, x, _ = both_ends(equations(Formula(gaussian, 2, high=[np.inf, -1.5]), [[1, -2]]))
+    assert ends == approx([-3, 1 + 2 * (0.8 + np.sqrt(1.08))])
+    assert x[1, 1] == -1.5
+
+
+def test_a_curved_quantity_against_a_bound():
+    # The set is the part of the disc of radius 2 about (3, 4) that is below y = 4.5.
+    objective = Formula(lambda x, y: -((x - 3) ** 2 + (y - 4) ** 2) / 2, 2, high=[np.inf, 4.5])
+    ends, _, _ = both_ends(equations(objective, [[3, 4]], lambda x, y: y**2 + 0 * x - x))
+    assert ends[1] == approx(4.5**2 - 3 + np.sqrt(3.75), rel=1e-6)
+
+
+def test_a_bound_that_only_the_first_guess_meets_is_let_go():
+    # The tangent to y = x^2 is below 0 at the lower end, though the curve is not.
+    solver = equations(Formula(skewed, 2, low=[-np.inf, 0]), [[LOG_3, LOG_3**2]])
+    assert both_ends(solver)[0] == approx(skewed_ends(2), abs=1e-6)
+
+
+def test_a_quantity_ends_at_its_own_bound():
+    solver = equations(Formula(gaussian, 2, low=[-1, -np.inf]), [[1, -2]])
+    ends = solver.solve(firsts(2), firsts(2), SIDES, np.full(2, 2.0))
+    assert (ends.value[0], ends.on_bound.tolist()) == (-1, [True, False])
+    assert (ends.x[0], ends.reach) == (approx([-1, -2.4]), approx([1, 1]))
+
+
+def test_a_numerical_bound_is_no_end():
+    objective = Formula(lambda x: -((x / 200) ** 2) / 2, 1, logged=True)
+    assert np.isnan(both_ends(equations(objective, [[0]]))[0]).all()
+
+
+def test_an_end_that_is_sought_from_far_along_an_asymptote():
+    # The profile of x is -exp(x), whose curvature at -25 says nothing of where it reaches -2.
+    objective, peak = Formula(lambda x, y: -np.exp(x) - (y - x / 50) ** 2, 2), [[-25.0, -0.5]]
+    root = np.array([[[100, 0], [2, np.sqrt(0.5)]]])
+    solver = EndEquations(objective, Coordinates(), firsts(1), np.array(peak), np.zeros(1), root)
+    end = solver.solve(firsts(1), firsts(1), np.ones(1), np.array([2.0]), np.array([40.0]))
+    assert end.value == approx([np.log(2)], abs=1e-6)
 
 
 def test_an_end_beyond_an_inequality_is_left_unsolved():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from likelier.optimize.matrices import conjugate
+from likelier.optimize.matrices import conjugate, solved
 
 SIZES = pytest.mark.parametrize("size", [2, 7, 40])
 
@@ -20,7 +20,7 @@ def right_sides(size):
     return np.random.default_rng(1).normal(size=(3, size))
 
 
-def solved(matrices, vectors):
+def by_lapack(matrices, vectors):
     return np.linalg.solve(matrices, vectors[..., None])[..., 0]
 
 
@@ -30,7 +30,7 @@ def test_a_definite_matrix_is_inverted(size):
     found = conjugate(matrices)
     assert found.definite.all()
     assert found.root @ found.root.mT == approx(np.linalg.inv(matrices), abs=1e-7)
-    assert found.solve(vectors) == approx(solved(matrices, vectors), abs=1e-6)
+    assert found.solve(vectors) == approx(by_lapack(matrices, vectors), abs=1e-6)
 
 
 @SIZES
@@ -39,7 +39,7 @@ def test_units_do_not_matter(size):
     units = np.geomspace(1e-20, 1e20, size)
     found = conjugate(matrices * np.outer(units, units))
     assert found.definite.all()
-    assert found.solve(vectors * units) * units == approx(solved(matrices, vectors))
+    assert found.solve(vectors * units) * units == approx(by_lapack(matrices, vectors))
 
 
 @SIZES
@@ -69,7 +69,7 @@ def test_held_coordinates_are_left_out_whatever_their_entries(size):
     found = conjugate(np.where(held[:, None] | held[:, :, None], -7, matrices), held)
     assert found.definite.all()
     for matrix, vector, free, x in zip(matrices, vectors, ~held, found.solve(vectors), strict=True):
-        assert x[free] == approx(solved(matrix[free][:, free], vector[free]))
+        assert x[free] == approx(by_lapack(matrix[free][:, free], vector[free]))
         assert not x[~free].any()
 
 
@@ -95,4 +95,22 @@ def test_a_matrix_with_nothing_in_it_does_not_spoil_its_batch(size, entry):
     matrices[1] = entry
     found = conjugate(matrices)
     assert found.definite.tolist() == [True, False, True]
-    assert found.solve(vectors)[::2] == approx(solved(matrices[::2], vectors[::2]))
+    assert found.solve(vectors)[::2] == approx(by_lapack(matrices[::2], vectors[::2]))
+
+
+@pytest.mark.parametrize("size", [1, 3, 40])
+def test_solved_agrees_with_lapack_on_the_coordinates_that_are_free(size):
+    rng = np.random.default_rng(size)
+    factors, vectors = rng.normal(size=(5, size, size + 2)), rng.normal(size=(5, size))
+    matrices, held = factors @ factors.swapaxes(1, 2), rng.random((5, size)) < 0.3
+    (found,), pivot = solved(matrices, held, vectors)
+    assert (pivot > 0).all() and not found[held].any()
+    for matrix, vector, own, free in zip(matrices, vectors, found, ~held, strict=True):
+        assert own[free] == approx(np.linalg.solve(matrix[np.ix_(free, free)], vector[free]))
+
+
+def test_solved_tells_a_saddle_and_still_goes_uphill():
+    saddle, slope = np.array([[[1.0, 2], [2, 1]]]), np.array([[1.0, -1]])
+    (step,), pivot = solved(saddle, np.zeros((1, 2), bool), slope)
+    assert pivot == approx([-3])
+    assert step[0] @ slope[0] > 0

@@ -124,3 +124,10 @@ def test_differences_find_their_own_step(expr, x):
         # Differences of a large value cannot be more exact than its rounding allows.
         allowed = 1e-6 * np.abs(exact) + 1e-8 + 1e-9 * np.abs(black_box(at))
         np.testing.assert_array_less(np.abs(row - exact), allowed)
+
+
+@pytest.mark.parametrize("x", [[1, 9, 10, 1023], [3, 1024], [3, 2.5], [1023, 1e9]])
+def test_stirling_of_counts_within_and_beyond_its_table(x):
+    with mp.workdps(50):
+        expected = [float(CURVES["stirling"][1](mp.mpf(each))) for each in x]
+    np.testing.assert_allclose(evaluate([stirling(X)], {"x": x})[0], expected, rtol=1e-12)

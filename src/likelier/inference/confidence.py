@@ -25,6 +25,8 @@ DEFAULT_LEVEL = 0.95
 DEFAULT_DROP = float(critical_root(DEFAULT_LEVEL, 1)) ** 2 / 2
 _LOPSIDED = 1.6
 """An end this many times as far, or as near, as a parabola would put it may have a rival."""
+_VAGUE = 100.0
+"""The standard error, in a cone's units, that stands for an infinite one along it."""
 _OUTSIDE = (
     "The Wald interval leaves the range of possible values.",
     "The profile interval does not.",
@@ -65,14 +67,41 @@ def solved_ends(
     for problem in np.flatnonzero(solution.has_cone).tolist():
         cone, own = solution.cones[problem], np.flatnonzero(trusted & (problems[twice] == problem))
         if cone is not None and len(cone.limits) and len(own):
-            slopes = solution.objective(x[own], problems[twice[own]], 1).gradient @ cone.basis
-            trusted[own] = longest(slopes) < TIE
+            trusted[own] = longest(ends.gradient[own] @ cone.basis) < TIE
             if cone.local:
                 same = problems[twice[own]]
                 trusted[own] &= solution.likelihood.structure.keeps_rays(x[own], peak.x[same], same)
     evidence = np.where(ends.on_bound, Evidence.BOUND, Evidence.SOLVED).reshape(n, 2)
     found = Pieces(np.arange(n), ends.value.reshape(n, 2), evidence, x.reshape(n, 2, x.shape[1]))
     return found[trusted[::2] & trusted[1::2]]
+
+
+def _receding_sets(request: Request, drop: Floats) -> Pieces:
+    """Where a cone takes a quantity to one edge, and Newton's method solves for the other end.
+
+    The likelihood must be concave, so that any point which meets the equations is that end.
+    """
+    solution, problems, items = request.solution, request.problems, request.items
+    peak, cones = solution.maximum, {k: solution.cones[k] for k in np.unique(problems).tolist()}
+    flat = np.zeros_like(solution.curvature.root)
+    for problem, cone in cones.items():
+        assert cone is not None
+        flat[problem, :, : cone.basis.shape[1]] = _VAGUE * cone.basis
+    root, everyone = np.dstack([solution.curvature.root, flat]), np.arange(len(peak))
+    equations = EndEquations(
+        solution.objective, request.quantities, everyone, peak.x, peak.value, root
+    )
+    far, near = (
+        request.quantities.values(x, items)
+        for x in (peak.x[problems], solution.likelihood.centre(problems))
+    )
+    recedes = request.estimates.recedes
+    side = np.where(recedes[:, 0], 1.0, -1.0)
+    end = equations.solve(problems, items, side, drop, 1.5 * np.abs(far - near))
+    ends = np.where(recedes, np.stack(request.scales.edges, axis=1), end.value[:, None])
+    evidence = np.where(recedes, Evidence.PROVED_INFINITE, Evidence.SOLVED)
+    x = np.where(recedes[:, :, None], peak.x[problems, None], end.x[:, None])
+    return Pieces(np.arange(len(ends)), ends, evidence, x)[~np.isnan(end.value)]
 
 
 @np.errstate(all="ignore")
@@ -98,10 +127,14 @@ def sets_at(request: Request, drop: Floats, wanted: Mask | None = None) -> Piece
         keep(found, place)
     todo &= ~estimates.recedes.all(axis=1) & np.isfinite(drop)
     todo &= ~np.isnan(estimates.value) | (estimates.kind >= Kind.UNIDENTIFIED)
-    quick = todo & solution.single_branch[request.problems] & (estimates.se > 0)
-    if len(own := np.flatnonzero(quick)):
+    quick = todo & solution.single_branch[request.problems]
+    if len(own := np.flatnonzero(quick & (estimates.se > 0))):
         easy = request[own]
         keep(solved_ends(solution, easy.quantities, easy.problems, easy.items, drop[own]), own)
+    if len(own := np.flatnonzero(quick & estimates.recedes.any(axis=1))):
+        edge = request[own]
+        if solution.is_unimodal(edge.quantities, edge.problems, edge.items):
+            keep(_receding_sets(edge, drop[own]), own)
     if len(own := np.flatnonzero(todo)):
         rest = request[own]
         paths = rest.paths(drop[own], None if wanted is None else wanted[own])

@@ -89,8 +89,8 @@ def _curvature(objective: Objective, at: Maximum, problems: Ints, held: Mask) ->
     step = sliver * generic_step(root)
     regular &= longest(step / scale) < 1
     if len(tried := np.flatnonzero(regular)) and size:
-        probe, own = take((at.x + step).clip(low, high), tried), take(root, tried)
+        probe, whitening = take((at.x + step).clip(low, high), tried), take(root, tried)
         change = objective(probe, problems[tried]).hessian - take(at.hessian, tried)
-        change = own.swapaxes(1, 2) @ change @ own
+        change = whitening.swapaxes(1, 2) @ change @ whitening
         regular[tried] = np.abs(change).max(axis=(1, 2)) < _SAME_CURVATURE
     return Curvature(root * (regular[:, None] | ~flat)[:, None], on_bound, regular, softer)

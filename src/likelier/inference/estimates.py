@@ -290,7 +290,7 @@ def _from_gradients(
             there = quantities(elsewhere, items[own], 1)[1]
             drift = np.maximum(lengths(slope[own] @ cone.basis), lengths(there @ cone.basis))
             unsettled[own] = ~(drift < _NEGLIGIBLE * se[own]) & varies[own]
-    if len(own := found.recedes.any(axis=1).nonzero()[0]):
+    if len(own := np.flatnonzero(found.recedes.any(axis=1))):
         falls, rises = found.recedes[own].T
         found.kind[own] = np.where(falls & rises, Kind.UNIDENTIFIED, Kind.EDGE)
         value[own] = np.select([falls & rises, falls], [np.nan, low[own]], high[own])

@@ -31,7 +31,9 @@ def predict(design: Design, x: Floats, width: int) -> Floats:
     total: Any = None
     for part in design:
         if isinstance(part, Sparse):
-            term = x[np.arange(len(x))[:, None], part.index] * part.values
+            shared = part.index.ndim == 1
+            term = x.take(part.index, 1) if shared else np.take_along_axis(x, part.index, 1)
+            term *= part.values
         elif part.matrix.ndim == 2:
             term = x[:, part.index] @ part.matrix
         else:

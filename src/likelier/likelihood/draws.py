@@ -55,15 +55,12 @@ def draw(
     low, high = coordinates.box
     if np.isinf(high - low).all() and ((points >= low) & (points <= high)).all():
         return points
-    bounded, (shares, luck) = (
-        np.isfinite(coordinates.scales.edges).all(axis=0),
-        rng.random((2, *points.shape[1:])),
-    )
+    (least, most), (shares, luck) = coordinates.scales.edges, rng.random((2, *points.shape[1:]))
     for k, values in enumerate(points.transpose(2, 0, 1)):
         below, above = values < low[k], values > high[k]
         np.subtract(2 * low[k], values, out=values, where=below)
         np.subtract(2 * high[k], values, out=values, where=above)
-        if bounded[k]:
+        if np.isfinite(most[k] - least[k]):
             astray = (values < low[k]) | (values > high[k]) | (luck[:, k] < _UNIFORM_SHARE)
             np.copyto(values, low[k] + (high[k] - low[k]) * shares[:, k], where=astray)
         values.clip(low[k], high[k], out=values)

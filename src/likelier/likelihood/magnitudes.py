@@ -75,8 +75,8 @@ def magnitudes(targets: list[Target], rows: Rows) -> Magnitudes:
     known = np.empty((len(equations), *shape))
     for row, (size, weight) in zip(known, equations, strict=True):
         row[:] = size.known * weight
-    known = known.reshape(len(equations), -1)
-    solved = np.linalg.solve(matrix.T @ matrix, -matrix.T @ np.where(np.isfinite(known), known, 0))
+    goals = np.where(np.isfinite(known), known, 0).reshape(len(equations), -1)
+    solved = np.linalg.solve(matrix.T @ matrix, -matrix.T @ goals)
     found.sizes = dict(zip(names, np.exp(solved).reshape(-1, *shape), strict=True))
     found.origins = {name: found.origins.get(name, np.zeros(rows.n_groups)) for name in names}
     return found

@@ -249,4 +249,4 @@ def _highest(points: Floats, values: Floats, count: int) -> Floats:
     for _ in range(min(count, values.shape[1])):
         order.append(left.argmax(axis=1))
         left[groups, order[-1]] = -np.inf
-    return points[groups[:, None], np.transpose(order)]
+    return np.asarray(points[groups[:, None], np.transpose(order)])

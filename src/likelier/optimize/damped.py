@@ -132,8 +132,9 @@ def _have_met(climbs: _Climbs, here: Evaluation, peak: Floats, near: Mask) -> Ma
 def _ended(here: Evaluation, x: Floats, peak: Floats, evaluations: int) -> Maximum:
     """The last step is taken unseen."""
     n, gradient = len(x), here.gradient + times(here.hessian, peak - x)
+    outcome = np.full(n, Outcome.CONVERGED, np.intp)
     return Maximum(
-        here.value, gradient, here.hessian, here.noise, peak, np.full(n, Outcome.CONVERGED, np.intp),
+        here.value, gradient, here.hessian, here.noise, peak, outcome,
         np.zeros(n, bool), peak.copy("K"), np.full(n, evaluations), np.zeros(n, bool), np.zeros(n),
         np.full(n, np.nan),
     )  # fmt: skip

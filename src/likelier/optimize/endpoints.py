@@ -19,7 +19,7 @@ from likelier.optimize.objective import Objective, Quantity, slices
 from likelier.optimize.quadratic import pressing
 from likelier.optimize.tolerances import WELL_CONDITIONED
 
-_MOST_STEPS = 12
+_MOST_STEPS, _BISECTIONS = 12, 6
 _MANY_COORDINATES = 5
 """With this many, a Hessian costs several times what a gradient does."""
 _GAIN_LEFT, _DROP_MISSED = 2e-7, 1e-3
@@ -37,6 +37,8 @@ class Ends(Batch):
     value: Floats
     """NaN if it was not solved."""
     x: Floats
+    gradient: Floats
+    """Just before the last step."""
     reach: Floats
     """Its distance, as a multiple of that at which a parabola has fallen as far. Where another
     coordinate's bound has brought it nearer, that counts as 1."""
@@ -95,9 +97,22 @@ class EndEquations:
     """`root @ root.T` is the inverse curvature, in the directions that may move."""
 
     @np.errstate(all="ignore")
-    def solve(self, owner: Ints, items: Ints, side: Floats, drop: Floats) -> Ends:
+    def solve(
+        self, owner: Ints, items: Ints, side: Floats, drop: Floats, within: Floats | None = None
+    ) -> Ends:
+        """Each starts where a parabola would put it or, if it is given a distance to lie `within`,
+        where the objective falls by the drop along a straight line.
+        """
         request, (n, size) = self._request(owner, items, side, drop), (len(owner), self.x.shape[1])
-        ends = Ends(np.full(n, np.nan), request.x.copy("K"), np.full(n, np.nan), np.zeros(n, bool))
+        distance = (
+            np.sqrt(2 * drop) * request.se if within is None else self._bisect(request, within)
+        )
+        peak, request.x = (
+            request.x,
+            _moved(request, request.estimate, side * distance, request.along, 0)[0],
+        )
+        request.step, unknown = request.x - peak, np.full(n, np.nan)
+        ends = Ends(unknown, peak, np.zeros_like(peak), unknown.copy(), np.zeros(n, bool))
         methods = [(self._chord, math.isqrt(size))] * (
             size >= _MANY_COORDINATES and len(self.x) == 1
         )
@@ -114,7 +129,6 @@ class EndEquations:
         return ends
 
     def _request(self, owner: Ints, items: Ints, side: Floats, drop: Floats) -> _Request:
-        """Each starts where a parabola would put its end."""
         x, problems = laid_out(take(self.x, owner), self.x.shape[1]), self.problems[owner]
         space = self.objective.space
         estimate, slope, _ = self.quantity(x, items, 1)
@@ -124,16 +138,20 @@ class EndEquations:
         low, high = take(space.low, problems), take(space.high, problems)
         index, everyone = self.quantity.coordinate(items), np.arange(len(x))
         own = (index == np.arange(x.shape[1])[:, None]).T
-        fixed = take(laid_out(~self.root.any(axis=2), x.shape[1]), owner)
+        fixed = take(laid_out(np.asarray(~self.root.any(axis=2)), x.shape[1]), owner)
         bound = np.where(side < 0, low[everyone, index], high[everyone, index])
         limit = np.where(index >= 0, bound, side * np.inf)
-        request = _Request(
+        return _Request(
             everyone, problems, items, side, drop, self.top[owner], estimate, se, limit, own,
             fixed, low, high, x, x, along, np.full(len(x), np.inf),
         )  # fmt: skip
-        request.x = _moved(request, estimate, side * np.sqrt(2 * drop) * se, along, 0)[0]
-        request.step = request.x - x
-        return request
+
+    def _bisect(self, request: _Request, within: Floats) -> Floats:
+        distance, way = within / 2, request.side[:, None] * request.along
+        for k in range(2, _BISECTIONS + 2):
+            value = self.objective(request.x + distance[:, None] * way, request.problem, 0).value
+            distance += np.where(value > request.top - request.drop, within, -within) / 2**k
+        return distance
 
     def _iterate(self, request: _Request, method: Callable[[_Request], _Local], ends: Ends) -> None:
         space = self.objective.space
@@ -155,8 +173,8 @@ class EndEquations:
             if len(own := (close & going).nonzero()[0]):
                 value = np.where(stopped, request.limit, here.level + shift)
                 parabola = np.sqrt(2 * np.where(on_bound, fallen, drop)) * request.se
-                found = Ends(value, x, side * (value - request.estimate) / parabola, on_bound)
-                ends[request.index[own]] = found[own]
+                reach = side * (value - request.estimate) / parabola
+                ends[request.index[own]] = Ends(value, x, here.gradient, reach, on_bound)[own]
             going &= ~close
             if here.curvature is None:
                 # The chord method is worth going on with only while it converges quickly.

@@ -13,7 +13,7 @@ SLIGHT_GAIN = 1e-8
 FAR_MORE = 1e3
 """A multiple of the noise, or of the smoothing."""
 _MOST_SHRINKAGE = 0.99
-_RELATIVE_TOLERANCE, _ROUGH_TOLERANCES = 1e-3, (TIE / 20, 1e-2)
+_RELATIVE_TOLERANCE, _FINEST, _ROUGHEST = 1e-3, TIE / 20, 1e-2
 """A height need be known only to this share of its distance from the top and the cutoff."""
 
 
@@ -93,4 +93,4 @@ def evaluate(objective: Objective, x: Floats, problems: Ints, smoothing: Floats)
 
 def precision_needed(heights: Floats, values: Floats) -> Floats:
     distance = np.minimum(np.abs(heights[:, 0] - values), np.abs(heights[:, 1] - values))
-    return np.clip(_RELATIVE_TOLERANCE * distance, *_ROUGH_TOLERANCES)
+    return np.minimum(np.maximum(_RELATIVE_TOLERANCE * distance, _FINEST), _ROUGHEST)

@@ -17,7 +17,9 @@ _MOST_ACROSS_BATCH = 32
 
 def diagonal(matrices: Floats) -> Floats:
     """A writable view of each diagonal."""
-    return np.einsum("bii->bi", matrices)  # type: ignore[no-any-return]
+    view = matrices.diagonal(0, 1, 2)
+    view.setflags(write=matrices.flags.writeable)
+    return view
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
@@ -123,7 +125,7 @@ def solved(matrices: Floats, held: Mask, *vectors: Floats) -> tuple[list[Floats]
     work[:, :size] = matrices.T
     for k, each in enumerate(vectors, size):
         work[:, k] = each.T
-    pivots = work.reshape(-1, n)[:: work.shape[1] + 1]
+    pivots = work.reshape(size * work.shape[1], n)[:: work.shape[1] + 1]
     if np.count_nonzero(held):
         np.copyto(work, 0.0, where=held.T[:, None])
         np.copyto(pivots, 1.0, where=held.T)
@@ -141,33 +143,37 @@ def _across_batch(
     matrices: Floats, held: Mask, order: Ints | None, terms: Floats
 ) -> tuple[Floats, Floats]:
     n, size = held.shape
-    moves = np.asarray(~held.all(axis=0))
-    active = np.flatnonzero(moves) if order is None else order[moves[order]]
-    free = ~held.T[active]
-    work = matrices.transpose(1, 2, 0)[active[:, None], active]
-    if not free.all():
+    free = ~held.T
+    moves = np.logical_or.reduce(free, 1)
+    active = moves.nonzero()[0] if order is None else order[moves[order]]
+    free, square = free.take(active, 0), (active[:, None] * size + active).ravel()
+    work = matrices.transpose(1, 2, 0).take(active, 0).take(active, 1)
+    if np.count_nonzero(free) < free.size:
         work = np.where(free[:, None] & free, work, 0)
-    steps = np.arange(len(active))
-    floor = RESOLVED * terms.T[active] + _FLAT
-    basis = np.zeros_like(work)
-    basis[steps, steps] = free
-    for k in range(len(active) - 1):
-        shares = _shares(work[k:, k:], floor[k])
-        work[k + 1 :, k + 1 :] -= work[k + 1 :, k, None] * shares
-        basis[: k + 1, k + 1 :] -= basis[: k + 1, k, None] * shares
-    directions, curvatures = np.zeros((size, size, n)), np.zeros((size, n))
-    directions[active[:, None], active], curvatures[active] = basis, work[steps, steps]
-    return directions.transpose(2, 0, 1), curvatures.T
+    floor = RESOLVED * terms.T.take(active, 0) + _FLAT
+    directions, curvatures = np.zeros((size * size, n)), np.zeros((size, n))
+    # Each row that has been eliminated makes room for a row of the directions.
+    for k, coordinate in enumerate(active.tolist()):
+        curvatures[coordinate] = work[k, k]
+        shares = _shares(work[k:, k:], floor[k]) if k + 1 < len(active) else None
+        work[k] = 0
+        work[k, k] = free[k]
+        if shares is not None:
+            work[:, k + 1 :] -= work[:, k, None] * shares
+    directions[square] = work.reshape(len(square), n)
+    return directions.reshape(size, size, n).transpose(2, 0, 1), curvatures.T
 
 
 def _shares(work: Floats, floor: Floats) -> Floats:
     """How the first coordinate follows each other one. Without curvature it follows only so far."""
     pivot, rest = work[0, 0], work[0, 1:]
-    size, coupling = np.abs(pivot), np.abs(rest).max(axis=0)
-    if (slight := ~(size > np.maximum(floor, coupling / _FAR_SHARE))).any():
-        others = np.abs(np.einsum("iib->ib", work[1:, 1:]))
-        saddle = (rest**2 > _FAR_SHARE * size * others).any(axis=0)
-        pivot = np.where(slight & (saddle | ~(size > floor)), np.maximum(floor, coupling), pivot)
+    size, coupling = np.abs(pivot), np.maximum.reduce(np.abs(rest))
+    clear = size > np.maximum(floor, coupling / _FAR_SHARE)
+    if np.count_nonzero(clear) < len(clear):
+        others = np.abs(work.diagonal().T[1:])
+        saddle = np.logical_or.reduce(rest * rest > _FAR_SHARE * size * others)
+        kept = clear | ((size > floor) & ~saddle)
+        pivot = np.where(kept, pivot, np.maximum(floor, coupling))
     return np.asarray(rest / pivot)
 
 

@@ -160,9 +160,10 @@ class Climbs:
             step = self._propose(state)
         swamped = (state.noise > SWAMPED) & (step.available < FAR_MORE * state.noise)
         done = step.converged | step.stalled | swamped | last | self._up_a_spike(state)
-        if done.any():
-            self._finish(state[done], step[done])
-            self._state, step = state[~done], step[~done]
+        if len(own := done.nonzero()[0]):
+            self._finish(state[own], step[own])
+            going = (~done).nonzero()[0]
+            self._state, step = state[going], step[going]
         if len(self._state):
             self._try(self._state, step)
 

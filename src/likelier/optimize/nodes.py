@@ -10,7 +10,7 @@ from likelier.optimize.continuation import Axis, Tangent, extrapolated, tangent
 from likelier.optimize.matrices import diagonal, dot, longest
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.objective import Objective, Space
-from likelier.optimize.tolerances import EPSILON, HORIZON, LARGEST_LOG, LEVEL, REMOTE, TIE
+from likelier.optimize.tolerances import EPSILON, HORIZON, LARGEST_LOG, LEVEL, REMOTE, SWAMPED, TIE
 
 _UNRESOLVED = 0.01
 """The rounding error of a held quantity, as a share of a step along its axis."""
@@ -20,6 +20,8 @@ _NEAR_BOUND = 0.9
 """A share of the e-folds to a numerical bound."""
 _CAUTIOUS_GROWTH, _LEAST_STRIDE = 3.0, 0.05
 """After a setback, a step may be this multiple of the last. And may always be this long."""
+_NOISY, _SWAMPING = 0.5, SWAMPED / 5
+"""A growth of the noise, in e-folds for each unit of the axis. And the most that is aimed for."""
 _FAR = 4.0
 """In e-folds from its unit: a coordinate beyond this may be part of a runaway."""
 
@@ -198,7 +200,12 @@ class Nodes(Tangent):
         self.misled |= source.misled & (np.abs(self.value - source.value) < LEVEL * margin)
         wary = steps.cautious | np.isfinite(source.stride)
         stride = np.maximum(_CAUTIOUS_GROWTH * np.abs(step), _LEAST_STRIDE)
-        self.stride = np.where(wary, stride, np.inf)
+        # Where rounding error grows with the quantity, a longer step would find no digits left.
+        rate = np.log(self.noise / source.noise) / np.abs(step)
+        digits = np.maximum(np.log(_SWAMPING / self.noise) / rate, 1)
+        self.stride = np.fmin(
+            np.where(wary, stride, np.inf), np.where(rate > _NOISY, digits, np.inf)
+        )
         self.setbacks = steps.setbacks
 
     def with_new(self, new: "Nodes", cutoffs: Floats) -> "Nodes":

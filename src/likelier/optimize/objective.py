@@ -171,7 +171,7 @@ class Space:
         bends = np.abs(diagonal(hessian))
         found = np.sqrt(dot(bends * size, size))
         if len(own := self.cancelling):
-            unit = self.unit[problems]
+            unit = take(self.unit, problems)
             steepest = np.sqrt(longest(bends * unit**2 * self.linear))
             found += longest(size[:, own] / unit[:, own]) * steepest
         return found

@@ -278,18 +278,20 @@ class Profile:
         short = self._above[views.next] & self._exact[views.next] & (found < views.there)
         return np.where(beyond_bound | (short & (views.next != views.node)), np.nan, found)
 
+    def _trusted_reach(self, views: Views) -> Floats:
+        """A local model that misled last time must not hold the next step back."""
+        nodes, axis, position = self.nodes, self._axis[views.node], self._position[views.node]
+        source = axis.position(nodes.source[views.node, 1 - views.upward])
+        bolder = views.side * axis.value(position + 2 * (position - source)) - views.here
+        return np.fmax(views.reach, np.where(nodes.misled[views.node], bolder, 0))
+
     def _extend(self, chosen: Ints) -> Steps:
         """Step outward from the last node of a path."""
-        views, nodes = self._views[chosen], self.nodes
+        views = self._views[chosen]
         bound = views.side * self._setting.bounds[views.path, views.upward]
         short_of_edge = views.edge - self._spacing.beside(views.edge, views.path, True)
         stop = np.where(bound < views.edge, bound, short_of_edge)
-        # A local model that misled last time must not hold the next step back.
-        axis, position = self._axis[views.node], self._position[views.node]
-        source = axis.position(nodes.source[views.node, 1 - views.upward])
-        bolder = views.side * axis.value(position + 2 * (position - source)) - views.here
-        reach = np.fmax(views.reach, np.where(nodes.misled[views.node], bolder, 0))
-        aim = views.here + np.maximum(reach, self._resolution[chosen])
+        aim = views.here + np.maximum(self._trusted_reach(views), self._resolution[chosen])
         to = np.minimum(np.minimum(aim, self._spacing.farthest(views)), stop)
         if len(stopped := np.flatnonzero(views.here >= stop)):
             limit = self._limit(views[stopped])
@@ -301,7 +303,7 @@ class Profile:
         """Step towards an inside node that may belong to another piece."""
         views = self._views[chosen]
         split = self._spacing.midway(views)
-        aim = views.here + np.maximum(views.reach, (split - views.here) / 16)
+        aim = views.here + np.maximum(self._trusted_reach(views), (split - views.here) / 16)
         to = np.minimum(np.minimum(aim, split), self._spacing.farthest(views))
         return self._steps(views, to, to == aim)
 
