@@ -84,6 +84,16 @@ def voles(rng):
     )
 
 
+def plate(rng):
+    """Hill curves from 100 down to 0, in triplicate. G and H are weak, and I to L do nothing."""
+    dose = np.repeat([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10], 3)
+    ec50 = np.array([0.02, 0.05, 0.1, 0.3, 0.8, 0.2, 20, 60, *[np.inf] * 4])[:, None]
+    slope = np.array([1, 1.5, 0.8, 1.2, 1, 8, *[1] * 6])[:, None]
+    signal = rng.normal(100 / (1 + (dose / ec50) ** slope), 4).round(1)
+    compound = np.repeat(list("ABCDEFGHIJKL"), len(dose))
+    return pd.DataFrame({"compound": compound, "dose": np.tile(dose, 12), "signal": signal.ravel()})
+
+
 def masses(rng):
     """From 100 to 160: 45 events in a peak at 125 of width 1.5, on 800 with a slope of 0.03."""
     background = 100 - np.log1p(rng.random(800) * np.expm1(-0.03 * 60)) / 0.03
@@ -98,6 +108,6 @@ def calibration(rng):
 
 if __name__ == "__main__":
     tables = ticks, aphids, floods, seeds, seedlings, tadpoles, wrens, leaves, voles, masses
-    for make in (*tables, calibration):
+    for make in (*tables, plate, calibration):
         path = Path(__file__).with_name(f"{make.__name__}.csv")
         make(np.random.default_rng(1)).to_csv(path, index=False, lineterminator="\n")
