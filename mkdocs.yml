@@ -11,21 +11,26 @@ validation:
 extra_css: [style.css]
 nav:
   - index.md
-  - tutorial.md
-  - data.md
-  - models.md
-  - inference.md
-  - tables.md
-  - latent.md
-  - categories.md
-  - series.md
-  - pictures.md
-  - messages.md
-  - recipes.md
-  - switching.md
-  - cli.md
-  - api.md
-  - limits.md
-  - coverage.md
-  - performance.md
-  - architecture.md
+  - Start:
+      - tutorial.md
+      - recipes.md
+      - switching.md
+  - Write a model:
+      - data.md
+      - models.md
+      - latent.md
+      - categories.md
+      - series.md
+  - Use a fit:
+      - inference.md
+      - tables.md
+      - pictures.md
+      - power.md
+      - messages.md
+  - Reference:
+      - cli.md
+      - api.md
+      - limits.md
+      - coverage.md
+      - performance.md
+      - architecture.md

@@ -85,9 +85,9 @@ def voles(rng):
 
 
 def plate(rng):
-    """Hill curves from 100 down to 0, in triplicate. G and H are weak, and I to L do nothing."""
+    """Hill curves from 100 down to 0, in triplicate. An infinite `ec50` is no effect at all."""
     dose = np.repeat([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10], 3)
-    ec50 = np.array([0.02, 0.05, 0.1, 0.3, 0.8, 0.2, 20, 60, *[np.inf] * 4])[:, None]
+    ec50 = np.array([0.02, 0.05, 0.1, 0.3, 0.8, 0.2, 20, *[np.inf] * 3, 60, np.inf])[:, None]
     slope = np.array([1, 1.5, 0.8, 1.2, 1, 8, *[1] * 6])[:, None]
     signal = rng.normal(100 / (1 + (dose / ec50) ** slope), 4).round(1)
     compound = np.repeat(list("ABCDEFGHIJKL"), len(dose))
