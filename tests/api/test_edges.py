@@ -227,3 +227,47 @@ def test_an_expression_that_a_bound_holds_at_zero_has_the_interval_of_its_parame
     assert ends(found.interval(text)) == pytest.approx((0, change(upper)))
     assert found.test(f"{text} = {change(upper)}").statistic == pytest.approx(CUTOFF)
     assert found.predict({"x": [3]})["upper"][0] == pytest.approx(3 * upper)
+
+
+@pytest.mark.parametrize(("null", "a"), [("2*a = 1", 0.5), ("3*a = 1", 1 / 3), ("a^2 = 1", 1)])
+def test_a_null_on_an_expression_that_a_bound_holds_at_zero(null, a):
+    fit = lk.fit("y ~ Normal(a, 1)", {"y": [-1, -2]}, bounds={"a": (0, None)})
+    assert fit.test(null).statistic == approx((1 + a) ** 2 + (2 + a) ** 2 - 5)
+
+
+@pytest.mark.parametrize("shape", [6, 38])
+def test_a_positive_parameter_far_below_its_unit_is_not_at_zero(shape):
+    t = 100 * np.random.default_rng(0).weibull(shape, 40)
+
+    def profile(log_r):
+        def loglik(k):
+            return (np.log(k) + log_r + (k - 1) * np.log(t) - np.exp(log_r + k * np.log(t))).sum()
+
+        middle = -log_r / np.log(t).mean()
+        return -optimize.minimize_scalar(lambda k: -loglik(k), (0.99 * middle, middle)).fun
+
+    k, _, scale = stats.weibull_min.fit(t, floc=0)
+    best = -k * math.log(scale)
+    fit = lk.fit("t ~ Weibull(k, r^(-1/k))", {"t": t})
+    assert (fit.status, math.log(fit.estimates["r"])) == ("ok", approx(best, rel=1e-4))
+    for end in ends(fit.interval("r")):
+        assert 2 * (profile(best) - profile(math.log(end))) == approx(CUTOFF, abs=1e-4)
+
+
+def test_intervals_that_meet_bounds_in_many_groups():
+    """The mean of each row is a + b*x with a known sd, so every profile has a closed form."""
+    x, rng = np.linspace(0, 2, 8), np.random.default_rng(3)
+    y = 0.5 + 0.6 * x + rng.normal(0, 0.6, (40, 8))
+    data = {"g": np.arange(40).repeat(8), "x": np.tile(x, 40), "y": y.ravel()}
+    table = lk.fit_groups("y ~ Normal(a + b*x, 0.6)", data, "g", bounds={"a": (0, 1), "b": (0, 1)})
+
+    def profile(b, y):
+        return (((y - np.clip((y - b * x).mean(), 0, 1) - b * x) / 0.6) ** 2).sum()
+
+    for own, row in zip(y, table.query("parameter == 'b'").itertuples(), strict=True):
+        least = min(profile(b, own) for b in (row.estimate, *np.linspace(0, 1, 1001)))
+        for end, bound in ((row.lower, 0), (row.upper, 1)):
+            if profile(bound, own) - least < CUTOFF:
+                assert end == bound
+            else:
+                assert profile(end, own) - least == approx(CUTOFF, abs=1e-5)

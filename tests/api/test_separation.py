@@ -187,3 +187,17 @@ def test_a_mean_that_no_row_shows_is_not_counted():
     fit = lk.fit("y ~ Hurdle(Poisson); log(mean) ~ g; logit(zero) ~ g", {"y": y, "g": g})
     assert (fit.status, fit.nparams) == ("unidentified", 3)
     assert lk.fit("y ~ ZeroInflated(Bernoulli)", {"y": [0, 1, 1, 0, 0]}).nparams == 1
+
+
+@pytest.mark.parametrize("empty", [[7], [2, 5, 7], [0], [0, 3]])
+def test_the_finite_end_of_each_contrast_with_a_level_that_has_no_events(empty):
+    """Given their total, two Poisson counts are binomial, and the contrast is the log odds."""
+    y = np.array([4, 9, 3, 12, 6, 2, 30, 5])
+    y[empty] = 0
+    table = lk.fit("y ~ Poisson; log(mean) ~ g", {"y": y, "g": list("abcdefgh")}).intervals()
+    for count, (lower, upper) in zip(y[1:], table[["lower", "upper"]].to_numpy()[1:], strict=True):
+        if count == y[0] == 0:
+            assert (lower, upper) == (-math.inf, math.inf)
+        elif count == 0 or y[0] == 0:
+            end = math.log(math.expm1(CUTOFF / 2 / (count + y[0])))
+            assert (lower, upper) == approx((-math.inf, end) if y[0] else (-end, math.inf))

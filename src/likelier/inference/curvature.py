@@ -38,6 +38,10 @@ class Curvature(Batch):
     """For a peak on kinks or inequalities that is otherwise regular, the root with more smoothing.
     What they pin has a variance that depends on the smoothing. For other peaks this is NaN."""
 
+    @property
+    def variances(self) -> Floats:
+        return np.asarray(np.einsum("bij,bij->bi", self.root, self.root))
+
 
 @np.errstate(all="ignore")
 def curvature_at(

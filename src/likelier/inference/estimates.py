@@ -40,6 +40,8 @@ _SAME_SE, _SYMMETRIC = 0.02, 0.1
 """Relative differences from a parabola: in a set's width, and in the distance to either end."""
 _EXTREME = 30.0
 """In e-folds from 1."""
+_MINUTE, _MOST_FOLDS = 1e-6, 300.0
+"""In units. And a standard error, as a multiple of the value, that doubles could still span."""
 _NEGLIGIBLE = 1e-4
 """In standard errors: the change over a unit step along the flat directions."""
 _SPANS_DECADES = 0.5
@@ -241,16 +243,27 @@ class Request:
 def on_best_scales(
     solution: Solution, quantities: Quantities, problems: Ints, items: Ints
 ) -> tuple[Quantities, Ints]:
-    """The quantities and items, with any that is the exponential of a vague one on a log scale."""
+    """The quantities and items, with any that acts through its logarithm on a log scale.
+
+    That is the exponential of a vague one, or a positive coordinate that the data place far below
+    its unit.
+    """
     level, slope, bend = quantities(solution.maximum.x[problems], items)
-    if bend is None:
+    space, index = solution.objective.space, quantities.coordinate(items)
+    minute = (index >= 0) & (level > 0)
+    if len(own := minute.nonzero()[0]):
+        where = problems[own], index[own]
+        minute[own] = (space.low[where] == 0) & (level[own] < _MINUTE * space.unit[where])
+    if bend is None and not minute.any():
         return quantities, items
     root = solution.curvature.root
     spread = spread_of(root, problems, slope / level[:, None])
     error = lengths(spread)
-    way = spread_of(root.swapaxes(1, 2), problems, spread / error[:, None] ** 2)
-    logged = (error > _SPANS_DECADES) | (np.abs(np.log(np.abs(level))) > _EXTREME)
-    logged &= np.abs(dot(way, times(bend, way)) / level - 1) < _SPANS_DECADES
+    logged = minute & (error > 0) & (error < _MOST_FOLDS)
+    if bend is not None:
+        way = spread_of(root.swapaxes(1, 2), problems, spread / error[:, None] ** 2)
+        vague = (error > _SPANS_DECADES) | (np.abs(np.log(np.abs(level))) > _EXTREME)
+        logged |= vague & (np.abs(dot(way, times(bend, way)) / level - 1) < _SPANS_DECADES)
     logged &= quantities.scales.kind[items] == PLAIN
     if not logged.any():
         return quantities, items

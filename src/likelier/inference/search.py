@@ -16,7 +16,7 @@ from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.recession import Cone
 from likelier.optimize.continuation import made_feasible
 from likelier.optimize.damped import nearby_peaks
-from likelier.optimize.matrices import dot, longest, times, transposed_times
+from likelier.optimize.matrices import diagonal, dot, longest, times, transposed_times
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.multistart import climb_out, multistart
 from likelier.optimize.newton import maximize
@@ -32,6 +32,10 @@ _SAME_PLACE = 1e-3
 """In squared standard errors."""
 _STATIONARY = 1e-3
 """The slope, for each e-fold of a scale, below which a degenerate point is a peak."""
+_CLEAR_OF_CUSP = 8.0
+"""In standard errors. A cusp is always a peak, and can be near the top from five or more away."""
+_INFLATED = 1e3
+"""With a variance inflated this much, even the last step of a climb changes the curvature."""
 _FIRST_FINISHED = 3
 _ITERATIONS = 60
 """For a first climb, and for a maximum that is let go or relabelled."""
@@ -229,11 +233,18 @@ class Search:
         status[self._abandoned] = Status.NOT_CONVERGED
         best.evaluations, good = self._evaluations.copy(), status == Status.OK
         shape = curvature_at(objective, best, self._everyone)
+        inflated = shape.regular & (longest(shape.variances * diagonal(best.hessian)) > _INFLATED)
+        if len(own := inflated.nonzero()[0]):
+            best.hessian[own] = objective(best.x[own], own).hessian
+            shape[own] = curvature_at(objective, best[own], own)
         self._snap(best, np.flatnonzero(good & (best.smoothed | bool(objective.space.thresholds))))
         cones = self._cones(best, shape, np.flatnonzero(good & ~shape.regular & best.converged))
         single = good & shape.regular & np.array([cone is None or cone.certain for cone in cones])
         single &= ~(shape.on_bound & self.likelihood.parameters.free).any(axis=1)
         single &= not (objective.has_kinks or objective.space.thresholds)
+        if np.any(cusps := objective.space.cusps):
+            near = best.x - objective.space.low < _CLEAR_OF_CUSP * np.sqrt(shape.variances)
+            single &= ~(near & cusps).any(axis=1)
         none = Points(self._everyone, best.x, best.value)[:0]
         solution = Solution(
             self.likelihood, objective, best, status, shape, cones,

@@ -176,9 +176,9 @@ class Solution:
         """Each axis has the size that its quantity has at a moderate point."""
         space, index = self.objective.space, quantities.coordinate(items)
         scales, unit = quantities.scales[items], space.unit[problems]
+        centre = space.off_bounds(self.likelihood.centre(problems), problems)
         (start, own, _), (origin, central, _) = (
-            quantities(x, items, 1)
-            for x in (self.maximum.x[problems], self.likelihood.centre(problems))
+            quantities(x, items, 1) for x in (self.maximum.x[problems], centre)
         )
         own, central = (dot(np.abs(slope), unit) for slope in (own, central))
         own = np.where((own > 0) & (own < np.inf), own, np.where(start, np.abs(start), 1))

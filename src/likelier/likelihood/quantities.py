@@ -127,8 +127,9 @@ class Selection(Quantities):
             return level, slope, bend
         size = np.where(sign, sign * level, 1)
         slope = slope / size[:, None]
-        if order > 1 and bend is not None:
-            bend = bend / size[:, None, None] - (sign[:, None] * slope)[:, :, None] * slope[:, None]
+        if order > 1:
+            own = 0 if bend is None else bend / size[:, None, None]
+            bend = own - (sign[:, None] * slope)[:, :, None] * slope[:, None]
         return np.where(sign, sign * np.log(size), level), slope, bend
 
 

@@ -238,7 +238,8 @@ class System:
     def measure_rows(self) -> None:
         """Set their usual changes, which only restoring needs."""
         problems = self.rows.problem
-        slopes = self.at(self.space.origin[problems], np.arange(len(problems))).slopes
+        origin = self.space.off_bounds(self.space.origin[problems], problems)
+        slopes = self.at(origin, np.arange(len(problems))).slopes
         self.rows.usual = np.nan_to_num(times(np.abs(slopes), self.space.unit[problems]))
 
 

@@ -46,10 +46,7 @@ def nearby_peaks(
     objective: Objective, starts: Floats, problems: Ints, iterations: int
 ) -> tuple[Maximum, Ints]:
     """Where the climbs end, with their problems. Of climbs that meet, only one is kept."""
-    smooth = not (
-        objective.has_kinks or objective.space.thresholds or np.any(objective.space.cusps)
-    )
-    if not (smooth and 0 < starts.shape[1] <= _MOST_COORDINATES and objective.cost <= _MOST_ROWS):
+    if not _suits(objective, starts.shape[1]):
         return maximize(objective, starts, problems, iterations=iterations), problems
     ends: list[tuple[Maximum, Ints]] = []
     left: list[_Climbs] = []
@@ -65,6 +62,13 @@ def nearby_peaks(
             (maximize(objective, rest.x, rest.problem, iterations=iterations), rest.problem)
         )
     return Maximum.join([end for end, _ in ends]), np.concatenate([owner for _, owner in ends])
+
+
+def _suits(objective: Objective, size: int) -> bool:
+    """Where spikes can exist, the bolder steps of `maximize` also show which starts lead to them."""
+    if objective.has_kinks or objective.has_spikes or objective.space.thresholds:
+        return False
+    return 0 < size <= _MOST_COORDINATES and objective.cost <= _MOST_ROWS
 
 
 def _climb(
@@ -86,7 +90,8 @@ def _climb(
         peak = _within(climbs, x + step)
         taken = here.value + NOISE_MARGIN * here.noise >= climbs.value
         near = taken & (pivot > WELL_CONDITIONED) & (gain < _NEAR_GAIN)
-        done = near & (gain <= here.noise / 16) & (length < LAST_STEP)
+        # The nearer to singular a Hessian is, the more it changes over the last step.
+        done = near & (gain <= here.noise * np.minimum(pivot, 1 / 16)) & (length < LAST_STEP)
         if len(own := done.nonzero()[0]):
             ends.append((_ended(here[own], take(x, own), take(peak, own), count), problems[own]))
         done |= _have_met(climbs, here, peak, near)

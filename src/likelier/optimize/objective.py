@@ -20,6 +20,8 @@ from likelier.optimize.tolerances import (
 
 _LARGE = 3.0
 """In units: a coordinate this far from its origin, or this near to 0, moves by factors."""
+_CLEAR = 0.1
+"""Of a bound, in units."""
 _DISTINCT_FROM_ZERO, _MINUTE = 3.0, 1e-2
 """In standard errors, given the other coordinates. And in units, for such a distance."""
 
@@ -93,6 +95,12 @@ class Space:
     def box(self, problems: Ints) -> tuple[Floats, Floats]:
         """The bounds, with numerical ones in place of those that are infinite."""
         return take(self._box[0], problems), take(self._box[1], problems)
+
+    def off_bounds(self, x: Floats, problems: Ints) -> Floats:
+        """The points, kept clear of the bounds, at which a quantity may have no finite slope."""
+        low, high = self.box(problems)
+        margin = _CLEAR * np.minimum(self.unit[problems], high - low)
+        return np.clip(x, low + margin, high - margin)
 
     def at_numerical_bound(self, x: Floats, problems: Ints, share: float = 1.0) -> Mask:
         """Which coordinates are at a bound that only arithmetic sets, or a share of the way."""
