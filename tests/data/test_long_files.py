@@ -1,13 +1,18 @@
 """Long and compressed files."""
 
+import csv
 import gzip
 import io
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from likelier.data import load
+from likelier.data.row_ends import find_row_ends
 from likelier.errors import DataError
 
 COUNT = 120_000
@@ -66,3 +71,31 @@ def test_a_saved_table_holds_nothing_of_the_columns_left_out():
 def test_a_gzip_bomb_is_refused():
     with pytest.raises(DataError, match="unpacks to more than"):
         load(io.BytesIO(gzip.compress(b"0\n" * 5_000_000) * 10))
+
+
+@pytest.mark.parametrize("last", ['1,"a"b,3', '1,"a" ,3'])
+def test_text_after_a_closing_quote_is_refused_as_in_a_short_file(last):
+    with pytest.raises(DataError, match=f"quote on line {COUNT + 2}"):
+        long_file(last, row='1.5,"a, b",12')
+
+
+def test_only_rows_with_nothing_written_in_them_are_passed_over():
+    table = long_file("\n,,\nNA,,\n , ,\n2,b,3")
+    assert table.row_numbers[-3:].tolist() == [COUNT, COUNT + 3, COUNT + 5]
+
+
+def test_labels_that_look_like_numbers_for_a_long_stretch_keep_their_spelling():
+    table = load(io.StringIO("x,g\n" + "1.5,a\n" * 200 + "1.5,07\n" * 3 * COUNT))
+    assert table.labels("g").levels == ("07", "a")
+
+
+@given(st.text('a,;" \n', max_size=14), st.sampled_from(",; "))
+@example('"a,""b""\n", "c"\n\n,', ",")
+def test_rows_found_without_the_csv_module_are_the_ones_it_finds(text, separator):
+    text += "\n"
+    if (ends := find_row_ends(text.encode(), separator)) is not None:
+        dialect = {"delimiter": separator, "skipinitialspace": True, "strict": True}
+        rows = list(csv.reader(io.StringIO(text), **dialect))
+        assert ends.widths.tolist() == list(map(len, rows))
+        cut = [text[start:end] for start, end in pairwise(ends.offsets)]
+        assert [next(csv.reader([row], **dialect)) for row in cut] == rows

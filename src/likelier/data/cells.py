@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
+from likelier.arrays import Floats, Ints, Mask, renumbered
 from likelier.data.columns import Fault, Labels, Rows
 from likelier.data.spelling import MISSING, Kind, spell
 from likelier.data.words import Coded, WordColumn, encode
@@ -20,7 +20,10 @@ _NOT_PLAIN = re.compile(r"[^-+.0-9eE ]")
 
 
 class FileColumn:
-    """`read` gives the cells as written. `parsed` holds them too, if all are plain numbers."""
+    """`read` gives the cells as written. `parsed` holds them too, if all are plain numbers.
+
+    `read_some` gives those of some rows, if that is quicker than reading all.
+    """
 
     def __init__(
         self,
@@ -28,8 +31,9 @@ class FileColumn:
         mark: str,
         parsed: Floats | None = None,
         may_be_padded: Callable[[], bool] = lambda: True,
+        read_some: Callable[[Ints], Coded | None] = lambda rows: None,
     ) -> None:
-        self._may_be_padded = may_be_padded
+        self._may_be_padded, self._read_some = may_be_padded, read_some
         # An infinity may be a number too large, and a dash is a label if no number is beside it.
         if parsed is not None and (np.isinf(parsed).any() or np.isnan(parsed).all()):
             parsed = None
@@ -81,12 +85,14 @@ class FileColumn:
         return found
 
     def take(self, rows: Ints) -> "FileColumn":
-        """These rows alone, so that the others have no say in what the column means."""
+        """These ascending rows alone, so that no others have a say in what the column means."""
 
         def read() -> Coded:
+            if some := self._read_some(rows):
+                return some
             codes, distinct = self.coded
-            kept, codes = np.unique(codes[rows], return_inverse=True)
-            return codes, [distinct[i] for i in kept.tolist()]
+            ranks, first = renumbered(codes[rows])
+            return ranks, [distinct[i] for i in codes[rows[first]].tolist()]
 
         parsed = None if self.parsed is None else self.parsed[rows]
         return FileColumn(read, self._mark, parsed, self._may_be_padded)
@@ -114,18 +120,26 @@ def _plain(cells: Sequence[object], mark: str) -> Floats | None:
 
 def widths_of(rows: Iterable[Sized], source: str) -> Ints:
     widths = np.fromiter(map(len, rows), np.intp)
+    check_padding(widths, source)
+    return widths
+
+
+def check_padding(widths: Ints, source: str) -> None:
+    """Refuse rows so uneven that filling them up would exhaust the memory."""
     if len(widths) * widths.max(initial=0) > 10 * widths.sum() + _MOST_PADDING:
         raise DataError(
             f"Row {widths.argmax() + 1} of {source} has {widths.max():,} cells, "
             "far more than others."
         )
-    return widths
 
 
 def are_empty(columns: Sequence[FileColumn], rows: Mask) -> Mask:
     """Which of the rows have nothing in any column. Text is read only for rows still in doubt."""
+    empty = rows.copy()
     for column in columns:
-        rows = rows & np.isnan(column.parsed) if column.parsed is not None and rows.any() else rows
+        if column.parsed is not None and empty.any():
+            empty &= np.isnan(column.parsed)
     for column in columns:
-        rows = rows & ~column.where(bool) if rows.any() else rows
-    return rows
+        if empty.any():
+            empty[empty.copy()] = ~column.take(np.flatnonzero(empty)).where(bool)
+    return empty

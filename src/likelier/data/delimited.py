@@ -1,6 +1,7 @@
 """The table in a text file."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -81,10 +82,10 @@ def _tidied(text: str, source: str) -> tuple[str, str]:
             f"Cannot read {source}: it holds a NUL character, so it is not plain text. "
             "Unpack it if it is an archive, or save it as CSV in UTF-8."
         )
-    # Doubled carriage returns and a closing Ctrl-Z are left by some Windows programs.
+    # Some Windows programs end a file with Ctrl-Z.
     text = text.lstrip("\ufeff").removesuffix("\x1a")
     if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        text = _with_line_feeds(text)
     if not text.endswith("\n") or text.endswith("\n\n"):
         text = text.rstrip("\n") + "\n"
     if hint := _EXCEL_HINT.match(text):
@@ -105,6 +106,15 @@ def _tidied(text: str, source: str) -> tuple[str, str]:
         return comment[0]
 
     return _COMMENT_WITH_QUOTE.sub(harmless, text) if "#" in text else text, separator
+
+
+def _with_line_feeds(text: str) -> str:
+    decoder = io.IncrementalNewlineDecoder(None, translate=True)
+    translated = decoder.decode(text, final=True)
+    if decoder.newlines == "\r\n":
+        return translated
+    # Some Windows programs double the carriage return.
+    return decoder.decode(text.replace("\r\r\n", "\n"), final=True)
 
 
 def _has_row_names(names: Line, rows: list[Line], separator: str, quoted: bool) -> bool:

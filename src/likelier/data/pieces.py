@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import pairwise, zip_longest
@@ -10,17 +10,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from likelier.arrays import Floats, Ints
-from likelier.data.cells import FileColumn, widths_of
+from likelier.data.cells import FileColumn, check_padding, widths_of
 from likelier.data.header import Line
-from likelier.data.spelling import MISSING, MISSING_AMONG_NUMBERS, decimal_mark, is_name
+from likelier.data.row_ends import RowEnds, find_row_ends
+from likelier.data.spelling import MISSING, MISSING_AMONG_NUMBERS, decimal_mark, is_number
 from likelier.data.words import Coded
 
 _LONGEST_PIECE = 5_000_000
 _THREADS = min(os.cpu_count() or 1, 8)
+# Cutting out a line costs about as much as passing over this many.
+_COST_OF_A_LINE = 20
 # Only from 3.1 on does pandas round correctly without being asked.
 _ASK_TO_ROUND = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_GAPS = MISSING | MISSING_AMONG_NUMBERS
 
 _Result = TypeVar("_Result")
 
@@ -28,37 +33,77 @@ _Result = TypeVar("_Result")
 def long_columns(
     text: str, rows: Iterable[Line], head: list[Line], separator: str, mark: str, source: str
 ) -> tuple[list[FileColumn], Ints]:
-    """As `columns_of` for the text's `rows`, which are gone through only if they may be uneven."""
-    pieces, width = _pieces(text), max(map(len, head))
-    # pandas pads short rows and lets a stray quote swallow lines, so it is not asked for widths.
-    counts = _side_by_side(partial(_even_rows, separator=separator.encode(), width=width), pieces)
-    widths = np.broadcast_to(width, sum(counts)) if all(counts) else widths_of(rows, source)
-    if not all(counts) and len(widths) < text.count("\n"):
-        # A cell holds a line break, at which no piece may end.
-        pieces = [b"".join(pieces)]
-    read = partial(_read, separator=separator, width=(width := int(widths.max())))
-    columns = list(zip_longest(*head, fillvalue=""))
-    plain = [k for k, cells in enumerate(columns) if not any(map(is_name, cells))]
-    gaps = dict.fromkeys(plain, MISSING | MISSING_AMONG_NUMBERS)
-    frames = _side_by_side(partial(read, decimal=mark, na_values=gaps), pieces)
+    """As `columns_of` for the text's `rows`, which are gone through only as a last resort."""
+    pieces, ends, widths = _cut(text, rows, separator, source)
+    width = int(widths.max())
+    read = partial(_read, separator=separator, width=width)
+    first_cells = [*zip_longest(*head, fillvalue=""), *[()] * width][:width]
+    # These are guesses, for speed. A column that is not what it seems is read again as text.
+    worded = [k for k, cells in enumerate(first_cells) if _has_text(cells)]
+    gaps = {k: _GAPS for k in range(width) if k not in worded}
+    truths = {k: object for k in worded if {"true", "false"} & {*map(str.lower, first_cells[k])}}
+    frames = _side_by_side(partial(read, decimal=mark, na_values=gaps, dtype=truths), pieces)
+    texts = {k: [frame[k] for frame in frames] for k in worded}
+    texts = {k: parts for k, parts in texts.items() if all(map(is_string_dtype, parts))}
 
-    def coded(k: int) -> Coded:
-        cells = [frame[k] for frame in frames]
-        if k in plain or not all(map(pd.api.types.is_string_dtype, cells)):
-            again = _side_by_side(partial(read, usecols=[k], dtype=object), pieces)
-            cells = [frame[k] for frame in again]
-        codes, distinct = pd.concat(cells, ignore_index=True).factorize()
+    def coded(k: int, pieces: list[bytes] = pieces) -> Coded:
+        as_text = partial(read, usecols=[k], dtype=object)
+        parts = texts.get(k) or [frame[k] for frame in _side_by_side(as_text, pieces)]
+        codes, distinct = pd.concat(parts, ignore_index=True).factorize()
         return codes, distinct.tolist()
+
+    def coded_at(k: int, rows: Ints) -> Coded | None:
+        if k in texts or not ends or not 0 < len(rows) * _COST_OF_A_LINE < len(widths):
+            return None
+        return coded(k, [_lines_at(rows, pieces, ends)])
 
     def parsed(k: int) -> Floats | None:
         # pandas takes 1,234 for a decimal even where the rest of its column leaves that in doubt.
-        kinds = "fiu" if k in plain and decimal_mark(columns[k], ".") == mark else "iu"
-        if k not in plain or not all(frame[k].dtype.kind in kinds for frame in frames):
+        kinds = "fiu" if decimal_mark(first_cells[k], ".") == mark else "iu"
+        parts = [frame[k] for frame in frames]
+        if k in worded or not all(part.dtype.kind in kinds for part in parts):
             return None
-        return np.concatenate([frame[k] for frame in frames], dtype=float)
+        return np.concatenate([part.to_numpy() for part in parts], dtype=float)
 
     padded = cache(lambda: any(_side_by_side(partial(_has_leading_zero, mark=mark), pieces)))
-    return [FileColumn(partial(coded, k), mark, parsed(k), padded) for k in range(width)], widths
+    return [
+        FileColumn(partial(coded, k), mark, parsed(k), padded, partial(coded_at, k))
+        for k in range(width)
+    ], widths
+
+
+def _cut(
+    text: str, rows: Iterable[Line], separator: str, source: str
+) -> tuple[list[bytes], list[RowEnds], Ints]:
+    """Pieces of whole rows, where their rows end if that is plain, and every row's width."""
+    rounds = 1 + len(text) // (_THREADS * _LONGEST_PIECE)
+    cuts, size = [0], len(text) // (_THREADS * rounds)
+    while cuts[-1] < len(text):
+        cuts.append(text.find("\n", cuts[-1] + size) + 1 or len(text))
+    pieces = [text[start:end].encode(errors="replace") for start, end in pairwise(cuts)]
+    # pandas pads short rows and lets a stray quote swallow lines, so it is not asked for widths.
+    ends = list(filter(None, _side_by_side(partial(find_row_ends, separator=separator), pieces)))
+    if len(ends) == len(pieces):
+        widths = np.concatenate([own.widths for own in ends])
+        check_padding(widths, source)
+        return pieces, ends, widths
+    widths = widths_of(rows, source)
+    # A cell may hold a line break, at which no piece may end.
+    return [b"".join(pieces)] if len(widths) < text.count("\n") else pieces, [], widths
+
+
+def _lines_at(rows: Ints, pieces: list[bytes], ends: list[RowEnds]) -> bytes:
+    """The text of these rows, which ascend."""
+    lines, first = [], 0
+    for piece, (offsets, widths) in zip(pieces, ends, strict=True):
+        own = rows[(first <= rows) & (rows < first + len(widths))] - first
+        lines += [piece[offsets[row] : offsets[row + 1]] for row in own.tolist()]
+        first += len(widths)
+    return b"".join(lines)
+
+
+def _has_text(cells: Sequence[str]) -> bool:
+    return not all(cell in _GAPS or is_number(cell) for cell in cells)
 
 
 def _has_leading_zero(piece: bytes, mark: str) -> bool:
@@ -69,30 +114,9 @@ def _has_leading_zero(piece: bytes, mark: str) -> bool:
     return bool((is_first & (codes[1:-1] == ord("0")) & is_digit[2:]).any())
 
 
-def _pieces(text: str) -> list[bytes]:
-    rounds = 1 + len(text) // (_THREADS * _LONGEST_PIECE)
-    cuts, size = [0], len(text) // (_THREADS * rounds)
-    while cuts[-1] < len(text):
-        cuts.append(text.find("\n", cuts[-1] + size) + 1 or len(text))
-    return [text[start:end].encode(errors="replace") for start, end in pairwise(cuts)]
-
-
 def _side_by_side(work: Callable[[bytes], _Result], pieces: list[bytes]) -> list[_Result]:
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(work, pieces))
-
-
-def _even_rows(piece: bytes, separator: bytes, width: int) -> int:
-    """How many lines there are, if each plainly has this many cells, and otherwise 0."""
-    if separator == b" " and any(gap in b"\n" + piece for gap in (b"  ", b" \n", b"\n ")):
-        return 0
-    codes = np.frombuffer(piece, np.uint8)
-    is_mark = codes == ord(separator)
-    for mark in filter(piece.__contains__, b'\n"'):
-        is_mark |= codes == mark
-    marks = codes.compress(is_mark).tobytes().replace(b'""', b"")
-    count = len(marks) // width
-    return count if marks == (separator * (width - 1) + b"\n") * count else 0
 
 
 def _read(piece: bytes, separator: str, width: int, **options: Any) -> pd.DataFrame:

@@ -69,7 +69,8 @@ def cut_number(cells: Sequence[str]) -> str | None:
 
 def _comments(first: FileColumn, is_row: Mask, is_full: Mask, text: str) -> tuple[Mask, Ints]:
     """Which rows are comments, and the numbers of those whose # may as well start a label."""
-    if first.parsed is not None or not (marked := first.where(COMMENT.match)).any():
+    may_have_any = first.parsed is None and ("#" in text or not text)
+    if not may_have_any or not (marked := first.where(COMMENT.match)).any():
         return np.zeros_like(is_row), np.zeros(0, np.intp)
     marked &= ~first.where(set(re.findall(r'\n"(#[^"\n]*)"', text)).__contains__)
     others = is_row & ~marked

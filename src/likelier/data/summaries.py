@@ -14,7 +14,10 @@ from likelier.arrays import Floats, Ints, Mask
 from likelier.data.cells import FileColumn
 from likelier.data.spelling import spell
 
-_SAYS_SO = re.compile(r"\b(?:sub|over)?(?:total|sum|all|(mean|average|avg))s?\b", re.IGNORECASE)
+_SUMS, _MEANS = ("total", "sum", "all"), ("mean", "average", "avg")
+_SAYS_SO = re.compile(
+    rf"\b(?:sub|over)?(?:{'|'.join(_SUMS)}|({'|'.join(_MEANS)}))s?\b", re.IGNORECASE
+)
 # A total with no such word is looked for in the first row and in this many at the end.
 _CLOSING_ROWS = 4
 # Rows this near the ends rule out most totals, which spares reading whole columns.
@@ -54,7 +57,7 @@ def summary_rows(named: Sequence[FileColumn], every: Sequence[FileColumn], count
 def _saying_so(numbers: list[FileColumn], texts: list[FileColumn], count: int) -> Mask:
     """The rows of each label such as Total or Mean, if most of them have a number that is one."""
     claimed, found = np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
-    worded = [c for c in texts if _SAYS_SO.search("\n".join(map(str, c.coded[1])))]
+    worded = [c for c in texts if _may_say_so(c)]
     # In a column that counts the rows, 1 + 2 = 3 means nothing.
     columns = [column.floats for column in numbers if worded]
     columns = [column for column in columns if (np.diff(column) != 1).any()] or columns
@@ -73,6 +76,12 @@ def _saying_so(numbers: list[FileColumn], texts: list[FileColumn], count: int) -
             # An honest label, such as "Total P", adds up now and then by chance.
             found |= (said & (2 * np.bincount(codes, agrees) > np.bincount(codes)))[codes]
     return found
+
+
+def _may_say_so(column: FileColumn) -> bool:
+    text = "\n".join(map(str, column.coded[1]))
+    # The pattern is far slower than a search for each word.
+    return any(map(text.casefold().__contains__, _SUMS + _MEANS)) and bool(_SAYS_SO.search(text))
 
 
 def _sums_up(column: Floats, claimed: Mask, is_mean: bool) -> Mask:
