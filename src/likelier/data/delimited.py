@@ -16,6 +16,7 @@ from likelier.errors import DataError
 
 # Below this many characters, the csv module has finished before pandas is imported.
 LONG_TEXT = 1_000_000
+_LINE = re.compile(r".*\n")
 _EXCEL_HINT = re.compile(r'"?sep=([\t;,|])"?[\t;, ]*\n', re.IGNORECASE)
 _COMMENT_WITH_QUOTE = re.compile(r'^ *#.*".*', re.MULTILINE)
 _ESCAPED_QUOTE = re.compile(r'\\"(?![\t\n])')
@@ -29,27 +30,29 @@ def read_delimited(text: str, source: str) -> Table:
     above = islice(_records(_lines(text), separator, source), header.position + 1)
     skipped = sum(1 + "".join(row).count("\n") for row in above)
     lines = list(islice(_lines(text), skipped))
-    body, head = text[sum(map(len, lines)) :], head[header.position + 1 :]
+    # The rows are not sliced out, which would copy a long text.
+    start, head = sum(map(len, lines)), head[header.position + 1 :]
+    is_short = len(text) - start < LONG_TEXT
     rows = [row for row in head[header.is_underlined :] if any(row) and not COMMENT.match(row[0])]
 
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     mark = decimal_mark(chain.from_iterable(rows), "," if separator == ";" else ".")
-    if separator == " " and "  " in text and '"' not in body:
+    if separator == " " and "  " in text and text.find('"', start) < 0:
         # Cutting by position is slow, so a long text whose words fit its header is spared.
-        may_differ = len(body) < LONG_TEXT or {*map(len, rows)} != {len(header.names)}
-        if may_differ and (aligned := cut_aligned([lines[-1][:-1], *body.split("\n")[:-1]])):
+        may_differ = is_short or {*map(len, rows)} != {len(header.names)}
+        if may_differ and (aligned := cut_aligned(text[start - len(lines[-1]) : -1].split("\n"))):
             columns, widths = columns_of(aligned[1:], mark, source)
             return table_of(header._replace(names=aligned[0]), columns, widths, source, "", text)
-    is_quoted = body.startswith('"') and lines[-1].startswith('"')
+    is_quoted = text.startswith('"', start) and lines[-1].startswith('"')
     if _has_row_names(header.names, rows, separator, is_quoted):
         header = header._replace(names=["", *header.names])
-    records = _records(_lines(body), separator, source, skipped)
-    if len(body) < LONG_TEXT:
+    records = _records(_lines(text, start), separator, source, skipped)
+    if is_short:
         columns, widths = columns_of(list(records), mark, source)
     else:
         from likelier.data.pieces import long_columns
 
-        columns, widths = long_columns(body, records, head, separator, mark, source)
+        columns, widths = long_columns(text, start, records, head, separator, mark, source)
     return table_of(header, columns, widths, source, separator, text)
 
 
@@ -70,9 +73,9 @@ def _records(lines: Iterable[str], separator: str, source: str, skipped: int = 0
         ) from None
 
 
-def _lines(text: str) -> Iterator[str]:
+def _lines(text: str, start: int = 0) -> Iterator[str]:
     """Unlike StringIO, this does not copy a long text to give its first lines."""
-    return (line[0] for line in re.finditer(r".*\n", text))
+    return (line[0] for line in _LINE.finditer(text, start))
 
 
 def _tidied(text: str, source: str) -> tuple[str, str]:

@@ -31,10 +31,16 @@ _Result = TypeVar("_Result")
 
 
 def long_columns(
-    text: str, rows: Iterable[Line], head: list[Line], separator: str, mark: str, source: str
+    text: str,
+    start: int,
+    rows: Iterable[Line],
+    head: list[Line],
+    separator: str,
+    mark: str,
+    source: str,
 ) -> tuple[list[FileColumn], Ints]:
-    """As `columns_of` for the text's `rows`, which are gone through only as a last resort."""
-    pieces, ends, widths = _cut(text, rows, separator, source)
+    """As `columns_of` for the `rows` from `start` on, which are gone through as a last resort."""
+    pieces, ends, widths = _cut(text, start, rows, separator, source)
     width = int(widths.max())
     read = partial(_read, separator=separator, width=width)
     first_cells = [*zip_longest(*head, fillvalue=""), *[()] * width][:width]
@@ -73,14 +79,14 @@ def long_columns(
 
 
 def _cut(
-    text: str, rows: Iterable[Line], separator: str, source: str
+    text: str, start: int, rows: Iterable[Line], separator: str, source: str
 ) -> tuple[list[bytes], list[RowEnds], Ints]:
     """Pieces of whole rows, where their rows end if that is plain, and every row's width."""
     rounds = 1 + len(text) // (_THREADS * _LONGEST_PIECE)
-    cuts, size = [0], len(text) // (_THREADS * rounds)
+    cuts, size = [start], (len(text) - start) // (_THREADS * rounds)
     while cuts[-1] < len(text):
         cuts.append(text.find("\n", cuts[-1] + size) + 1 or len(text))
-    pieces = [text[start:end].encode(errors="replace") for start, end in pairwise(cuts)]
+    pieces = [text[a:b].encode(errors="replace") for a, b in pairwise(cuts)]
     # pandas pads short rows and lets a stray quote swallow lines, so it is not asked for widths.
     ends = list(filter(None, _side_by_side(partial(find_row_ends, separator=separator), pieces)))
     if len(ends) == len(pieces):
@@ -89,7 +95,7 @@ def _cut(
         return pieces, ends, widths
     widths = widths_of(rows, source)
     # A cell may hold a line break, at which no piece may end.
-    return [b"".join(pieces)] if len(widths) < text.count("\n") else pieces, [], widths
+    return [b"".join(pieces)] if len(widths) < text.count("\n", start) else pieces, [], widths
 
 
 def _lines_at(rows: Ints, pieces: list[bytes], ends: list[RowEnds]) -> bytes:

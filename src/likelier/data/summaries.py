@@ -41,7 +41,7 @@ def summary_rows(named: Sequence[FileColumn], every: Sequence[FileColumn], count
                 rows = np.flatnonzero(column.coded[0] == label)
                 found[rows] |= _are_subtotals(numbers, rows[:_NEARBY_ROWS])
             counts = np.bincount(codes := column.coded[0])
-            if 2 * len(rows := np.flatnonzero(counts[codes] == 1)) < count:
+            if 2 * len(rows := np.flatnonzero((counts == 1)[codes])) < count:
                 found[rows] |= _are_subtotals(numbers, rows[:_NEARBY_ROWS])
         for row in [*range(count)[-_CLOSING_ROWS:], 0]:
             others = ~found[near] & (near < row if row else near > 0)
