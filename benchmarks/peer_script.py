@@ -1,24 +1,22 @@
-"""The script that `likelier fit` is compared with: python peer_script.py DATA.csv"""
+"""The script that `likelier fit` is compared with: python peer_script.py floods.csv"""
 
 import sys
 
-import numpy as np
 import pandas as pd
 from iminuit import Minuit  # type: ignore[import-untyped]
 from scipy import stats
 
-table = pd.read_csv(sys.argv[1])
-offered, eaten = table["N"].to_numpy(), table["y"].to_numpy()
+flow = pd.read_csv(sys.argv[1])["flow"].to_numpy()
 
 
-def cost(a: float, h: float) -> float:
-    return -float(np.sum(stats.binom.logpmf(eaten, offered, a / (1 + a * h * offered))))
+def cost(shape: float, scale: float) -> float:
+    return -float(stats.gamma.logpdf(flow, shape, scale=scale).sum())
 
 
-minuit = Minuit(cost, a=0.5, h=0.02)
+minuit = Minuit(cost, shape=flow.mean() ** 2 / flow.var(), scale=flow.var() / flow.mean())
 minuit.errordef = Minuit.LIKELIHOOD
+minuit.limits = (0, None)
 minuit.migrad().minos(cl=0.95)
-print("parameter,estimate,lower,upper")
 for name, error in minuit.merrors.items():
     estimate = minuit.values[name]
-    print(name, estimate, estimate + error.lower, estimate + error.upper, sep=",")
+    print(estimate, estimate + error.lower, estimate + error.upper)

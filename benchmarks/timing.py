@@ -1,32 +1,51 @@
-"""What the benchmark commands share: their options, timing, and printing a table."""
+"""How calls are timed, in this process and in new ones."""
 
-import argparse
-import math
 import os
-import platform
+import pickle
+import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-_LONG = 10.0
-"""After a call of this many seconds, warming up is lost in the total and one run will do."""
+LEAST_CALLS, LEAST_SECONDS = 3, 2.0
+MOST_SECONDS = 8.0
+"""No further call is begun after this long, by when noise matters little."""
+_BUSY_CORES = 0.1
+
+_FIRST_CALL = """
+import pickle, sys, time
+data = pickle.load(sys.stdin.buffer)
+start = time.perf_counter()
+pickle.load(sys.stdin.buffer)(data)
+print(time.perf_counter() - start)
+"""
 
 
-def best_time(call: Callable[[], Any], budget: float) -> tuple[float, Any]:
-    """The least wall time over `budget` seconds of calls, and at least three, with an answer."""
-    best, spent, runs = math.inf, 0.0, 0
+def best_time(call: Callable[[Any], Any], data: Any) -> tuple[float, Any]:
+    """The least wall time of repeated calls, and their answer."""
+    times = []
     while True:
         start = time.perf_counter()
-        answer = call()
-        took = time.perf_counter() - start
-        best, spent, runs = min(best, took), spent + took, runs + 1
-        if best > _LONG or (runs >= 3 and spent > budget):
-            return best, answer
+        answer = call(data)
+        times.append(time.perf_counter() - start)
+        if sum(times) > (LEAST_SECONDS if len(times) >= LEAST_CALLS else MOST_SECONDS):
+            return min(times), answer
+
+
+def first_time(call: Callable[[Any], Any], data: Any, kernel: str, cache: str) -> float:
+    """The wall time of one call in a new process. Unpickling it imports likelier, which counts."""
+    finished = subprocess.run(
+        [sys.executable, "-c", _FIRST_CALL],
+        input=pickle.dumps(data) + pickle.dumps(call),
+        env=os.environ | {"LIKELIER_KERNEL": kernel, "LIKELIER_CACHE": cache},
+        cwd=Path(__file__).parent,
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return float(finished.stdout)
 
 
 def _foreign_seconds() -> float:
@@ -44,50 +63,5 @@ def watching_load(name: str) -> Iterator[None]:
     start, foreign = time.perf_counter(), _foreign_seconds()
     yield
     cores = (_foreign_seconds() - foreign) / (time.perf_counter() - start)
-    if cores > 0.1:
+    if cores > _BUSY_CORES:
         print(f"Other programs used {cores:.1f} cores during {name}.", file=sys.stderr)
-
-
-def seconds(duration: float) -> str:
-    return f"{duration * 1e3:.3g} ms" if duration < 0.1 else f"{duration:.3g} s"
-
-
-def print_row(cells: Iterable[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def print_header(*names: str) -> None:
-    print_row(names)
-    print_row("---" for _ in names)
-
-
-def machine(*packages: str) -> str:
-    details = Path("/proc/cpuinfo")
-    lines = details.read_text().splitlines() if details.exists() else []
-    names = (line.split(":")[1].strip() for line in lines if line.startswith("model name"))
-    processor = next(names, platform.processor() or platform.machine())
-    versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    system = f"{platform.system()}, Python {platform.python_version()}"
-    return f"{processor}, {os.cpu_count()} cores; {system}, {versions}."
-
-
-def asked_for(description: str, workloads: Collection[str]) -> tuple[list[str], float]:
-    """The workloads that the command line names, and the seconds to spend on each call."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(workloads)}; default all")
-    parser.add_argument("--seconds", type=float, default=8, help="time spent repeating a call")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(workloads):
-        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
-    return options.names or list(workloads), options.seconds
-
-
-def run_contests(names: list[str], agrees: Callable[[str], bool], footer: str) -> None:
-    """Print a row for each, from an empty cache, and fail if any two sides' answers differ."""
-    print_header("Workload", "Peer", "likelier", "Peer's time", "Ratio", "Goal", "Difference")
-    with tempfile.TemporaryDirectory() as tempfile.tempdir:
-        os.environ["LIKELIER_CACHE"] = str(Path(tempfile.gettempdir()) / "cache")
-        differing = [name for name in names if not agrees(name)]
-    print(f"\n{footer}")
-    if differing:
-        sys.exit(f"The answers differ: {', '.join(differing)}")
