@@ -25,6 +25,8 @@ class FileColumn:
     `read_some` gives those of some rows, if that is quicker than reading all.
     """
 
+    categorical = False
+
     def __init__(
         self,
         read: Callable[[], Coded],

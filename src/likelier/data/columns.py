@@ -46,6 +46,10 @@ class Column(Protocol):
     def holds(self) -> Kind:
         """What the column is as a whole: NUMBER, DATE, or WORD for labels."""
 
+    @property
+    def categorical(self) -> bool:
+        """Whether it arrived as labels, whatever they look like."""
+
     def numbers(self, rows: Rows) -> Floats | Fault:
         """The rows as numbers, NaN where missing."""
 
@@ -74,7 +78,7 @@ class LazyColumn:
 class NumberColumn:
     """Floats, integers or booleans. It copies them, so the user's array is free to change."""
 
-    holds = Kind.NUMBER
+    holds, categorical = Kind.NUMBER, False
 
     def __init__(self, values: NDArray[Any], missing: Mask | None = None) -> None:
         # The type is kept because large integer labels would collide as floats.

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+from likelier.data.aligned import cut_aligned
 from likelier.data.cells import columns_of
 from likelier.data.header import COMMENT, Line, find_header, first_lines
-from likelier.data.separator import counts_rows, cut_aligned, find_separator
+from likelier.data.separator import find_separator
 from likelier.data.shape import cut_number, table_of
 from likelier.data.spelling import decimal_mark, is_name
 from likelier.data.table import Table
@@ -131,7 +132,8 @@ def _has_row_names(names: Line, rows: list[Line], separator: str, quoted: bool) 
         return False
     if all(first.isdigit() for first in firsts):
         # Other numbers may be doses or years, and the name that is missing may be the last.
-        return counts_rows(sorted(firsts, key=int))
+        numbers = sorted(firsts, key=int)
+        return any(numbers == [str(first + k) for k in range(len(rows))] for first in (0, 1))
     # New York may be one cell.
     has_word = separator == " " and any(is_name(row[1]) for row in rows)
     return separator in " \t" and all(map(is_name, firsts)) and not has_word

@@ -30,7 +30,7 @@ class GatheredColumn:
 
     @property
     def categorical(self) -> bool:
-        return getattr(self.column, "categorical", False)
+        return self.column.categorical
 
     def _filled(self, rows: Rows) -> tuple[Mask, Ints]:
         sources = self.sources[rows]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from likelier.data.spelling import is_broken_number, is_name, is_number
+from likelier.data.spelling import is_broken_number, is_name, is_number, shortened
 from likelier.errors import DataError
 
 Line = list[str]
@@ -160,5 +160,4 @@ def _count(line: Line) -> int:
 
 
 def _shown(line: Line) -> str:
-    text = ", ".join(filter(None, line))
-    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+    return repr(shortened(", ".join(filter(None, line))))

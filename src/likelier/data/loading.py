@@ -13,6 +13,7 @@ from typing import Any
 
 from likelier.data.delimited import read_delimited
 from likelier.data.memory import from_memory
+from likelier.data.parquet import read_parquet
 from likelier.data.stack import MAX_TABLES, Stack
 from likelier.data.table import Table
 from likelier.errors import DataError
@@ -45,7 +46,7 @@ def load(data: object, sheet: str | None = None) -> Table:
         return data if isinstance(data, Table) else from_memory(data)
     if isinstance(content, bytes):
         if content.startswith(_PARQUET) and content.endswith(_PARQUET):
-            return _read_parquet(content, source)
+            return read_parquet(content, source)
         content = _decode(content, source)
     return read_delimited(content, source)
 
@@ -132,29 +133,3 @@ def _decode(content: bytes, source: str) -> str:
             "Windows-1252. Unpack it if it is an archive, or save it as CSV in UTF-8."
         )
     return str(match)
-
-
-def _read_parquet(content: bytes, source: str) -> Table:
-    try:
-        import pyarrow  # type: ignore[import-untyped]
-        from pyarrow import parquet
-    except ImportError:
-        raise DataError(
-            "Reading Parquet needs PyArrow. Install the parquet extra: "
-            "pip install 'likelier[parquet]'."
-        ) from None
-    try:
-        file = parquet.ParquetFile(pyarrow.BufferReader(content))
-        if file.schema_arrow.pandas_metadata:
-            # Only pandas can restore its periods and its index.
-            import pandas as pd
-
-            frame = pd.read_parquet(io.BytesIO(content), engine="pyarrow")
-            # It restores only those categoricals whose levels are text.
-            saved = file.schema_arrow.pandas_metadata["columns"]
-            lost = {c["name"] for c in saved if c["pandas_type"] == "categorical"} & set(frame)
-            return from_memory(frame.astype(dict.fromkeys(lost, "category")), source)
-        table = file.read()
-    except (pyarrow.ArrowException, OSError, TypeError) as error:
-        raise DataError(f"Cannot read {source} as Parquet: {error}") from None
-    return from_memory(table, source)

@@ -11,7 +11,6 @@ from likelier.data.spelling import is_number
 ONE_COLUMN = "\x1f"
 _QUOTED = re.compile(r'"(?<![^\t;, \n]")[^"]*(?:""[^"]*)*"')
 _WORD = re.compile(r"[^ \t]+")
-_NO_CELLS = re.compile(r" *(?:# |[-= ]*[-=]{3}[-= ]*$)")
 _SAMPLE_CHARACTERS = 500_000
 
 
@@ -53,11 +52,6 @@ def find_separator(text: str) -> str:
     return " " if has_values or min(map(len, cut)) > 2 else ONE_COLUMN
 
 
-def counts_rows(cells: list[str]) -> bool:
-    """Whether the cells count up from 0 or 1."""
-    return any(cells == [str(first + k) for k in range(len(cells))] for first in (0, 1))
-
-
 def _commas_are_decimal(lines: list[str]) -> bool:
     """Whether commas stand only inside numbers, under a heading that has none."""
     inside = [
@@ -66,27 +60,3 @@ def _commas_are_decimal(lines: list[str]) -> bool:
     top = max((i for i, fits in enumerate(inside) if not fits), default=-1) + 1
     heading, *rows = lines[top:] or [","]
     return "," not in heading and not is_number(heading) and any("," in row for row in rows)
-
-
-def cut_aligned(lines: list[str]) -> list[list[str]] | None:
-    """Lines cut where all of them are blank, if that leaves one name over each column.
-
-    Labels may then hold spaces and cells be empty. What stands left of the first name is row names.
-    """
-    heading = re.sub(r"^( *)# ", r"\1  ", lines[0])
-    body = ["" if _NO_CELLS.match(line) else line for line in lines[1:]]
-    filled = {
-        i for line in (heading, *body) for i, character in enumerate(line) if character != " "
-    }
-    starts = sorted(i for i in filled if i - 1 not in filled)
-    named = [a for a, b in pairwise([*starts, len(heading)]) if heading[a:b].strip()]
-    # Words with no name over them belong to the cell on their left, if one space parts them.
-    if any(start > named[0] and start not in named and start - 2 not in filled for start in starts):
-        return None
-    cuts = [*starts[: starts[0] < named[0]], *named, None]
-    rows = [[line[a:b].strip() for a, b in pairwise(cuts)] for line in (heading, *body)]
-    is_named = list(filter(None, rows[0])) == heading.split()
-    # A line that stops early may as well have lost a cell from its middle.
-    is_whole = all(row[-1] or not any(row) for row in rows)
-    joins = (all(map(is_number, cell.split())) for row in rows for cell in row if " " in cell)
-    return rows if is_named and is_whole and not any(joins) else None

@@ -89,6 +89,11 @@ def as_label(word: str) -> str:
     return unicodedata.normalize("NFC", word.translate(_LOOKALIKES)).strip()
 
 
+def shortened(text: str) -> str:
+    """Text from the data, cut to fit in a message."""
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
 def is_number(word: str) -> bool:
     """Whether the word is a number with either decimal mark."""
     return any(pattern.fullmatch(_as_number(word)) for pattern in _NUMBER.values())

@@ -12,7 +12,7 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask, combinations
 from likelier.data.columns import Column, Fault, Labels, LazyColumn, Rows
 from likelier.data.gathered import GatheredColumn, previous_rows
-from likelier.data.spelling import Kind, is_number
+from likelier.data.spelling import Kind, is_number, shortened
 from likelier.data.to_pandas import exported
 from likelier.data.words import Categories, WordColumn
 from likelier.errors import DataError, later_rows, listing, name_rows, suggest
@@ -269,7 +269,7 @@ class Table:
     def _check_spelling(self, name: str) -> None:
         """Refuse a level such as OSLO beside a commoner Oslo. Codes such as Aa and AA are safe."""
         column = self._column(name)
-        if getattr(column, "categorical", False):
+        if column.categorical:
             return
         whole, usual = column.labels(slice(None)), dict[str, int]()
         counts = np.bincount(whole.codes + 1)[1:]
@@ -287,7 +287,7 @@ class Table:
 
     def _not_numbers(self, name: str, fault: Fault, advice: str = "") -> DataError:
         rows = self.row_numbers[fault.positions].tolist()
-        word = fault.word if len(fault.word) <= 60 else f"{fault.word[:57]}..."
+        word = shortened(fault.word)
         why = _WHY_NOT_A_NUMBER[fault.kind]
         if fault.kind == Kind.WORD and self._column(name).holds == Kind.WORD:
             why = (

@@ -65,7 +65,8 @@ class Factor:
         links = np.zeros((size, len(rest.link_level)))
         for a, (b, link) in itertools.product(range(size), enumerate(rest.link, size)):
             links[a] += np.bincount(link, entries[a, b], links.shape[1])
-        self._followers = np.einsum("abe,be->ae", self._blocks[:, :, rest.link_level], links)
+        self._multipliers = np.einsum("abe,be->ae", self._blocks[:, :, rest.link_level], links)
+        """A^-1 B, on the links."""
         buffer, every = np.zeros(rest.room), np.arange(rest.size)
         for (a, b), places in rest.positions.items():
             np.add.at(buffer, places, entries[a + size, b + size])
@@ -74,7 +75,7 @@ class Factor:
                 np.add.at(buffer, mirrored, entries[a + size, b + size])
         buffer[diagonal := rest.position(every, every)] += ridge[pattern.owner[pattern.split :]]
         before = buffer[diagonal]
-        for left, right in zip(links, self._followers, strict=True):
+        for left, right in zip(links, self._multipliers, strict=True):
             rest.subtract_products(buffer, left, right)
         for bucket in rest.buckets:
             matrices, (own, place) = bucket.of(buffer), np.nonzero(bucket.columns < 0)
@@ -86,13 +87,16 @@ class Factor:
         self.condition += pattern.total(before * buffer[diagonal], slice(pattern.split, None))
 
     @cached_property
-    def _following(self) -> list[Any]:
+    def _multiplier_matrices(self) -> list[Any]:
         assert self._rest is not None
-        return [self._rest.matrix(values) for values in self._followers]
+        return [self._rest.matrix(values) for values in self._multipliers]
 
     def _with_rest(self, first: Floats, rest: Floats) -> Floats:
         """All the variables, from the first grouping's when the rest are 0, and the rest."""
-        moved = [own - matrix @ rest for own, matrix in zip(first, self._following, strict=True)]
+        moved = [
+            own - matrix @ rest
+            for own, matrix in zip(first, self._multiplier_matrices, strict=True)
+        ]
         return np.concatenate([*moved, rest])
 
     def _by_set(self, matrices: Floats, vectors: Floats) -> Floats:
@@ -114,9 +118,11 @@ class Factor:
         first = np.einsum("abl,blk->alk", self._blocks, given)
         if self._rest is None:
             return np.asarray(first.reshape(vectors.shape))
-        pulls = (matrix.T @ own for matrix, own in zip(self._following, given, strict=True))
+        eliminated = (
+            matrix.T @ own for matrix, own in zip(self._multiplier_matrices, given, strict=True)
+        )
         return self._with_rest(
-            first, self._by_set(self._inverse, vectors[pattern.split :] - sum(pulls))
+            first, self._by_set(self._inverse, vectors[pattern.split :] - sum(eliminated))
         )
 
     def correlated(self, normal: Floats) -> Floats:
@@ -140,8 +146,8 @@ class Factor:
         pattern, rest, size, blocks = self._pattern, self._rest, self._pattern.leading, self._blocks
         found = {}
         if rest is not None:
-            across = rest.times(self._followers, self._inverse)
-            products = self._followers[:, None] * across
+            across = rest.times(self._multipliers, self._inverse)
+            products = self._multipliers[:, None] * across
             blocks = blocks + np.add.reduceat(products, rest.offsets[:-1], axis=2)
             for a, (b, link) in itertools.product(range(size), enumerate(rest.link, size)):
                 found[a, b] = -across[a, link]

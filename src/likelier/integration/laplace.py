@@ -147,10 +147,11 @@ class Laplace:
     def without_differences(self, x: Floats, problems: Ints) -> tuple[Integrals, Floats]:
         """Without the determinant's part of the Hessian, and with its part of the gradient."""
         mode, size = self.mode(x, problems), x.shape[1]
-        curvature, follow = self._curvature(mode, size)
-        pull = self._pull(mode, size, curvature, follow)
-        gradient = mode.batch.gradient(self.expr, mode.values, size) + pull
-        return Integrals(self._value(mode, curvature), gradient, curvature, _rounding(mode)), pull
+        curvature, sensitivity = self._curvature(mode, size)
+        correction = self._determinant_gradient(mode, size, curvature, sensitivity)
+        gradient = mode.batch.gradient(self.expr, mode.values, size) + correction
+        value = self._value(mode, curvature)
+        return Integrals(value, gradient, curvature, _rounding(mode)), correction
 
     def _value(self, mode: Mode, curvature: Floats | None) -> Floats:
         value = mode.height - mode.factor.log_determinant / 2
@@ -161,14 +162,16 @@ class Laplace:
     def _integrals(self, x: Floats, problems: Ints, order: int) -> Integrals:
         mode, (n, size) = self.mode(x, problems), x.shape
         gradient, hessian = np.zeros((n, 0)), np.zeros((n, 0, 0))
-        follow = curvature = None
+        sensitivity = curvature = None
         if order > 1 or self._fixed:
-            curvature, follow = self._curvature(mode, size)
+            curvature, sensitivity = self._curvature(mode, size)
         if order:
-            pull = self._pull(mode, size, curvature, follow)
-            gradient = mode.batch.gradient(self.expr, mode.values, size) + pull
-        if order > 1 and curvature is not None and follow is not None:
-            hessian = curvature + self._change_of_pull(x, problems, mode, follow, pull)
+            correction = self._determinant_gradient(mode, size, curvature, sensitivity)
+            gradient = mode.batch.gradient(self.expr, mode.values, size) + correction
+        if order > 1 and curvature is not None and sensitivity is not None:
+            hessian = curvature + self._determinant_hessian(
+                x, problems, mode, sensitivity, correction
+            )
         return Integrals(self._value(mode, curvature), gradient, hessian, _rounding(mode))
 
     def _at(self, batch: RowBatch, values: dict[Expr, Any], u: Floats) -> tuple[Mode, Floats]:
@@ -240,37 +243,39 @@ class Laplace:
                 # A design with itself is halved there, and a bare coordinate is not.
                 share = 0.5 if i == j and not parameters[i].name.role.has_design else 1
                 add_bilinear(half, designs[i], designs[j], share * values)
-        pulls = np.zeros((size, pattern.size))
+        mixed = np.zeros((size, pattern.size))
         for parameter, index in itertools.product(parameters, pattern.index):
             values = next(outputs)
             for place, column in batch.columns(parameter):
                 terms = (values * column).ravel()
                 if isinstance(place, int):
-                    pulls[place] += np.bincount(index, terms, pattern.size)
+                    mixed[place] += np.bincount(index, terms, pattern.size)
                 else:
-                    np.add.at(pulls, (np.broadcast_to(place, batch.shape).ravel(), index), terms)
-        follow, found = mode.factor.solve(pulls.T), half + half.swapaxes(1, 2)
+                    np.add.at(mixed, (np.broadcast_to(place, batch.shape).ravel(), index), terms)
+        sensitivity, found = mode.factor.solve(mixed.T), half + half.swapaxes(1, 2)
         if len(found) == 1:
-            return found + pulls @ follow, follow
+            return found + mixed @ sensitivity, sensitivity
         for i, j in itertools.combinations_with_replacement(range(size), 2):
-            found[:, i, j] += pattern.total(pulls[i] * follow[:, j])
+            found[:, i, j] += pattern.total(mixed[i] * sensitivity[:, j])
             found[:, j, i] = found[:, i, j]
-        return found, follow
+        return found, sensitivity
 
     def _fixed_inverse(self, curvature: Floats) -> tuple[Floats, Floats]:
         assert self._fixed is not None
         own = self._fixed.coordinates
         return inverted(-curvature[:, own[:, None], own].transpose(1, 2, 0))
 
-    def _pull(
-        self, mode: Mode, size: int, curvature: Floats | None, follow: Floats | None
+    def _determinant_gradient(
+        self, mode: Mode, size: int, curvature: Floats | None, sensitivity: Floats | None
     ) -> Floats:
         """The gradient of minus half the log-determinant."""
         batch, forms = mode.batch, self.forms
         inverse = {p: e.reshape(batch.shape) for p, e in mode.factor.inverse_entries().items()}
-        if self._fixed and curvature is not None and follow is not None:
+        if self._fixed and curvature is not None and sensitivity is not None:
             own, covariance = self._fixed.coordinates, self._fixed_inverse(curvature)[0]
-            moves = [follow[:, own][i].reshape(*batch.shape, len(own)) for i in batch.pattern.index]
+            moves = [
+                sensitivity[:, own][i].reshape(*batch.shape, len(own)) for i in batch.pattern.index
+            ]
             for parameter in self._fixed.symbols:
                 design = np.zeros((*batch.shape, size))
                 for place, column in batch.columns(parameter):
@@ -293,9 +298,10 @@ class Laplace:
             expr += sum((a * b for a, b in zip(names, forms.slopes, strict=True)), fn.ZERO)
         return batch.gradient(expr, values, size) / 2
 
-    def _change_of_pull(
-        self, x: Floats, problems: Ints, mode: Mode, follow: Floats, pull: Floats
+    def _determinant_hessian(
+        self, x: Floats, problems: Ints, mode: Mode, sensitivity: Floats, correction: Floats
     ) -> Floats:
+        """Of minus half the log-determinant, by differences from its gradient, `correction`."""
         (n, size), found = x.shape, np.zeros((*x.shape, x.shape[1]))
         count = max(_ROWS_AT_ONCE // (n * mode.batch.shape[1]), 1)
         for start in range(0, len(self._curved), count):
@@ -307,10 +313,10 @@ class Laplace:
             u, old = np.zeros(batch.pattern.size), mode.batch.pattern
             for index, source in zip(batch.pattern.index, old.index, strict=True):
                 if not self.forms.quadratic:
-                    shifts = follow[source][:, own].T * steps[:, old.owner[source]]
+                    shifts = sensitivity[source][:, own].T * steps[:, old.owner[source]]
                     u[index] = (mode.u[source] + shifts).ravel()
             there = self._at(batch, batch.values_at(moved.reshape(-1, size)), u)[0]
             rest = self._curvature(there, size) if self._fixed else (None, None)
-            change = self._pull(there, size, *rest).reshape(len(own), n, size) - pull
-            found[:, own] = (change / steps[:, :, None]).swapaxes(0, 1)
+            after = self._determinant_gradient(there, size, *rest).reshape(len(own), n, size)
+            found[:, own] = ((after - correction) / steps[:, :, None]).swapaxes(0, 1)
         return np.asarray((found + found.swapaxes(1, 2)) / 2)

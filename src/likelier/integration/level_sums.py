@@ -25,7 +25,8 @@ from likelier.algebra import (
     walk,
 )
 from likelier.arrays import Batch, Floats, Ints
-from likelier.integration.joint import Program, program
+from likelier.integration.node_sums import mean_over_nodes, products
+from likelier.integration.row_program import Program, program
 from likelier.kernel.data_parts import columns_of
 from likelier.model.rows import Dense, Design, Rows
 
@@ -34,8 +35,6 @@ _TILE = 32_000
 _MOST_ROWS = 2048
 _PADDING, _SPARE_ROWS = 1.25, 400
 """Levels share a tile if padding adds at most this share of their rows, and this many."""
-_NO_WEIGHT = 1e-30
-_FEW_PRODUCTS = 40
 
 
 @dataclass
@@ -73,24 +72,6 @@ class AtNodes:
         slopes, bends = np.zeros((2, len(wanted.latents), *shape))
         gradient = np.zeros((size * (wanted.order > 0), *shape))
         return cls(np.zeros(shape), gradient, slopes, bends, np.zeros(shape))
-
-
-def mean_over_nodes(values: Floats, weights: Floats) -> Floats:
-    """Where a node has no weight, a derivative need not exist."""
-    found: Floats = np.einsum("...kc,kc->...c", values, weights)
-    if np.isfinite(found.sum()):
-        return found
-    return np.asarray(
-        np.einsum("...kc,kc->...c", np.where(np.abs(weights) > _NO_WEIGHT, values, 0), weights)
-    )
-
-
-def products(left: Floats, right: Floats) -> Floats:
-    """For each cell, the sums over the middle axis: (p, r, c) and (q, r, c) give (p, q, c)."""
-    if len(left) * min(len(right), 8) <= _FEW_PRODUCTS and left.shape[1] < left.shape[2]:
-        return np.asarray(np.einsum("prc,qrc->pqc", left, right))
-    a, b = (np.ascontiguousarray(each.transpose(2, 0, 1)) for each in (left, right))
-    return np.asarray((a @ b.swapaxes(1, 2)).transpose(1, 2, 0))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ integrand's, and the Hessian is the mean of the integrand's plus the variance of
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -15,15 +16,9 @@ import numpy as np
 from likelier.arrays import Batch, Floats, Ints, renumbered
 from likelier.integration import adaptive, summation, trapezoid
 from likelier.integration.joint import Integrals, Joint
-from likelier.integration.level_sums import (
-    AtNodes,
-    Cells,
-    LevelSums,
-    Wanted,
-    mean_over_nodes,
-    products,
-)
+from likelier.integration.level_sums import AtNodes, Cells, LevelSums, Wanted
 from likelier.integration.modes import Curve
+from likelier.integration.node_sums import NO_WEIGHT, mean_over_nodes, products
 from likelier.kernel.merging import merged
 from likelier.kernel.threads import share_out
 from likelier.model.latent import Latent
@@ -201,9 +196,7 @@ class Nested:
                 if name != "hessian":
                     getattr(at, name)[...] += sums
                 elif wanted.order > 1:
-                    at.hessians.append(
-                        lambda w, total, sums=sums: np.add(total, mean_over_nodes(sums, w), total)  # type: ignore[misc,arg-type]
-                    )
+                    at.hessians.append(partial(_add_mean, sums))
         at.value[~(at.value < np.inf)] = -np.inf
         return at
 
@@ -250,6 +243,10 @@ class Nested:
         return nodes, np.nan_to_num(share / share.sum(axis=0))
 
 
+def _add_mean(values: Floats, weights: Floats, total: Floats) -> None:
+    total += mean_over_nodes(values, weights)
+
+
 def _parts(costs: Ints, most: int = _ENTRIES) -> Iterator[slice]:
     """Runs of cells of about equal cost."""
     if (total := costs.sum()) <= most:
@@ -272,7 +269,7 @@ def _reduced(at: AtNodes, log_weights: Floats, wanted: Wanted) -> _Marginal:
     if wanted.order > 1:
         spread = (at.gradient - gradient[:, None]) * np.sqrt(weights)
         if not np.isfinite(spread.sum()):
-            spread[:, weights < 1e-30] = 0
+            spread[:, weights < NO_WEIGHT] = 0
         hessian = products(spread, spread)
         for add in at.hessians:
             add(weights, hessian)

@@ -13,6 +13,7 @@ from likelier.errors import DataError
 from likelier.integration.cholesky import Factor
 from likelier.integration.laplace import Laplace
 from likelier.integration.nested import Nested
+from likelier.integration.node_sums import NO_WEIGHT
 from likelier.integration.sparsity import Pattern
 from likelier.model.latent import Hierarchy, Latent
 from likelier.model.rows import Rows
@@ -68,7 +69,7 @@ def _at_nodes(expr: Expr, rows: Rows, x: Floats, nodes: dict[Expr, Floats]) -> F
 
 
 def _moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    values = np.where(weights > 1e-30, values, 0)
+    values = np.where(weights > NO_WEIGHT, values, 0)
     mean = (values * weights).sum(axis=1)
     return mean, ((values - mean[:, None]) ** 2 * weights).sum(axis=1)
 
@@ -114,8 +115,8 @@ class _OnNodes:
             values = _at_nodes(expr, rows.take(own, np.array([0, len(own)])), self.x, at)
             found[:2, own] = _moments(values, weights[place])
             if probabilities:
-                lumpy = all(latents[k].discrete for k in used)
-                found[2:, own] = _quantiles(values, weights[place], probabilities, lumpy)
+                discrete = all(latents[k].discrete for k in used)
+                found[2:, own] = _quantiles(values, weights[place], probabilities, discrete)
         return Moments(found[0], found[1], found[2:])
 
     def mean(self, latent: Latent, rows: Rows) -> Floats:
@@ -145,16 +146,16 @@ class _OnNodes:
 
 
 def _quantiles(
-    values: Floats, weights: Floats, probabilities: Sequence[float | Floats], lumpy: bool
+    values: Floats, weights: Floats, probabilities: Sequence[float | Floats], discrete: bool
 ) -> list[Floats]:
     """Of each row. A node of a continuous variable stands for the stretch on both its sides."""
     order, rows = np.argsort(values, axis=1), np.arange(len(values))
     values, weights = (np.take_along_axis(each, order, 1) for each in (values, weights))
-    below, found = np.cumsum(weights, axis=1) - (0 if lumpy else weights / 2), []
+    below, found = np.cumsum(weights, axis=1) - (0 if discrete else weights / 2), []
     for p in probabilities:
-        after = (below < p).sum(axis=1).clip(0 if lumpy else 1, values.shape[1] - 1)
+        after = (below < p).sum(axis=1).clip(0 if discrete else 1, values.shape[1] - 1)
         low, high = below[rows, after - 1], below[rows, after]
-        share = 0 if lumpy else ((high - np.ravel(p)) / (high - low)).clip(0, 1)
+        share = 0 if discrete else ((high - np.ravel(p)) / (high - low)).clip(0, 1)
         found.append(values[rows, after] - share * (values[rows, after] - values[rows, after - 1]))
     return found
 

@@ -13,18 +13,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
-from likelier.integration.level_sums import mean_over_nodes
 from likelier.integration.modes import Curve, Probe
+from likelier.integration.node_sums import mean_over_nodes
 from likelier.integration.trapezoid import LEAST_TOLERANCE, Rule
 from likelier.optimize.tolerances import EPSILON
 
 _DERIVATIVES = 10.0
 """The error that is charged for the square of that in the derivatives."""
-_HOPELESS, _MANY_NODES = 1e30, 60
+_HOPELESS = 1e30
+"""The error of a rule for which none can be computed."""
+_MANY_NODES = 60
 _SHARP_TURN, _SHARP_JUMP = 4.0, 0.2
 """Between two nodes, in the logarithm: a change of slope times their distance, and a change of
 height that the slopes do not explain."""
-_ZOOM, _MOST_ZOOMS, _BESIDE_CLIFF = np.linspace(0, 1, 9), 7, 3.2
+_ZOOM, _MOST_ZOOMS = np.linspace(0, 1, 9), 7
+"""The grid on which an interval that hides detail is searched, and how often that is narrowed."""
+_BESIDE_CLIFF = 3.2
+"""The step in t there, times the e-folds that are wanted."""
 
 
 def residual(share: Floats, slope: Floats, bend: Floats, spread: Floats) -> Floats:

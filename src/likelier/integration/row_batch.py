@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.algebra import Expr, Role, differentiate, evaluate, fn
 from likelier.arrays import Floats, Ints, renumbered
-from likelier.integration.joint import program
+from likelier.integration.row_program import program
 from likelier.integration.sparsity import Pattern
 from likelier.kernel.assembly import Part, add_linear, on_tile, predict
 from likelier.model.latent import Latent
