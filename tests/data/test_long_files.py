@@ -99,3 +99,15 @@ def test_rows_found_without_the_csv_module_are_the_ones_it_finds(text, separator
         assert ends.widths.tolist() == list(map(len, rows))
         cut = [text[start:end] for start, end in pairwise(ends.offsets)]
         assert [next(csv.reader([row], **dialect)) for row in cut] == rows
+
+
+def test_a_total_is_found_among_names_that_never_repeat():
+    rows = "".join(f"plot{k},1.5\n" for k in range(COUNT))
+    with pytest.raises(DataError, match="total") as caught:
+        load(io.StringIO(f"name,x\n{rows}TOTAL,{1.5 * COUNT}\n{rows[:100]}")).numbers("x")
+    assert caught.value.rows == [COUNT + 1]
+
+
+def test_a_dash_among_codes_is_no_gap():
+    with pytest.raises(DataError, match="'-'"):
+        long_file("1,a,-\n1,a,007").numbers("n")

@@ -68,7 +68,10 @@ class FileColumn:
         return self._words.floats if self.parsed is None else self.parsed
 
     def numbers(self, rows: Rows) -> Floats | Fault:
-        return self._words.numbers(rows) if self.parsed is None else self.parsed[rows]
+        # A dash is a gap among numbers, but a label among codes.
+        if self.parsed is None or (np.isnan(self.parsed).any() and self.holds == Kind.WORD):
+            return self._words.numbers(rows)
+        return self.parsed[rows]
 
     def labels(self, rows: Rows) -> Labels:
         return self._words.labels(rows)
@@ -85,6 +88,15 @@ class FileColumn:
         codes, distinct = self.coded
         found: Mask = np.array([bool(test(spell(cell))) for cell in distinct])[codes]
         return found
+
+    def like(self, row: int) -> Mask:
+        """Which rows hold the same cell as this one."""
+        same: Mask = self.coded[0] == self.coded[0][row]
+        return same
+
+    def mentions(self, words: Sequence[str]) -> bool:
+        """Whether one of some lower-case words is part of any cell, in any case."""
+        return any(map("\n".join(map(str, self.coded[1])).casefold().__contains__, words))
 
     def take(self, rows: Ints) -> "FileColumn":
         """These ascending rows alone, so that no others have a say in what the column means."""

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
-from likelier.arrays import Floats, Ints
+from likelier.arrays import Floats, Ints, Mask
 from likelier.data.cells import FileColumn, check_padding, widths_of
 from likelier.data.header import Line
 from likelier.data.row_ends import RowEnds, find_row_ends
@@ -20,7 +20,8 @@ from likelier.data.spelling import MISSING, MISSING_AMONG_NUMBERS, decimal_mark,
 from likelier.data.words import Coded
 
 _LONGEST_PIECE = 5_000_000
-_THREADS = min(os.cpu_count() or 1, 8)
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+_THREADS = min(_CORES or 1, 8)
 # Cutting out a line costs about as much as passing over this many.
 _COST_OF_A_LINE = 20
 # Only from 3.1 on does pandas round correctly without being asked.
@@ -55,8 +56,7 @@ def long_columns(
     def coded(k: int, pieces: list[bytes] = pieces) -> Coded:
         as_text = partial(read, usecols=[k], dtype=object)
         parts = texts.get(k) or [frame[k] for frame in _side_by_side(as_text, pieces)]
-        codes, distinct = pd.concat(parts, ignore_index=True).factorize()
-        return codes, distinct.tolist()
+        return _coded(pd.concat(parts, ignore_index=True))
 
     def coded_at(k: int, rows: Ints) -> Coded | None:
         if k in texts or not ends or not 0 < len(rows) * _COST_OF_A_LINE < len(widths):
@@ -72,10 +72,35 @@ def long_columns(
         return np.concatenate([part.to_numpy() for part in parts], dtype=float)
 
     padded = cache(lambda: any(_side_by_side(partial(_has_leading_zero, mark=mark), pieces)))
-    return [
-        FileColumn(partial(coded, k), mark, parsed(k), padded, partial(coded_at, k))
-        for k in range(width)
-    ], widths
+
+    def column(k: int) -> FileColumn:
+        if k in texts and 2 * len(set(first_cells[k])) > len(head):
+            return _VariedText(pd.concat(texts[k], ignore_index=True), mark)
+        return FileColumn(partial(coded, k), mark, parsed(k), padded, partial(coded_at, k))
+
+    return list(map(column, range(width))), widths
+
+
+class _VariedText(FileColumn):
+    """Cells that seldom repeat, such as names, are searched sooner than they are numbered."""
+
+    def __init__(self, cells: "pd.Series[str]", mark: str) -> None:
+        super().__init__(partial(_coded, cells), mark)
+        self._cells = cells
+
+    def like(self, row: int) -> Mask:
+        return (self._cells == self._cells.iloc[row]).to_numpy(bool)
+
+    def mentions(self, words: Sequence[str]) -> bool:
+        return bool(self._cells.str.contains("|".join(words), case=False).any())
+
+    def take(self, rows: Ints) -> FileColumn:
+        return _VariedText(self._cells.take(rows), self._mark)
+
+
+def _coded(cells: "pd.Series[str]") -> Coded:
+    codes, distinct = cells.factorize()
+    return codes, distinct.tolist()
 
 
 def _cut(
@@ -128,14 +153,16 @@ def _side_by_side(work: Callable[[bytes], _Result], pieces: list[bytes]) -> list
 def _read(piece: bytes, separator: str, width: int, **options: Any) -> pd.DataFrame:
     if _ASK_TO_ROUND:
         options["float_precision"] = "round_trip"
-    header = separator.join("x" * width) + "\n"
+    text = (separator.join("x" * width) + "\n").encode() + piece
+    # Skipping spaces slows pandas by a third, so it is asked to only if some cell starts with one.
+    is_spaced = b" " in text and (f"{separator} ".encode() in text or b"\n " in text)
     frame: pd.DataFrame = pd.read_csv(
-        io.BytesIO(header.encode() + piece),
+        io.BytesIO(text),
         sep=r"\s+" if separator == " " else separator,
         header=0,
         names=range(width),
         keep_default_na=False,
-        skipinitialspace=b" " in piece,
+        skipinitialspace=is_spaced,
         skip_blank_lines=False,
         low_memory=False,
         **options,

@@ -6,7 +6,7 @@ so a row that does not say that it is a total must show it in several ways.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -37,11 +37,7 @@ def summary_rows(named: Sequence[FileColumn], every: Sequence[FileColumn], count
     with np.errstate(all="ignore"):
         found = _saying_so(numbers, texts, count)
         for column in set(texts) - set(numbers):
-            for label in set(column.coded[0][-2:].tolist()):
-                rows = np.flatnonzero(column.coded[0] == label)
-                found[rows] |= _are_subtotals(numbers, rows[:_NEARBY_ROWS])
-            counts = np.bincount(codes := column.coded[0])
-            if 2 * len(rows := np.flatnonzero((counts == 1)[codes])) < count:
+            for rows in _possible_subtotals(column, count):
                 found[rows] |= _are_subtotals(numbers, rows[:_NEARBY_ROWS])
         for row in [*range(count)[-_CLOSING_ROWS:], 0]:
             others = ~found[near] & (near < row if row else near > 0)
@@ -57,7 +53,8 @@ def summary_rows(named: Sequence[FileColumn], every: Sequence[FileColumn], count
 def _saying_so(numbers: list[FileColumn], texts: list[FileColumn], count: int) -> Mask:
     """The rows of each label such as Total or Mean, if most of them have a number that is one."""
     claimed, found = np.zeros(count, dtype=bool), np.zeros(count, dtype=bool)
-    worded = [c for c in texts if _may_say_so(c)]
+    # The pattern is far slower than a search for its words.
+    worded = [c for c in texts if c.mentions(_SUMS + _MEANS) and c.where(_SAYS_SO.search).any()]
     # In a column that counts the rows, 1 + 2 = 3 means nothing.
     columns = [column.floats for column in numbers if worded]
     columns = [column for column in columns if (np.diff(column) != 1).any()] or columns
@@ -76,12 +73,6 @@ def _saying_so(numbers: list[FileColumn], texts: list[FileColumn], count: int) -
             # An honest label, such as "Total P", adds up now and then by chance.
             found |= (said & (2 * np.bincount(codes, agrees) > np.bincount(codes)))[codes]
     return found
-
-
-def _may_say_so(column: FileColumn) -> bool:
-    text = "\n".join(map(str, column.coded[1]))
-    # The pattern is far slower than a search for each word.
-    return any(map(text.casefold().__contains__, _SUMS + _MEANS)) and bool(_SAYS_SO.search(text))
 
 
 def _sums_up(column: Floats, claimed: Mask, is_mean: bool) -> Mask:
@@ -154,6 +145,17 @@ def _sums(numbers: list[FileColumn], row: int, others: Mask | slice) -> tuple[li
 
 def _digits(total: float) -> int:
     return len(f"{abs(total):.9g}".replace(".", "").lstrip("0"))
+
+
+def _possible_subtotals(labels: FileColumn, count: int) -> Iterator[Ints]:
+    """The rows with the label of either of the last two, then those with labels of their own."""
+    for row in range(count)[-2:]:
+        yield np.flatnonzero(labels.like(row))
+    # The first row sums nothing. Seeing that spares counting the labels where each is a name.
+    if np.count_nonzero(labels.like(0)) > 1:
+        codes, _ = labels.coded
+        if 2 * len(rows := np.flatnonzero((np.bincount(codes) == 1)[codes])) < count:
+            yield rows
 
 
 def _are_subtotals(numbers: list[FileColumn], rows: Ints) -> bool:
