@@ -8,7 +8,7 @@ import sys
 import warnings
 from dataclasses import dataclass
 
-from likelier.kernel import settings, store
+from likelier.kernel import cache, settings
 from likelier.kernel.identity import Variant, driver_key
 from likelier.kernel.plan import Plan
 
@@ -53,10 +53,10 @@ class Account:
         """Get the compiled code, and say whether that worked."""
         if not self.failed:
             try:
-                from likelier.kernel.compiled import build
+                from likelier.kernel.compiled import driver, rowloop
 
-                build.compiled_driver()
-                build.row_loop_address(self.variant)
+                driver.driver()
+                rowloop.row_loop(self.variant)
             except Exception as error:  # NumPy gives the same answer, whatever went wrong.
                 self.failed = True
                 message = f"Numba could not compile this model, so NumPy runs it: {error}"
@@ -70,11 +70,11 @@ class Account:
 
     @functools.cached_property
     def _stored(self) -> bool:
-        return store.holds(self.variant.key)
+        return cache.holds(self.variant.key)
 
     @functools.cached_property
     def _driver_stored(self) -> bool:
-        return store.holds(driver_key())
+        return cache.holds(driver_key())
 
 
 def _started() -> bool:

@@ -22,7 +22,7 @@ def digest(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:32]
 
 
-def reachable(function: Callable[..., Any]) -> list[Callable[..., Any]]:
+def reachable(function: Callable[..., Any] | str) -> list[Callable[..., Any]]:
     """A Python function, and those that it calls by name, directly or not."""
     found = [function] if inspect.isfunction(function) else []
     for caller in found:
@@ -61,6 +61,12 @@ def _twin_source(twin: Callable[..., Any]) -> str:
     """Its modules, since constants and helpers count too."""
     files = dict.fromkeys(function.__code__.co_filename for function in reachable(twin))
     return digest(twin.__qualname__, *(Path(file).read_text("utf-8") for file in files))
+
+
+def form_key(form: Callable[..., Any] | str, arity: int, width: int) -> str:
+    """The name of one function's compiled scalar form."""
+    source = form if isinstance(form, str) else _twin_source(form)
+    return digest(driver_key(), source, repr((arity, width)))
 
 
 @dataclass(frozen=True)

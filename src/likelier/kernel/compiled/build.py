@@ -1,55 +1,36 @@
-"""Get machine code: from this process, from the disk, or from Numba."""
+"""Compile a function with Numba, through its cache where there is a safe place for one."""
 
 import functools
-import pickle
 from collections.abc import Callable
+from contextlib import suppress
+from types import FunctionType
 from typing import Any
 
-import numba
-from numba.core import serialize
-from numba.core.compiler import CompileResult
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.core.runtime.nrt import rtsys
+from numba.extending import overload
 
-from likelier.kernel import store
-from likelier.kernel.compiled import driver, rowloop
-from likelier.kernel.identity import Variant, digest, driver_key
+from likelier.kernel import cache
 
 
-def _processor() -> str:
-    context: Any = cpu_target.target_context
-    return repr(context.codegen().magic_tuple())
+def compiled(key: str, function: Any, jit: Callable[..., Any]) -> Any:
+    """Apply one of Numba's decorators. `key` must stand for all that the function calls."""
+
+    def copy(file: str) -> FunctionType:
+        found = FunctionType(function.__code__.replace(co_filename=file), function.__globals__)
+        # Code from several processes meets in one, where equal names must mean equal code.
+        found.__qualname__ = f"{function.__name__}_{key}"
+        return found
+
+    if (source := cache.source_file(key)) is not None:
+        # The disk is full, or another process has cleared the entry. The code is the same without.
+        with suppress(OSError):
+            result = jit(cache=True)(copy(str(source)))
+            cache.seal(source)
+            return result
+    return jit()(copy(function.__code__.co_filename))
 
 
-def _compiled(key: str, function: Callable[..., Any], signature: Any, **options: Any) -> Any:
-    """Numba's own cache trusts whatever directory and bytes it finds, so `store` replaces it."""
-    context: Any = cpu_target.target_context
-    with global_compiler_lock:
-        name = f"{key}-{digest(_processor())}"
-        if (saved := store.read(name)) is not None:
-            rtsys.initialize(context)
-            return CompileResult._rebuild(context, *pickle.loads(saved))  # type: ignore[no-untyped-call]
-        # Code from several processes meets in the cache, where equal names must mean equal code.
-        function.__qualname__ = f"{function.__name__}_{key}"
-        result = numba.njit(signature, **options)(function).overloads[signature.args]
-        if not result.library.has_dynamic_globals:
-            store.write(name, serialize.dumps(result._reduce()))  # type: ignore[no-untyped-call]
-        return result
-
-
-@functools.cache
-def compiled_driver() -> Any:
-    options = {"nogil": True, "no_cfunc_wrapper": True, **driver.OPTIONS}
-    return _compiled(driver_key(), driver.drive, driver.SIGNATURE, **options)
-
-
-_row_loops: dict[str, Any] = {}
-
-
-def row_loop_address(variant: Variant) -> int:
-    if variant.key not in _row_loops:
-        loop = rowloop.row_loop(variant.plan, variant.absorbing, variant.weighted)
-        _row_loops.setdefault(variant.key, _compiled(variant.key, loop, rowloop.SIGNATURE))
-    result = _row_loops[variant.key]
-    return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
+def callee(function: Any, **options: Any) -> Any:
+    """Let compiled code call a Python function. Division by zero then acts as in NumPy."""
+    typed = functools.wraps(function)(lambda *types: function)
+    overload(function, jit_options={"error_model": "numpy", **options})(typed)
+    return function

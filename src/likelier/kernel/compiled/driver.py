@@ -1,119 +1,137 @@
 """The loop around any plan's row loop: predictors in, gradient and Hessian out.
 
 It works on strips of rows, so nothing as long as the data is ever written. It is compiled once and
-serves every model. `wiring` makes its tables.
+serves every model. `wiring` makes its tables. Arrays are passed by address, since Numba would
+otherwise count references to them, from all threads at once.
 """
 
+import functools
 from typing import Any
 
+import numba
 from numba import types
-from numba.extending import register_jitable
 
-from likelier.kernel.compiled.primitives import (
-    BLOCK,
-    add_multiple,
-    call_row_loop,
-    cross_products,
-    dot,
-    float_at,
-    integer_at,
-)
+from likelier.kernel.compiled.addresses import add, call_at, float_at, integer_at, put
+from likelier.kernel.compiled.build import callee, compiled
 from likelier.kernel.compiled.rowloop import STRIP
+from likelier.kernel.identity import driver_key
+
+Span = tuple[int, int, int]
+"""Where a predictor's dense terms start, where its sparse ones start, and where they end."""
+Terms = tuple[int, int]
+"""Two lists. The addresses of the terms' values, and their coordinates or the addresses of those."""
 
 _INTS, _FLOATS = (types.Array(kind, 1, "C", readonly=True) for kind in (types.int64, types.float64))
 _TABLE, _POINTS = _INTS.copy(ndim=2), _FLOATS.copy(ndim=2)
-SIGNATURE = types.void(
+_SIGNATURE = types.void(
     *(types.int64, _INTS, _TABLE, _TABLE, _INTS, _FLOATS, _TABLE),
     *(_TABLE, _POINTS, _POINTS, types.float64[:, ::1], types.float64[::1]),
 )
-VALUES, PLACE = 0, 1
-"""The rows of `terms`. A dense term's place is its coordinate; a sparse one's is their address."""
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_helper: Any = register_jitable(**OPTIONS)
+# Leave to reorder a sum is what lets Numba put these loops in vectors.
+_reordered = functools.partial(callee, fastmath={"reassoc", "contract"})
 
 
-@_helper  # type: ignore[untyped-decorator]
-def _predict(terms: Any, span: Any, x: Any, first: int, count: int, room: Any, start: int) -> None:
+@_reordered
+def _predict(terms: Terms, span: Span, x: int, first: int, count: int, strip: int) -> None:
     for i in range(count):
-        room[start + i] = 0.0
+        put(strip, i, 0.0)
     for t in range(span[0], span[1]):
-        values = terms[VALUES, t] + 8 * first
-        add_multiple((room.ctypes.data + 8 * start, x[terms[PLACE, t]], values, count))
-    for t in range(span[1], span[2]):
-        values, places = terms[VALUES, t], terms[PLACE, t]
+        values, factor = integer_at(terms[0], t) + 8 * first, float_at(x, integer_at(terms[1], t))
         for i in range(count):
-            room[start + i] += x[integer_at((places, first + i))] * float_at((values, first + i))
+            add(strip, i, factor * float_at(values, i))
+    for t in range(span[1], span[2]):
+        values, places = integer_at(terms[0], t) + 8 * first, integer_at(terms[1], t) + 8 * first
+        for i in range(count):
+            add(strip, i, float_at(x, integer_at(places, i)) * float_at(values, i))
 
 
-@_helper  # type: ignore[untyped-decorator]
-def _add_linear(
-    terms: Any, span: Any, strip: int, first: int, count: int, total: Any, start: int
-) -> None:
+@_reordered
+def _add_linear(terms: Terms, span: Span, strip: int, first: int, count: int, total: int) -> None:
     for t in range(span[0], span[1]):
-        total[start + terms[PLACE, t]] += dot((strip, terms[VALUES, t] + 8 * first, count))
-    for t in range(span[1], span[2]):
-        values, places = terms[VALUES, t], terms[PLACE, t]
+        values, found = integer_at(terms[0], t) + 8 * first, 0.0
         for i in range(count):
-            product = float_at((strip, i)) * float_at((values, first + i))
-            total[start + integer_at((places, first + i))] += product
+            found += float_at(strip, i) * float_at(values, i)
+        add(total, integer_at(terms[1], t), found)
+    for t in range(span[1], span[2]):
+        values, places = integer_at(terms[0], t) + 8 * first, integer_at(terms[1], t) + 8 * first
+        for i in range(count):
+            add(total, integer_at(places, i), float_at(strip, i) * float_at(values, i))
 
 
-@_helper  # type: ignore[untyped-decorator]
+@_reordered
 def _add_dense_pairs(
-    terms: Any, left: Any, right: Any, strip: int, first: int, count: int, total: Any, size: int,
-    square: int,
-) -> None:  # fmt: skip
-    same, addresses = left[0] == right[0], terms.ctypes.data
-    for a in range(left[0], left[1], BLOCK):
-        for b in range(a if same else right[0], right[1], BLOCK):
-            cross_products((addresses + 8 * a, addresses + 8 * b, first, count, strip, square))
-            for s in range(a, min(a + BLOCK, left[1])):
-                start = 1 + size + size * terms[PLACE, s]
-                for t in range(max(b, s) if same else b, min(b + BLOCK, right[1])):
-                    found = float_at((square, BLOCK * (s - a) + t - b))
-                    total[start + terms[PLACE, t]] += 0.5 * found if s == t else found
+    terms: Terms, left: Span, right: Span, strip: int, first: int, count: int, half: int, size: int
+) -> None:
+    """Two terms by two, so that each value that is read is used twice."""
+    same = left[0] == right[0]
+    for s in range(left[0], left[1], 2):
+        a = integer_at(terms[0], s) + 8 * first
+        b = integer_at(terms[0], min(s + 1, left[1] - 1)) + 8 * first
+        for t in range(s if same else right[0], right[1], 2):
+            c = integer_at(terms[0], t) + 8 * first
+            d = integer_at(terms[0], min(t + 1, right[1] - 1)) + 8 * first
+            ac = ad = bc = bd = 0.0
+            for i in range(count):
+                u, v = float_at(strip, i) * float_at(a, i), float_at(strip, i) * float_at(b, i)
+                ac, ad = ac + u * float_at(c, i), ad + u * float_at(d, i)
+                bc, bd = bc + v * float_at(c, i), bd + v * float_at(d, i)
+            for j, k, found in ((s, t, ac), (s, t + 1, ad), (s + 1, t, bc), (s + 1, t + 1, bd)):
+                if j < left[1] and k < right[1]:
+                    place = size * integer_at(terms[1], j) + integer_at(terms[1], k)
+                    add(half, place, 0.5 * found if s == t else found)
 
 
-@_helper  # type: ignore[untyped-decorator]
+@callee
 def _add_sparse_pairs(
-    terms: Any, left: Any, right: Any, strip: int, first: int, count: int, total: Any, size: int
+    terms: Terms, left: Span, right: Span, strip: int, first: int, count: int, half: int, size: int
 ) -> None:
     same = left[0] == right[0]
     for s in range(left[0], left[2]):
         least = right[1] if s < left[1] else s if same else right[0]
         for t in range(least, right[2]):
             share = 0.5 if s == t else 1.0
-            one, other = terms[VALUES, s], terms[VALUES, t]
-            row, column = terms[PLACE, s], terms[PLACE, t]
+            one, other = integer_at(terms[0], s), integer_at(terms[0], t)
+            row, column = integer_at(terms[1], s), integer_at(terms[1], t)
             for i in range(first, first + count):
-                j = row if s < left[1] else integer_at((row, i))
-                k = column if t < right[1] else integer_at((column, i))
-                product = float_at((strip, i - first)) * float_at((one, i)) * float_at((other, i))
-                total[1 + size + size * j + k] += share * product
+                j = row if s < left[1] else integer_at(row, i)
+                k = column if t < right[1] else integer_at(column, i)
+                product = float_at(strip, i - first) * float_at(one, i) * float_at(other, i)
+                add(half, size * j + k, share * product)
 
 
-def drive(
-    row_loop: int, columns: Any, terms: Any, spans: Any, slots: Any, shares: Any, routes: Any,
+def _drive(
+    row_loop: int, columns: Any, lists: Any, spans: Any, slots: Any, shares: Any, routes: Any,
     tasks: Any, x: Any, hoisted: Any, totals: Any, room: Any,
 ) -> None:  # fmt: skip
-    """For each task (problem, first row, end of rows), add to its own row of `totals`."""
-    size, strips = x.shape[1], room.ctypes.data
+    size, strips = x.shape[1], numba.int64(room.ctypes.data)
     sums = strips + 8 * STRIP * (len(spans) + len(routes))
+    terms = numba.int64(lists.ctypes.data), lists.ctypes.data + lists.strides[0]
     for task in range(len(tasks)):
-        problem, end, total = tasks[task, 0], tasks[task, 2], totals[task]
+        problem, end = tasks[task, 0], tasks[task, 2]
+        point = x.ctypes.data + 8 * problem * size
         shared = hoisted.ctypes.data + 8 * problem * hoisted.shape[1]
+        total = totals.ctypes.data + 8 * task * totals.shape[1]
         for first in range(tasks[task, 1], end, STRIP):
             count = min(STRIP, end - first)
             for k in range(len(spans)):
-                _predict(terms, spans[k], x[problem], first, count, room, STRIP * k)
-            call_row_loop((row_loop, first, count, shared, columns.ctypes.data, strips, sums))
+                span = spans[k, 0], spans[k, 1], spans[k, 2]
+                _predict(terms, span, point, first, count, strips + 8 * STRIP * k)
+            call_at(row_loop, (first, count, shared, columns.ctypes.data, strips, sums))
             for k in range(len(slots)):
-                total[slots[k]] += shares[k] * float_at((sums, k))
+                add(total, slots[k], shares[k] * float_at(sums, k))
             for k in range(len(routes)):
-                strip, left = strips + 8 * STRIP * (len(spans) + k), spans[routes[k, 0]]
-                if routes[k, 1] < 0:
-                    _add_linear(terms, left, strip, first, count, total, routes[k, 2])
+                strip, target = strips + 8 * STRIP * (len(spans) + k), total + 8 * routes[k, 2]
+                a, b = routes[k, 0], routes[k, 1]
+                left = spans[a, 0], spans[a, 1], spans[a, 2]
+                if b < 0:
+                    _add_linear(terms, left, strip, first, count, target)
                 else:
-                    right = spans[routes[k, 1]]
-                    _add_dense_pairs(terms, left, right, strip, first, count, total, size, sums)
-                    _add_sparse_pairs(terms, left, right, strip, first, count, total, size)
+                    right = spans[b, 0], spans[b, 1], spans[b, 2]
+                    _add_dense_pairs(terms, left, right, strip, first, count, target, size)
+                    _add_sparse_pairs(terms, left, right, strip, first, count, target, size)
+
+
+@functools.cache
+def driver() -> Any:
+    """For each task (problem, first row, end of rows), it adds to its own row of `totals`."""
+    return compiled(driver_key(), _drive, functools.partial(numba.njit, _SIGNATURE, nogil=True))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ClassVar
 
 import numpy as np
-from llvmlite import ir  # type: ignore[import-untyped]
-from numba.core import cgutils
+from llvmlite import ir
 
 LANES = 8
 """The same on every processor, which fixes the order of sums. LLVM splits what is too wide."""
@@ -17,6 +17,9 @@ BIT, BYTE, INT32, INT64 = map(ir.IntType, (1, 8, 32, 64))
 FLOAT = ir.DoubleType()
 FLOATS, INTEGERS, BYTES, MASK = (ir.VectorType(t, LANES) for t in (FLOAT, INT64, BYTE, BIT))
 _SUFFIXES = {FLOATS: f"v{LANES}f64", BYTES: f"v{LANES}i8"}
+
+decide: ContextVar[Callable[[Lanes], bool]] = ContextVar("decide")
+"""Answers `if` while a function with branches is traced."""
 
 
 def integers(value: int) -> Any:
@@ -44,8 +47,6 @@ class Lanes:
 
     ufuncs: ClassVar[dict[Any, Callable[..., Lanes]]] = {}
     """The NumPy functions that have a form on vectors."""
-    decide: ClassVar[Callable[[Lanes], bool] | None] = None
-    """Answers `if` while a function with branches is traced. Numba's lock guards it."""
 
     def __init__(self, builder: Any, value: Any) -> None:
         if not isinstance(value, ir.Value):
@@ -99,9 +100,7 @@ class Lanes:
         return root * root * self if exponent % 2 else root * root
 
     def __bool__(self) -> bool:
-        if Lanes.decide is None:
-            raise TypeError("A vector has no truth value.")
-        return Lanes.decide(self)
+        return decide.get()(self)
 
     def __array__(self, *args: Any, **options: Any) -> Any:
         raise TypeError("A vector is not an array.")
@@ -127,7 +126,7 @@ class Lanes:
     def call(self, name: str, *others: Any) -> Lanes:
         """One of LLVM's own functions of floats."""
         args = [self.floats, *(self.like(other).floats for other in others)]
-        return self.like(_call(self.builder, f"llvm.{name}.{_SUFFIXES[FLOATS]}", FLOATS, args))
+        return self.like(_builtin(self.builder, f"llvm.{name}.{_SUFFIXES[FLOATS]}", FLOATS, args))
 
     def times_plus(self, factor: Any, term: Any) -> Lanes:
         """self*factor + term, with one rounding where the processor can."""
@@ -146,9 +145,23 @@ class Lanes:
         return self.builder.extract_element(total, INT32(0))
 
 
-def _call(builder: Any, name: str, result: Any, args: Sequence[Any]) -> Any:
+def _builtin(builder: Any, name: str, result: Any, args: Sequence[Any]) -> Any:
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)  # type: ignore[no-untyped-call]
+    declared = next((each for each in builder.module.functions if each.name == name), None)
+    return builder.call(declared or ir.Function(builder.module, kind, name), args)
+
+
+def call(builder: Any, address: Any, args: Sequence[Any]) -> None:
+    """Call the C function at an address. It returns nothing."""
+    kind = ir.FunctionType(ir.VoidType(), [arg.type for arg in args])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), args)
+
+
+def variables(builder: Any, count: int) -> list[Any]:
+    """Pointers to room for some vectors, end to end on the stack."""
+    with builder.goto_entry_block():
+        first = builder.alloca(FLOATS, count)
+    return [builder.gep(first, [INT32(k)]) for k in range(count)]
 
 
 def _shuffled(builder: Any, vector: Any, order: Sequence[int]) -> Any:
@@ -172,8 +185,8 @@ class Sum:
     """A running total in each lane."""
 
     def __init__(self, builder: Any) -> None:
-        self.builder = builder
-        self.slot = cgutils.alloca_once_value(builder, Lanes(builder, 0).value)  # type: ignore[no-untyped-call]
+        self.builder, (self.slot,) = builder, variables(builder, 1)
+        self.lanes = Lanes(builder, 0)
 
     @property
     def lanes(self) -> Lanes:
@@ -199,25 +212,28 @@ class Step:
         kind = BYTES if truths else FLOATS
         blank = ir.Constant(kind, None)
         args = [self._pointer(address, kind), INT32(1), self.live.mask, blank]
-        found = _call(self.builder, f"llvm.masked.load.{_SUFFIXES[kind]}.p0", kind, args)
+        found = _builtin(self.builder, f"llvm.masked.load.{_SUFFIXES[kind]}.p0", kind, args)
         return self.live.like(self.builder.icmp_unsigned("!=", found, blank) if truths else found)
-
-    def prefetch(self, address: Any) -> None:
-        """Start fetching these rows from memory. An address past an array's end is harmless."""
-        pointer = self._pointer(address, BYTES, FLOAT)
-        _call(self.builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, *map(INT32, (0, 2, 1))])
 
     def store(self, address: Any, values: Lanes) -> None:
         """Write every lane, so the array must have room for a whole last vector."""
         self.builder.store(values.floats, self._pointer(address, FLOATS), align=8)
 
-    def _pointer(self, address: Any, kind: Any, item: Any = None) -> Any:
-        start = element(self.builder, address, self.row, item or kind.element)
+    def _pointer(self, address: Any, kind: Any) -> Any:
+        start = element(self.builder, address, self.row, kind.element)
         return self.builder.bitcast(start, kind.as_pointer())
 
 
 @contextmanager
 def steps(builder: Any, count: Any) -> Iterator[Step]:
-    """A loop over `count` rows."""
-    with cgutils.for_range_slice(builder, INT64(0), count, INT64(LANES)) as (row, _):
-        yield Step(builder, row, count)
+    """A loop over `count` rows, of which there is at least one."""
+    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    row = builder.phi(INT64)
+    row.add_incoming(INT64(0), before)
+    yield Step(builder, row, count)
+    following = builder.add(row, INT64(LANES))
+    row.add_incoming(following, builder.block)
+    builder.cbranch(builder.icmp_signed("<", following, count), body, after)
+    builder.position_at_end(after)

@@ -1,22 +1,26 @@
 """Write the loop that evaluates a plan's outputs over a strip of rows."""
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from llvmlite import ir  # type: ignore[import-untyped]
+import numba
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from likelier.algebra import Expr, fn
-from likelier.kernel.compiled.calls import apply
+from likelier.algebra import Expr, Function, fn
+from likelier.kernel.compiled.build import compiled
+from likelier.kernel.compiled.calls import lane_by_lane, lane_loop, traced, vector_form
 from likelier.kernel.compiled.lanes import INT64, Lanes, Sum, element, spread, steps
+from likelier.kernel.identity import Variant, digest
 from likelier.kernel.plan import Plan, cost, is_truth, needs, operations
 
 STRIP = 256
 """The most rows in one call: few enough that their predictors and derivatives stay in L1."""
-SIGNATURE = types.void(*[types.int64] * 6)
+_SIGNATURE = types.void(*[types.int64] * 6)
 _WORTH_SKIPPING = 12
 """A cheaper branch is computed for every row, since a wrong prediction would cost more."""
 
@@ -39,8 +43,10 @@ def _enclosing(outputs: Sequence[Expr]) -> dict[Expr, _Branches]:
 class _Body:
     """The operations on one vector of rows."""
 
-    def __init__(self, context: Any, plan: Plan, absorbing: bool, inputs: Sequence[Lanes]) -> None:
-        self.context = context
+    def __init__(
+        self, plan: Plan, absorbing: bool, inputs: Sequence[Lanes], loops: Mapping[Function, Any]
+    ) -> None:
+        self.loops = loops
         self.values: dict[Expr, Any] = dict(zip(plan.inputs, inputs, strict=True))
         self.branches = _enclosing(plan.outputs)
         self.absorbing = self.branches.keys() - operations(plan.outputs[:1]) if absorbing else set()
@@ -87,7 +93,9 @@ class _Body:
         if function.bundle is not None:
             assert function.infix is not None
             return eval(function.infix.format("bundle"), {"bundle": args[0]})
-        result = apply(self.context, function, args, needed)
+        if (form := vector_form(node)) is None:
+            return lane_by_lane(self.loops[function], function.width, args, needed)
+        result = traced(form, args, needed)
         if node in self.absorbing and function in (fn.multiply, fn.divide):
             a, b = map(needed.like, args)
             vanishes = (b == 0) if function is fn.multiply else (abs(b) == math.inf)
@@ -95,12 +103,36 @@ class _Body:
         return result
 
 
-def row_loop(plan: Plan, absorbing: bool, weighted: bool) -> Callable[..., None]:
-    """A function for Numba to compile. Its arrays are given by address.
+@functools.lru_cache(maxsize=512)
+def lane_loops(plan: Plan) -> dict[Function, Any]:
+    """The compiled forms of the plan's functions that have none on vectors."""
+    return {
+        node.function: lane_loop(node.function, len(node.args))
+        for node in operations(plan.outputs)
+        if node.function and node.function is not fn.same and not node.function.bundle
+        if vector_form(node) is None
+    }
 
-    `columns` lists the addresses of the plan's `per_row` values, then that of any weights. `strips`
-    holds the predictors, then takes the outputs that meet a design. `sums` takes the others' sums.
+
+_row_loops: dict[str, Any] = {}
+
+
+def row_loop(variant: Variant) -> Any:
+    """A C function of a strip of rows. Its arrays are given by address.
+
+    `columns` lists the addresses of the plan's `per_row` values, any weights and its `lane_loops`.
+    `strips` holds the predictors, then takes the outputs that meet a design. `sums` takes the
+    others' sums.
     """
+    if variant.key not in _row_loops:
+        function = _written(variant.plan, variant.absorbing, variant.weighted)
+        loop = compiled(variant.key, function, functools.partial(numba.cfunc, _SIGNATURE))
+        _row_loops.setdefault(variant.key, loop)
+    return _row_loops[variant.key]
+
+
+def _written(plan: Plan, absorbing: bool, weighted: bool) -> Any:
+    functions = list(lane_loops(plan))
 
     def write(context: Any, builder: Any, signature: Any, args: Any) -> None:
         first, count, hoisted, columns, strips, sums = args
@@ -116,13 +148,17 @@ def row_loop(plan: Plan, absorbing: bool, weighted: bool) -> Callable[..., None]
             )
             for k, truth in enumerate(truths)
         ]
+        loops = {
+            function: builder.load(element(builder, columns, k, INT64))
+            for k, function in enumerate(functions, len(truths))
+        }
         totals = {k: Sum(builder) for k in plan.summed}
         strip = (builder.add(strips, INT64(8 * STRIP * k)) for k in itertools.count())
         with steps(builder, count) as step:
             data = list(map(step.load, starts, truths))
             weight = data.pop() if weighted else 1.0
             predictors = [step.load(next(strip)) for _ in plan.predictors]
-            body = _Body(context, plan, absorbing, [*shared, *data, *predictors])
+            body = _Body(plan, absorbing, [*shared, *data, *predictors], loops)
             for k, output in enumerate(body.outputs(plan.outputs, step.live)):
                 if k in totals:
                     totals[k].lanes += step.live.pick(output * weight, 0)
@@ -132,11 +168,11 @@ def row_loop(plan: Plan, absorbing: bool, weighted: bool) -> Callable[..., None]
             builder.store(total.lanes.sum(), element(builder, sums, k))
 
     def typed(typing: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> Any:
-        return SIGNATURE, write
+        return _SIGNATURE, write
 
-    rows: Any = intrinsic(typed)
-
-    def run(first: int, count: int, hoisted: int, columns: int, strips: int, sums: int) -> None:
-        rows(first, count, hoisted, columns, strips, sums)
-
-    return run
+    # Numba would pickle a closure to name it in the cache, so the intrinsic is made a global.
+    namespace = {"__name__": __name__, "rows": intrinsic(typed)}
+    # Which functions can be traced depends on their NumPy forms, which the variant's key omits.
+    name = f"run_{digest(*(loop.__qualname__ for loop in lane_loops(plan).values()))}"
+    exec(f"def {name}(a, b, c, d, e, f): rows(a, b, c, d, e, f)", namespace)
+    return namespace[name]

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from likelier.arrays import Floats, Ints
-from likelier.kernel.compiled.build import compiled_driver, row_loop_address
-from likelier.kernel.compiled.rowloop import STRIP
+from likelier.kernel.compiled.driver import driver
+from likelier.kernel.compiled.rowloop import STRIP, row_loop
 from likelier.kernel.compiled.wiring import Wiring
 from likelier.kernel.identity import Variant
 from likelier.kernel.threads import share_out
@@ -20,8 +20,8 @@ _OPERATIONS_PER_JOB = 2_000_000
 
 class CompiledRunner:
     def __init__(self, variant: Variant, rows: Rows, columns: list[Any], size: int) -> None:
-        self._drive = compiled_driver().entry_point
-        self._row_loop = row_loop_address(variant)
+        self._drive = driver()
+        self._row_loop = row_loop(variant).address
         self._wiring = Wiring(variant.plan, rows, columns, size)
         self._offsets = rows.offsets
         self._cost = variant.cost_per_row(rows)

@@ -6,8 +6,7 @@ import numpy as np
 
 from likelier.algebra import Symbol
 from likelier.arrays import Ints
-from likelier.kernel.compiled.primitives import BLOCK
-from likelier.kernel.compiled.rowloop import STRIP
+from likelier.kernel.compiled.rowloop import STRIP, lane_loops
 from likelier.kernel.plan import Plan
 from likelier.kernel.totals import plain_slots
 from likelier.model.rows import Dense, Rows, Sparse
@@ -25,6 +24,7 @@ class Wiring:
         self._n_rows, self._size = len(rows), size
         addresses = [self._address(column, column.dtype) for column in columns]
         addresses += [] if rows.weight is None else [self._address(rows.weight, float)]
+        addresses += [loop.address for loop in lane_loops(plan).values()]
         terms, spans = self._terms(plan, rows)
         routes = [self._route(plan, by) for k, by in enumerate(plan.by) if k not in plan.summed]
         slots, shares = plain_slots(plan, size)
@@ -32,7 +32,7 @@ class Wiring:
             *(np.array(addresses, np.int64), terms, spans),
             *(slots.astype(np.int64), shares, _table(routes, 3)),
         )
-        self.room = STRIP * (len(spans) + len(routes)) + max(len(slots), BLOCK * BLOCK)
+        self.room = STRIP * (len(spans) + len(routes)) + len(slots)
         """How many floats of working space the driver needs."""
 
     def _address(self, values: Any, kind: Any) -> int:
@@ -60,14 +60,14 @@ class Wiring:
                 if isinstance(part, Sparse)
             ]
             spans.append((start, middle, len(terms)))
-            # Blocks of products read past the last term, and no two predictors may start together.
-            terms += terms[-1:] * BLOCK if len(terms) > start else [(0, 0)]
+            # The driver tells predictors apart by where they start, even one with no terms.
+            terms.append((0, 0))
         return np.ascontiguousarray(_table(terms, 2).T), _table(spans, 3)
 
     def _route(self, plan: Plan, by: tuple[Symbol, ...]) -> tuple[int, int, int]:
-        """Two predictors; or one, -1, and where in the totals its coordinates are counted from."""
+        """Two predictors, or one and -1, and the place in the totals of their first coordinate."""
         spans = [plan.predictors.index(name) for name in by if name in plan.predictors]
         if len(spans) == 2:
-            return spans[0], spans[1], 0
+            return spans[0], spans[1], 1 + self._size
         direct = [name.position for name in by if name not in plan.predictors]
         return spans[0], -1, 1 + self._size * (1 + direct[0]) if direct else 1
