@@ -1,5 +1,7 @@
-"""Decide when to compile: once NumPy has cost, or is about to cost, as much as compiling would.
+"""Decide when to compile.
 
+A first fit may end at any call, so it compiles only once that would add little to what NumPy has
+cost. A model that is fitted again is likely to be fitted many times, and compiles far sooner.
 Costs are estimated from counts, not timed, so the same script always takes the same path.
 """
 
@@ -9,44 +11,58 @@ import warnings
 from dataclasses import dataclass
 
 from likelier.kernel import cache, settings
-from likelier.kernel.identity import Variant, driver_key
-from likelier.kernel.plan import Plan
+from likelier.kernel.identity import Variant, driver_key, reachable
+from likelier.kernel.plan import Plan, operations
+from likelier.model.rows import Dense, Rows
 
 FEWEST_ROWS = 1000
 """A smaller block stays on NumPy, so its results never depend on what ran before."""
-_CALLS_AHEAD = 2
-"""A call is seldom the last of its kind."""
+MOST_DENSE_TERMS = 100
+"""With many more, BLAS multiplies the designs faster than the compiled loops do."""
+_SHARE_AT_RISK = 0.2
+"""The most that compiling may add to a first fit."""
+_FITS_AHEAD = 30
+"""How many fits of a model are expected to follow each one that has been repeated."""
 
-# In seconds.
-_OPERATION, _CALL_FOR_EACH_OUTPUT = 0.6e-9, 1.5e-5
-_LOAD_ROW_LOOP, _COMPILE_ROW_LOOP = 0.005, 0.3
-_START_NUMBA, _COMPILE_DRIVER = 0.4, 1.8
+# In seconds. NumPy's costs err on the low side, and Numba's on the high.
+_OPERATION, _CALL_FOR_EACH_OUTPUT = 0.3e-9, 0.5e-5
+_START_NUMBA, _COMPILE_DRIVER, _LOAD_ROW_LOOP = 0.7, 2.0, 0.03
+_COMPILE_FUNCTION, _COMPILE_OPERATION, _COMPILE_BYTECODE = 0.1, 1.5e-3, 5e-4
+
+_fits = 0
+
+
+def count_fit() -> None:
+    """Note that the user has begun another fit. The refits of a bootstrap are not such fits."""
+    global _fits
+    _fits += 1
 
 
 @dataclass
 class Account:
-    """The work done on one variant, by all kernels."""
+    """The work that NumPy has done on one variant, for all kernels."""
 
     variant: Variant
     spent: float = 0.0
+    in_earlier_fits: float = 0.0
+    last_fit: int = 0
     compiled: bool = False
     failed: bool = False
 
-    def repays(self, operations: float, n_rows: int) -> bool:
-        """Count a call on a block of `n_rows`, and say whether to run it compiled."""
+    def repays(self, work: float, rows: Rows) -> bool:
+        """Count a call of so many operations on a block, and say whether to run it compiled."""
         chosen = settings.kernel()
         if chosen != "auto":
             return chosen == "numba" and self.variant.compilable
-        if n_rows < FEWEST_ROWS:
+        if len(rows) < FEWEST_ROWS or _dense_terms(rows) > MOST_DENSE_TERMS:
             return False
         if not self.compiled:
-            cost = operations * _OPERATION + len(self.variant.plan.outputs) * _CALL_FOR_EACH_OUTPUT
-            self.spent += cost
-            stake = self.spent + _CALLS_AHEAD * cost
-            least = _LOAD_ROW_LOOP + (0 if _started() else _START_NUMBA)
-            self.compiled = (
-                stake > least and self.variant.compilable and stake > least + self._compiling()
-            )
+            if self.last_fit != _fits:
+                self.last_fit, self.in_earlier_fits = _fits, self.spent
+            self.spent += work * _OPERATION + len(self.variant.plan.outputs) * _CALL_FOR_EACH_OUTPUT
+            budget = _SHARE_AT_RISK * self.spent + _FITS_AHEAD * self.in_earlier_fits
+            budget -= _LOAD_ROW_LOOP + (0 if _started() else _START_NUMBA)
+            self.compiled = budget > 0 and self.variant.compilable and budget > self._compiling()
         return self.compiled
 
     def prepare(self) -> bool:
@@ -64,21 +80,33 @@ class Account:
         return not self.failed
 
     def _compiling(self) -> float:
-        if self._stored:
+        return self._compiling_row_loop + (0 if _started() else self._compiling_driver)
+
+    @functools.cached_property
+    def _compiling_row_loop(self) -> float:
+        if cache.holds(self.variant.key):
             return 0.0
-        return _COMPILE_ROW_LOOP + (0 if _started() or self._driver_stored else _COMPILE_DRIVER)
+        nodes = operations(self.variant.plan.outputs)
+        forms = {node.function.scalar for node in nodes if node.function and node.function.scalar}
+        code = {each.__code__ for form in forms for each in reachable(form)}
+        return (
+            _COMPILE_FUNCTION * (1 + sum(map(callable, forms)))
+            + _COMPILE_OPERATION * len(nodes)
+            + _COMPILE_BYTECODE * sum(len(each.co_code) for each in code)
+        )
 
     @functools.cached_property
-    def _stored(self) -> bool:
-        return cache.holds(self.variant.key)
+    def _compiling_driver(self) -> float:
+        return 0.0 if cache.holds(driver_key()) else _COMPILE_DRIVER
 
-    @functools.cached_property
-    def _driver_stored(self) -> bool:
-        return cache.holds(driver_key())
+
+def _dense_terms(rows: Rows) -> int:
+    parts = (part for design in rows.designs.values() for part in design)
+    return sum(len(part.index) for part in parts if isinstance(part, Dense))
 
 
 def _started() -> bool:
-    return "likelier.kernel.compiled.build" in sys.modules
+    return "likelier.kernel.compiled.driver" in sys.modules
 
 
 @functools.lru_cache(maxsize=512)

@@ -37,7 +37,7 @@ class _Job:
     def add_to(self, totals: Floats, x: Floats, groups: Ints, settings: Any) -> None:
         rows = self._rows
         visits = len(rows) * len(x) if rows.n_groups == 1 else int(rows.counts[groups].sum())
-        way = self._account.repays(visits * self._cost, len(rows)), x.shape[1]
+        way = self._account.repays(visits * self._cost, rows), x.shape[1]
         if way not in self._runners:
             self._runners[way] = self._runner(*way)
         sources = [(x if solved else settings)[:, k, None] for solved, k in self._sources]
