@@ -3,23 +3,22 @@
 import os
 import shutil
 import stat
+from importlib import metadata
 
 import pytest
 from kernel.helpers import Z0, Y, finish_script, on_path, one_group, run_script, start_script
 
-from likelier.algebra import fn
-from likelier.kernel import settings, store
-from likelier.kernel.compiled import build
+from likelier.kernel import cache, settings
+from likelier.kernel.compiled import driver, rowloop
 from likelier.kernel.identity import Variant, driver_key
 from likelier.kernel.plan import plan
 from likelier.model.rows import Block
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "geteuid"), reason="the cache needs POSIX owners")
 
-NAME, OTHER = "a" * 32, "b" * 32
+KEY, OTHER = "a" * 32, "b" * 32
 SCRIPT = """
 import sys
-import numba.core.event
 import numpy as np
 from likelier.algebra import fn, symbol
 from likelier.kernel import Kernel
@@ -27,11 +26,10 @@ from likelier.model.rows import Block, Rows, coordinate
 
 {setup}
 rows = Rows(np.array([0, 2]), {{"y0": np.array([1.0, 2.0])}})
-with numba.core.event.install_recorder("numba:compile") as compiles:
-    value = Kernel([Block({expr}, rows)])(np.ones((1, 1)), np.zeros(1, int), 0)[0][0]
-print(round(value, 6), "compiled" if compiles.buffer else "loaded")
+print(round(Kernel([Block({expr}, rows)])(np.ones((1, 1)), np.zeros(1, int), 0)[0][0], 6))
 """
 POWER = SCRIPT.format(setup="", expr='(symbol("y0") * coordinate(0)) ** -2.0')
+"""It takes three entries: the driver, the row loop and the scalar form of a power."""
 
 
 @pytest.fixture
@@ -42,11 +40,11 @@ def directory(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def _filled(tmp_path_factory):
-    """A cache that three processes filled at once, and what they printed."""
-    cache = tmp_path_factory.mktemp("filled") / "cache"
-    options = {"LIKELIER_CACHE": str(cache), "LIKELIER_KERNEL": "numba"}
+    """A cache that three processes filled at once and a fourth used, and what they printed."""
+    place = tmp_path_factory.mktemp("filled") / "cache"
+    options = {"LIKELIER_CACHE": str(place), "LIKELIER_KERNEL": "numba"}
     processes = [start_script(POWER, **options) for _ in range(3)]
-    return cache, [finish_script(process) for process in processes]
+    return place, [*map(finish_script, processes), run_script(POWER, **options)]
 
 
 @pytest.fixture
@@ -55,137 +53,170 @@ def warm(_filled, directory, monkeypatch):
     return shutil.copytree(_filled[0], directory)
 
 
+def _loaded_and_saved(script):
+    """The script's answer, and how many functions Numba says that it loaded and saved."""
+    words = run_script(script, NUMBA_DEBUG_CACHE="1")
+    log = " ".join(words)
+    return words[-1], log.count("data loaded"), log.count("data saved")
+
+
+def _write(key):
+    source = cache.source_file(key)
+    (code := source.parent / "__pycache__" / "code.nbc").write_bytes(b"code")
+    cache.seal(source)
+    return code
+
+
+def _flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+def _compile(factor, monkeypatch):
+    monkeypatch.setattr(rowloop, "_row_loops", {})
+    value = on_path("numba", [Block(Y * Z0 * factor, one_group([8.0]))], [1.0], order=0)[0]
+    assert value == [8 * factor]
+
+
 def test_processes_fill_a_cache_at_once_and_a_later_one_loads_it(_filled, warm):
-    assert [printed[0] for printed in _filled[1]] == ["1.25"] * 3
-    assert [file.suffix for file in warm.iterdir()] == [".kernel"] * 2
-    assert run_script(POWER) == ["1.25", "loaded"]
+    assert _filled[1] == [["1.25"]] * 4
+    assert _loaded_and_saved(POWER) == ("1.25", 3, 0)
 
 
-def test_a_damaged_entry_is_compiled_again_and_mended(warm):
-    (entry,) = (file for file in warm.iterdir() if not file.name.startswith(driver_key()))
-    entry.write_bytes(entry.read_bytes()[:-100])
-    assert run_script(POWER) == ["1.25", "compiled"]
-    assert store.read(entry.stem) is not None
+def test_damaged_code_is_compiled_again_and_mended(warm):
+    for file in warm.glob("*/__pycache__/*.nbc"):
+        if "_drive" not in file.name:
+            _flip_a_bit(file)
+    assert _loaded_and_saved(POWER) == ("1.25", 1, 2)
+    assert _loaded_and_saved(POWER) == ("1.25", 3, 0)
 
 
-def test_a_changed_twin_is_compiled_again(warm, tmp_path):
-    setup = "import own; from likelier.algebra import Function; sys.dont_write_bytecode = True"
-    expr = 'Function("own", np.vectorize(own.twin), scalar=own.twin)(symbol("y0") * coordinate(0))'
+@pytest.mark.parametrize("body", ["FACTOR * x", "FACTOR * float(x)"], ids=["traced", "called"])
+def test_a_changed_scalar_form_is_compiled_again(warm, tmp_path, body):
+    setup = "sys.dont_write_bytecode = True; import own; from likelier.algebra import Function"
+    expr = 'Function("own", np.vectorize(own.form), scalar=own.form)(symbol("y0") * coordinate(0))'
     script = SCRIPT.format(setup=setup, expr=expr)
     paths = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
     for factor, expected in ((2, "6.0"), (30, "90.0")):
-        source = f"FACTOR = {factor}\ndef twin(x):\n    return FACTOR * float(x)\n"
-        (tmp_path / "own.py").write_text(source)
-        assert run_script(script, PYTHONPATH=paths) == [expected, "compiled"]
+        (tmp_path / "own.py").write_text(f"FACTOR = {factor}\ndef form(x):\n    return {body}\n")
+        assert run_script(script, PYTHONPATH=paths) == [expected]
+
+
+def _fresh_key():
+    driver_key.cache_clear()
+    return Variant(plan(Y * Z0, 0), False, False).key
 
 
 @pytest.mark.parametrize("package", ["likelier", "numba", "llvmlite", "numpy"])
 def test_a_changed_version_changes_every_name(package, monkeypatch):
-    from importlib import metadata
-
-    def key():
-        driver_key.cache_clear()
-        return Variant(plan(Y * Z0, 0), False, False).key
-
-    before, version = key(), metadata.version
+    before, version = _fresh_key(), metadata.version
     with monkeypatch.context() as patch:
         patch.setattr(metadata, "version", lambda name: "99" if name == package else version(name))
-        changed = key()
-    assert changed != before == key()
+        changed = _fresh_key()
+    assert changed != before == _fresh_key()
 
 
-def test_code_for_another_processor_is_not_loaded(directory, monkeypatch):
-    block = Block(fn.sqrt(Y * Z0) * 0.125, one_group([4.0]))
-    for processor in ("one", "another"):
-        monkeypatch.setattr(build, "_row_loops", {})
-        monkeypatch.setattr(build, "_processor", lambda processor=processor: processor)
-        assert on_path("numba", [block], [1.0], order=0)[0] == [0.25]
-    key = Variant(plan(block.expr, 0), False, False).key
-    assert len(list(directory.glob(f"{key}-*"))) == 2
+def test_another_processor_changes_every_name(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("llvmlite.binding.get_host_cpu_name", lambda: "another")
+        changed = _fresh_key()
+    assert changed != _fresh_key()
 
 
 def test_the_cache_is_private(directory):
-    store.write(NAME, b"code")
-    assert store.read(NAME) == b"code"
+    _write(KEY)
+    assert cache.holds(KEY)
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (directory, *directory.iterdir())]
-    assert modes == [0o700, 0o600]
+    assert modes == [0o700, 0o700]
 
 
 @pytest.mark.parametrize("mode", [0o770, 0o707, 0o1777])
-def test_a_directory_that_others_can_write_is_neither_read_nor_written(directory, mode):
-    store.write(NAME, b"code")
+def test_a_directory_that_others_can_write_is_not_used(directory, mode):
+    _write(KEY)
     directory.chmod(mode)
-    store.write(OTHER, b"code")
-    assert (store.read(NAME), store.holds(NAME)) == (None, False)
-    assert len(list(directory.iterdir())) == 1
+    assert (cache.holds(KEY), cache.source_file(KEY)) == (False, None)
+    assert cache.source_file(OTHER) is None
 
 
-def test_a_directory_of_another_user_is_not_read(directory, monkeypatch):
-    store.write(NAME, b"code")
+def test_a_directory_that_others_could_replace_is_not_used(directory):
+    _write(KEY)
+    directory.parent.chmod(0o777)
+    assert (cache.holds(KEY), cache.source_file(KEY)) == (False, None)
+    directory.parent.chmod(0o1777)
+    assert cache.holds(KEY)
+
+
+def test_a_directory_of_another_user_is_not_used(directory, monkeypatch):
+    _write(KEY)
     monkeypatch.setattr(os, "geteuid", lambda: directory.stat().st_uid + 1)
-    assert store.read(NAME) is None
+    assert (cache.holds(KEY), cache.source_file(KEY)) == (False, None)
 
 
-def _flip_a_bit(file):
-    content = file.read_bytes()
-    file.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
-
-
-def _link_elsewhere(file):
-    file.symlink_to(file.rename(file.parent.parent / "elsewhere"))
+def test_an_entry_that_others_can_enter_is_not_used(directory):
+    _write(KEY).parents[1].chmod(0o755)
+    assert (cache.holds(KEY), cache.source_file(KEY)) == (False, None)
 
 
 DAMAGE = {
-    "emptied": lambda file: file.write_bytes(b""),
+    "emptied": lambda code: code.write_bytes(b""),
     "a bit flipped": _flip_a_bit,
-    "another entry's content": lambda file: shutil.copy(file.with_stem(OTHER), file),
-    "open to others": lambda file: file.chmod(0o666),
-    "a link": _link_elsewhere,
-    "a directory": lambda file: (file.unlink(), file.mkdir()),
+    "a file added": lambda code: shutil.copy(code, code.with_stem("more")),
+    "no code": lambda code: shutil.rmtree(code.parent),
 }
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_doubtful_entry_is_a_miss(directory, damage):
-    store.write(NAME, b"code")
-    store.write(OTHER, b"other code")
-    DAMAGE[damage](directory / f"{NAME}.kernel")
-    assert (store.read(NAME), store.read(OTHER)) == (None, b"other code")
+def test_a_doubtful_entry_is_emptied_before_numba_sees_it(directory, damage):
+    _write(OTHER)
+    DAMAGE[damage](code := _write(KEY))
+    assert (cache.holds(KEY), cache.holds(OTHER)) == (False, True)
+    assert cache.source_file(KEY).is_file()
+    assert not list(code.parent.iterdir())
 
 
-def test_a_read_only_cache_is_read_and_left_as_it_is(directory, monkeypatch):
-    store.write(NAME, b"code")
-    real_open = os.open
+def test_a_read_only_cache_is_not_used_and_is_left_as_it_is(directory, monkeypatch):
+    code = _write(KEY)
+    # Permissions would not stop root, whom tests in a container often run as.
+    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    assert (cache.holds(KEY), cache.source_file(KEY), code.exists()) == (False, None, True)
 
-    def read_only(path, flags, *args, **options):
-        # Permissions would not stop root, whom tests in a container often run as.
-        if flags & os.O_CREAT:
-            raise OSError(30, "Read-only file system")
-        return real_open(path, flags, *args, **options)
 
-    monkeypatch.setattr(os, "open", read_only)
-    assert on_path("numba", [Block(Y * Z0 * 0.375, one_group([8.0]))], [1.0], order=0)[0] == [3]
-    assert store.read(NAME) == b"code"
-    assert len(list(directory.iterdir())) == 1
+def test_a_failed_write_still_gives_the_code(directory, monkeypatch):
+    def full_disk(*args):
+        raise OSError(28, "No space left on device")
+
+    driver.driver()
+    monkeypatch.setattr(os, "replace", full_disk)
+    _compile(0.375, monkeypatch)
+
+
+def test_numbas_own_directory_is_not_used(directory, tmp_path, monkeypatch):
+    driver.driver()
+    _write(KEY)
+    with monkeypatch.context() as patch:
+        patch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "numba"))
+        assert (cache.holds(KEY), cache.source_file(KEY)) == (False, None)
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "numba"))
+    _compile(0.875, monkeypatch)
+    assert not (tmp_path / "numba").exists()
 
 
 @pytest.mark.parametrize("setting", ["off", "file/cache"])
 def test_compiling_needs_no_cache(setting, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LIKELIER_CACHE", setting)
-    monkeypatch.setattr(build, "_row_loops", {})
     (tmp_path / "file").touch()
-    assert on_path("numba", [Block(Y * Z0 * 0.625, one_group([8.0]))], [1.0], order=0)[0] == [5]
+    _compile(0.625, monkeypatch)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
 
 
 def test_the_oldest_entries_make_room_and_other_files_stay(directory, monkeypatch):
-    monkeypatch.setattr(store, "MOST_ENTRIES", 2)
+    monkeypatch.setattr(cache, "MOST_ENTRIES", 2)
     directory.mkdir(0o700)
-    (directory / "notes.kernel").touch()
+    (directory / "notes.numba").touch()
     for age, letter in enumerate("abc"):
-        store.write(letter * 32, b"code")
-        os.utime(directory / f"{letter * 32}.kernel", (age, age))
+        os.utime(_write(letter * 32).parents[1], (age, age))
     assert sorted(file.name[0] for file in directory.iterdir()) == ["b", "c", "n"]
 
 

@@ -16,6 +16,7 @@ from likelier.kernel import settings
 
 MOST_ENTRIES = 1000
 _ENTRY = re.compile(r"[0-9a-f]{32}\.numba")
+_CODE = "__pycache__"
 _REDIRECTIONS = ("NUMBA_CACHE_DIR", "NUMBA_CACHE_LOCATOR_CLASSES")
 """With either set, Numba would read from a place that has not been checked."""
 
@@ -24,7 +25,9 @@ def holds(key: str) -> bool:
     """Whether `source_file` would find code that is already compiled."""
     entry = _entry(key)
     try:
-        return entry is not None and _is_private(entry) and _is_whole(entry)
+        return (
+            entry is not None and _is_private(entry.parent) and _is_own(entry) and _is_sealed(entry)
+        )
     except OSError:
         return False
 
@@ -37,23 +40,25 @@ def source_file(key: str) -> Path | None:
         entry.parent.mkdir(0o700, parents=True, exist_ok=True)
         if not _is_private(entry.parent):
             return None
-        if entry.exists() and not holds(key):
-            shutil.rmtree(entry)
         if not entry.exists():
             _drop_oldest(entry.parent)
-            entry.mkdir(0o700)
-            (entry / "__pycache__").mkdir()
-            (entry / "source").touch()
+        entry.mkdir(0o700, exist_ok=True)
+        (entry / _CODE).mkdir(exist_ok=True)
+        if not _is_own(entry):
+            return None
+        # Its time of change is left alone, since Numba may take a new one for new source.
+        (entry / "source").open("a").close()
+        if not _is_sealed(entry):
+            for file in (entry / _CODE).iterdir():
+                file.unlink(missing_ok=True)
     except OSError:
         return None
-    # Where it cannot write, Numba turns to a directory of its own.
-    return entry / "source" if os.access(entry / "__pycache__", os.W_OK) else None
+    return entry / "source"
 
 
 def seal(source: Path) -> None:
     """Record what Numba has written beside a source file."""
-    if not _is_whole(entry := source.parent):
-        (entry / _checksum(entry)).touch()
+    (source.parent / _checksum(source.parent)).touch()
 
 
 def _entry(key: str) -> Path | None:
@@ -64,21 +69,29 @@ def _entry(key: str) -> Path | None:
 
 
 def _is_private(directory: Path) -> bool:
-    """Whether no one else could have written in a directory, or could put another in its place."""
+    """Whether this user can write in a directory, and no other can, or can replace it."""
     user, shared = os.geteuid(), stat.S_IWGRP | stat.S_IWOTH
     own, *above = (path.lstat() for path in (directory, *directory.parents))
-    return (own.st_uid, own.st_mode & shared) == (user, 0) and all(
+    is_own = own.st_uid == user and not own.st_mode & shared and os.access(directory, os.W_OK)
+    return is_own and all(
         each.st_uid in (0, user) and (each.st_mode & stat.S_ISVTX or not each.st_mode & shared)
         for each in above
     )
 
 
-def _is_whole(entry: Path) -> bool:
-    return (entry / "source").is_file() and (entry / _checksum(entry)).exists()
+def _is_own(entry: Path) -> bool:
+    status = entry.lstat()
+    closed = status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    # Where it cannot write, Numba turns to a directory of its own.
+    return closed and os.access(entry / _CODE, os.W_OK)
+
+
+def _is_sealed(entry: Path) -> bool:
+    return (entry / _checksum(entry)).exists()
 
 
 def _checksum(entry: Path) -> str:
-    files = sorted((entry / "__pycache__").iterdir())
+    files = sorted((entry / _CODE).iterdir())
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -39,13 +39,16 @@ def _is_ours(module: Any) -> bool:
 
 @functools.cache
 def driver_key() -> str:
-    """A digest of the versions, and of all the source that compiled code can come from."""
+    """A digest of the processor, the versions, and all source that compiled code can come from."""
+    from llvmlite.binding import get_host_cpu_name
+
     folders = [_PACKAGE / name for name in ("algebra", "special", "kernel")]
     files = sorted(file for folder in folders for file in folder.rglob("*.py"))
     versions = map(_version, ("likelier", "numba", "llvmlite", "numpy"))
     # After an upgrade under a running process, the files no longer say what it would compile.
     stale = [repr(_IMPORTED) for file in files if file.stat().st_mtime > _IMPORTED]
-    return digest(sys.version, *versions, *stale, *(file.read_text("utf-8") for file in files))
+    sources = (file.read_text("utf-8") for file in files)
+    return digest(get_host_cpu_name(), sys.version, *versions, *stale, *sources)
 
 
 def _version(package: str) -> str:

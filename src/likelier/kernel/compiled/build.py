@@ -6,6 +6,7 @@ from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
+import numba
 from numba.extending import overload
 
 from likelier.kernel import cache
@@ -20,7 +21,8 @@ def compiled(key: str, function: Any, jit: Callable[..., Any]) -> Any:
         found.__qualname__ = f"{function.__name__}_{key}"
         return found
 
-    if (source := cache.source_file(key)) is not None:
+    # A configuration file can send Numba to another directory, as the environment can.
+    if not numba.config.CACHE_DIR and (source := cache.source_file(key)) is not None:
         # The disk is full, or another process has cleared the entry. The code is the same without.
         with suppress(OSError):
             result = jit(cache=True)(copy(str(source)))

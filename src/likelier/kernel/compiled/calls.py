@@ -34,14 +34,17 @@ def vector_form(node: Expr) -> Callable[..., Any] | None:
 
 
 @functools.lru_cache(maxsize=512)
-def _vector_form(function: Function, constants: tuple[float | None, ...]) -> Any:
+def _vector_form(
+    function: Function, constants: tuple[float | None, ...]
+) -> Callable[..., Any] | None:
     scratch = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [FLOATS]), "scratch")
     lanes = Lanes(ir.IRBuilder(scratch.append_basic_block()), scratch.args[0])
-    for form in filter(callable, (function.array, function.scalar)):
-        # These are how a form refuses vectors.
-        with suppress(TypeError, AttributeError):
-            traced(form, [lanes if value is None else value for value in constants], lanes)
-            return form
+    for form in (function.array, function.scalar):
+        if callable(form):
+            # These are how a form refuses vectors.
+            with suppress(TypeError, AttributeError):
+                traced(form, [lanes if value is None else value for value in constants], lanes)
+                return form
     return None
 
 

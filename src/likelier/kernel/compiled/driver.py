@@ -9,7 +9,9 @@ import functools
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
+from numba.extending import is_jitted
 
 from likelier.kernel.compiled.addresses import add, call_at, float_at, integer_at, put
 from likelier.kernel.compiled.build import callee, compiled
@@ -19,15 +21,15 @@ from likelier.kernel.identity import driver_key
 Span = tuple[int, int, int]
 """Where a predictor's dense terms start, where its sparse ones start, and where they end."""
 Terms = tuple[int, int]
-"""Two lists. The addresses of the terms' values, and their coordinates or the addresses of those."""
+"""Two lists: where each term's values are, and its coordinate or, if sparse, where those are."""
 
 _INTS, _FLOATS = (types.Array(kind, 1, "C", readonly=True) for kind in (types.int64, types.float64))
 _TABLE, _POINTS = _INTS.copy(ndim=2), _FLOATS.copy(ndim=2)
 _SIGNATURE = types.void(
     *(types.int64, _INTS, _TABLE, _TABLE, _INTS, _FLOATS, _TABLE),
-    *(_TABLE, _POINTS, _POINTS, types.float64[:, ::1], types.float64[::1]),
+    *(_INTS, _INTS, _INTS, _POINTS, _POINTS, types.float64[:, ::1], types.float64[::1]),
 )
-# Leave to reorder a sum is what lets Numba put these loops in vectors.
+# Numba vectorises a sum only if it may reorder it.
 _reordered = functools.partial(callee, fastmath={"reassoc", "contract"})
 
 
@@ -101,22 +103,26 @@ def _add_sparse_pairs(
 
 def _drive(
     row_loop: int, columns: Any, lists: Any, spans: Any, slots: Any, shares: Any, routes: Any,
-    tasks: Any, x: Any, hoisted: Any, totals: Any, room: Any,
+    problems: Any, firsts: Any, ends: Any, x: Any, hoisted: Any, totals: Any, room: Any,
 ) -> None:  # fmt: skip
-    size, strips = x.shape[1], numba.int64(room.ctypes.data)
+    size = x.shape[1]
+    terms = np.int64(lists.ctypes.data), lists.ctypes.data + 8 * lists.shape[1]
+    points, sources = x.ctypes.data, hoisted.ctypes.data
+    data, results = columns.ctypes.data, totals.ctypes.data
+    strips = (
+        (np.int64(room.ctypes.data) + 63) // 64 * 64
+    )  # So that no vector straddles two cache lines.
     sums = strips + 8 * STRIP * (len(spans) + len(routes))
-    terms = numba.int64(lists.ctypes.data), lists.ctypes.data + lists.strides[0]
-    for task in range(len(tasks)):
-        problem, end = tasks[task, 0], tasks[task, 2]
-        point = x.ctypes.data + 8 * problem * size
-        shared = hoisted.ctypes.data + 8 * problem * hoisted.shape[1]
-        total = totals.ctypes.data + 8 * task * totals.shape[1]
-        for first in range(tasks[task, 1], end, STRIP):
+    for task in range(len(problems)):
+        problem, end = problems[task], ends[task]
+        point, shared = points + 8 * problem * size, sources + 8 * problem * hoisted.shape[1]
+        total = results + 8 * task * totals.shape[1]
+        for first in range(firsts[task], end, STRIP):
             count = min(STRIP, end - first)
             for k in range(len(spans)):
                 span = spans[k, 0], spans[k, 1], spans[k, 2]
                 _predict(terms, span, point, first, count, strips + 8 * STRIP * k)
-            call_at(row_loop, (first, count, shared, columns.ctypes.data, strips, sums))
+            call_at(row_loop, (first, count, shared, data, strips, sums))
             for k in range(len(slots)):
                 add(total, slots[k], shares[k] * float_at(sums, k))
             for k in range(len(routes)):
@@ -133,5 +139,8 @@ def _drive(
 
 @functools.cache
 def driver() -> Any:
-    """For each task (problem, first row, end of rows), it adds to its own row of `totals`."""
-    return compiled(driver_key(), _drive, functools.partial(numba.njit, _SIGNATURE, nogil=True))
+    """For each task, a problem and a run of rows, it adds to its own row of `totals`."""
+    found = compiled(driver_key(), _drive, functools.partial(numba.njit, _SIGNATURE, nogil=True))
+    if not is_jitted(found):
+        raise RuntimeError("NUMBA_DISABLE_JIT is set.")
+    return found

@@ -23,7 +23,9 @@ class CompiledRunner:
         self._drive = driver()
         self._row_loop = row_loop(variant).address
         self._wiring = Wiring(variant.plan, rows, columns, size)
-        self._offsets = rows.offsets
+        offsets = rows.offsets.astype(np.int64, copy=False)
+        self._first, self._end = offsets[:-1], offsets[1:]
+        self._longest = int(rows.counts.max())
         self._cost = variant.cost_per_row(rows)
 
     def add_to(self, totals: Floats, x: Floats, groups: Ints, hoisted: list[Any]) -> None:
@@ -31,41 +33,39 @@ class CompiledRunner:
         for k, values in enumerate(hoisted):
             shared[:, k : k + 1] = values
         x = np.ascontiguousarray(x, float)
-        first, end = self._offsets[:-1][groups], self._offsets[1:][groups]
+        first, end = self._first[groups], self._end[groups]
         # Each chunk has totals of its own, which must stay small beside its rows.
         shortest = max(_SHORTEST_CHUNK, 4 * totals.shape[1])
-        if (end - first).max() <= shortest:
-            self._run(np.stack([np.arange(len(x)), first, end], axis=1), x, shared, totals)
+        if self._longest <= shortest or (end - first).max() <= shortest:
+            self._run(np.arange(len(x), dtype=np.int64), first, end, x, shared, totals)
             return
         tasks, starts = _chunks(first, end, shortest)
         # Problems that share rows take them in turn, while they are in the cache.
-        order = np.argsort(tasks[:, 1], kind="stable")
-        parts = np.zeros((len(tasks), totals.shape[1]))
-        self._run(tasks[order], x, shared, parts)
+        order = np.argsort(tasks[1], kind="stable")
+        problems, first, end = (each[order] for each in tasks)
+        parts = np.zeros((len(order), totals.shape[1]))
+        self._run(problems, first, end, x, shared, parts)
         totals += np.add.reduceat(parts[np.argsort(order)], starts)
 
-    def _run(self, tasks: Ints, x: Floats, shared: Floats, totals: Floats) -> None:
-        wiring, tasks = self._wiring, tasks.astype(np.int64, copy=False)
-        done = np.cumsum(tasks[:, 2] - tasks[:, 1])
-
+    def _run(
+        self, problems: Ints, first: Ints, end: Ints, x: Floats, shared: Floats, totals: Floats
+    ) -> None:
         def job(part: slice) -> None:
-            room = _aligned(wiring.room)
-            self._drive(self._row_loop, *wiring.tables, tasks[part], x, shared, totals[part], room)
+            tasks, room = (problems[part], first[part], end[part]), np.empty(self._wiring.room)
+            self._drive(self._row_loop, *self._wiring.tables, *tasks, x, shared, totals[part], room)
 
-        share_out(job, done, int(done[-1] * self._cost // _OPERATIONS_PER_JOB))
+        if len(problems) * self._longest * self._cost < _OPERATIONS_PER_JOB:
+            job(slice(None))
+        else:
+            done = np.cumsum(end - first)
+            share_out(job, done, int(done[-1] * self._cost // _OPERATIONS_PER_JOB))
 
 
-def _chunks(first: Ints, end: Ints, shortest: int) -> tuple[Ints, Ints]:
+def _chunks(first: Ints, end: Ints, shortest: int) -> tuple[tuple[Ints, Ints, Ints], Ints]:
     """The tasks, and each problem's first. A group is cut the same way whatever else is asked."""
     length = np.maximum(shortest, (end - first) // _MOST_CHUNKS) // STRIP * STRIP
     counts = np.maximum(-((first - end) // length), 1)
     starts = offsets_of(counts)[:-1]
-    problem = np.repeat(np.arange(len(first)), counts)
+    problem = np.repeat(np.arange(len(first), dtype=np.int64), counts)
     begin = first[problem] + (np.arange(len(problem)) - starts[problem]) * length[problem]
-    return np.stack([problem, begin, np.minimum(begin + length[problem], end[problem])], 1), starts
-
-
-def _aligned(size: int) -> Floats:
-    """Room in which no vector straddles two cache lines."""
-    room = np.empty(size + 8)
-    return room[-room.ctypes.data % 64 // 8 :]
+    return (problem, begin, np.minimum(begin + length[problem], end[problem])), starts

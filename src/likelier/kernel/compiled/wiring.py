@@ -32,8 +32,8 @@ class Wiring:
             *(np.array(addresses, np.int64), terms, spans),
             *(slots.astype(np.int64), shares, _table(routes, 3)),
         )
-        self.room = STRIP * (len(spans) + len(routes)) + len(slots)
-        """How many floats of working space the driver needs."""
+        self.room = STRIP * (len(spans) + len(routes)) + len(slots) + 8
+        """How many floats of working space the driver needs, with some for aligning it."""
 
     def _address(self, values: Any, kind: Any) -> int:
         array = np.ascontiguousarray(np.broadcast_to(values, self._n_rows), kind)
