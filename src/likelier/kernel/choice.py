@@ -21,7 +21,7 @@ MOST_DENSE_TERMS = 100
 """With many more, BLAS multiplies the designs faster than the compiled loops do."""
 _SHARE_AT_RISK = 0.2
 """The most that compiling may add to a first fit."""
-_FITS_AHEAD = 30
+_FITS_AHEAD = 50
 """How many fits of a model are expected to follow each one that has been repeated."""
 
 # In seconds. NumPy's costs err on the low side, and Numba's on the high.
