@@ -23,7 +23,7 @@ def compiled(key: str, function: Any, jit: Callable[..., Any]) -> Any:
 
     # A configuration file can send Numba to another directory, as the environment can.
     if not numba.config.CACHE_DIR and (source := cache.source_file(key)) is not None:
-        # The disk is full, or another process has cleared the entry. The code is the same without.
+        # A full disk, or another process that clears the entry, only costs a second compile.
         with suppress(OSError):
             result = jit(cache=True)(copy(str(source)))
             cache.seal(source)

@@ -173,6 +173,6 @@ def _written(plan: Plan, absorbing: bool, weighted: bool) -> Any:
     # Numba would pickle a closure to name it in the cache, so the intrinsic is made a global.
     namespace = {"__name__": __name__, "rows": intrinsic(typed)}
     # Which functions can be traced depends on their NumPy forms, which the variant's key omits.
-    name = f"run_{digest(*(loop.__qualname__ for loop in lane_loops(plan).values()))}"
+    name = f"run_{digest(*(function.name for function in functions))}"
     exec(f"def {name}(a, b, c, d, e, f): rows(a, b, c, d, e, f)", namespace)
     return namespace[name]
