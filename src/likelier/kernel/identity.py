@@ -22,7 +22,7 @@ def digest(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:32]
 
 
-def reachable(function: Callable[..., Any]) -> list[Callable[..., Any]]:
+def reachable(function: Callable[..., Any] | str) -> list[Callable[..., Any]]:
     """A Python function, and those that it calls by name, directly or not."""
     found = [function] if inspect.isfunction(function) else []
     for caller in found:
@@ -39,13 +39,16 @@ def _is_ours(module: Any) -> bool:
 
 @functools.cache
 def driver_key() -> str:
-    """A digest of the versions, and of all the source that compiled code can come from."""
+    """A digest of the processor, the versions, and all source that compiled code can come from."""
+    from llvmlite.binding import get_host_cpu_name
+
     folders = [_PACKAGE / name for name in ("algebra", "special", "kernel")]
     files = sorted(file for folder in folders for file in folder.rglob("*.py"))
     versions = map(_version, ("likelier", "numba", "llvmlite", "numpy"))
     # After an upgrade under a running process, the files no longer say what it would compile.
     stale = [repr(_IMPORTED) for file in files if file.stat().st_mtime > _IMPORTED]
-    return digest(sys.version, *versions, *stale, *(file.read_text("utf-8") for file in files))
+    sources = (file.read_text("utf-8") for file in files)
+    return digest(get_host_cpu_name(), sys.version, *versions, *stale, *sources)
 
 
 def _version(package: str) -> str:
@@ -61,6 +64,12 @@ def _twin_source(twin: Callable[..., Any]) -> str:
     """Its modules, since constants and helpers count too."""
     files = dict.fromkeys(function.__code__.co_filename for function in reachable(twin))
     return digest(twin.__qualname__, *(Path(file).read_text("utf-8") for file in files))
+
+
+def form_key(form: Callable[..., Any] | str, arity: int, width: int) -> str:
+    """The name of one function's compiled scalar form."""
+    source = form if isinstance(form, str) else _twin_source(form)
+    return digest(driver_key(), source, repr((arity, width)))
 
 
 @dataclass(frozen=True)
