@@ -1,13 +1,12 @@
 """Likelihood inference from a one-line model, with no starting values."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from likelier.deferral import defer_modules
 from likelier.errors import DataError, FitError, LikelierError, ModelError
 from likelier.version import __version__ as __version__
 
-# Each name loads on first use, so that a command pays only for what it needs.
-_MODULES = {
+_EXPORTS = {
     "api.robust": ("Robust",),
     "api.comparison": ("compare",),
     "api.distribution": ("Distribution", "distribution"),
@@ -26,7 +25,7 @@ _MODULES = {
     "data": ("load",),
     "families": ("Family", "check_family", "register"),
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+defer_modules(__name__, _EXPORTS)
 
 if TYPE_CHECKING:
     from likelier.api.comparison import compare
@@ -46,13 +45,6 @@ if TYPE_CHECKING:
     from likelier.api.views.summary import Summary
     from likelier.data import load
     from likelier.families import Family, check_family, register
-else:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'likelier' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"likelier.{_HOMES[name]}"), name)
-        return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -116,7 +116,7 @@ def test_every_density_that_is_listed_is_accepted():
 
 
 def test_a_family_needs_only_its_own_declaration(monkeypatch):
-    monkeypatch.setattr(registry, "_families", dict(registry._families))
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
 
     @lk.register
     class Rayleigh(lk.Family):

@@ -57,7 +57,7 @@ def run_page(page):
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         mock.patch.dict(os.environ, COLUMNS="100"),
-        mock.patch.dict(registry._families),
+        mock.patch.dict(registry._registered),
         pd.option_context("display.width", 100, "display.max_columns", 20),
     ):
         shutil.copytree(ROOT / "examples", "examples")

@@ -117,7 +117,7 @@ def test_wrong_argument_names_are_refused():
 
 
 def test_registering(monkeypatch):
-    monkeypatch.setattr(registry, "_families", dict(registry._families))
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     assert register(Rayleigh) is find_family("Rayleigh") is Rayleigh
     assert register(own := type("Gompertz", (Rayleigh,), {})) is find_family("Gompertz") is own
     with pytest.raises(ModelError, match="must declare"):

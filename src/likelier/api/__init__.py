@@ -1,1 +1,5 @@
 """What users call, and the results that they get back."""
+
+from likelier.deferral import defer_modules
+
+defer_modules(__name__)

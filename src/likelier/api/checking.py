@@ -9,9 +9,9 @@ from likelier.arrays import Floats, Ints
 from likelier.choices import Residual
 from likelier.inference.bootstrap import generator
 from likelier.inference.levels import Levels
+from likelier.model import newdata
 from likelier.model.bound import Model
 from likelier.model.dispersion import overdispersion
-from likelier.model.newdata import choose_response, table_of
 from likelier.model.residuals import pearson_residuals, quantile_residuals, response_residuals
 from likelier.model.response import Response
 from likelier.model.rows import Rows
@@ -19,10 +19,10 @@ from likelier.model.rows import Rows
 
 def residuals(model: Model, levels: Levels, kind: str, label: str | None, seed: Any) -> Floats:
     """One for each row of the response's table."""
-    response, rng = choose_response(model, label), generator(seed)
+    response, rng = newdata.choose_response(model, label), generator(seed)
     kind = choice(kind, get_args(Residual), "kind of residual")
     found = residuals_in(response.observed(model.rows), response, levels, kind, rng)[0]
-    return table_of(model, response).aligned(found)
+    return newdata.table_of(model, response).aligned(found)
 
 
 def residuals_in(

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
-from likelier import families
 from likelier.api.drawable import Drawable
 from likelier.api.intervals import choice
 from likelier.data import load
 from likelier.errors import ModelError
+from likelier.families import frozen
 from likelier.model.options import number
 from likelier.model.resolution import specify
 from likelier.render import digits
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Tail = Literal["upper", "lower"]
 
 
-class Distribution(families.Distribution, Drawable):
+class Distribution(frozen.Distribution, Drawable):
     """A distribution with every argument known: its density, tails, quantiles and picture."""
 
     def plot(

@@ -1,5 +1,7 @@
 """Whatever has a picture, and the check of the options that it is asked for with."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from likelier.errors import ModelError, listing
-from likelier.render.plots.canvas import Panel
+from likelier.render.plots import canvas
 
 
 def keywords(method: Callable[..., Any]) -> list[str]:
@@ -48,7 +50,7 @@ class Drawable:
 
         cls.plot = checked  # type: ignore[attr-defined]
 
-    def _panels(self, *_: Any, **options: Any) -> list[Panel]:
+    def _panels(self, *_: Any, **options: Any) -> list[canvas.Panel]:
         """Each result has options of its own."""
         raise ModelError(f"There is no picture of a result of type {type(self).__name__}.")
 

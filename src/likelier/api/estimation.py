@@ -1,5 +1,7 @@
 """The inference that follows from a maximum: intervals, tests, profiles and predictions."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from likelier.api import checking, wording
-from likelier.api.distribution import Distribution
-from likelier.api.failures import failure
-from likelier.api.fitted_distribution import fitted_distribution
-from likelier.api.hypotheses import Test, run_test, test_method
+from likelier.api import (
+    checking,
+    failures,
+    fitted_distribution,
+    hypotheses,
+    prediction,
+    prediction_options,
+    profiles,
+    simulated_data,
+    wording,
+)
+from likelier.api import distribution as distributions
 from likelier.api.intervals import (
     Interval,
     checked_side,
@@ -24,10 +33,6 @@ from likelier.api.intervals import (
 )
 from likelier.api.naming import NamedModel
 from likelier.api.peak import Peak
-from likelier.api.prediction import predict
-from likelier.api.prediction_options import Numbers, Wanted
-from likelier.api.profiles import Profile, Region, make_profile, make_region
-from likelier.api.simulated_data import simulate
 from likelier.arrays import Floats
 from likelier.choices import Alternative, Effects, IntervalKind, Method, Residual, Side
 from likelier.frames import pd
@@ -49,16 +54,16 @@ class Estimation(Peak):
     """The part of a `Fit` that computes. Its summaries and pictures are made from this."""
 
     @cached_property
-    def _without_reml(self) -> "Estimation":
+    def _without_reml(self) -> Estimation:
         named = self._named
         assert isinstance(named, NamedModel)
         again = named.with_call(reml=False)
         fitted = solve(again.likelihood, Start(self._solution.maximum.x, ONLY_PROBLEM))
         if not len(fitted.solution.problems):
-            raise failure(again.model, fitted.solution, 0)
+            raise failures.failure(again.model, fitted.solution, 0)
         return Estimation(again, fitted, self.optimizer)
 
-    def _for_tests(self, method: str) -> tuple["Estimation", str]:
+    def _for_tests(self, method: str) -> tuple[Estimation, str]:
         """The fit whose coefficients a table tests, and a note if it is not this one."""
         return (self._without_reml, _REFITTED) if self.reml and method != "wald" else (self, "")
 
@@ -99,7 +104,7 @@ class Estimation(Peak):
         self, intervals: Sequence[Interval], method: str, simulation: Simulation
     ) -> tuple[Interval, ...]:
         """Each quantity that could have either sign, but for its bounds, is tested for being 0."""
-        source, refitted = self._for_tests(method := test_method(method))
+        source, refitted = self._for_tests(method := hypotheses.test_method(method))
 
         def tested(found: Interval) -> Interval:
             scales, name = self._named.quantity(found.name).scales, found.name
@@ -146,7 +151,7 @@ class Estimation(Peak):
         pvalues: bool = False,
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """The estimate, se, lower and upper of every parameter and of each expression in `derive`.
 
         An expression over an indexed parameter, such as "exp(b[type])", has a row for each level.
@@ -168,7 +173,7 @@ class Estimation(Peak):
         *,
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
-    ) -> Test:
+    ) -> hypotheses.Test:
         """Test a null hypothesis of one or more equations, such as "p = 0.2" or "a = b, c = 0".
 
         `alternative` says whether the left side is "less" or "greater" than the right. `method` is
@@ -179,37 +184,39 @@ class Estimation(Peak):
 
     def _test(
         self, hypothesis: str, alternative: str, alpha: float, method: str, simulation: Simulation
-    ) -> Test:
+    ) -> hypotheses.Test:
         with self._same_peak():
-            return run_test(
+            return hypotheses.run_test(
                 self._named, self._solution, hypothesis, alternative, alpha, method, simulation
             )
 
     def profile(
         self, quantity: str, level: float = DEFAULT_LEVEL, *, values: Any = None, points: int = 61
-    ) -> Profile:
+    ) -> profiles.Profile:
         """The profile likelihood of a parameter or expression, around the peak or at `values`."""
         interval = self.interval(quantity, level)
         with self._same_peak():
-            return make_profile(self._named, self._request(quantity), interval, values, points)
+            return profiles.make_profile(
+                self._named, self._request(quantity), interval, values, points
+            )
 
     def region(
         self, first: str, second: str, level: float = DEFAULT_LEVEL, *, points: int = 41
-    ) -> Region:
+    ) -> profiles.Region:
         """The joint confidence region of two parameters or expressions."""
         level = probability(level, "level")
         with self._same_peak():
             requests = self._request(first), self._request(second)
-            return make_region(self._named, requests, (first, second), level, points)
+            return profiles.make_region(self._named, requests, (first, second), level, points)
 
     def predict(
         self,
         new_data: Any = None,
         what: str | None = None,
         *,
-        quantile: Numbers | None = None,
-        survival: Numbers | None = None,
-        hazard: Numbers | None = None,
+        quantile: prediction_options.Numbers | None = None,
+        survival: prediction_options.Numbers | None = None,
+        hazard: prediction_options.Numbers | None = None,
         interval: IntervalKind | None = "confidence",
         level: float = DEFAULT_LEVEL,
         method: Method = "profile",
@@ -218,7 +225,7 @@ class Estimation(Peak):
         effects: Effects | None = None,
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """The predictors of each row, then estimate, se, lower and upper.
 
         It predicts the mean of the response, or one of: the name or expression `what`, a `quantile`
@@ -232,15 +239,17 @@ class Estimation(Peak):
         levels, or "typical" for their medians. The default is the first if the rows name their
         levels, and otherwise the second.
         """
-        wanted = Wanted(
+        wanted = prediction_options.Wanted(
             what, quantile, survival, interval, level, method, response, effects, hazard, side
         )
         with self._same_peak():
-            return predict(
+            return prediction.predict(
                 self._named, self._solution, new_data, wanted, Simulation.of(simulations, seed)
             )
 
-    def distribution(self, row: Any = None, *, response: str | None = None) -> Distribution:
+    def distribution(
+        self, row: Any = None, *, response: str | None = None
+    ) -> distributions.Distribution:
         """The fitted distribution of the response, with the parameters at their estimates.
 
         `row` gives the predictors, if there are any: a mapping of values, a table of one row, or
@@ -249,7 +258,9 @@ class Estimation(Peak):
         """
         model = self._named.require_model("A fitted distribution")
         with self._same_peak():
-            return fitted_distribution(model, self._solution, self._levels, row, response)
+            return fitted_distribution.fitted_distribution(
+                model, self._solution, self._levels, row, response
+            )
 
     def residuals(
         self, kind: Residual = "response", *, response: str | None = None, seed: int | None = 0
@@ -267,4 +278,4 @@ class Estimation(Peak):
         """
         self._named.require_model("simulate")
         assert isinstance(self._named, NamedModel)
-        return simulate(self._named, self._solution.maximum.x[0], seed)
+        return simulated_data.simulate(self._named, self._solution.maximum.x[0], seed)

@@ -1,5 +1,7 @@
 """A fitted model, with its summary, pictures and report."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,14 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from likelier.api import hypotheses, publishing
+from likelier.api import robust as sandwiches
 from likelier.api.drawable import check_options, keywords, switch
-from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval, checked_side, method_name
 from likelier.api.naming import NamedLikelihood
 from likelier.api.peak import Optimization
-from likelier.api.publishing import destination, report
 from likelier.api.result import Result
-from likelier.api.robust import Robust
 from likelier.api.tabulation import Tabulation
 from likelier.api.views.criterion import title_of
 from likelier.api.views.summary import Summary
@@ -27,10 +28,10 @@ from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.fitted import solve
 from likelier.inference.reference import probability
 from likelier.inference.search import Start
+from likelier.render import files
 from likelier.render.document import Block
 from likelier.render.export import Record
-from likelier.render.files import PAGES, PathLike
-from likelier.render.plots.canvas import Panel, draw
+from likelier.render.plots import canvas
 from likelier.render.plots.scales import Scale
 
 
@@ -53,18 +54,18 @@ class Fit(Tabulation, Result):
         derive: str | Sequence[str] = (),
         side: Side = "both",
         pvalues: bool = False,
-        tests: str | Test | Sequence[str | Test] = (),
+        tests: str | hypotheses.Test | Sequence[str | hypotheses.Test] = (),
         alternative: Alternative = "two-sided",
         alpha: float = 0.05,
         test_method: Method | None = None,
-        terms: "bool | pd.DataFrame" = False,
-        means: "str | pd.DataFrame | Sequence[str | pd.DataFrame]" = (),
-        contrasts: "str | pd.DataFrame | Sequence[str | pd.DataFrame]" = (),
-        goodness: "bool | pd.DataFrame" = False,
+        terms: bool | pd.DataFrame = False,
+        means: str | pd.DataFrame | Sequence[str | pd.DataFrame] = (),
+        contrasts: str | pd.DataFrame | Sequence[str | pd.DataFrame] = (),
+        goodness: bool | pd.DataFrame = False,
         correlation: bool = False,
         robust: bool = False,
         cluster: str | None = None,
-        predictions: "pd.DataFrame | None" = None,
+        predictions: pd.DataFrame | None = None,
         effects: bool = False,
         simulations: int | None = None,
         seed: int | None = 0,
@@ -100,8 +101,8 @@ class Fit(Tabulation, Result):
             with_pvalues = switch(pvalues, "pvalues")
             return source._with_pvalues(found, tested, simulation) if with_pvalues else found
 
-        def done(test: str | Test) -> Test:
-            if not isinstance(test, Test):
+        def done(test: str | hypotheses.Test) -> hypotheses.Test:
+            if not isinstance(test, hypotheses.Test):
                 return source._test(test, alternative, alpha, tested, simulation)
             if sandwich is None:
                 return test
@@ -122,7 +123,7 @@ class Fit(Tabulation, Result):
             how,
             intervals(None),
             intervals(self._named.expanded([derive] if isinstance(derive, str) else derive)),
-            tuple(map(done, [tests] if isinstance(tests, str | Test) else tests)),
+            tuple(map(done, [tests] if isinstance(tests, str | Result) else tests)),
             sandwich,
             predictions,
             self.effects(level) if switch(effects, "effects") else None,
@@ -131,9 +132,9 @@ class Fit(Tabulation, Result):
             tested,
         )
 
-    def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> Robust:
+    def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> sandwiches.Robust:
         """Sandwich standard errors, which allow for dependence within each value of `cluster`."""
-        return Robust._of(self, cluster, level)
+        return sandwiches.Robust._of(self, cluster, level)
 
     def plot(
         self,
@@ -176,19 +177,19 @@ class Fit(Tabulation, Result):
             kind = "intervals" if np.size(of or list(self.estimates)) > 1 else None
         asked = kind, of, scale, against, response, residuals, pulls, band
         options = dict(zip(self._passed_on, asked, strict=True))
-        return draw(self._panels(level, method, **options), ax, title)
+        return canvas.draw(self._panels(level, method, **options), ax, title)
 
-    def report(self, path: PathLike, **options: Any) -> Path:
+    def report(self, path: files.PathLike, **options: Any) -> Path:
         """Write one self-contained HTML page. The options are those of `summary`."""
         check_options(options, keywords(self.summary), "A report")
-        destination(self, path, PAGES)
-        return report(self.summary(**options), path)
+        publishing.destination(self, path, files.PAGES)
+        return publishing.report(self.summary(**options), path)
 
     _passed_on = Summary._passed_on
 
     def _panels(
         self, level: float = DEFAULT_LEVEL, method: str = "profile", **options: Any
-    ) -> list[Panel]:
+    ) -> list[canvas.Panel]:
         level, method = probability(level, "level"), method_name(method)
         return Summary(self, level, method, ())._panels(**options)
 

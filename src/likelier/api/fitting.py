@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likelier.api.failures import failure
+from likelier.api import failures
 from likelier.api.fit import Fit
 from likelier.api.latent_results import check_range
 from likelier.api.naming import NamedFunction, NamedLikelihood, NamedModel
@@ -145,7 +145,7 @@ def fitted_by(named: NamedLikelihood, start: Start | None, method: str) -> Fit:
     fitted = solve(likelihood, start)
     solution = fitted.solution
     if not len(solution.problems):
-        raise failure(named.model, solution, 0)
+        raise failures.failure(named.model, solution, 0)
     record = record or Optimization(
         method,
         Values(named.parameters, fitted.estimates[0]),

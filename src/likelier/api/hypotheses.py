@@ -1,13 +1,14 @@
 """Tests of hypotheses."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from likelier.api import wording
+from likelier.api import reference_picture, wording
 from likelier.api.intervals import method_name
 from likelier.api.naming import NamedLikelihood
-from likelier.api.reference_picture import reference_panel
 from likelier.api.result import Result
 from likelier.arrays import Floats
 from likelier.choices import ALTERNATIVES
@@ -20,7 +21,7 @@ from likelier.inference.solution import Solution
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Paragraph
 from likelier.render.export import Record
-from likelier.render.plots.canvas import Panel, draw
+from likelier.render.plots import canvas
 
 _NOTABLE = 0.01
 """A p-value below this is also shown in sigmas."""
@@ -94,10 +95,10 @@ class Test(Result):
 
     def plot(self, ax: Any = None, *, title: str | None = None) -> Any:
         """Draw the statistic on its reference or bootstrap distribution, with the tail shaded."""
-        return draw(self._panels(), ax, title)
+        return canvas.draw(self._panels(), ax, title)
 
-    def _panels(self) -> list[Panel]:
-        return [reference_panel(self)]
+    def _panels(self) -> list[canvas.Panel]:
+        return [reference_picture.reference_panel(self)]
 
     def _blocks(self) -> list[Block]:
         return describe_test(self)

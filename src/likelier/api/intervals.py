@@ -13,11 +13,10 @@ from likelier.api.result import Result
 from likelier.choices import METHODS, SIDES
 from likelier.errors import ModelError, choices
 from likelier.frames import pd
+from likelier.inference import rstar, score
 from likelier.inference.bootstrap import Simulation, bootstrap
 from likelier.inference.confidence import Intervals, Method, profile, wald
 from likelier.inference.estimates import Kind, Request
-from likelier.inference.rstar import rstar
-from likelier.inference.score import score
 from likelier.render import digits
 from likelier.render.document import Block, Heading, Notes, Paragraph, Table
 from likelier.render.export import Record
@@ -122,8 +121,16 @@ def on_side(request: Request, side: str) -> Request:
 
 
 def interval_method(name: str, simulation: Simulation) -> Method:
-    methods: dict[str, Method] = {"profile": profile, "wald": wald, "score": score, "rstar": rstar}
-    return methods.get(name) or functools.partial(bootstrap, simulation)
+    match name:
+        case "profile":
+            return profile
+        case "wald":
+            return wald
+        case "score":
+            return score.score
+        case "rstar":
+            return rstar.rstar
+    return functools.partial(bootstrap, simulation)
 
 
 def described(

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from likelier.api import wording
-from likelier.api.tables import described_table
+from likelier.api import tables, wording
 from likelier.arrays import Floats, Ints, spread_out
 from likelier.errors import listing
 from likelier.frames import pd
+from likelier.inference import pvalues
 from likelier.inference.goodness import Goodness, Verdict
-from likelier.inference.pvalues import failure_note
 from likelier.inference.reference import chi_square_tail
 from likelier.model.bound import Model
 from likelier.model.misfit import (
@@ -52,7 +51,9 @@ def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None
     )
     simulated = max(0 if v.simulated is None else len(v.simulated) for v in found.values())
     options = {"simulations": simulations, "seed": seed}
-    return described_table(frame, "goodness", description, notes, options, simulated=simulated)
+    return tables.described_table(
+        frame, "goodness", description, notes, options, simulated=simulated
+    )
 
 
 def _how(verdict: Verdict) -> str:
@@ -62,7 +63,7 @@ def _how(verdict: Verdict) -> str:
     return wording.sentences(
         f"The p-value is from {len(simulated):,} simulations.",
         "None was as far from its fit, so the true p-value may be far smaller." * beyond,
-        failure_note(simulated),
+        pvalues.failure_note(simulated),
     )
 
 

@@ -11,8 +11,8 @@ from likelier.frames import pd
 from likelier.inference.levels import Levels
 from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import ONLY_PROBLEM, Likelihood
+from likelier.model import simulation
 from likelier.model.bound import Model
-from likelier.model.simulation import out_of_range
 from likelier.render import digits
 from likelier.render.export import Record
 
@@ -44,7 +44,9 @@ def effects(model: Model, levels: Levels, level: float) -> "pd.DataFrame":
 @np.errstate(all="ignore")
 def check_range(model: Model, likelihood: Likelihood) -> None:
     """An integrand that is cut off where it is not small has a jump, which no rule resolves."""
-    if model.has_latent and out_of_range(model, (x := likelihood.centre(ONLY_PROBLEM))[0]):
+    if model.has_latent and simulation.out_of_range(
+        model, (x := likelihood.centre(ONLY_PROBLEM))[0]
+    ):
         at = likelihood.objective(x, ONLY_PROBLEM, 1)
         if np.isfinite(at.value[0]) and np.isnan(at.gradient).all():
             raise ModelError(
@@ -54,7 +56,7 @@ def check_range(model: Model, likelihood: Likelihood) -> None:
 
 
 def range_notes(model: Model, x: Floats) -> list[str]:
-    if not model.has_latent or not (share := out_of_range(model, x)):
+    if not model.has_latent or not (share := simulation.out_of_range(model, x)):
         return []
     return [
         f"About {100 * share:.2g}% of the latent variables' distribution puts an argument out of "

@@ -1,5 +1,7 @@
 """A likelihood with the names that the user gave it: model text on data, or a Python function."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -16,10 +18,10 @@ from likelier.errors import ModelError, listing, suggest
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.providers import UserFunction, likelihood_of
 from likelier.likelihood.quantities import Quantities, quantity_of
+from likelier.model import namespace as namespaces
 from likelier.model.binding import bind
 from likelier.model.bound import Model
 from likelier.model.call import ModelCall
-from likelier.model.namespace import Namespace
 from likelier.model.options import Options
 
 
@@ -36,7 +38,7 @@ class NamedLikelihood(ABC):
 
     @property
     @abstractmethod
-    def namespace(self) -> Namespace: ...
+    def namespace(self) -> namespaces.Namespace: ...
 
     def residual_variance(self, loglik: float) -> float | None:
         """The variance that was profiled out of a log-likelihood, if one was."""
@@ -115,13 +117,13 @@ class NamedModel(NamedLikelihood):
         self._used = table.keep(self.columns)
 
     @classmethod
-    def read(cls, call: ModelCall, data: Any, where: Mapping[str, Any] | None) -> "NamedModel":
+    def read(cls, call: ModelCall, data: Any, where: Mapping[str, Any] | None) -> NamedModel:
         return cls(call, select(load_all(data), where), where or {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model.call, self._used, self.where)
 
-    def with_call(self, **changes: Any) -> "NamedModel":
+    def with_call(self, **changes: Any) -> NamedModel:
         """The same model of the same rows, with other options such as `reml`."""
         return NamedModel(replace(self.model.call, **changes), self.table, self.where)
 
@@ -132,8 +134,8 @@ class NamedModel(NamedLikelihood):
         return list(dict.fromkeys(self.model.layout.specification.given_columns + extra))
 
     @cached_property
-    def namespace(self) -> Namespace:
-        return Namespace.of(self.model.layout)
+    def namespace(self) -> namespaces.Namespace:
+        return namespaces.Namespace.of(self.model.layout)
 
 
 class NamedFunction(NamedLikelihood):
@@ -149,6 +151,6 @@ class NamedFunction(NamedLikelihood):
         return type(self), (self.user,)
 
     @cached_property
-    def namespace(self) -> Namespace:
+    def namespace(self) -> namespaces.Namespace:
         fixed = {name: constant(value) for name, value in self.options.fixed.items()}
-        return Namespace(self.likelihood.parameters, fixed)
+        return namespaces.Namespace(self.likelihood.parameters, fixed)

@@ -1,17 +1,18 @@
 """What is known at a maximum: the estimates, their errors, criteria, and what is unusual."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from likelier.api import checking, latent_results, notes, small_samples
+from likelier.api import checking, latent_results, notes, small_samples, tables
+from likelier.api import likelihood as likelihoods
 from likelier.api.lack_of_fit import chi_square, chi_square_notes, shape_notes
 from likelier.api.latent_results import Integral
-from likelier.api.likelihood import Likelihood
 from likelier.api.naming import NamedLikelihood, NamedModel
-from likelier.api.tables import described_table
 from likelier.api.values import Values
 from likelier.arrays import Floats
 from likelier.choices import LAPLACE
@@ -72,9 +73,9 @@ class Peak:
         return self._named.text
 
     @property
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> likelihoods.Likelihood:
         """The likelihood itself, to evaluate anywhere."""
-        return Likelihood._of(self._named)
+        return likelihoods.Likelihood._of(self._named)
 
     @property
     def status(self) -> str:
@@ -134,7 +135,7 @@ class Peak:
             Integral.of(model, self._solution, self._levels) if model and model.has_latent else None
         )
 
-    def effects(self, level: float = DEFAULT_LEVEL) -> "pd.DataFrame":
+    def effects(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Each latent value's mean, sd and interval, given the data and the estimates."""
         model = self._named.require_model("effects")
         if not model.has_latent:
@@ -163,16 +164,16 @@ class Peak:
         return Values(self._named.fixed, self._named.fixed.values())
 
     @property
-    def vcov(self) -> "pd.DataFrame":
+    def vcov(self) -> pd.DataFrame:
         """The covariance of each pair of estimates, from the observed information."""
         return pd.DataFrame(self._parameters.covariance(), list(self.se), list(self.se))
 
     @property
-    def correlation(self) -> "pd.DataFrame":
+    def correlation(self) -> pd.DataFrame:
         """The correlation of each pair of estimates. NaN where one has no standard error."""
         frame = pd.DataFrame(self._parameters.correlation(), list(self.se), list(self.se))
         description = "The correlation of each pair of estimates."
-        return described_table(frame, "correlation", description, (), {})
+        return tables.described_table(frame, "correlation", description, (), {})
 
     @property
     def loglik(self) -> float:

@@ -1,19 +1,18 @@
 """Find mistakes in what is asked of a fit, before time is spent on fitting."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from likelier.api.marginal_means import Question
+from likelier.api import marginal_means, prediction_options, term_table
 from likelier.api.naming import NamedModel
-from likelier.api.prediction_options import Wanted
-from likelier.api.term_table import terms_of
-from likelier.api.views.effects import latents_named
+from likelier.api.views import effects as effect_views
 from likelier.data import Table
-from likelier.inference.equations import read_hypothesis
-from likelier.inference.pvalues import side_of
+from likelier.inference import equations, pvalues
+from likelier.model import newdata
 from likelier.model.call import ModelCall
-from likelier.model.newdata import choose_response, encode, rows_to_predict
 from likelier.model.options import Options
 
 
@@ -32,7 +31,7 @@ class Asked:
     tests: Sequence[str] = field(default_factory=list)
     alternative: str = "two-sided"
     picture: Mapping[str, Any] | None = None
-    prediction: tuple[Table | None, Wanted] | None = None
+    prediction: tuple[Table | None, prediction_options.Wanted] | None = None
     robust: bool = False
     effects: bool = False
     terms: bool = False
@@ -42,22 +41,22 @@ class Asked:
     def check(self, named: NamedModel) -> None:
         model = named.model
         if self.effects:
-            latents_named(named)
+            effect_views.latents_named(named)
         if self.terms:
-            terms_of(named)
+            term_table.terms_of(named)
         for text in named.expanded(self.derive):
             named.quantity(text)
         for text in self.tests:
-            side_of(self.alternative, read_hypothesis(text, named.namespace))
+            pvalues.side_of(self.alternative, equations.read_hypothesis(text, named.namespace))
         for contrasted, margins in ((False, self.means), (True, self.contrasts)):
             for margin in margins:
-                Question.read(**margin).grid(model, contrasted)
+                marginal_means.Question.read(**margin).grid(model, contrasted)
         if self.prediction:
             new_rows, wanted = self.prediction
-            response = choose_response(model, wanted.response)
-            table = rows_to_predict(model, response, new_rows)
+            response = newdata.choose_response(model, wanted.response)
+            table = newdata.rows_to_predict(model, response, new_rows)
             expr = wanted.expression(named, model, response)
-            encode(model, wanted.needs(model, [expr], table)[1], response, table)
+            newdata.encode(model, wanted.needs(model, [expr], table)[1], response, table)
         if self.picture:
             from likelier.api.views.pictures import Choice
 

@@ -1,5 +1,7 @@
 """What every result can do: show itself, and give itself to other programs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
@@ -9,7 +11,7 @@ from likelier.frames import pd
 from likelier.render import html, text
 from likelier.render.document import Block, Gallery, Image
 from likelier.render.export import Record, plain
-from likelier.render.plots.canvas import Panel, encode
+from likelier.render.plots import canvas
 
 
 class Result(Drawable):
@@ -44,9 +46,9 @@ class Result(Drawable):
         return html.fragment(self._blocks())
 
 
-def gallery(panels: Sequence[Panel]) -> Gallery:
-    return Gallery([Image(encode([panel], "svg"), panel.caption) for panel in panels])
+def gallery(panels: Sequence[canvas.Panel]) -> Gallery:
+    return Gallery([Image(canvas.encode([panel], "svg"), panel.caption) for panel in panels])
 
 
-def records_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+def records_of(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [{str(name): value for name, value in row.items()} for row in frame.to_dict("records")]

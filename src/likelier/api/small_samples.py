@@ -23,6 +23,8 @@ from likelier.render import digits
 UNCORRECTED = ("profile", "lr", "wald", "score")
 _NOTICEABLE = 0.06
 """A shortfall in width at which a 95% interval misses about 6.5% of the time."""
+_SERIES_DF = 5
+"""From here on the series for Student's quantile is good to 0.02%, and notes give whole percents."""
 _Z = float(critical_root(DEFAULT_LEVEL, 1))
 
 
@@ -128,6 +130,15 @@ def few_units(count: float, clustered: bool) -> str:
 
 
 def _student(df: float) -> float:
+    """Student's quantile. Fisher's series spares most small fits the import of SciPy."""
+    if df >= _SERIES_DF:
+        terms = (
+            np.polyval([1, 1], _Z**2) / 4,
+            np.polyval([5, 16, 3], _Z**2) / 96,
+            np.polyval([3, 19, 17, -15], _Z**2) / 384,
+            np.polyval([79, 776, 1482, -1920, -945], _Z**2) / 92160,
+        )
+        return _Z * float(1 + sum(term / df**k for k, term in enumerate(terms, 1)))
     from scipy.special import stdtrit
 
     return float(stdtrit(df, (1 + DEFAULT_LEVEL) / 2))

@@ -1,18 +1,17 @@
 """The tables that take a fit to a paper: terms, means, contrasts and goodness of fit."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from likelier.api import wording
+from likelier.api import hypotheses, marginal_means, term_table, wording
 from likelier.api.estimation import Estimation
-from likelier.api.hypotheses import test_method
 from likelier.api.intervals import choice
 from likelier.api.lack_of_fit import goodness_table
-from likelier.api.marginal_means import Marginals, Question
-from likelier.api.term_table import terms_table
 from likelier.choices import ADJUSTMENTS, TERM_METHODS, Adjustment, Method, TermMethod
 from likelier.errors import ModelError
 from likelier.frames import pd
@@ -26,13 +25,13 @@ class Tabulation(Estimation):
 
     def terms(
         self, method: TermMethod = "lr", *, simulations: int = SIMULATIONS, seed: int | None = 0
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """A test of each term of each sub-model, after all others that do not contain it (type II).
 
         The table is indexed like "mean.a:b", and has statistic, df and pvalue. An indexed parameter
         is tested for being the same in every level. `method` is "lr", "wald" or "bootstrap".
         """
-        if (chosen := test_method(method)) not in TERM_METHODS:
+        if (chosen := hypotheses.test_method(method)) not in TERM_METHODS:
             raise ModelError(
                 f"Terms cannot be tested by {chosen}. Use lr, wald or bootstrap (in a summary, as "
                 "`test_method`)."
@@ -40,7 +39,9 @@ class Tabulation(Estimation):
         simulation, (source, refitted) = Simulation.of(simulations, seed), self._for_tests(chosen)
         caution = wording.sentences(refitted, self._caution(chosen, joint=True))
         with source._same_peak():
-            return terms_table(source._named, source._solution, chosen, simulation, caution)
+            return term_table.terms_table(
+                source._named, source._solution, chosen, simulation, caution
+            )
 
     def means(
         self,
@@ -53,7 +54,7 @@ class Tabulation(Estimation):
         method: Method = "profile",
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Marginal means: the columns `of` and `by`, then estimate, se, lower and upper.
 
         Other factors are averaged with equal weights on the link's scale, numbers are at their
@@ -67,7 +68,7 @@ class Tabulation(Estimation):
             at: The value, or list of values, to give any column.
             level, method, simulations, seed: As for `interval`.
         """
-        asked = Question.read(of, by, what, at, level, method, simulations, seed)
+        asked = marginal_means.Question.read(of, by, what, at, level, method, simulations, seed)
         with self._same_peak():
             return self._marginals(asked, False).means()
 
@@ -83,7 +84,7 @@ class Tabulation(Estimation):
         method: Method = "profile",
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Each later level's marginal mean against each earlier one's, or the slope of a number.
 
         They are ratios under a log link, odds ratios under a logit link, and otherwise differences.
@@ -91,18 +92,20 @@ class Tabulation(Estimation):
         `adjust` is "holm", "bonferroni", "fdr" or "none", and applies within each level of `by`.
         The other options are those of `means`.
         """
-        asked = Question.read(of, by, what, at, level, method, simulations, seed)
+        asked = marginal_means.Question.read(of, by, what, at, level, method, simulations, seed)
         chosen = choice(adjust, ADJUSTMENTS, "adjustment")
         source, refitted = self._for_tests(asked.method)
         caution = wording.sentences(refitted, self._caution(asked.method))
         with self._same_peak():
             return self._marginals(asked, True).contrasts(chosen, source._solution, caution)
 
-    def _marginals(self, asked: Question, contrasted: bool) -> Marginals:
+    def _marginals(
+        self, asked: marginal_means.Question, contrasted: bool
+    ) -> marginal_means.Marginals:
         model = self._named.require_model("A table of means or contrasts")
-        return Marginals(model, self._solution, asked, contrasted)
+        return marginal_means.Marginals(model, self._solution, asked, contrasted)
 
-    def _tables(self, name: str, given: Any, **options: Any) -> list["pd.DataFrame"]:
+    def _tables(self, name: str, given: Any, **options: Any) -> list[pd.DataFrame]:
         """Those of one method, for a summary. It may be given finished ones, and else True or, for
         means and contrasts, columns.
         """
@@ -123,7 +126,7 @@ class Tabulation(Estimation):
                 found.append(each)
         return found
 
-    def goodness(self, *, simulations: int | None = None, seed: int | None = 0) -> "pd.DataFrame":
+    def goodness(self, *, simulations: int | None = None, seed: int | None = 0) -> pd.DataFrame:
         """Tests of whether the model fits, with statistic, df and pvalue.
 
         The rows are "pearson", "deviance" and "anderson-darling", those that apply. Wherever the

@@ -1,5 +1,6 @@
 """The command line. It only parses, calls the library and prints."""
 
+import gc
 import os
 import sys
 import warnings
@@ -9,13 +10,25 @@ from importlib import import_module
 from likelier.errors import FitError, LikelierError
 
 FAILED, BAD_INPUT, NO_MAXIMUM, INTERRUPTED = 1, 2, 3, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
+    """Run a command, and return its exit status. With no `argv`, the process is the command's."""
+    if argv is not None:
+        return _status(argv)
+    # What loads lives as long as the process, so searching it for garbage is wasted: at first,
+    # and again as Python exits. That would be a tenth of the time of a small fit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = _status(sys.argv[1:])
+    gc.freeze()
+    return status
+
+
+def _status(argv: Sequence[str]) -> int:
     try:
         try:
-            return _run(sys.argv[1:] if argv is None else argv)
+            return _run(argv)
         finally:
             print(end="", flush=True)
     except KeyboardInterrupt:

@@ -1,14 +1,15 @@
 """The command `fit`, of one model or of one for each group."""
 
+from __future__ import annotations
+
 from argparse import Namespace
 from typing import Any
 
 import numpy as np
 
 import likelier as lk
-from likelier.api.prediction_options import Wanted
+from likelier.api import prediction_options, publishing
 from likelier.api.preflight import Asked, bound
-from likelier.api.publishing import as_result
 from likelier.cli.given import (
     by_name,
     check_companions,
@@ -98,8 +99,8 @@ def _check_tables(options: Namespace) -> None:
         raise ModelError("Means and contrasts have two-sided intervals, so leave out --side.")
 
 
-def _wanted(options: Namespace) -> Wanted:
-    return Wanted(
+def _wanted(options: Namespace) -> prediction_options.Wanted:
+    return prediction_options.Wanted(
         what=options.what,
         quantile=options.quantile,
         survival=options.survival,
@@ -149,4 +150,4 @@ def _fit_groups(options: Namespace, output: Output, shared: dict[str, Any]) -> N
         why = f"No group could be fitted. {(failed if len(failed) else found)['note'].iloc[0]}"
         raise FitError(why, failed["status"].iloc[0]) if len(failed) else DataError(why)
     found.attrs["alpha"] = options.alpha
-    output.send(as_result(found), **chosen(of=options.of))
+    output.send(publishing.as_result(found), **chosen(of=options.of))

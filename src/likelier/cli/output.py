@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from likelier.api.publishing import page_content, picture_content
+from likelier.api import publishing
 from likelier.api.result import Result
 from likelier.cli.phrases import for_shell
 from likelier.errors import ModelError
@@ -33,9 +33,11 @@ class Output:
         """No file is touched until everything is ready, so that a failure changes none."""
         contents = {}
         if self._plot:
-            contents[self._plot] = picture_content(result, self._plot, self._title, **picture)
+            contents[self._plot] = publishing.picture_content(
+                result, self._plot, self._title, **picture
+            )
         if self._report:
-            contents[self._report] = page_content(result)
+            contents[self._report] = publishing.page_content(result)
         for path, content in contents.items():
             files.write(path, content)
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -8,9 +8,10 @@ import numpy as np
 
 from likelier.algebra import ANGLE, POSITIVE, REAL, UNIT, Expr, fn
 from likelier.arrays import Floats
+from likelier.families import numeric
 from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts
-from likelier.families.numeric import moments
 from likelier.families.sample import Sample
+from likelier.special import urn
 from likelier.special.gamma import log_gamma_kernel
 from likelier.special.incomplete import beta_tails
 from likelier.special.logspace import (
@@ -22,7 +23,6 @@ from likelier.special.logspace import (
     log_mix,
 )
 from likelier.special.series import log_ratio
-from likelier.special.urn import log_arc
 
 
 def margin(sample: Sample) -> Floats:
@@ -166,12 +166,12 @@ class VonMises(Family):
 
     def logpdf(self, y: Expr) -> Expr:
         kappa = self["kappa"]
-        return (LOG_HALF - log_arc(0, kappa)) - 2 * kappa * fn.sin(0.5 * (y - self["loc"])) ** 2
+        return (LOG_HALF - urn.log_arc(0, kappa)) - 2 * kappa * fn.sin(0.5 * (y - self["loc"])) ** 2
 
     def tails(self, y: Expr) -> Tails:
         turn = self._turn(y)
         size = fn.where(turn > 0, turn, -turn)
-        beyond = fn.where(size >= math.pi, -INF, self.logpdf(y) + log_arc(size, self["kappa"]))
+        beyond = fn.where(size >= math.pi, -INF, self.logpdf(y) + urn.log_arc(size, self["kappa"]))
         return from_one_tail(turn > 0, beyond)
 
     def log_tails(self, y: Expr) -> Tails:
@@ -185,7 +185,7 @@ class VonMises(Family):
         return fn.where(high <= low, -INF, fn.where(whole, 0, arc))
 
     def moments(self) -> Moments:
-        return self["loc"], moments(self, -INF, INF)[1]
+        return self["loc"], numeric.moments(self, -INF, INF)[1]
 
     def draw(self, rng: np.random.Generator, value: Evaluator) -> Floats:
         return value(self["loc"]) + rng.vonmises(0, value(self["kappa"]))

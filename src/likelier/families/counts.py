@@ -9,11 +9,10 @@ from likelier.algebra import POSITIVE, UNIT, Expr, fn
 from likelier.arrays import Floats
 from likelier.families.base import Evaluator, Family, Moments, Rule, Starts
 from likelier.families.sample import Sample
-from likelier.special import saddle
+from likelier.special import saddle, urn
 from likelier.special.incomplete import beta_tails, binomial_offset, gamma_tails
 from likelier.special.logspace import Tails, choose_tails
 from likelier.special.series import log_ratio
-from likelier.special.urn import beta_binomial_tails
 
 _PROBABILITY_LINKS = ("identity", "log", "logit", "probit", "cloglog")
 
@@ -152,7 +151,7 @@ class BetaBinomial(_Trials):
         return saddle.log_beta_binomial(y, self.n, self.p, self.theta)
 
     def tails(self, y: Expr) -> Tails:
-        return beta_binomial_tails(y, self.n, self.p, self.theta)
+        return urn.beta_binomial_tails(y, self.n, self.p, self.theta)
 
     def moments(self) -> Moments:
         n, p = self.n, self.p

@@ -10,9 +10,8 @@ import numpy as np
 from likelier.algebra import REAL, Expr, fn
 from likelier.arrays import Floats
 from likelier.errors import ModelError
-from likelier.families import numeric
+from likelier.families import bounded, numeric
 from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts, is_open, is_whole
-from likelier.families.bounded import margin
 from likelier.families.sample import Sample
 from likelier.special.logspace import Tails, log_mix
 
@@ -154,7 +153,7 @@ class Truncated(Wrapper):
 
     def start(self, sample: Sample) -> Starts:
         least, most = sample.min(sample.y), sample.max(sample.y)
-        gap = 0.5 if self.discrete else margin(sample)
+        gap = 0.5 if self.discrete else bounded.margin(sample)
         low, high = least - gap, most + gap
         if not self.discrete:
             # Beyond the inner support a limit has no effect, so the solver could not move it.
@@ -250,7 +249,7 @@ class Shifted(Wrapper):
         least = sample.max(y - sample.given(high, np.inf))
         if self.discrete:
             return {"shift": np.floor(np.where(np.isfinite(most), most, sample.mean(y)))}
-        distance = margin(sample) * sample.pick(1, 10, 0.1, 100, 3, 0.01, 30)
+        distance = bounded.margin(sample) * sample.pick(1, 10, 0.1, 100, 3, 0.01, 30)
         shift = np.where(
             least < most, np.maximum(most - distance, (least + most) / 2), most - distance
         )

@@ -7,9 +7,9 @@ import numpy as np
 
 from likelier.algebra import POSITIVE, REAL, Expr, fn
 from likelier.arrays import Floats
+from likelier.families import real
 from likelier.families.base import INF, Evaluator, Family, Moments, Starts, is_open
 from likelier.families.hazards import KnownHazard
-from likelier.families.real import normal_quantile, truncated_normal
 from likelier.families.sample import Sample
 from likelier.special.gamma import LOG_ROOT_TAU, log_gamma, log_gamma_bend, log_gamma_kernel
 from likelier.special.incomplete import gamma_tails
@@ -216,10 +216,10 @@ class LogNormal(_Positive):
         below = fn.where(low > 0, fn.log(y / low) / sd, INF)
         above = INF if is_open(high) else fn.log(high / y) / sd
         plain = super().logpdf_between(y, low, high)
-        return truncated_normal((self.z(low), self.z(high)), (below, above), sd * y, plain)
+        return real.truncated_normal((self.z(low), self.z(high)), (below, above), sd * y, plain)
 
     def inverse(self, p: Expr) -> Expr:
-        return fn.exp(self["meanlog"] + self["sdlog"] * normal_quantile(p))
+        return fn.exp(self["meanlog"] + self["sdlog"] * real.normal_quantile(p))
 
     def moments(self) -> Moments:
         mean = fn.exp(self["meanlog"] + 0.5 * self["sdlog"] ** 2)

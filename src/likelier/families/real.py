@@ -7,8 +7,8 @@ import numpy as np
 
 from likelier.algebra import POSITIVE, REAL, Expr, Function, fn
 from likelier.arrays import Floats
+from likelier.families import numeric
 from likelier.families.base import INF, Evaluator, Family, Moments, Starts, is_open
-from likelier.families.numeric import pooled_moments
 from likelier.families.sample import Sample
 from likelier.special.gamma import LOG_ROOT_TAU, stirling
 from likelier.special.incomplete import beta_tails
@@ -257,7 +257,7 @@ class Laplace(LocationScale):
         # Quadrature is slow to converge across the kink, so take each side alone.
         cut = fn.where(self.loc < low, low, fn.where(self.loc > high, high, self.loc))
         sides = [(low, cut), (cut, high)]
-        return pooled_moments(
+        return numeric.pooled_moments(
             [self.log_between(*side) for side in sides],
             [Family.moments_between(self, *side) for side in sides],
         )

@@ -3,74 +3,69 @@
 from typing import TypeVar
 
 from likelier.errors import ModelError
-from likelier.families import bounded, counts, extremes, limits, mixture, positive, real, zeros
+from likelier.families import (
+    bounded,
+    categories,
+    com_poisson,
+    counts,
+    extremes,
+    from_scipy,
+    generalized_gamma,
+    gompertz,
+    limits,
+    mixture,
+    positive,
+    real,
+    skew_normal,
+    tweedie,
+    zeros,
+)
 from likelier.families.base import Family
-from likelier.families.categories import Categorical, Ordinal
-from likelier.families.com_poisson import COMPoisson
-from likelier.families.generalized_gamma import GeneralizedGamma
-from likelier.families.gompertz import Gompertz
-from likelier.families.skew_normal import SkewNormal
-from likelier.families.tweedie import Tweedie
 
 _Declared = TypeVar("_Declared", bound=type[Family])
 
-_families: dict[str, type[Family]] = {
-    family.name: family
-    for family in (
-        counts.Bernoulli,
-        counts.Binomial,
-        counts.BetaBinomial,
-        counts.Poisson,
-        counts.NegativeBinomial,
-        counts.Geometric,
-        COMPoisson,
-        real.Normal,
-        real.StudentT,
-        real.Cauchy,
-        real.Logistic,
-        real.Laplace,
-        SkewNormal,
-        extremes.Gumbel,
-        extremes.GEV,
-        positive.Exponential,
-        positive.Gamma,
-        positive.Weibull,
-        positive.LogNormal,
-        positive.LogLogistic,
-        positive.InverseGaussian,
-        Gompertz,
-        GeneralizedGamma,
-        Tweedie,
-        extremes.GPD,
-        bounded.Beta,
-        bounded.Uniform,
-        bounded.VonMises,
-        Ordinal,
-        Categorical,
-        zeros.ZeroInflated,
-        zeros.Hurdle,
-        limits.Truncated,
-        limits.Shifted,
-        mixture.Mixture,
+_BUILT_IN = {
+    name: module
+    for module, names in (
+        (counts, "Bernoulli Binomial BetaBinomial Poisson NegativeBinomial Geometric"),
+        (com_poisson, "COMPoisson"),
+        (real, "Normal StudentT Cauchy Logistic Laplace"),
+        (skew_normal, "SkewNormal"),
+        (extremes, "Gumbel GEV"),
+        (positive, "Exponential Gamma Weibull LogNormal LogLogistic InverseGaussian"),
+        (gompertz, "Gompertz"),
+        (generalized_gamma, "GeneralizedGamma"),
+        (tweedie, "Tweedie"),
+        (extremes, "GPD"),
+        (bounded, "Beta Uniform VonMises"),
+        (categories, "Ordinal Categorical"),
+        (zeros, "ZeroInflated Hurdle"),
+        (limits, "Truncated Shifted"),
+        (mixture, "Mixture"),
     )
+    for name in names.split()
 }
+"""The module of each, in the order of the list that users see. A model loads only its own."""
+_registered: dict[str, type[Family]] = {}
 
 
 def find_family(name: str) -> type[Family] | None:
     """The family of this name. "scipy.skewnorm" names a distribution of `scipy.stats`."""
     if name.startswith("scipy."):
-        from likelier.families.from_scipy import scipy_family
+        return from_scipy.scipy_family(name.removeprefix("scipy.").removeprefix("stats."))
+    return _named(name) if name in _registered or name in _BUILT_IN else None
 
-        return scipy_family(name.removeprefix("scipy.").removeprefix("stats."))
-    return _families.get(name)
+
+def _named(name: str) -> type[Family]:
+    return _registered.get(name) or getattr(_BUILT_IN[name], name)
 
 
 def family_names() -> list[str]:
-    return list(_families)
+    return list({**_BUILT_IN, **_registered})
 
 
 def families() -> list[type[Family]]:
-    return list(_families.values())
+    return list(map(_named, family_names()))
 
 
 def register(family: _Declared) -> _Declared:
@@ -79,5 +74,5 @@ def register(family: _Declared) -> _Declared:
         raise ModelError(f"Only a subclass of Family can be registered, not {family!r}.")
     if not getattr(family, "forms", None) or family.logpdf is Family.logpdf:
         raise ModelError(f"{family.name} must declare `forms` and `logpdf`.")
-    _families[family.name] = family
+    _registered[family.name] = family
     return family

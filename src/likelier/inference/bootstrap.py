@@ -10,11 +10,9 @@ import numpy as np
 
 from likelier.arrays import Floats, Mask
 from likelier.errors import ModelError
-from likelier.inference.calibration import calibrated
 from likelier.inference.confidence import Intervals
 from likelier.inference.estimates import Request, is_stopped
 from likelier.inference.fitted import with_higher_peaks
-from likelier.inference.null import maximum_under
 from likelier.inference.search import maximised
 from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import Likelihood
@@ -83,6 +81,8 @@ class Simulated:
 def simulated_roots(
     likelihood: Likelihood, problem: int, x: Floats, null: Sequence[Equals], simulation: Simulation
 ) -> Simulated:
+    from likelier.inference.null import maximum_under
+
     def roots(solution: Solution) -> Simulated:
         found, problems = np.full(len(solution.status), np.nan), solution.problems
         if not len(problems):
@@ -123,6 +123,8 @@ def bootstrap(simulation: Simulation, request: Request, level: float) -> Interva
     if (error := (1 - level) / sum(request.sides)) * (simulation.count + 1) < 5:
         needed = int(np.ceil(5 / error))
         raise ModelError(f"A bootstrap at level {level:g} needs at least {needed:,} simulations.")
+
+    from likelier.inference.calibration import calibrated
 
     def adjust(own: Request, x: Floats, root: Floats) -> Floats:
         ends = Equals(own.quantities, own.items, own.quantities.values(x, own.items))

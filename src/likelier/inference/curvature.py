@@ -5,18 +5,23 @@ definite once its proved flat directions are held, and is the same a sliver of a
 away. On an asymptote or a ridge the standard error is so vast that it is not.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
-from likelier.likelihood.recession import Cone
 from likelier.optimize.matrices import conjugate, diagonal, longest, rescaled
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective, slices
 from likelier.optimize.quadratic import elimination_order, pressing
 from likelier.optimize.tolerances import TIE
+
+if TYPE_CHECKING:
+    from likelier.likelihood.recession import Cone
 
 _SLIVER = 1e-4
 """In standard errors."""

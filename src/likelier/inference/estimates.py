@@ -5,8 +5,11 @@ quantity's gradient. Anywhere else it is read from the profile: the estimate is 
 set shrinks to as its level falls to 0. That is a point, a limit, or a stretch of equal heights.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,10 +23,12 @@ from likelier.optimize.constraints import Equals
 from likelier.optimize.endpoints import spread_of
 from likelier.optimize.matrices import dot, lengths, times
 from likelier.optimize.newton import maximize
-from likelier.optimize.nodes import Paths
 from likelier.optimize.sets import SIDES, Evidence, Pieces
 from likelier.optimize.tolerances import NOISE_MARGIN
 from likelier.optimize.tracing import Trace
+
+if TYPE_CHECKING:
+    from likelier.optimize.nodes import Paths
 
 _DROPS = (5e-3, 5e-5)
 """Between these two, the set of a parabola shrinks tenfold and that of a kink a hundredfold."""
@@ -89,7 +94,7 @@ class Request:
     """-1 if only a lower limit is wanted, 1 if only an upper one, and 0 for both."""
 
     @classmethod
-    def of(cls, solution: Solution, quantities: Quantities | None = None) -> "Request":
+    def of(cls, solution: Solution, quantities: Quantities | None = None) -> Request:
         """Every quantity in every problem that has a maximum. The default is the parameters."""
         own = solution.parameters if quantities is None else quantities
         problems = np.repeat(solution.problems, len(own))
@@ -106,7 +111,7 @@ class Request:
         items: Ints,
         problems: Ints,
         keys: Ints | None = None,
-    ) -> "Request":
+    ) -> Request:
         found, unsettled = _from_gradients(solution, quantities, problems, items)
         stationary = np.zeros(len(items), bool)
         if keys is None:
@@ -123,7 +128,7 @@ class Request:
     def __len__(self) -> int:
         return len(self.problems)
 
-    def __getitem__(self, chosen: Ints) -> "Request":
+    def __getitem__(self, chosen: Ints) -> Request:
         keys = None if self.keys is None else self.keys[chosen]
         own = self.problems[chosen], self.items[chosen], self.estimates[chosen], keys, self.side
         return Request(self.solution, self.quantities, *own)

@@ -35,7 +35,6 @@ from likelier.model.misfit import (
     statistics_for,
 )
 from likelier.model.response import Response
-from likelier.model.simulation import unweighted
 
 MAX_DEFAULT_ROWS = 500_000
 """Observations that are simulated without being asked for by number."""
@@ -183,6 +182,8 @@ class Goodness:
         likelihood, x = self.fitted.solution.likelihood, self.fitted.solution.maximum.x[0]
         patterns = self._patterns
         if patterns is not None:
+            from likelier.model.simulation import unweighted
+
             patterns = patterns[unweighted(self.model.rows)[1]]
         batches = (maximised(batch, x) for batch in simulation.batches(likelihood, 0, x))
         found = np.hstack([self._of_batch(names, batch, patterns) for batch in batches])

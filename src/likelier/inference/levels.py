@@ -24,7 +24,6 @@ from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.optimize.matrices import lengths
 from likelier.optimize.sets import SIDES
-from likelier.special.roots import crossing
 
 if TYPE_CHECKING:
     from likelier.integration.posterior import Posterior
@@ -82,6 +81,8 @@ class Levels:
     @np.errstate(all="ignore")
     def quantile_of_count(self, family: Family, probability: Floats, rows: Rows) -> Floats:
         """A mean of quantiles would not be whole, so a discrete variable averages the chance."""
+        from likelier.special.roots import crossing
+
         below, span = fn.exp(family.log_lower(_LIMIT)), family.responses
         each_row = np.ones(len(rows))
 
@@ -152,6 +153,8 @@ def new_response_ends(
     simulation: Simulation,
 ) -> Floats:
     """Quantiles of a new response, over draws of the parameters and of the latent values."""
+    from likelier.special.roots import crossing
+
     rng, family = generator(simulation.seed), response.family
     points = _plausible_points(solution, rng)
     each = 1 if effects == "typical" else -(-simulation.count // _PARAMETER_DRAWS)

@@ -9,7 +9,6 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask
 from likelier.inference.solution import Solution
 from likelier.likelihood.quantities import Quantities
-from likelier.likelihood.recession import null_spaces
 from likelier.likelihood.starts import generic
 from likelier.optimize.matrices import diagonal, lengths
 
@@ -34,6 +33,8 @@ def redundant_directions(solution: Solution, problems: Ints) -> tuple[Floats, li
 def _null_spaces(
     solution: Solution, problems: Ints, gram: Floats, tolerance: float | None
 ) -> list[Floats]:
+    from likelier.likelihood.recession import null_spaces
+
     size = np.abs(diagonal(gram))
     unit = np.where(size > 0, size**-0.5, solution.objective.space.unit[problems])
     fixed = np.broadcast_to(~solution.likelihood.parameters.free, unit.shape)

@@ -4,7 +4,10 @@ Effort follows doubt. A likelihood that is proved unimodal gets one climb. Any o
 they disagree, or its kind usually has several peaks, it gets many.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,8 +16,6 @@ from likelier.inference.confidence import DEFAULT_DROP
 from likelier.inference.curvature import Curvature, curvature_at
 from likelier.inference.solution import Solution, SpecialMaxima, Status
 from likelier.likelihood.protocol import Effort, Likelihood
-from likelier.likelihood.recession import Cone
-from likelier.optimize.continuation import made_feasible
 from likelier.optimize.matrices import dot, longest, times, transposed_times
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.multistart import climb_out, multistart
@@ -22,6 +23,9 @@ from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective
 from likelier.optimize.region import Points
 from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, NOISE_MARGIN, ROUNDING_TIE, TIE
+
+if TYPE_CHECKING:
+    from likelier.likelihood.recession import Cone
 
 _ROUNDS = {Effort.QUICK: ((60, 0),), Effort.THOROUGH: ((8, 20), (16, 8), (40, 0))}
 """The iterations of each round of successive halving, and how many climbs then go on."""
@@ -118,6 +122,8 @@ class Search:
         objective = self.likelihood.objective
         if not (cases := self.likelihood.structure.special_cases(problems)):
             return
+        from likelier.optimize.continuation import made_feasible
+
         owner = np.tile(problems, len(cases))
         held = np.repeat([case.held for case in cases], len(problems), axis=0)
         starts = made_feasible(objective, np.vstack([case.starts for case in cases]), owner, [])

@@ -1,23 +1,23 @@
 """The maximum of each problem of a likelihood, with all that is known around it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask, largest_of, pairs_with
 from likelier.inference.curvature import Curvature, generic_step
-from likelier.inference.sandwich import Sandwich
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities, parameters_of
-from likelier.likelihood.recession import Cone
 from likelier.model.coordinates import PLAIN
 from likelier.optimize.endpoints import spread_of
 from likelier.optimize.matrices import dot, lengths, times
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.newton import maximize
-from likelier.optimize.nodes import Paths
 from likelier.optimize.objective import Objective, Quantity, Space
 from likelier.optimize.region import Points, Region
 from likelier.optimize.sets import Pieces
@@ -30,6 +30,11 @@ from likelier.optimize.tolerances import (
     TIE,
 )
 from likelier.optimize.tracing import Trace, trace
+
+if TYPE_CHECKING:
+    from likelier.inference.sandwich import Sandwich
+    from likelier.likelihood.recession import Cone
+    from likelier.optimize.nodes import Paths
 
 _SAME_MODE = 1e-2
 """In squared standard errors."""
@@ -70,7 +75,7 @@ class SpecialMaxima(Points):
     """The coordinates that can each take any value there at no loss."""
 
     @classmethod
-    def none(cls, size: int) -> "SpecialMaxima":
+    def none(cls, size: int) -> SpecialMaxima:
         x, marks = np.zeros((0, size)), np.zeros((0, size), bool)
         return cls(np.zeros(0, np.intp), x, np.zeros(0), marks, marks)
 
@@ -175,6 +180,8 @@ class Solution:
         self, quantities: Quantities, problems: Ints, items: Ints, drop: Floats, wanted: Mask
     ) -> Paths:
         """Each axis has the size that its quantity has at a moderate point."""
+        from likelier.optimize.nodes import Paths
+
         space, index = self.objective.space, quantities.coordinate(items)
         scales, unit = quantities.scales[items], space.unit[problems]
         (start, own, _), (origin, central, _) = (
@@ -216,7 +223,7 @@ class Solution:
     @np.errstate(all="ignore")
     def off_stationary(
         self, quantities: Quantity, problems: Ints, items: Ints
-    ) -> tuple["Solution", Mask]:
+    ) -> tuple[Solution, Mask]:
         """Which quantities have no slope at the peak, as (a - b)^2 has if the estimates are equal,
         or no finite one, as log(2*a) has if a bound holds a at 0.
 

@@ -21,7 +21,6 @@ from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN
 from likelier.model.multipliers import factors
 from likelier.model.rows import Dense, Rows, offsets_of
-from likelier.model.simulation import expected, simulated, with_responses_of
 from likelier.optimize.multistart import multistart
 from likelier.optimize.objective import Evaluation, Space
 from likelier.optimize.tolerances import EPSILON, REMOTE, TIE
@@ -293,15 +292,21 @@ class ModelLikelihood:
     def simulate(
         self, x: Floats, problem: int, count: int, rng: np.random.Generator
     ) -> "ModelLikelihood":
+        from likelier.model.simulation import simulated
+
         return ModelLikelihood(
             simulated(self.model, np.full(count, problem), np.tile(x, (count, 1)), rng)
         )
 
     def with_data_of(self, simulated: Likelihood) -> "ModelLikelihood":
+        from likelier.model.simulation import with_responses_of
+
         assert simulated.model is not None
         return ModelLikelihood(with_responses_of(self.model, simulated.model))
 
     def expected(self, x: Floats) -> "ModelLikelihood":
+        from likelier.model.simulation import expected
+
         return ModelLikelihood(expected(self.model, x))
 
     def replicated(self, copies: int) -> "ModelLikelihood":

@@ -1,5 +1,7 @@
 """What every kind of likelihood provides. Inference is written against this and nothing else."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -8,7 +10,6 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
-from likelier.likelihood.recession import Cone
 from likelier.model.bound import Model
 from likelier.model.coordinates import Coordinates
 from likelier.optimize.maximum import Maximum
@@ -17,6 +18,7 @@ from likelier.optimize.objective import Objective
 if TYPE_CHECKING:
     from likelier.integration.methods import Method
     from likelier.integration.posterior import Posterior
+    from likelier.likelihood.recession import Cone
 
 ONLY_PROBLEM = np.zeros(1, np.intp)
 
@@ -129,10 +131,10 @@ class Likelihood(Protocol):
     def model(self) -> Model | None: ...
 
     @property
-    def method(self) -> "Method | None":
+    def method(self) -> Method | None:
         """How it is integrated, if it is."""
 
-    def posterior(self, x: Floats) -> "Posterior":
+    def posterior(self, x: Floats) -> Posterior:
         """Of the latent variables of the only problem."""
 
     @property
@@ -149,18 +151,16 @@ class Likelihood(Protocol):
 
     def contributions(self, x: Floats, problem: int, order: int = 0) -> Contributions: ...
 
-    def simulate(
-        self, x: Floats, problem: int, count: int, rng: np.random.Generator
-    ) -> "Likelihood":
+    def simulate(self, x: Floats, problem: int, count: int, rng: np.random.Generator) -> Likelihood:
         """Data sets like one problem's, made at the point `x`, each a problem of its own."""
 
-    def with_data_of(self, simulated: "Likelihood") -> "Likelihood":
+    def with_data_of(self, simulated: Likelihood) -> Likelihood:
         """This model of the data sets that another model of the same units has simulated."""
 
-    def expected(self, x: Floats) -> "Likelihood":
+    def expected(self, x: Floats) -> Likelihood:
         """The expected log-likelihood of data made at `x`."""
 
-    def replicated(self, copies: int) -> "Likelihood":
+    def replicated(self, copies: int) -> Likelihood:
         """A study with several copies of each unit, from which to simulate."""
 
     def information(self, x: Floats, problems: Ints) -> Floats:

@@ -1,5 +1,7 @@
 """What the form of a model proves about its likelihood. Each fact is worked out once."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property

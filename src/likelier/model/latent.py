@@ -26,7 +26,6 @@ from likelier.algebra import (
 from likelier.arrays import Floats, Ints, Mask, renumbered
 from likelier.families import Family
 from likelier.families.base import is_open
-from likelier.families.real import LocationScale
 from likelier.model.encoding import LevelEncoder, Source, TermEncoder
 from likelier.model.response import slacks_of
 from likelier.model.rows import Rows
@@ -240,6 +239,8 @@ def _standardised(family: Family, v: Expr) -> tuple[Expr, Expr, Expr]:
 
     This is for families whose quantiles are slow. Any centre and spread give the same integral.
     """
+    from likelier.families.real import LocationScale
+
     if isinstance(family, LocationScale):
         standard = type(family)(family.arguments | {"loc": fn.ZERO, "scale": fn.ONE})
         return family.loc + family.scale * v, standard.logpdf(v), (v - family.loc) / family.scale

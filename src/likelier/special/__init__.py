@@ -4,10 +4,13 @@ Modules named `scalar_*` hold the forms on single floats, in the subset of Pytho
 compiles. A function there that has no branches serves arrays too.
 """
 
+from likelier.deferral import defer_modules
 from likelier.special.gamma import log_gamma
 from likelier.special.incomplete import beta_tails, gamma_tails
 from likelier.special.logspace import log_difference, log_mix
 from likelier.special.series import expm1_over, log1p_over, log1pmx
+
+defer_modules(__name__)
 
 __all__ = [
     "beta_tails",

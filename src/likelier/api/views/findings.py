@@ -1,11 +1,13 @@
 """What a summary holds, and its pictures and methods paragraph are made from."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
+from likelier.api import hypotheses
+from likelier.api import robust as sandwiches
 from likelier.api.estimation import Estimation
-from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval
-from likelier.api.robust import Robust
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,9 +24,9 @@ class Findings:
     """An interval for each parameter."""
     derived: tuple[Interval, ...] = ()
     """One for each expression."""
-    tests: tuple[Test, ...] = ()
+    tests: tuple[hypotheses.Test, ...] = ()
     """The tests that were asked for."""
-    robust: Robust | None = None
+    robust: sandwiches.Robust | None = None
     """The sandwich, if all that it shows is from that."""
 
     @property

@@ -1,5 +1,7 @@
 """A fit with all that was asked of it, as one thing to print, export or hand in."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +12,10 @@ from likelier.api import wording
 from likelier.api.intervals import interval_table
 from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
+from likelier.api.views import effects as effect_views
+from likelier.api.views import fit_tables
 from likelier.api.views.criterion import title_of
-from likelier.api.views.effects import effects_table, reported_effects
 from likelier.api.views.findings import Findings
-from likelier.api.views.fit_tables import TITLES, FitTable, table_blocks
 from likelier.choices import Picture, Residual
 from likelier.data import Stack
 from likelier.errors import listing
@@ -21,7 +23,7 @@ from likelier.frames import pd
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes
 from likelier.render.export import Record
-from likelier.render.plots.canvas import Panel, draw
+from likelier.render.plots import canvas
 from likelier.render.plots.scales import Scale
 from likelier.version import __version__
 
@@ -37,11 +39,11 @@ _NUMBERS = ("estimate", "se", "lower", "upper")
 class Summary(Findings, Result):
     """What `Fit.summary` returns."""
 
-    predictions: "pd.DataFrame | None" = None
+    predictions: pd.DataFrame | None = None
     """The table from `predict` that it was given."""
-    effects: "pd.DataFrame | None" = None
+    effects: pd.DataFrame | None = None
     """Each level's latent values, if they were asked for."""
-    tables: "tuple[pd.DataFrame, ...]" = ()
+    tables: tuple[pd.DataFrame, ...] = ()
     """Any of terms, means, contrasts, goodness of fit and correlations, in that order."""
     side: str = "both"
     """That of its intervals."""
@@ -70,8 +72,8 @@ class Summary(Findings, Result):
         return wording.intervals_named(self.level, self.method, bool(self.robust), self.side)
 
     @cached_property
-    def _tables(self) -> list[FitTable]:
-        return [FitTable(table) for table in self.tables]
+    def _tables(self) -> list[fit_tables.FitTable]:
+        return [fit_tables.FitTable(table) for table in self.tables]
 
     @property
     def _source(self) -> str:
@@ -92,7 +94,7 @@ class Summary(Findings, Result):
         if self.predictions is not None:
             blocks += _predictions(self.predictions)
         if self.effects is not None:
-            blocks += effects_table(self.effects)
+            blocks += effect_views.effects_table(self.effects)
         return blocks
 
     def _quality(self) -> list[tuple[str, str]]:
@@ -134,7 +136,7 @@ class Summary(Findings, Result):
             "robust": self.robust and self.robust._content(),
             "predictions": None if self.predictions is None else records_of(self.predictions),
             "effects": None if self.effects is None else records_of(self.effects),
-            **{name: self._rows_of(name) or None for name in TITLES},
+            **{name: self._rows_of(name) or None for name in fit_tables.TITLES},
             "notes": self.notes,
             "optimizer": vars(fit.optimizer),
             "version": __version__,
@@ -180,9 +182,11 @@ class Summary(Findings, Result):
     ) -> Any:
         """As `Fit.plot`, at this summary's level and by its method. `kind` may also be "test"."""
         asked = kind, of, scale, against, response, residuals, pulls, band
-        return draw(self._panels(**dict(zip(self._passed_on, asked, strict=True))), ax, title)
+        return canvas.draw(
+            self._panels(**dict(zip(self._passed_on, asked, strict=True))), ax, title
+        )
 
-    def _panels(self, **options: Any) -> list[Panel]:
+    def _panels(self, **options: Any) -> list[canvas.Panel]:
         # Loading the pictures takes longer than most fits do.
         from likelier.api.views.pictures import Choice, summary_panels
 
@@ -198,7 +202,7 @@ class Summary(Findings, Result):
         ]
         blocks = self._blocks()
         if self.fit.integration and self.effects is None:
-            blocks += reported_effects(self.fit, self.level)
+            blocks += effect_views.reported_effects(self.fit, self.level)
         methods = methods_of(self, self._called, self._test_method, self.tables)
         return [*blocks, Heading("Pictures"), gallery(panels), notes, *methods]
 
@@ -283,7 +287,7 @@ def setting(named: NamedLikelihood) -> list[tuple[str, str]]:
     ]
 
 
-def _predictions(frame: "pd.DataFrame") -> list[Block]:
+def _predictions(frame: pd.DataFrame) -> list[Block]:
     keys = [name for name in map(str, frame.columns) if name not in (*_NUMBERS, "note")]
     numbers = [name for name in _NUMBERS if name in frame]
-    return table_blocks("Predictions", records_of(frame), keys, numbers, frame.attrs)
+    return fit_tables.table_blocks("Predictions", records_of(frame), keys, numbers, frame.attrs)
