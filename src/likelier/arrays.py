@@ -1,11 +1,12 @@
 """The array types used throughout, and batches of them in which each entry has an owner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from likelier.records import dataclass
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]

@@ -4,13 +4,13 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from likelier.algebra.expr import Expr, Function, symbol, walk
 from likelier.algebra.functions import divide, multiply, same, where
+from likelier.records import dataclass
 
 Guard = tuple[tuple[Expr, bool], ...]
 """The conditions, outermost first, and the value each must have for a node to be needed."""

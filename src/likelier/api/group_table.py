@@ -1,7 +1,6 @@
 """The table of results for groups, gathered a batch at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -38,6 +37,7 @@ from likelier.model.grouping import Batch, Binder, Groups, StackBinder
 from likelier.model.misfit import at_points
 from likelier.model.namespace import Namespace
 from likelier.model.specification import Hidden
+from likelier.records import dataclass
 
 Columns = dict[str, Any]
 Read = TypeVar("Read")

@@ -1,7 +1,5 @@
 """What a fit says of its latent variables: their values, and how they were integrated."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Floats
@@ -13,6 +11,7 @@ from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import ONLY_PROBLEM, Likelihood
 from likelier.model import simulation
 from likelier.model.bound import Model
+from likelier.records import dataclass
 from likelier.render import digits
 from likelier.render.export import Record
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +34,7 @@ from likelier.model.coordinates import PLAIN, scale_for
 from likelier.model.lowering import INVERSE_LINKS
 from likelier.model.marginal import Margin
 from likelier.model.reference_grid import ReferenceGrid, cut_of, settings_of
+from likelier.records import dataclass
 
 MAX_TABLE_ROWS = 2000
 _NUMBERS = ("estimate", "se", "lower", "upper")

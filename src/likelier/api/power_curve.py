@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from likelier.api import wording
 from likelier.api.study_plan import Plan, Point
 from likelier.api.values import axis_values
 from likelier.errors import LikelierError, ModelError
+from likelier.records import dataclass
 from likelier.render import digits
 from likelier.render.document import Block, Heading, Table
 from likelier.render.plots import power_lines

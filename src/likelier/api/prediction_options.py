@@ -1,7 +1,6 @@
 """What is to be predicted, and how a table of predictions describes that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from likelier.model.bound import Model
 from likelier.model.newdata import Needs
 from likelier.model.options import number
 from likelier.model.response import Response
+from likelier.records import dataclass
 from likelier.render import digits
 
 Numbers = float | Sequence[float] | Floats

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from likelier.api import marginal_means, prediction_options, term_table
@@ -14,6 +14,7 @@ from likelier.inference import equations, pvalues
 from likelier.model import newdata
 from likelier.model.call import ModelCall
 from likelier.model.options import Options
+from likelier.records import dataclass
 
 
 def bound(model: str, table: Table, setting: Mapping[str, Any]) -> NamedModel:

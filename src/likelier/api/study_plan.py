@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from likelier.model.call import ModelCall
 from likelier.model.namespace import Namespace
 from likelier.model.options import number
 from likelier.model.specification import Specification
+from likelier.records import dataclass
 
 _POOLED = 100
 """The fewest observations, or events, that an expected log-likelihood stands for."""

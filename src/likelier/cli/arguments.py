@@ -3,11 +3,11 @@
 import math
 from argparse import ArgumentTypeError
 from collections.abc import Callable
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
 from likelier.errors import ModelError
+from likelier.records import dataclass
 
 
 def number(text: str) -> float:

@@ -6,7 +6,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +15,7 @@ from likelier.arrays import Floats
 from likelier.errors import ModelError, listing
 from likelier.families.base import INF, Family, Moments, Rule
 from likelier.families.sample import Guess, Sample
+from likelier.records import dataclass
 from likelier.special.jets import held
 from likelier.special.logspace import Tails
 

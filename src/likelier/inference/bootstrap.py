@@ -1,7 +1,6 @@
 """Calibrate likelihood ratios by fitting data simulated under the null, in batches."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist
 from typing import Any, cast
@@ -18,6 +17,7 @@ from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities
 from likelier.optimize.constraints import Equals
+from likelier.records import dataclass
 
 SIMULATIONS = 1999
 MAX_SIMULATIONS = 1_000_000

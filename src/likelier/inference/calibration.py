@@ -1,7 +1,6 @@
 """Intervals from a signed root that has been adjusted to be standard normal in small samples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from likelier.arrays import Batch, Floats, Ints
 from likelier.inference.confidence import Intervals, finish, sets_at
 from likelier.inference.estimates import Request
 from likelier.optimize.sets import SIDES, Evidence
+from likelier.records import dataclass
 
 Adjust = Callable[[Request, Floats, Floats], Floats]
 """The adjusted root, given points on the profiles and their signed roots. NaN if it fails."""

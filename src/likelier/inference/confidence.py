@@ -5,7 +5,7 @@ edge; Newton's method on its equations, where the profile has one branch; the tr
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from likelier.optimize.endpoints import EndEquations
 from likelier.optimize.matrices import longest
 from likelier.optimize.sets import SIDES, Evidence, Pieces
 from likelier.optimize.tolerances import LARGEST_LOG, TIE
+from likelier.records import dataclass
 
 DEFAULT_LEVEL = 0.95
 DEFAULT_DROP = float(critical_root(DEFAULT_LEVEL, 1)) ** 2 / 2

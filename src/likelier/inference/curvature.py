@@ -8,7 +8,6 @@ away. On an asymptote or a ridge the standard error is so vast that it is not.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +18,7 @@ from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective, slices
 from likelier.optimize.quadratic import elimination_order, pressing
 from likelier.optimize.tolerances import TIE
+from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from likelier.likelihood.recession import Cone

@@ -1,7 +1,6 @@
 """The equations of a hypothesis, each as one quantity that must meet a target."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from likelier.model.coordinates import EDGE_OF_LOG, PLAIN, Coordinates, inner_ex
 from likelier.model.namespace import Namespace
 from likelier.model.options import describe
 from likelier.optimize.constraints import Equals
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ set shrinks to as its level falls to 0. That is a point, a limit, or a stretch o
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ from likelier.optimize.newton import maximize
 from likelier.optimize.sets import SIDES, Evidence, Pieces
 from likelier.optimize.tolerances import NOISE_MARGIN
 from likelier.optimize.tracing import Trace
+from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from likelier.optimize.nodes import Paths

@@ -6,7 +6,7 @@ are traced together, for one can cross to a higher peak.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -28,6 +28,7 @@ from likelier.optimize.region import Points
 from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import HIGHER, LARGEST_LOG, LOOSE_TIE, NOISE_MARGIN, ROUNDING_TIE
 from likelier.optimize.tracing import trace
+from likelier.records import dataclass
 
 _AFFORDABLE = 300_000
 """Rows times squared parameters: up to this, a fit profiles its parameters to check its maximum."""

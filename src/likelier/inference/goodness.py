@@ -7,7 +7,6 @@ and fitted again, which allows for sparse counts and for the estimation of the p
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +34,7 @@ from likelier.model.misfit import (
     statistics_for,
 )
 from likelier.model.response import Response
+from likelier.records import dataclass
 
 MAX_DEFAULT_ROWS = 500_000
 """Observations that are simulated without being asked for by number."""

@@ -5,7 +5,6 @@ the spread of the latent values given the data, and how their means move with th
 and Steffey, 1989).
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,6 +23,7 @@ from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.optimize.matrices import lengths
 from likelier.optimize.sets import SIDES
+from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from likelier.integration.posterior import Posterior

@@ -1,7 +1,6 @@
 """Likelihood-ratio, Wald and score statistics for a null, and their degrees of freedom."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +23,7 @@ from likelier.optimize.constraints import (
 from likelier.optimize.endpoints import spread_of
 from likelier.optimize.matrices import diagonal, rank, rescaled
 from likelier.optimize.tolerances import TIE
+from likelier.records import dataclass
 
 _NO_CURVATURE = 1e-11
 """An eigenvalue of a matrix whose diagonal is 1 without the null."""

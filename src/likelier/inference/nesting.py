@@ -5,8 +5,6 @@ that gives each of those rows the very same log-likelihood, and where that point
 reference distribution holds.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Floats
@@ -20,6 +18,7 @@ from likelier.likelihood.protocol import ONLY_PROBLEM
 from likelier.model.bound import Model
 from likelier.model.coordinates import FISHER
 from likelier.optimize.tolerances import TIE
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The maximum under a null hypothesis, for each of a batch of problems."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -17,6 +16,7 @@ from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.multistart import climb_out, multistart
 from likelier.optimize.objective import Objective
 from likelier.optimize.tolerances import NOISE_MARGIN, ROUNDING_TIE, TIE
+from likelier.records import dataclass
 
 _ROUNDS = ((3, 8), (10, 4), (60, 0))
 _STARTS_IN_ALL, _STARTS_EACH = 5000, (3, 48)

@@ -1,7 +1,6 @@
 """The power of a likelihood-ratio test, for copies of a design."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
@@ -16,6 +15,7 @@ from likelier.inference.likelihood_ratio import HypothesisTest
 from likelier.inference.reference import Reference
 from likelier.inference.search import Start
 from likelier.likelihood.protocol import ONLY_PROBLEM, Likelihood
+from likelier.records import dataclass
 
 _TRIAL_ROWS = 500
 """In the data set that shows whether an estimate lies at an edge of the support."""

@@ -1,7 +1,7 @@
 """P-values by each method, for each problem in which a hypothesis is tested."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from likelier.inference.likelihood_ratio import HypothesisTest
 from likelier.inference.reference import Reference
 from likelier.inference.rstar import NOT_REGULAR, modified_root
 from likelier.inference.sandwich import leverage_note
+from likelier.records import dataclass
 
 NO_REFERENCE = "No chi-square distribution holds here, since {}. Use method='bootstrap'."
 

@@ -5,13 +5,12 @@ The sandwich reads a variance from how the clusters' scores differ. Fitting pull
 variance of whatever a few clusters determine (Bell and McCaffrey, 2002).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.likelihood.protocol import Likelihood
 from likelier.optimize.matrices import lengths
+from likelier.records import dataclass
 
 LEAST_SEEN, MOSTLY_SEEN = 0.25, 0.8
 """Shares of a variance. Below the first there is no robust error, and below the second a note."""

@@ -6,7 +6,6 @@ they disagree, or its kind usually has several peaks, it gets many.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +22,7 @@ from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective
 from likelier.optimize.region import Points
 from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, NOISE_MARGIN, ROUNDING_TIE, TIE
+from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from likelier.likelihood.recession import Cone

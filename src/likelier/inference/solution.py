@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -30,6 +30,7 @@ from likelier.optimize.tolerances import (
     TIE,
 )
 from likelier.optimize.tracing import Trace, trace
+from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from likelier.inference.sandwich import Sandwich

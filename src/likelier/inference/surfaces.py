@@ -1,7 +1,5 @@
 """Profile likelihoods on grids of one and two quantities, zoomed to the peak."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Floats, Ints, largest_of
@@ -15,6 +13,7 @@ from likelier.optimize.continuation import follow
 from likelier.optimize.region import Region
 from likelier.optimize.sets import SIDES, Evidence
 from likelier.optimize.tracing import trace
+from likelier.records import dataclass
 
 _SHOWN = 1.5
 """A grid goes this many times as far as the cutoff, on the scale of the signed root."""

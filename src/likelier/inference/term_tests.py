@@ -7,7 +7,6 @@ and those that contain it, and that without only the latter.
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +26,7 @@ from likelier.model.coordinates import PLAIN, Scales
 from likelier.model.term_hypotheses import Equality, TermHypothesis
 from likelier.optimize.matrices import lengths
 from likelier.optimize.tolerances import LOOSE_TIE, TIE
+from likelier.records import dataclass
 
 _ADDS_NOTHING = (
     "This term cannot be tested: in these data it adds nothing to the other terms. It is aliased "

@@ -7,7 +7,6 @@ trapezoid rule, which is refined until it has converged.
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from likelier.arrays import Floats, Ints, Mask
 from likelier.integration.modes import Curve, Peaks, Probe
 from likelier.integration.refinement import Terms, refined, residual
 from likelier.integration.trapezoid import TOLERANCE, Rule, first_rule
+from likelier.records import dataclass
 
 Measure = Callable[[Ints, Floats, Floats], Curve]
 """The curve of some cells at some nodes, given their log weights. It records the integrals."""

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from likelier.kernel.simplify import settled
 from likelier.model.bound import Model
 from likelier.model.latent import Latent
 from likelier.model.rows import Block, Rows
+from likelier.records import dataclass
 
 _LARGEST_LOG = 700.0
 _RECIPROCAL = Function("reciprocal", np.reciprocal)

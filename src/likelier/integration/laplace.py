@@ -11,7 +11,7 @@ of their information. They stay among the parameters, at the values that they wo
 import functools
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from likelier.integration.row_batch import RowBatch
 from likelier.kernel.assembly import add_bilinear
 from likelier.model.latent import standard_normal
 from likelier.optimize.tolerances import EPSILON
+from likelier.records import dataclass
 
 _ROWS_AT_ONCE = 25_000
 _MOST_STEPS, _MOST_HALVINGS = 100, 40

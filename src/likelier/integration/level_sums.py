@@ -8,7 +8,7 @@ to the parameters is applied after the rows have been summed.
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from likelier.arrays import Batch, Floats, Ints
 from likelier.integration.joint import Program, program
 from likelier.kernel.data_parts import columns_of
 from likelier.model.rows import Dense, Design, Rows
+from likelier.records import dataclass
 
 _TILE = 32_000
 """Rows times nodes: few enough that temporaries stay in the cache."""

@@ -1,7 +1,7 @@
 """Choose how a model's latent variables are integrated."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from likelier.algebra import differentiate, fn, has_latent, symbols_of, walk
 from likelier.arrays import Floats
@@ -16,6 +16,7 @@ from likelier.integration.restricted import fixed_effects
 from likelier.model.bound import Model
 from likelier.model.links import link_of
 from likelier.model.smoothing import is_kink
+from likelier.records import dataclass
 
 MAX_DIMENSIONS = 3
 MAX_NODES = 300_000_000

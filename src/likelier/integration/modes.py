@@ -1,11 +1,11 @@
 """Find the modes of a batch of integrands in one variable."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints, ranks_within
+from likelier.records import dataclass
 
 Curve = tuple[Floats, Floats, Floats]
 """The logarithm of an integrand and its two derivatives, as node by cell."""

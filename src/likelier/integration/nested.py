@@ -7,7 +7,7 @@ integrand's, and the Hessian is the mean of the integrand's plus the variance of
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -28,6 +28,7 @@ from likelier.kernel.merging import merged
 from likelier.kernel.threads import share_out
 from likelier.model.latent import Latent
 from likelier.model.rows import Rows, offsets_of
+from likelier.records import dataclass
 
 _ENTRIES = 1_000_000
 """Numbers held at once for the nodes of one layer."""

@@ -1,7 +1,6 @@
 """The distribution of the latent variables given the data, at one point of the parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Protocol
 
@@ -16,6 +15,7 @@ from likelier.integration.nested import Nested
 from likelier.integration.sparsity import Pattern
 from likelier.model.latent import Hierarchy, Latent
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 
 _ENTRIES = 500_000
 _NODES_FOR_QUANTILES = (400, 90, 30)

@@ -8,7 +8,6 @@ level with no events has, costs nodes only as the logarithm of its steepness.
 
 import functools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from likelier.integration.level_sums import mean_over_nodes
 from likelier.integration.modes import Curve, Probe
 from likelier.integration.trapezoid import LEAST_TOLERANCE, Rule
 from likelier.optimize.tolerances import EPSILON
+from likelier.records import dataclass
 
 _DERIVATIVES = 10.0
 """The error that is charged for the square of that in the derivatives."""

@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +12,7 @@ from likelier.arrays import Floats, Ints, ranks_within, renumbered
 from likelier.errors import ModelError
 from likelier.model.latent import connected
 from likelier.model.rows import Rows, offsets_of
+from likelier.records import dataclass
 
 MAX_DENSE = 6000
 """Variables in one connected set, outside the largest grouping."""

@@ -6,7 +6,6 @@ the odd and the even terms give the same sum.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from likelier.arrays import Batch, Floats, Ints
 from likelier.integration.adaptive import by_size
 from likelier.integration.trapezoid import TOLERANCE
 from likelier.optimize.tolerances import EPSILON
+from likelier.records import dataclass
 
 Heights = Callable[[Ints, Floats], Floats]
 """The logarithms of the terms of some cells, as node by cell."""

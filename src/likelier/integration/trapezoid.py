@@ -5,13 +5,12 @@ falls geometrically with their spacing (Trefethen and Weideman, 2014). Where mod
 apart, each has a centre, and t is the sum of their inverse sinh.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, ranks_within
 from likelier.integration.modes import Curve, Peaks, Probe
 from likelier.optimize.tolerances import EPSILON
+from likelier.records import dataclass
 
 TOLERANCE = 1e-9
 """In the logarithm of each integral."""

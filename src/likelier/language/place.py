@@ -1,9 +1,10 @@
 """A stretch of the user's text, and errors that point at it."""
 
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from likelier.errors import ModelError
+from likelier.records import dataclass
 
 LINE_BREAKS = "\n\r\x85\u2028\u2029"
 _WINDOW = 72

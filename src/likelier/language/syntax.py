@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from likelier.language.place import Place
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True, slots=True)

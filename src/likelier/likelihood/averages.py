@@ -7,7 +7,7 @@ get a trapezoid rule, whose step is halved until that changes nothing at the est
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from likelier.model.coordinates import PLAIN, Scales
 from likelier.model.latent import Hierarchy, Latent, standard_normal
 from likelier.model.rows import Rows, coordinate
 from likelier.model.simulation import repeated
+from likelier.records import dataclass
 from likelier.special.roots import crossing
 
 MAX_AVERAGED = 20_000_000

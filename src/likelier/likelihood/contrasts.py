@@ -1,7 +1,5 @@
 """Weighted sums over rows, and their differences, as matrices wherever they are linear."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.algebra import REAL, Expr, Range, is_linear, symbol
@@ -9,6 +7,7 @@ from likelier.arrays import Floats, Ints
 from likelier.likelihood.quantities import Derivatives, LinearQuantities, Quantities, SumOverRows
 from likelier.model.coordinates import PLAIN, Scales, inner_expr
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 
 _CANCELLED = 1e-9
 """The share of a quantity's largest slope below which another is rounding error. Were that kept,

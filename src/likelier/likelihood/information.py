@@ -9,7 +9,7 @@ function is the log-likelihood and the direction is the score, summed over all p
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from likelier.model.bound import Model
 from likelier.model.response import Response
 from likelier.model.rows import Block, Rows, offsets_of
 from likelier.model.simulation import nodes
+from likelier.records import dataclass
 
 _NODES = 65
 _MOST_ROWS_FOR_NODES = 2000

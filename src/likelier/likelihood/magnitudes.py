@@ -4,7 +4,7 @@ Terms of a sum are alike in size, the argument of a transcendental function is a
 argument of a family is about its target. In logarithms these are linear equations.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from likelier.algebra import Expr, Symbol, fn, walk
 from likelier.arrays import Floats
 from likelier.likelihood.targets import Target, group_mean, size_and_spread
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 
 _ALIKE = (fn.add, fn.subtract, fn.maximum, fn.minimum, fn.less, fn.less_equal)
 

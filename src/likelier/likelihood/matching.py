@@ -1,6 +1,6 @@
 """A likelihood that peaks where one model gives every row the log-likelihood that another does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from likelier.model.latent import Latent
 from likelier.model.response import Piece, Response
 from likelier.model.rows import Rows
 from likelier.model.simulation import draw, repeated
+from likelier.records import dataclass
 
 _ROWS = 600
 _MATCHED = 1e-4

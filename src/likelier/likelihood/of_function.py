@@ -4,7 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -27,6 +27,7 @@ from likelier.model.predictors import Rotation
 from likelier.optimize.objective import Evaluation, Space
 from likelier.optimize.stencil import Stencil
 from likelier.optimize.tolerances import EPSILON, REMOTE
+from likelier.records import dataclass
 
 FACTORS = {"loglik": 1.0, "nll": -1.0, "deviance": -0.5, "residuals": math.nan}
 """What each kind of result is multiplied by to give a log-likelihood."""

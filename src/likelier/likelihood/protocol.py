@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Protocol
 
@@ -14,6 +13,7 @@ from likelier.model.bound import Model
 from likelier.model.coordinates import Coordinates
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective
+from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from likelier.integration.methods import Method

@@ -1,7 +1,6 @@
 """What inference is about: functions of the coordinates, each on its least curved scale."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +19,7 @@ from likelier.model.coordinates import (
 )
 from likelier.model.rows import Block, Rows
 from likelier.optimize.matrices import dot
+from likelier.records import dataclass
 
 Derivatives = tuple[Floats, Floats, Floats | None]
 

@@ -9,7 +9,7 @@ Whether a linear quantity can rise along the cone is a linear feasibility proble
 it is decided by non-negative least squares, which ends after finitely many steps.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from likelier.model.response import Response
 from likelier.model.rows import Block, Rows
 from likelier.optimize.matrices import diagonal, lengths, rank, rescaled
 from likelier.optimize.tolerances import TIE
+from likelier.records import dataclass
 
 _FAR = 0.75 * EDGE_OF_LOG
 """In units: a change in a predictor that takes any link to its limit."""

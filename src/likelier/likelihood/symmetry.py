@@ -11,7 +11,7 @@ the linear parameters restores every argument exactly. In a mixture, it exchange
 import copy
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -38,6 +38,7 @@ from likelier.model.coordinates import PLAIN
 from likelier.model.encoding import LevelEncoder
 from likelier.model.rows import Block
 from likelier.optimize.objective import Objective
+from likelier.records import dataclass
 
 _EXACT = 1e-9
 """The relative misfit below which an argument has been restored."""

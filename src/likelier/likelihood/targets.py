@@ -1,7 +1,6 @@
 """Least-squares targets for a model's arguments, from the guesses of its families."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from likelier.families import Guess, Sample
 from likelier.model.bound import Model
 from likelier.model.response import Response
 from likelier.model.rows import Block, Rows
+from likelier.records import dataclass
 
 _INVERSES: dict[object, Callable[[Floats], Floats]] = {
     fn.exp: np.log,

@@ -1,7 +1,7 @@
 """Terms that make several columns of one variable: natural splines and polynomials."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from likelier.arrays import Floats
 from likelier.errors import DataError
 from likelier.language import Call, Node, Number
 from likelier.model.signatures import flag, matched
+from likelier.records import dataclass
 
 MAX_SPLINE_DF = 100
 MAX_DEGREE = 20

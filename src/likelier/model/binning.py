@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +12,7 @@ from likelier.arrays import Floats, Ints
 from likelier.errors import DataError
 from likelier.language import Call, Items, Node, Text
 from likelier.model.signatures import flag, matched
+from likelier.records import dataclass
 
 MAX_INTERVALS = 1000
 _MARGIN = 0.001

@@ -1,6 +1,6 @@
 """A model bound to its rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,7 @@ from likelier.model.response import Piece, Response
 from likelier.model.rows import Block, Rows
 from likelier.model.smoothing import barrier, corner_of, corners, is_kink, rounded
 from likelier.model.specification import Observation
+from likelier.records import dataclass
 
 ORIGIN = "origin"
 """In a model of a series, the column that holds each row's place in the model's table."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from likelier.model.options import Options
 from likelier.model.resolution import specify
 from likelier.model.rows import Rows
 from likelier.model.specification import Specification
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True)

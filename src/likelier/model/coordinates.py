@@ -7,7 +7,7 @@ are orthogonal. Bounds that the user sets stay a box, which costs no digits howe
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from likelier.algebra import Expr, Range, Role, Symbol, evaluate, fn, numbered
 from likelier.arrays import Floats, Ints, Mask
 from likelier.model.correlations import Correlations
 from likelier.model.rows import Dense, Design, coordinate
+from likelier.records import dataclass
 
 PLAIN, LOG, LOGIT, LOG_OF_NEGATIVE, FISHER = range(5)
 EDGE_OF_LOG = 200.0

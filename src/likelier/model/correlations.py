@@ -6,7 +6,6 @@ a limit, as a spread of 0 is on the log scale.
 """
 
 import itertools
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from likelier.algebra import Expr, fn
 from likelier.arrays import Floats, Ints
 from likelier.model.rows import coordinate
+from likelier.records import dataclass
 
 _TINY = 1e-150
 _ROUNDING = 1e-7

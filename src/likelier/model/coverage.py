@@ -5,7 +5,6 @@ reads is a copy from one of its own, so that every array is whole and every valu
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from likelier.model.encoding import Source
 from likelier.model.latent import Hierarchy, connected
 from likelier.model.rows import Design, Rows
 from likelier.model.specification import Hidden, RandomTerms, Specification
+from likelier.records import dataclass
 
 
 def source_of(table: Table, rows: Rows) -> Source:

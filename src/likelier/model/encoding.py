@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from likelier.errors import DataError, ModelError, name_rows, suggest
 from likelier.model.binning import Cut
 from likelier.model.coordinates import MAX_PARAMETERS
 from likelier.model.terms import Levelled, Numeric, Term, Variable
+from likelier.records import dataclass
 
 _Coding = tuple[frozenset[Levelled], frozenset[Levelled]]
 """Some factors, and those of them that keep all their levels."""

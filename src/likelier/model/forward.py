@@ -5,7 +5,7 @@ keeps the lags that were observed. So a simulation has the data's own starting v
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from likelier.model.coverage import source_of
 from likelier.model.newdata import Needs
 from likelier.model.response import Response
 from likelier.model.rows import Dense, Design, Rows, Sparse
+from likelier.records import dataclass
 
 Respond = Callable[[Response, Rows, Ints], Floats]
 """Gives a response in some rows, which are at the given places among all."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from likelier.model.lags import lagged
 from likelier.model.learning import learns
 from likelier.model.rows import Dense, Rows
 from likelier.model.specification import Specification
+from likelier.records import dataclass
 
 MAX_COMPLETED_GROUPS = 1_000_000
 _ROWS_AT_ONCE = 400_000

@@ -1,7 +1,7 @@
 """`lag(y)` and `lag(y, group)`: each becomes a column, before any name is resolved."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ from likelier.language import (
     descendants,
     with_children,
 )
+from likelier.records import dataclass
 
 MAX_STEPS = 1000
 _Table = TypeVar("_Table", bound=Table)

@@ -7,7 +7,7 @@ that is infinite at an edge, as a gamma's can be, has a mode.
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from likelier.families.base import is_open
 from likelier.model.encoding import LevelEncoder, Source, TermEncoder
 from likelier.model.response import slacks_of
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 from likelier.special.gamma import LOG_ROOT_TAU
 
 MAX_EFFECTS = 12

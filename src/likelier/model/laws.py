@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from likelier.data import Table
 from likelier.errors import listing, near_names
@@ -25,6 +25,7 @@ from likelier.language import (
 from likelier.model.advice import CENSORING, missing_family, unknown_family
 from likelier.model.lowering import FUNCTIONS, INVERSE_LINKS
 from likelier.model.terms import TERM_FUNCTIONS
+from likelier.records import dataclass
 
 
 @dataclass

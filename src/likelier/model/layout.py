@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -42,6 +42,7 @@ from likelier.model.specification import (
     Scalar,
     Specification,
 )
+from likelier.records import dataclass
 
 _CORRELATION = Range(-1, 1)
 _MOST_SWITCHES = 8

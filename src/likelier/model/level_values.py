@@ -1,7 +1,6 @@
 """An expression that differs from row to row only through indexed parameters."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from likelier.algebra import Expr, substitute, symbol
 from likelier.errors import ModelError
@@ -9,6 +8,7 @@ from likelier.model.coordinates import MAX_PARAMETERS
 from likelier.model.encoding import LevelEncoder
 from likelier.model.predictors import Predictor
 from likelier.model.rows import coordinate
+from likelier.records import dataclass
 
 Cell = dict[str, str]
 """A level for each of some columns."""

@@ -1,7 +1,6 @@
 """A name in a model as a function of its predictors, on the scale of its link."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from likelier.algebra import Expr, fn, walk
@@ -11,6 +10,7 @@ from likelier.model.links import split_link
 from likelier.model.newdata import Needs
 from likelier.model.specification import Hidden, Linear, PerLevel, RandomTerms
 from likelier.model.terms import Factor
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Statistics of how far data lie from their fitted distributions, for each group of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +13,7 @@ from likelier.model.bound import Model
 from likelier.model.residuals import covered_tails, odds_against, pearson_residuals
 from likelier.model.response import Response
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 
 PEARSON, DEVIANCE, ANDERSON_DARLING = "pearson", "deviance", "anderson-darling"
 _ON_EDGE = np.log(1e-6)

@@ -8,12 +8,12 @@ model a pure number. The rewriting is exact, so a poor choice costs speed and ne
 
 import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from likelier.algebra import Expr, Symbol, fn, symbols_of, walk
 from likelier.arrays import Floats
+from likelier.records import dataclass
 
 OFF_CENTRE = 4.0
 """Data whose mean is this many standard deviations from 0 are centred."""

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 from likelier.algebra import Expr, constant, walk
@@ -26,6 +26,7 @@ from likelier.model.level_values import LevelValues
 from likelier.model.lowering import AVERAGE, CONSTANTS, SPREAD, lower
 from likelier.model.predictors import Predictor
 from likelier.model.r_forms import in_our_words
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Bring rows that a model was not fitted to into its coordinates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.terms import Factor
 from likelier.model.validation import Faults, inputs_of
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from likelier.algebra import Range
 from likelier.errors import ModelError
+from likelier.records import dataclass
 
 
 def number(value: Any, what: str) -> float:

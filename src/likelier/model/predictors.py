@@ -1,7 +1,6 @@
 """Linear predictors: their designs, and the rotation that makes their columns orthogonal."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from likelier.algebra import Expr, differentiate, fn, substitute, walk
 from likelier.arrays import Floats, Ints, Mask
 from likelier.model.encoding import Columns, LevelEncoder, Source, TermEncoder
 from likelier.model.rows import Dense, Design, Sparse
+from likelier.records import dataclass
 
 MAX_DENSE_LEVELS = 24
 _SAMPLE = 2000

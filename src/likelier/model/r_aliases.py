@@ -12,11 +12,12 @@ It may end in R's defaults, as in "; by default mean = 0, sd = 1". Any other tex
 import functools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from likelier.families import Family, find_family
 from likelier.families.registry import families
 from likelier.language import Call, Name, Node, Number, parse_expression
+from likelier.records import dataclass
 
 _TAIL = "(2*lower.tail - 1)"
 _FUNCTIONS = {

@@ -6,7 +6,7 @@ that do not interact are averaged one after another, so their levels add up and 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,7 @@ from likelier.model.options import number
 from likelier.model.rows import Rows
 from likelier.model.specification import Hidden, Linear, variables_of
 from likelier.model.terms import Factor
+from likelier.records import dataclass
 
 MAX_GRID_ROWS = 1_000_000
 _MOST_VALUES = 50

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -13,6 +13,7 @@ from likelier.families import Family
 from likelier.families.base import INF
 from likelier.families.limits import Truncated, greater, lesser
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 
 
 def slacks_of(family: Family) -> list[Expr]:

@@ -1,7 +1,7 @@
 """The numbers that a likelihood is computed from: columns, and the designs of predictors."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from likelier.algebra import Expr, Range, Role, Symbol, evaluate, numbered, symbols_of
 from likelier.arrays import Floats, Ints, Mask
+from likelier.records import dataclass
 
 Columns = Mapping[Any, Floats]
 """By the name of a symbol."""

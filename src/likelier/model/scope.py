@@ -1,7 +1,7 @@
 """What each name in a model means, given the data's columns but not yet its rows."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from likelier.algebra import Expr, Role, constant, fn, numbered, symbol
 from likelier.data import Table, as_label
@@ -30,6 +30,7 @@ from likelier.model.specification import (
     Unknown,
 )
 from likelier.model.terms import TermReader
+from likelier.records import dataclass
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """A model as expressions in symbols, with what each symbol stands for."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeAlias
 
 from likelier.algebra import Expr, symbols_of
@@ -10,6 +10,7 @@ from likelier.families.categories import Scale
 from likelier.language import Place
 from likelier.model.lags import Lag
 from likelier.model.terms import Factor, Term, Variable
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True)

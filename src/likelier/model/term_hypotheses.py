@@ -7,7 +7,7 @@ Leaving out terms loses the parts that no other term spans, whichever way the de
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from likelier.algebra import Expr, fn
 from likelier.model.encoding import TermEncoder
@@ -15,6 +15,7 @@ from likelier.model.layout import Layout
 from likelier.model.predictors import Predictor
 from likelier.model.specification import Linear, PerLevel
 from likelier.model.terms import Levelled, Term, Variable
+from likelier.records import dataclass
 
 Equality = tuple[Expr, Expr]
 _Part = frozenset[Variable]

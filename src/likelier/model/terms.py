@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeAlias
 
 from likelier.algebra import Expr, fn
@@ -11,6 +11,7 @@ from likelier.model.advice import unknown_function
 from likelier.model.bases import Polynomial, Spline
 from likelier.model.binning import Cut
 from likelier.model.lowering import FUNCTIONS
+from likelier.records import dataclass
 
 MAX_TERMS = 2000
 _LEARNERS: dict[str, type[Spline | Polynomial | Cut]] = {

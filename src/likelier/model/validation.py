@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from likelier.model.r_forms import called_in
 from likelier.model.response import Response
 from likelier.model.rows import Rows
 from likelier.model.specification import Hidden, Observation, Specification
+from likelier.records import dataclass
 
 _OPEN = (-math.inf, math.inf)
 

@@ -5,7 +5,6 @@ Newton's method on the pivots then restores the equations, so every point evalua
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +13,7 @@ from likelier.arrays import Batch, Floats, Ints, Mask
 from likelier.optimize.matrices import longest, times
 from likelier.optimize.objective import Quantity, Space
 from likelier.optimize.tolerances import EPSILON
+from likelier.records import dataclass
 
 DEPENDENT_IF_LINEAR, DEPENDENT_IF_CURVED = 1e-13, 1e-7
 """An equation follows from the others if less than this share of its slope is its own.

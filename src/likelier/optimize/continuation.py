@@ -5,7 +5,7 @@ As the targets of the equations move, the maximum is predicted along the tangent
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from likelier.optimize.objective import Evaluation, Objective, slices
 from likelier.optimize.quadratic import Quadratic, elimination_order
 from likelier.optimize.stages import FIRST_SMOOTHING
 from likelier.optimize.tolerances import RESOLVED, TIE
+from likelier.records import dataclass
 
 _MOST_STEPS, _SHORTEST_STEP = 60, 1e-4
 """Of a continuation. Its steps are shares of the whole way."""

@@ -7,13 +7,13 @@ to a tolerance. It leaves the end to `trace` if it meets a point that is not a c
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
 from likelier.optimize.matrices import conjugate, dot, lengths, times
 from likelier.optimize.objective import Objective, Quantity, slices
+from likelier.records import dataclass
 
 _MOST_STEPS = 12
 _MANY_COORDINATES = 5

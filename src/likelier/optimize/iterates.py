@@ -1,13 +1,12 @@
 """What is known of each climb between two iterations, and the step that it is about to try."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.optimize.objective import Evaluation, Objective, moved
 from likelier.optimize.quadratic import Move
 from likelier.optimize.tolerances import TIE
+from likelier.records import dataclass
 
 SLIGHT_GAIN = 1e-8
 FAR_MORE = 1e3

@@ -1,11 +1,10 @@
 """Symmetric linear algebra in batches, safe for matrices that are singular or indefinite."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Floats, Ints, Mask
 from likelier.optimize.tolerances import RESOLVED
+from likelier.records import dataclass
 
 _FLAT = 1e-80
 """The least curvature in a unit step, which keeps quotients finite."""

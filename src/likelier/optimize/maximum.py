@@ -1,6 +1,5 @@
 """The end of a climb, and the verdict on it."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -15,6 +14,7 @@ from likelier.optimize.tolerances import (
     SPIKE_GROWTH,
     SWAMPED,
 )
+from likelier.records import dataclass
 
 SPENT, STILL_RISING = 3e-6, 0.01
 """Gains in the last third of a long climb."""

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from likelier.choices import OPTIMIZERS
 from likelier.errors import ModelError, choices
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective
+from likelier.records import dataclass
 
 _REACH = 6.0
 """How many units from the start the methods that need a finite box look."""

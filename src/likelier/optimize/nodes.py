@@ -1,7 +1,5 @@
 """The nodes of profiles: constrained maxima, each with the profile's slope and curvature there."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
@@ -11,6 +9,7 @@ from likelier.optimize.matrices import diagonal, dot, longest
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.objective import Objective, Space
 from likelier.optimize.tolerances import EPSILON, HORIZON, LARGEST_LOG, LEVEL, REMOTE, TIE
+from likelier.records import dataclass
 
 _UNRESOLVED = 0.01
 """The rounding error of a held quantity, as a share of a step along its axis."""

@@ -1,7 +1,7 @@
 """All that the methods of this package know of what they maximise."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from likelier.optimize.tolerances import (
     LARGEST,
     TIE,
 )
+from likelier.records import dataclass
 
 _LARGE = 3.0
 """In units: a coordinate this far from its origin, or this near to 0, moves by factors."""

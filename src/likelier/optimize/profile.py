@@ -13,7 +13,6 @@ and finds one of these:
 A stretch of equal heights ends nothing: it is followed until one of the above holds.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +32,7 @@ from likelier.optimize.tolerances import (
     SPIKE_HEIGHT,
     TIE,
 )
+from likelier.records import dataclass
 
 _AT_CUTOFF = 2e-5
 """As a share of the drop: the slack in a height. One more Newton step, unseen, squares it."""

@@ -5,8 +5,6 @@ so that a direction of no or of wrong curvature costs the others nothing. A dire
 only linear coordinates is solved for in full.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
@@ -22,6 +20,7 @@ from likelier.optimize.matrices import (
     transposed_times,
 )
 from likelier.optimize.objective import Space
+from likelier.records import dataclass
 
 LONG_STEP = 0.02
 """In unit steps. Near a peak Newton's steps fall below this, and on an asymptote they never do."""

@@ -1,7 +1,7 @@
 """Some maxima, with all else that is known of the objective around them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from likelier.arrays import (
     Batch,
@@ -12,6 +12,7 @@ from likelier.arrays import (
 from likelier.optimize.constraints import Equals
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective
+from likelier.records import dataclass
 
 
 @dataclass

@@ -1,11 +1,11 @@
 """Confidence sets as pieces, each end of which carries the evidence for it."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints
+from likelier.records import dataclass
 
 SIDES = np.array([-1.0, 1.0])
 _TOUCHING = 1e-5

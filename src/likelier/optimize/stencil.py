@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from likelier.arrays import Floats
 from likelier.optimize.matrices import conjugate, diagonal
+from likelier.records import dataclass
 
 _STEP = 0.02
 """In units of the distance over which the function falls by a half."""

@@ -7,7 +7,7 @@ in turn. Tracing stops when no challenge succeeds, or when a path has spent its 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +21,7 @@ from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Quantity
 from likelier.optimize.region import Region
 from likelier.optimize.sets import Evidence, Pieces
+from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from likelier.optimize.follower import Follower

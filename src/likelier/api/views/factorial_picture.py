@@ -1,7 +1,7 @@
 """A response in each combination of factors: one on the axis, one by colour, others in facets."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from likelier.api.views.level_curves import LevelCurves, grouping_along, with_levels
 from likelier.api.views.scene import MOST_CURVES, Scene
 from likelier.errors import ModelError, listing
+from likelier.records import dataclass
 from likelier.render.plots import factorial
 from likelier.render.plots.canvas import Panel
 from likelier.render.plots.division import grid_shape

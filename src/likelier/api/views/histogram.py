@@ -1,7 +1,7 @@
 """A response that has one distribution in every row, as a histogram with that distribution."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from likelier.api.distribution import Distribution
 from likelier.api.views.components import shares
 from likelier.api.views.scene import AT, CURVE_POINTS, Scene
 from likelier.arrays import Floats
+from likelier.records import dataclass
 from likelier.render import digits
 from likelier.render.plots import overlay
 from likelier.render.plots.canvas import Panel

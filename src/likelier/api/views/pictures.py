@@ -1,7 +1,7 @@
 """Which pictures of a fit there are, and how each is asked for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import cast, get_args
 
@@ -28,6 +28,7 @@ from likelier.errors import LikelierError, ModelError, listing, suggest
 from likelier.families.extremes import GEV, GPD, Gumbel
 from likelier.model.newdata import Needs, choose_response
 from likelier.model.response import Response
+from likelier.records import dataclass
 from likelier.render.document import Block, Notes
 from likelier.render.plots import forest
 from likelier.render.plots.canvas import MOST_PANELS, Panel, check_panels

@@ -5,7 +5,7 @@ the same quantile of the reference row's fitted distribution.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,7 @@ from likelier.model.bound import Model
 from likelier.model.newdata import Needs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 from likelier.render import digits
 from likelier.render.plots import paper
 from likelier.render.plots.axis import evenly

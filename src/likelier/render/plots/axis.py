@@ -1,12 +1,12 @@
 """Whether values are spread along a linear or a logarithmic axis."""
 
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints
+from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

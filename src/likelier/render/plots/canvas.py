@@ -4,12 +4,13 @@ import io
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from likelier.errors import ModelError
+from likelier.records import dataclass
 from likelier.render.document import printable
 from likelier.render.plots import division, fonts, heading, legends
 

@@ -1,12 +1,13 @@
 """Data and fitted values for each combination of factors: along the axis, by colour, in facets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likelier.arrays import Floats
+from likelier.records import dataclass
 from likelier.render.plots import overlay
 from likelier.render.plots.canvas import COLOURS, DASHES, GREY, MARKERS, RED, finish, literal
 from likelier.render.plots.overlay import Labels, Points, Thread

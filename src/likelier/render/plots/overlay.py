@@ -1,12 +1,13 @@
 """Data beside what a model makes of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from likelier.arrays import Floats
+from likelier.records import dataclass
 from likelier.render.plots.axis import LINEAR, Axis
 from likelier.render.plots.canvas import (
     BLUE,

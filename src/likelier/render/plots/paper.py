@@ -1,12 +1,12 @@
 """Quantiles of data and of a fit, on probability paper or against the return period."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from likelier.arrays import Floats
+from likelier.records import dataclass
 from likelier.render.plots import overlay
 from likelier.render.plots.axis import plain_log_labels
 from likelier.render.plots.canvas import COLOURS, DASHES, INK, MARKERS, finish, literal

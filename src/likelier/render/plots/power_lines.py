@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likelier.arrays import Floats
+from likelier.records import dataclass
 from likelier.render import digits
 from likelier.render.plots.canvas import COLOURS, DASHES, GREY, INK, finish, literal
 

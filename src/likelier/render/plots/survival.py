@@ -1,10 +1,9 @@
 """Survival curves estimated with no model, to draw beside a fitted one."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.records import dataclass
 
 _MOST_STEPS = 20_000
 _VANISHED = 0.01
