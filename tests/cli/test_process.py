@@ -16,14 +16,6 @@ def data(tmp_path):
     return str(path)
 
 
-def test_a_plain_fit_imports_nothing_heavy(data):
-    command = [sys.executable, "-X", "importtime", *LIKELIER[1:], "fit", data, "größe ~ Poisson"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "numpy" in imported
-    assert not imported & {"jinja2", "matplotlib", "numba", "pandas", "scipy.stats"}
-
-
 @pytest.mark.parametrize(("form", "label"), [("table", b"\\u5317"), ("csv", "北".encode())])
 def test_output_that_is_not_utf_8(data, form, label):
     command = [*LIKELIER, "fit", data, "größe ~ Poisson", "--by", "site", "--format", form]

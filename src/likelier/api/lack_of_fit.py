@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from likelier.algebra import Expr, Function, fn, scalar, transform
 from likelier.api import tables, wording
 from likelier.arrays import Floats, Ints, spread_out
 from likelier.errors import listing
@@ -13,6 +14,7 @@ from likelier.model.bound import Model
 from likelier.model.misfit import (
     ANDERSON_DARLING,
     PEARSON,
+    FittedAt,
     Misfit,
     at_points,
     has_known_errors,
@@ -29,6 +31,7 @@ _MATERIAL = 0.01
 _ROWS_SCREENED = 1000
 _ROWS_FOR_EACH_PARAMETER = 10
 _CONFIRMATIONS = 499
+_LOG_PHI_BY_ROW = Function("log_Phi_by_row", np.vectorize(scalar.log_Phi, [float]))
 
 
 def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None) -> "pd.DataFrame":
@@ -112,7 +115,7 @@ def shape_notes(goodness: Goodness) -> list[str]:
         rows = response.within(model.rows)
         rows = rows.take(spread_out(rows.group, _ROWS_SCREENED))
         drawn = levels.drawn(rows, np.random.default_rng(0))
-        misfit = Misfit(drawn, at_points(levels.x[None]), at_edge=goodness.at_edge)
+        misfit = Misfit(drawn, _without_scipy(at_points(levels.x[None])), at_edge=goodness.at_edge)
         ample = model.count(response)[0] >= _ROWS_FOR_EACH_PARAMETER * goodness.fitted.nparams[0]
         (value,) = misfit(ANDERSON_DARLING, (response,))
         if not value > max(_WORTH_SIMULATING, _MATERIAL * rows.weights.sum()):
@@ -124,6 +127,15 @@ def shape_notes(goodness: Goodness) -> list[str]:
                 "plot and the residuals, and try another family or more terms."
             )
     return notes
+
+
+def _without_scipy(fitted: FittedAt) -> FittedAt:
+    """On the few rows screened, a loop takes a hundredth of the time of importing SciPy."""
+
+    def swapped(node: Expr) -> Expr:
+        return _LOG_PHI_BY_ROW(*node.args) if node.function is fn.log_Phi else node
+
+    return lambda expr, rows: fitted(transform([expr], swapped)[0], rows)
 
 
 def _is_confirmed(goodness: Goodness) -> bool:

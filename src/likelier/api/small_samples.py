@@ -24,7 +24,7 @@ UNCORRECTED = ("profile", "lr", "wald", "score")
 _NOTICEABLE = 0.06
 """A shortfall in width at which a 95% interval misses about 6.5% of the time."""
 _SERIES_DF = 5
-"""From here on the series for Student's quantile is good to 0.02%, and notes give whole percents."""
+"""From here the series for Student's quantile is good to 0.02%. Notes give whole percents."""
 _Z = float(critical_root(DEFAULT_LEVEL, 1))
 
 

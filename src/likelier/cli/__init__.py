@@ -4,31 +4,20 @@ import gc
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
 from likelier.errors import FitError, LikelierError
 
 FAILED, BAD_INPUT, NO_MAXIMUM, INTERRUPTED = 1, 2, 3, 130
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. With no `argv`, the process is the command's."""
-    if argv is not None:
-        return _status(argv)
-    # What loads lives as long as the process, so searching it for garbage is wasted: at first,
-    # and again as Python exits. That would be a tenth of the time of a small fit.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    status = _status(sys.argv[1:])
-    gc.freeze()
-    return status
-
-
-def _status(argv: Sequence[str]) -> int:
     try:
         try:
-            return _run(argv)
+            return _run(sys.argv[1:] if argv is None else argv, own_process=argv is None)
         finally:
             print(end="", flush=True)
     except KeyboardInterrupt:
@@ -45,7 +34,7 @@ def _status(argv: Sequence[str]) -> int:
         return 0 if isinstance(error, BrokenPipeError) else _fail(str(error), FAILED)
 
 
-def _run(argv: Sequence[str]) -> int:
+def _run(argv: Sequence[str], own_process: bool) -> int:
     from likelier.cli.parser import parse
 
     try:
@@ -53,7 +42,8 @@ def _run(argv: Sequence[str]) -> int:
     except SystemExit as done:
         return int(done.code or 0)
     # Help and mistaken options are answered before the numerical libraries load.
-    home = import_module(".fit_command" if options.command == "fit" else ".commands", __name__)
+    with _loading_for_good() if own_process else nullcontext():
+        home = import_module(".fit_command" if options.command == "fit" else ".commands", __name__)
 
     # Pictures go to files. Matplotlib would refuse to load over a backend that it lacks, as
     # Jupyter's is in any environment but the notebook's own.
@@ -62,6 +52,18 @@ def _run(argv: Sequence[str]) -> int:
         warnings.showwarning = lambda message, *_, **__: _say("Warning", str(message))
         getattr(home, options.command)(options)
     return 0
+
+
+@contextmanager
+def _loading_for_good() -> Iterator[None]:
+    """Modules last as long as the process, so the garbage collector need never search them.
+
+    It would do so as they load and again at exit, for a tenth of the time of a small fit.
+    """
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _say(kind: str, message: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 import likelier as lk
 from likelier.api import prediction_options, publishing
+from likelier.api.fitting import fit as fit_model
 from likelier.api.preflight import Asked, bound
 from likelier.cli.given import (
     by_name,
@@ -63,7 +64,7 @@ def fit(options: Namespace) -> None:
         table.require(options.cluster)
     if asked != Asked(alternative=options.alternative, robust=asked.robust):
         asked.check(bound(options.model, table, setting))
-    found = lk.fit(options.model, table, optimizer=options.optimizer, **setting)
+    found = fit_model(options.model, table, optimizer=options.optimizer, **setting)
     # A robust summary makes its tables again, so profiles would be wasted.
     own: dict[str, Any] = shared | ({"method": "wald"} if asked.robust else {})
     summary = found.summary(

@@ -19,7 +19,6 @@ from likelier.model.home_tables import check_all_taken, check_holds, table_holdi
 from likelier.model.lags import LagReader, lagged
 from likelier.model.laws import Law, is_single, read_statements
 from likelier.model.r_forms import translated
-from likelier.model.response_levels import scale_of
 from likelier.model.scope import Names
 from likelier.model.specification import (
     Input,
@@ -79,6 +78,8 @@ def _observation(names: Names, left: Node, law: Law, planned: bool) -> Observati
     if planned:
         response, home = tuple[Expr, ...](), None
     elif issubclass(law.family, Categories) and isinstance(left, Name):
+        from likelier.model.response_levels import scale_of
+
         home = _move_to(names, [column := names.column(left.name, left.at)], left)
         scale = scale_of(law, column, names.own, names.partial)
         response = (names.read(Input(column, scale=scale)),)

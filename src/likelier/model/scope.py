@@ -16,7 +16,6 @@ from likelier.language import (
     Place,
     Text,
 )
-from likelier.model.category_arguments import of_categories
 from likelier.model.laws import Law, Statements, SubModel
 from likelier.model.lowering import CONSTANTS, INVERSE_LINKS, lower
 from likelier.model.specification import (
@@ -53,6 +52,8 @@ class Names:
 
     def family(self, law: Law, scale: Scale | None = None) -> Family:
         if issubclass(law.family, Categories):
+            from likelier.model.category_arguments import of_categories
+
             return of_categories(self, law, scale)
         parts = [self.family(part) for part in law.parts]
         arguments = {}
