@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api import wording
 from likelier.api.comparability import difference, ends_of
 from likelier.api.criteria import CRITERIA, Criterion
@@ -33,6 +34,7 @@ from likelier.render import digits
 from likelier.render.export import plain
 
 
+@progress.step("Comparing models")
 def compare(
     *fits: Fit | Iterable[Fit] | Mapping[str, Fit],
     names: Sequence[str] | None = None,

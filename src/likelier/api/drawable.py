@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.errors import ModelError, listing
 from likelier.render.plots import canvas
 
@@ -44,6 +45,7 @@ class Drawable:
             return
 
         @functools.wraps(plot)
+        @progress.step("Drawing")
         def checked(self: Drawable, *arguments: Any, **options: Any) -> Any:
             check_options(options, keywords(plot), "This picture")
             return plot(self, *arguments, **options)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api import (
     checking,
     failures,
@@ -75,6 +76,7 @@ class Estimation(Peak):
             return self._parameters[np.flatnonzero(self._solution.free == index)]
         return Request.of(self._solution, named.quantity(text))
 
+    @progress.step("Finding intervals")
     def _intervals(
         self,
         quantities: Sequence[str] | None,
@@ -120,6 +122,7 @@ class Estimation(Peak):
 
         return tuple(map(tested, intervals))
 
+    @progress.step("Finding intervals")
     def interval(
         self,
         quantity: str,
@@ -141,6 +144,7 @@ class Estimation(Peak):
         )
         return replace(found, note=wording.sentences(found.note, self._caution(found.method)))
 
+    @progress.step("Finding intervals")
     def intervals(
         self,
         level: float = DEFAULT_LEVEL,
@@ -164,6 +168,7 @@ class Estimation(Peak):
         found = self._intervals(None, *options) + self._intervals(derived, *options)
         return frame_of(self._with_pvalues(found, method, simulation) if pvalues else found)
 
+    @progress.step("Testing")
     def test(
         self,
         hypothesis: str,
@@ -182,6 +187,7 @@ class Estimation(Peak):
         found = self._test(hypothesis, alternative, alpha, method, Simulation.of(simulations, seed))
         return replace(found, note=wording.sentences(found.note, self._caution(found.method)))
 
+    @progress.step("Testing")
     def _test(
         self, hypothesis: str, alternative: str, alpha: float, method: str, simulation: Simulation
     ) -> hypotheses.Test:
@@ -190,6 +196,7 @@ class Estimation(Peak):
                 self._named, self._solution, hypothesis, alternative, alpha, method, simulation
             )
 
+    @progress.step("Profiling")
     def profile(
         self, quantity: str, level: float = DEFAULT_LEVEL, *, values: Any = None, points: int = 61
     ) -> profiles.Profile:
@@ -200,6 +207,7 @@ class Estimation(Peak):
                 self._named, self._request(quantity), interval, values, points
             )
 
+    @progress.step("Finding the region")
     def region(
         self, first: str, second: str, level: float = DEFAULT_LEVEL, *, points: int = 41
     ) -> profiles.Region:
@@ -209,6 +217,7 @@ class Estimation(Peak):
             requests = self._request(first), self._request(second)
             return profiles.make_region(self._named, requests, (first, second), level, points)
 
+    @progress.step("Predicting")
     def predict(
         self,
         new_data: Any = None,
@@ -247,6 +256,7 @@ class Estimation(Peak):
                 self._named, self._solution, new_data, wanted, Simulation.of(simulations, seed)
             )
 
+    @progress.step("Finding the distribution")
     def distribution(
         self, row: Any = None, *, response: str | None = None
     ) -> distributions.Distribution:
@@ -262,6 +272,7 @@ class Estimation(Peak):
                 model, self._solution, self._levels, row, response
             )
 
+    @progress.step("Finding residuals")
     def residuals(
         self, kind: Residual = "response", *, response: str | None = None, seed: int | None = 0
     ) -> Floats:
@@ -272,6 +283,7 @@ class Estimation(Peak):
         model = self._named.require_model("residuals")
         return checking.residuals(model, self._levels, kind, response, seed)
 
+    @progress.step("Simulating")
     def simulate(self, seed: int | None = None) -> Any:
         """A table of the model's columns with new responses from the fit, or a list of such tables
         if the data were a list. A weighted row is repeated.

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api import hypotheses, publishing
 from likelier.api import robust as sandwiches
 from likelier.api.drawable import check_options, keywords, switch
@@ -46,6 +47,7 @@ class Fit(Tabulation, Result):
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._named, self._fitted.start, self.optimizer)
 
+    @progress.step("Making the summary")
     def summary(
         self,
         level: float = DEFAULT_LEVEL,
@@ -132,6 +134,7 @@ class Fit(Tabulation, Result):
             tested,
         )
 
+    @progress.step("Finding robust errors")
     def robust(self, cluster: str | None = None, level: float = DEFAULT_LEVEL) -> sandwiches.Robust:
         """Sandwich standard errors, which allow for dependence within each value of `cluster`."""
         return sandwiches.Robust._of(self, cluster, level)
@@ -179,6 +182,7 @@ class Fit(Tabulation, Result):
         options = dict(zip(self._passed_on, asked, strict=True))
         return canvas.draw(self._panels(level, method, **options), ax, title)
 
+    @progress.step("Writing the report")
     def report(self, path: files.PathLike, **options: Any) -> Path:
         """Write one self-contained HTML page. The options are those of `summary`."""
         check_options(options, keywords(self.summary), "A report")
@@ -210,6 +214,7 @@ def _check_robust_methods(method: str, test_method: str | None) -> None:
             raise ModelError(f"Robust intervals and tests are Wald's, so they cannot use {asked}.")
 
 
+@progress.step("Fitting the model again")
 def _restore(named: NamedLikelihood, start: Start | None, optimizer: Optimization) -> Fit:
     """A fit is deterministic, so it is cheaper to repeat than to store."""
     return Fit(named, solve(named.likelihood, start), optimizer)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api import failures
 from likelier.api.fit import Fit
 from likelier.api.latent_results import check_range
@@ -32,6 +33,7 @@ _TO_MINIMISE = (
 )
 
 
+@progress.step("Fitting the model")
 def fit(
     model: str,
     data: Any,
@@ -74,6 +76,7 @@ def fit(
     return fitted_by(named, start_from(named.likelihood, named.model.layout.start), method)
 
 
+@progress.step("Fitting the function")
 def fit_function(
     function: Callable[..., Any],
     start: Mapping[str, float],

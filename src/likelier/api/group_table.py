@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from likelier import progress
 from likelier.api import notes, small_samples, wording
 from likelier.api.failures import failure
 from likelier.api.hypotheses import test_method
 from likelier.api.intervals import interval_method
 from likelier.api.lack_of_fit import chi_square, chi_square_notes
 from likelier.api.latent_results import LAPLACE_NOTE
-from likelier.api.progress import progress_bar
 from likelier.api.prose import model_sentences
 from likelier.choices import LAPLACE
 from likelier.data import Stack, Table, load_all, select
@@ -88,14 +88,14 @@ class Job:
 
 
 def fit_table(
-    job: Job, data: Any, where: Mapping[str, Any] | None, complete: bool, progress: bool
+    job: Job, data: Any, where: Mapping[str, Any] | None, complete: bool
 ) -> "pd.DataFrame":
     table = select(load_all(data), where)
     by = [table.require(name) for name in job.by]
     groups = Groups.of(table, by, complete)
     if not len(groups):
         raise DataError("No row has a value in every `by` column.")
-    columns, n_placed = fit_all(job, table, groups, progress, table)
+    columns, n_placed = fit_all(job, table, groups, table)
     group = columns.pop("group")
     keys = [_distinct(key.values)[key.codes[group]] for key in groups.keys]
     frame = pd.DataFrame(dict(zip(map(job.heading, by), keys, strict=True)) | columns)
@@ -109,9 +109,7 @@ def _distinct(values: Sequence[object]) -> Any:
     return typed.to_numpy() if typed.is_unique else np.array(values, dtype=object)
 
 
-def fit_all(
-    job: Job, table: Table, groups: Groups, progress: bool, levels: Table
-) -> tuple[Columns, int]:
+def fit_all(job: Job, table: Table, groups: Groups, levels: Table) -> tuple[Columns, int]:
     """The results, with the `group` of each, and how many rows of data were not left out.
 
     `levels` shows the levels of the whole data, of which `table` may be a part.
@@ -122,10 +120,11 @@ def fit_all(
         if isinstance(table, Stack)
         else Binder(job.call, table, groups)
     )
-    with progress_bar(len(groups), progress) as advance:
-        for batch in binder.batches():
-            fitter.add(batch)
-            advance(len(batch.groups))
+    done = 0
+    for batch in binder.batches():
+        progress.count("groups", done, len(groups))
+        fitter.add(batch)
+        done += len(batch.groups)
     unknowns = binder.specification.unknowns.values()
     names = list(dict.fromkeys(u.name for u in unknowns if not isinstance(u, Hidden)))
     return fitter.finish(len(groups), names), binder.n_placed

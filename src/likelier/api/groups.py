@@ -12,6 +12,7 @@ from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.reference import probability
 from likelier.model.call import ModelCall
 from likelier.model.options import Options
+from likelier.progress import step
 
 
 def fit_groups(
@@ -49,7 +50,7 @@ def fit_groups(
         level, method: As for `Fit.interval`.
         derive: Expressions of the parameters, each of which gets rows of its own.
         test, alternative: A hypothesis to test in each group. It adds statistic, df and pvalue.
-        progress: Whether long work shows a progress bar, if standard error is a terminal.
+        progress: Whether long work shows its progress, if standard error is a terminal.
     """
     job = Job(
         ModelCall(
@@ -65,8 +66,9 @@ def fit_groups(
     )
     if not job.by:
         raise ModelError("by needs at least one column.")
-    if hasattr(data, "__dask_graph__"):
-        from likelier.api.partitions import fit_partitions
+    with step("Fitting groups", progress):
+        if hasattr(data, "__dask_graph__"):
+            from likelier.api.partitions import fit_partitions
 
-        return fit_partitions(job, data, where, complete)
-    return fit_table(job, data, where, complete, progress)
+            return fit_partitions(job, data, where, complete)
+        return fit_table(job, data, where, complete)

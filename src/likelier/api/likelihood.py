@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api.failures import failure
 from likelier.api.grid import Grid
 from likelier.api.naming import NamedLikelihood, NamedModel
@@ -34,6 +35,7 @@ def check_grid_size(points: int, most: int = MAX_GRID_POINTS) -> None:
 class Likelihood:
     """The likelihood of a model on some data. The options are those of `fit`."""
 
+    @progress.step("Reading the model")
     def __init__(
         self,
         model: str,
@@ -69,6 +71,7 @@ class Likelihood:
         """The number of rows used, or the sum of their weights."""
         return self._named.nobs
 
+    @progress.step("Evaluating the likelihood")
     def loglik(self, values: Mapping[str, Any] | None = None) -> Any:
         """The log-likelihood at a value of every parameter. Arrays of values give an array.
 
@@ -83,6 +86,7 @@ class Likelihood:
         found = self._on(given, shape)
         return found if shape else float(found)
 
+    @progress.step("Evaluating the likelihood")
     def pointwise(self, values: Mapping[str, float] | None = None) -> Floats:
         """The log-likelihood of each row used, times its weight. They add up to `loglik`.
 
@@ -108,7 +112,7 @@ class Likelihood:
 
     def _on(self, values: Mapping[str, Floats], shape: tuple[int, ...]) -> Floats:
         found = np.full(math.prod(shape), -math.inf)
-        for start in range(0, len(found), _POINTS_AT_ONCE):
+        for start in progress.counted("points", len(found), _POINTS_AT_ONCE):
             part = slice(start, start + _POINTS_AT_ONCE)
             own = {name: np.broadcast_to(v, shape).flat[part] for name, v in values.items()}
             x = self._named.points(own, len(found[part]))
@@ -118,6 +122,7 @@ class Likelihood:
                 found[start + inside] = np.where(inexact & self._is_integrated, math.nan, at.value)
         return found.reshape(shape)
 
+    @progress.step("Evaluating the grid")
     def grid(self, values: Mapping[str, Any]) -> Grid:
         """The log-likelihood at every combination of values, maximised over other parameters."""
         named = self._named

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from likelier import progress
 from likelier.api.group_table import Job, fit_all
 from likelier.arrays import Ints
 from likelier.data import Table, load, matching, select
@@ -185,6 +186,8 @@ def _keys(frame: pd.DataFrame, job: Job, rows: Ints) -> pd.DataFrame:
     return frame[list(job.by)].iloc[rows].reset_index(drop=True).rename(columns=job.heading)
 
 
+# Dask has progress displays of its own.
+@progress.step("Fitting groups", wanted=False)
 def _fit(
     part: pd.DataFrame, job: Job, words: pd.DataFrame, levels: Table, about: dict[str, Any]
 ) -> pd.DataFrame:
@@ -200,7 +203,7 @@ def _fit(
         table, real = _load(frame, words, numbers), numbers > 0
         groups = Groups.of(table, job.by, complete=False)
         columns, _ = fit_all(
-            job, table.take(real), replace(groups, of_row=groups.of_row[real]), False, levels
+            job, table.take(real), replace(groups, of_row=groups.of_row[real]), levels
         )
         keyed = np.flatnonzero(groups.of_row >= 0)
         one_row = keyed[np.unique(groups.of_row[keyed], return_index=True)[1]]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from likelier import progress
 from likelier.api import checking, latent_results, notes, small_samples, tables
 from likelier.api import likelihood as likelihoods
 from likelier.api.lack_of_fit import chi_square, chi_square_notes, shape_notes
@@ -135,6 +136,7 @@ class Peak:
             Integral.of(model, self._solution, self._levels) if model and model.has_latent else None
         )
 
+    @progress.step("Finding the effects")
     def effects(self, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """Each latent value's mean, sd and interval, given the data and the estimates."""
         model = self._named.require_model("effects")
@@ -212,6 +214,7 @@ class Peak:
         return self.deviance + self.nparams * math.log(self.nobs)
 
     @cached_property
+    @progress.step("Checking the fit")
     def _fit_notes(self) -> tuple[str, ...]:
         """The notes that do not depend on a level or a method."""
         fitted, names, model = self._fitted, self._named.parameters, self._named.model
@@ -264,6 +267,7 @@ class Peak:
             return profile(self._parameters, DEFAULT_LEVEL)
 
     @property
+    @progress.step("Checking the fit")
     def notes(self) -> tuple[str, ...]:
         """What is unusual about this fit and its 95% profile intervals."""
         names = self._named.parameters

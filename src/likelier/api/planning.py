@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from likelier import progress
 from likelier.api import wording
 from likelier.api.intervals import choice
 from likelier.api.power_curve import Curve
@@ -163,6 +164,7 @@ class SampleSize(Power):
         return planned.Goal(self.target, self.n_exact)
 
 
+@progress.step("Finding the power")
 def power(
     model: str,
     design: Any,
@@ -204,6 +206,7 @@ def power(
     return Power(**_result(plan, plan.copies(n)))
 
 
+@progress.step("Finding the sample size")
 def sample_size(
     model: str,
     design: Any,

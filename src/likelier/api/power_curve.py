@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api import wording
 from likelier.api.study_plan import Plan, Point
 from likelier.api.values import axis_values
@@ -35,6 +36,7 @@ class Curve:
     """The parameter's true value at each point."""
 
     @classmethod
+    @progress.step("Finding the power curve")
     def of(cls, plan: Plan, own: Point, n: Any, truth: Any) -> "Curve":
         """`own` is the point that is known already."""
         if n is not None:
@@ -42,14 +44,16 @@ class Curve:
         else:
             sizes = _usual_sizes(plan, own.n) if truth is None else [own.n]
         if truth is None:
-            return cls(plan, [own if size == own.n else plan.at(size) for size in sizes])
+            each_size = (sizes[k] for k in progress.counted("points", len(sizes)))
+            return cls(plan, [own if size == own.n else plan.at(size) for size in each_size])
         if not isinstance(truth, Mapping) or len(truth) != 1:
             raise ModelError("A curve takes the values of one parameter, as in {'p': [0.2, 0.3]}.")
         ((name, given),) = truth.items()
         name = str(name).strip("`")
         values = axis_values(name, given, MAX_CURVE_VALUES).tolist()
         plans = [plan.supposing(name, value) for value in values]
-        points = [_attempt(each, size, own) for size in sizes for each in plans]
+        cases = [(each, size) for size in sizes for each in plans]
+        points = [_attempt(*cases[k], own) for k in progress.counted("points", len(cases))]
         return cls(plan, points, name, values * len(sizes))
 
     def records(self) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec
 
 from numpy.typing import ArrayLike
 
+from likelier import progress
 from likelier.api.criteria import ComparisonPicture
 from likelier.api.distribution import Tail
 from likelier.api.drawable import Drawable, check_options, keywords
@@ -56,6 +57,7 @@ def _drawable(result: Any, options: Iterable[str]) -> Drawable:
     return found
 
 
+@progress.step("Drawing")
 @_refusing_unknown
 def plot(
     result: Any,
@@ -99,6 +101,7 @@ def plot(
     return target
 
 
+@progress.step("Writing the report")
 def report(result: Any, path: files.PathLike) -> Path:
     """Write one self-contained HTML page of any result, or of a table such as that of groups."""
     found = as_result(result)
@@ -112,12 +115,14 @@ def destination(result: Drawable, path: files.PathLike, suffixes: Sequence[str])
     return files.destination(path, suffixes, name=result._source)
 
 
+@progress.step("Drawing")
 def picture_content(
     result: Drawable, target: Path, title: str | None = None, **options: Any
 ) -> bytes:
     return canvas.encode(result._panels(**options), target.suffix, title)
 
 
+@progress.step("Writing the report")
 def page_content(result: Result) -> bytes:
     title = f"{result._title}: {result._source}" if result._source else result._title
     return html.page(title, result._page(), f"Made with likelier {__version__}.").encode()

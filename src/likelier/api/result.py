@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
+from likelier import progress
 from likelier.api.drawable import Drawable
 from likelier.frames import pd
 from likelier.render import html, text
@@ -35,13 +36,16 @@ class Result(Drawable):
         drawable = type(self)._panels is not Result._panels
         return [*self._blocks(), gallery(self._panels() if drawable else [])]
 
+    @progress.step("Gathering the results")
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for strict JSON: infinities are "inf" and "-inf", and NaN is None."""
         return dict(plain(self._content()))
 
+    @progress.step("Gathering the results")
     def __repr__(self) -> str:
         return text.render(self._blocks())
 
+    @progress.step("Gathering the results")
     def _repr_html_(self) -> str:
         return html.fragment(self._blocks())
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api.estimation import Estimation
 from likelier.api.hypotheses import Test
 from likelier.api.intervals import Interval, frame_of, interval_table
@@ -183,6 +184,7 @@ class Robust(Result):
         return self._fit.predict(new_data, **vars(replace(wanted, method="wald")))
 
     @property
+    @progress.step("Finding intervals")
     def _parameters(self) -> tuple[Interval, ...]:
         return self._fit._intervals(None, self.level, "wald", _UNUSED)
 

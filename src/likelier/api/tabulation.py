@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api import hypotheses, marginal_means, term_table, wording
 from likelier.api.estimation import Estimation
 from likelier.api.intervals import choice
@@ -23,6 +24,7 @@ from likelier.inference.confidence import DEFAULT_LEVEL
 class Tabulation(Estimation):
     """The part of a `Fit` that makes tables."""
 
+    @progress.step("Testing terms")
     def terms(
         self, method: TermMethod = "lr", *, simulations: int = SIMULATIONS, seed: int | None = 0
     ) -> pd.DataFrame:
@@ -43,6 +45,7 @@ class Tabulation(Estimation):
                 source._named, source._solution, chosen, simulation, caution
             )
 
+    @progress.step("Finding means")
     def means(
         self,
         of: str | Sequence[str],
@@ -72,6 +75,7 @@ class Tabulation(Estimation):
         with self._same_peak():
             return self._marginals(asked, False).means()
 
+    @progress.step("Finding contrasts")
     def contrasts(
         self,
         of: str | Sequence[str],
@@ -126,6 +130,7 @@ class Tabulation(Estimation):
                 found.append(each)
         return found
 
+    @progress.step("Testing goodness of fit")
     def goodness(self, *, simulations: int | None = None, seed: int | None = 0) -> pd.DataFrame:
         """Tests of whether the model fits, with statistic, df and pvalue.
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
+from likelier import progress
 from likelier.errors import FitError, LikelierError
 
 FAILED, BAD_INPUT, NO_MAXIMUM, INTERRUPTED = 1, 2, 3, 130
@@ -48,7 +49,7 @@ def _run(argv: Sequence[str], own_process: bool) -> int:
     # Pictures go to files. Matplotlib would refuse to load over a backend that it lacks, as
     # Jupyter's is in any environment but the notebook's own.
     os.environ.pop("MPLBACKEND", None)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), progress.step("Working"):
         warnings.showwarning = lambda message, *_, **__: _say("Warning", str(message))
         getattr(home, options.command)(options)
     return 0
@@ -70,7 +71,8 @@ def _say(kind: str, message: str) -> None:
     from likelier.cli.phrases import for_shell
     from likelier.render.document import printable
 
-    print(printable(f"{kind}: {for_shell(message)}", "\n\t"), file=sys.stderr)
+    with progress.paused():
+        print(printable(f"{kind}: {for_shell(message)}", "\n\t"), file=sys.stderr)
 
 
 def _fail(message: str, status: int) -> int:

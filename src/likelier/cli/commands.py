@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 import likelier as lk
+from likelier import progress
 from likelier.api.likelihood import check_grid_size
 from likelier.api.power_curve import MAX_CURVE_VALUES
 from likelier.api.preflight import bound
@@ -37,7 +38,8 @@ def compare(options: Namespace) -> None:
         with blaming(model):
             bound(model, table, own)
     fits = []
-    for model, own in settings:
+    for k in progress.counted("models", len(settings)):
+        model, own = settings[k]
         with blaming(model):
             fits.append(lk.fit(model, table, optimizer=options.optimizer, **own))
     ranking = {"criterion": options.criterion, "sort": options.sort, "method": options.method}

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+from likelier import progress
 from likelier.api import publishing
 from likelier.api.result import Result
 from likelier.cli.phrases import for_shell
@@ -45,12 +46,17 @@ class Output:
             exported = self._format == "csv" and not sys.stdout.isatty()
             encoding = "utf-8" if exported else sys.stdout.encoding
             sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        if self._format == "csv":
+            records = result._records()
+            with progress.paused():
+                export.write_csv(records, sys.stdout)
+            return
         if self._format == "json":
-            print(export.to_json(result._content()))
-        elif self._format == "csv":
-            export.write_csv(result._records(), sys.stdout)
+            shown = export.to_json(result._content())
         else:
-            print(text.render([_reworded(block) for block in result._blocks()]))
+            shown = text.render([_reworded(block) for block in result._blocks()])
+        with progress.paused():
+            print(shown)
 
 
 def _reworded(block: Block) -> Block:

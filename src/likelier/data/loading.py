@@ -11,6 +11,7 @@ from numbers import Number
 from pathlib import Path
 from typing import Any
 
+from likelier import progress
 from likelier.data.delimited import read_delimited
 from likelier.data.memory import from_memory
 from likelier.data.stack import MAX_TABLES, Stack
@@ -26,6 +27,7 @@ _MOST_EXPANSION, _ALWAYS_UNPACKED, _MOST_UNPACKED = 100, 20_000_000, 1_000_000_0
 _MODEL = re.compile(r"[\w)`]\s*~\s*[A-Za-z_]\w*\s*(?:[(;\n]|$)")
 
 
+@progress.step("Reading the data")
 def load(data: object, sheet: str | None = None) -> Table:
     """Read a path ("-" is standard input), an open file, a mapping of columns or a data frame.
 
@@ -70,7 +72,8 @@ def _is_a_cell_or_row(item: object) -> bool:
 def _contents(file: Any) -> tuple[bytes | str, str]:
     """All that a file holds, and what to call it."""
     if file == "-":
-        return getattr(sys.stdin, "buffer", sys.stdin).read(), "standard input"
+        with progress.paused():
+            return getattr(sys.stdin, "buffer", sys.stdin).read(), "standard input"
     if isinstance(file, str | os.PathLike):
         path = Path(os.fsdecode(file))
         return _read_path(path, os.fsdecode(file)), path.name

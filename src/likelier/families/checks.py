@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from likelier import progress
 from likelier.algebra import Expr, constant, derivatives, evaluate, fn, substitute, symbol
 from likelier.arrays import Floats
 from likelier.errors import ModelError, listing
@@ -22,6 +23,7 @@ _FALSE_ALARM = 1e-6
 _Y = symbol("y")
 
 
+@progress.step("Checking the family")
 def check_family(
     family: type[Family],
     arguments: Mapping[str, float],

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from likelier import progress
 from likelier.algebra import Expr, Range, evaluate, fn, symbol
 from likelier.errors import ModelError
 from likelier.families.base import Family
@@ -45,6 +46,7 @@ class Distribution:
         return low.value, high.value
 
     @functools.cached_property
+    @progress.step("Finding the moments")
     def _moments(self) -> tuple[Expr, Expr]:
         return self.family.moments()
 
@@ -93,6 +95,7 @@ class Distribution:
             raise ModelError(f"A quantile needs a probability from 0 to 1, not {outside[0]:g}.")
         return self._at(levels, self.family.quantile)
 
+    @progress.step("Sampling")
     def sample(self, size: int | tuple[int, ...] = 1, seed: Any = None) -> Any:
         """An array of random values. `seed` is anything `numpy.random.default_rng` takes."""
         shape = size if isinstance(size, tuple) else (size,)
@@ -102,6 +105,7 @@ class Distribution:
             draws = self.family.draw(np.random.default_rng(seed), evaluator({}, math.prod(shape)))
         return np.reshape(draws, shape)
 
+    @progress.step("Evaluating the distribution")
     def _at(self, values: ArrayLike, build: Callable[[Expr], Expr]) -> Any:
         x = _numbers(values)
         found = np.full(x.shape, math.nan)

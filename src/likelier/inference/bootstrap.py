@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from likelier import progress
 from likelier.arrays import Floats, Mask
 from likelier.errors import ModelError
 from likelier.inference.confidence import Intervals
@@ -46,7 +47,7 @@ class Simulation:
         """Data sets like one problem's, made at one point, always from the same random numbers."""
         rng = np.random.default_rng(self.seed)
         step = int(np.fmax(_ROWS_AT_ONCE // likelihood.nobs[problem], 1))
-        for start in range(0, self.count, step):
+        for start in progress.counted("simulations", self.count, step):
             yield likelihood.simulate(x, problem, min(step, self.count - start), rng)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.errors import ModelError
 from likelier.records import dataclass
 from likelier.render.document import printable
@@ -163,11 +164,12 @@ def encode(panels: Sequence[Panel], suffix: str, title: str | None = None) -> by
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
     missing = fonts.missing(figure)
     if missing and kind != "svg":
-        warnings.warn(
+        message = (
             f"No installed font has the characters {missing[:20]!r}, so they are drawn as boxes. "
-            "Install one that does, or write an SVG file.",
-            stacklevel=4,
+            "Install one that does, or write an SVG file."
         )
+        with progress.paused():
+            warnings.warn(message, stacklevel=4)
     # An SVG file can keep its text as text, for the viewer's fonts to draw.
     glyphs = "none" if missing else "path"
     with (
