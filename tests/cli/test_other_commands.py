@@ -134,7 +134,7 @@ def test_compare_follows_the_criterion(run, criterion, order):
     weight = 1 / (1 + math.exp(-abs(gain - penalty)))
     found = run(f"{command} --format json").json
     rows = list(csv.DictReader(io.StringIO(run(f"{command} --format csv").out)))
-    assert found["criterion"] == criterion and "sketch" not in found
+    assert found["criterion"] == criterion and "picture" not in found
     assert [row["model"] for row in rows] == found["names"] == list(order)
     assert [float(rows[0]["weight"]), found["rows"][0]["weight"]] == pytest.approx([weight] * 2)
 

@@ -11,6 +11,7 @@ from scipy import stats
 from likelier.algebra import constant, derivatives, evaluate, symbol
 from likelier.errors import ModelError
 from likelier.families import Sample, check_family, find_family
+from likelier.families.scipy_shapes import MOVING_SUPPORT, shapes_of
 
 Y, A, B, C = map(symbol, "yabc")
 
@@ -175,3 +176,23 @@ def test_scipy_stats_is_imported_only_when_named():
         "print('scipy.stats' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_the_declared_ranges_are_those_that_scipy_keeps_to_itself():
+    kinds = stats.rv_continuous, stats.rv_discrete
+    laws = {name: law for name, law in vars(stats).items() if isinstance(law, kinds)}
+    assert len(laws) > 120
+    for name in laws.keys() - {"poisson_binom"}:
+        law, declared = laws[name], shapes_of(name, laws[name])
+        # The size of nbinom is marked as whole, but may be any positive value.
+        assert [(n, s.range.low, s.range.high, s.whole) for n, s in declared.items()] == [
+            (s.name, *s.endpoints, s.integrality and name != "nbinom") for s in law._shape_info()
+        ], name
+        moves = type(law)._get_support is not stats.rv_continuous.__base__._get_support
+        assert moves == (name in MOVING_SUPPORT), name
+
+
+@pytest.mark.parametrize("name", ["skewnorm", "truncexpon", "triang", "binom"])
+def test_a_new_law_with_other_ranges_is_refused(name):
+    with pytest.raises(ModelError, match="not known to this version"):
+        shapes_of("newer", getattr(stats, name))

@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from likelier.api.intervals import choice
+from likelier.api.option_checks import choice
 from likelier.arrays import Floats, Ints
 from likelier.choices import Residual
 from likelier.inference.bootstrap import generator

@@ -13,10 +13,10 @@ from likelier.api.comparability import difference, ends_of
 from likelier.api.criteria import CRITERIA, Criterion
 from likelier.api.fit import Fit
 from likelier.api.fitting import fitted_by
-from likelier.api.intervals import choice
 from likelier.api.naming import NamedModel
+from likelier.api.option_checks import choice
 from likelier.api.prose import family_words
-from likelier.api.views.candidates import sketch
+from likelier.api.views.candidates import picture_numbers
 from likelier.choices import COMPARISON_METHODS, ComparisonMethod
 from likelier.errors import DataError, ModelError
 from likelier.families.base import is_open
@@ -77,7 +77,7 @@ def compare(
         **_described({name: named[name] for name in table.index}),
         "criterion": ranked_by,
         "simulations": simulation and simulation.count,
-        "sketch": sketch({name: named[name] for name in ranked.index}),
+        "picture": picture_numbers({name: named[name] for name in ranked.index}),
     }
     return table
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from likelier.api.drawable import Drawable
-from likelier.api.intervals import choice
+from likelier.api.option_checks import choice
 from likelier.data import load
 from likelier.errors import ModelError
 from likelier.families import frozen

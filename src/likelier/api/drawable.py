@@ -3,35 +3,12 @@
 from __future__ import annotations
 
 import functools
-import inspect
-from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from likelier import progress
-from likelier.errors import ModelError, listing
+from likelier.api.option_checks import check_options, keywords
+from likelier.errors import ModelError
 from likelier.render.plots import canvas
-
-
-def keywords(method: Callable[..., Any]) -> list[str]:
-    named = inspect.signature(method).parameters.values()
-    kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
-    return [each.name for each in named if each.kind in kinds and each.name != "self"]
-
-
-def check_options(given: Iterable[str], valid: Sequence[str], what: str) -> None:
-    for name in given:
-        if name not in valid:
-            known = f"Its options are {listing(valid, 30)}." if valid else "It takes none."
-            hint = " To write a file, use likelier.plot(result, path=...)." * (name == "path")
-            raise ModelError(f"{what} has no option {name!r}. {known}{hint}")
-
-
-def switch(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ModelError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
 
 
 class Drawable:

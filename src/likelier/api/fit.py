@@ -13,9 +13,9 @@ import numpy as np
 from likelier import progress
 from likelier.api import hypotheses, publishing
 from likelier.api import robust as sandwiches
-from likelier.api.drawable import check_options, keywords, switch
 from likelier.api.intervals import Interval, checked_side, method_name
 from likelier.api.naming import NamedLikelihood
+from likelier.api.option_checks import check_options, keywords, switch
 from likelier.api.peak import Optimization
 from likelier.api.result import Result
 from likelier.api.tabulation import Tabulation

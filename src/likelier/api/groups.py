@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from likelier.api.group_table import Job, fit_table
-from likelier.api.intervals import method_name, texts
+from likelier.api.intervals import method_name
+from likelier.api.option_checks import texts
 from likelier.choices import Alternative, Integration, Method
 from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation

@@ -9,9 +9,10 @@ import numpy as np
 
 from likelier.api import wording
 from likelier.api.notes import kind_notes
+from likelier.api.option_checks import choice
 from likelier.api.result import Result
 from likelier.choices import METHODS, SIDES
-from likelier.errors import ModelError, choices
+from likelier.errors import ModelError
 from likelier.frames import pd
 from likelier.inference import rstar, score
 from likelier.inference.bootstrap import Simulation, bootstrap
@@ -21,6 +22,8 @@ from likelier.render import digits
 from likelier.render.document import Block, Heading, Notes, Paragraph, Table
 from likelier.render.export import Record
 
+NUMBERS = ("estimate", "se", "lower", "upper")
+"""The columns of any table of intervals."""
 _TOO_NEAR = (
     "From an estimate at an edge, as with no events, this limit can be less than half as far as "
     "the exact one. To correct that, use method='bootstrap'."
@@ -93,18 +96,6 @@ def interval_table(intervals: Sequence[Interval], first: str = "Parameter") -> l
     return [Table(header, rows), *gaps]
 
 
-def choice(value: Any, options: Sequence[str], what: str) -> str:
-    if (found := str(value).lower()) not in options:
-        raise ModelError(f"There is no {what} {value!r}.{choices(found, options)}")
-    return found
-
-
-def texts(given: Any) -> tuple[str, ...]:
-    """One text or several, each once."""
-    several = np.iterable(given) and not isinstance(given, str)
-    return tuple(dict.fromkeys(map(str, given))) if several else (str(given),)
-
-
 def method_name(given: Any) -> str:
     """As an interval's method is called: the one that inverts the test "lr" is "profile"."""
     return "profile" if (found := choice(given, METHODS, "method")) == "lr" else found
@@ -163,9 +154,7 @@ def _index(labels: tuple[str, ...], name: str | None = None) -> "pd.Index[str]":
 def frame_of(found: Sequence[Interval]) -> "pd.DataFrame":
     numbers = np.reshape([(i.estimate, i.se, i.lower, i.upper) for i in found], (-1, 4))
     index = _index(tuple(interval.name for interval in found), "parameter").copy()
-    table = pd.DataFrame(
-        numbers, index, _index(("estimate", "se", "lower", "upper")).copy(), copy=False
-    )
+    table = pd.DataFrame(numbers, index, _index(NUMBERS).copy(), copy=False)
     if tested := any(interval.pvalue is not None for interval in found):
         table["pvalue"] = [interval.pvalue for interval in found]
     remarked = any(i.remark and (i.method == "profile" or tested) for i in found)

@@ -43,9 +43,9 @@ def effects(model: Model, levels: Levels, level: float) -> "pd.DataFrame":
 @np.errstate(all="ignore")
 def check_range(model: Model, likelihood: Likelihood) -> None:
     """An integrand that is cut off where it is not small has a jump, which no rule resolves."""
-    if model.has_latent and simulation.out_of_range(
-        model, (x := likelihood.centre(ONLY_PROBLEM))[0]
-    ):
+    if not model.has_latent:
+        return
+    if simulation.out_of_range(model, (x := likelihood.centre(ONLY_PROBLEM))[0]):
         at = likelihood.objective(x, ONLY_PROBLEM, 1)
         if np.isfinite(at.value[0]) and np.isnan(at.gradient).all():
             raise ModelError(

@@ -10,8 +10,9 @@ import numpy as np
 from likelier.algebra import differentiate, evaluate, extent, symbol
 from likelier.api import wording
 from likelier.api.hypotheses import test_method
-from likelier.api.intervals import interval_method, method_name, texts
+from likelier.api.intervals import NUMBERS, interval_method, method_name
 from likelier.api.notes import kind_notes
+from likelier.api.option_checks import texts
 from likelier.api.tables import beside, described_table
 from likelier.arrays import Floats, Ints, Mask
 from likelier.errors import ModelError, listing
@@ -37,7 +38,6 @@ from likelier.model.reference_grid import ReferenceGrid, cut_of, settings_of
 from likelier.records import dataclass
 
 MAX_TABLE_ROWS = 2000
-_NUMBERS = ("estimate", "se", "lower", "upper")
 _SLOPES = {"log": "ratio per unit", "logit": "odds ratio per unit"}
 _RATIOS = {"log": "Ratios", "logit": "Odds ratios"}
 
@@ -278,7 +278,7 @@ class Marginals:
         for k in np.flatnonzero(np.isnan(numbers[:, 0])).tolist():
             if empty[k]:
                 numbers[k], notes[k] = np.nan, f"This needs an empty cell: no row has {empty[k]}."
-        return dict(zip(_NUMBERS, numbers.T, strict=True)), notes, varying
+        return dict(zip(NUMBERS, numbers.T, strict=True)), notes, varying
 
     def _finished(
         self,

@@ -26,10 +26,10 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     import dask.dataframe as dd
     from dask.delayed import delayed
 
-    if any(name is not None and name not in data.columns for name in data._meta.index.names):
+    if any(name is not None and name not in data.columns for name in _no_rows(data).index.names):
         data = data.reset_index()
     # Made-up rows of the right types let mistakes in the model show now, not on the cluster.
-    sample = load(data._meta_nonempty)
+    sample = load(_made_up_rows(data))
     by = tuple(map(sample.require, job.by))
     job = replace(job, call=replace(job.call, partial=True), by=by)
     matching(sample, where)
@@ -56,7 +56,7 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     for source in sources:
         parts.append(delayed(partial(_chosen, by=by, where=where))(source, first, words))
         first = first + delayed(len)(source)
-    meta = _chosen(data._meta, 1, data._meta, by, None)
+    meta = _chosen(_no_rows(data), 1, _no_rows(data), by, None)
     keys = delayed(list)([delayed(_keys_seen)(part, by, complete) for part in parts])
     levels = delayed(_levels)(vocabulary(parts, named), words, job)
     parts.append(delayed(_placeholders)(keys, meta, by, words, complete))
@@ -65,6 +65,19 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     shuffled = rows.shuffle(_KEY, ignore_index=True, npartitions=data.npartitions)
     fitted = [delayed(_fit)(part, job, words, levels, about) for part in shuffled.to_delayed()]
     return dd.from_delayed(fitted, _blank(meta, job), verify_meta=False)
+
+
+def _no_rows(data: Any) -> Any:
+    """A pandas frame with the columns and types of a Dask one."""
+    from dask.dataframe.dispatch import make_meta
+
+    return make_meta(data)  # type: ignore[no-untyped-call]
+
+
+def _made_up_rows(data: Any) -> Any:
+    from dask.dataframe.dispatch import meta_nonempty
+
+    return meta_nonempty(_no_rows(data))
 
 
 def _categoricals(frame: pd.DataFrame) -> list[str]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from likelier import progress
 from likelier.api import wording
-from likelier.api.intervals import choice
+from likelier.api.option_checks import choice
 from likelier.api.power_curve import Curve
 from likelier.api.result import Result, gallery
 from likelier.api.study_plan import Plan, Point, design_for

@@ -18,8 +18,9 @@ from likelier.algebra import (
     substitute,
 )
 from likelier.api import wording
-from likelier.api.intervals import checked_side, choice, interval_method, method_name, on_side
+from likelier.api.intervals import checked_side, interval_method, method_name, on_side
 from likelier.api.naming import NamedLikelihood
+from likelier.api.option_checks import choice
 from likelier.api.prediction_options import AT, Wanted
 from likelier.api.tables import beside
 from likelier.arrays import Floats

@@ -12,8 +12,8 @@ from likelier.algebra import (
     symbols_of,
 )
 from likelier.api import wording
-from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
+from likelier.api.option_checks import choice
 from likelier.arrays import Floats
 from likelier.choices import EFFECTS
 from likelier.data import Table

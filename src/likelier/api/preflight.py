@@ -9,6 +9,7 @@ from typing import Any
 from likelier.api import marginal_means, prediction_options, term_table
 from likelier.api.naming import NamedModel
 from likelier.api.views import effects as effect_views
+from likelier.api.views import pictures
 from likelier.data import Table
 from likelier.inference import equations, pvalues
 from likelier.model import newdata
@@ -59,6 +60,4 @@ class Asked:
             expr = wanted.expression(named, model, response)
             newdata.encode(model, wanted.needs(model, [expr], table)[1], response, table)
         if self.picture:
-            from likelier.api.views.pictures import Choice
-
-            Choice(**self.picture).checked(named, bool(self.tests), self.robust)
+            pictures.Choice(**self.picture).checked(named, bool(self.tests), self.robust)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from likelier.api import wording
-from likelier.api.drawable import switch
-from likelier.api.intervals import Interval, choice, interval_text
+from likelier.api.intervals import Interval, interval_text
 from likelier.api.naming import NamedLikelihood
+from likelier.api.option_checks import choice, switch
 from likelier.api.result import Result
 from likelier.api.values import axis_values
 from likelier.arrays import Floats
@@ -23,7 +23,7 @@ from likelier.render.document import Block, Facts, Heading, Notes, Table
 from likelier.render.export import Record
 from likelier.render.plots import curves
 from likelier.render.plots.canvas import Panel, draw
-from likelier.render.plots.scales import Scale
+from likelier.render.plots.scales import SCALES, Scale
 
 MAX_PROFILE_POINTS = 10_000
 MAX_REGION_POINTS = 300
@@ -209,7 +209,7 @@ class Region(Result):
 
 def curve_scale(name: str) -> str:
     spelled = str(name).lower().replace("-", "_").replace(" ", "_")
-    return choice("loglik" if spelled == "log_likelihood" else spelled, [*curves.SCALES], "scale")
+    return choice("loglik" if spelled == "log_likelihood" else spelled, [*SCALES], "scale")
 
 
 def curve_panel(

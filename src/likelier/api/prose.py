@@ -24,7 +24,10 @@ from likelier.model.specification import (
 from likelier.model.terms import Factor, Term, Variable
 from likelier.render import digits
 
-_EPONYMS = {"Bernoulli", "Cauchy", "Gaussian", "Gumbel", "Laplace", "Mises", "Poisson", "Weibull"}
+_EPONYMS = {
+    *("Bernoulli", "Cauchy", "Gaussian", "Gompertz", "Gumbel"),
+    *("Laplace", "Mises", "Poisson", "Tweedie", "Weibull"),
+}
 _NAMES = {
     "GEV": "generalised extreme value",
     "GPD": "generalised Pareto",
@@ -33,9 +36,7 @@ _NAMES = {
     "BetaBinomial": "beta-binomial",
     "COMPoisson": "Conway-Maxwell-Poisson",
     "GeneralizedGamma": "generalised gamma",
-    "Gompertz": "Gompertz",
     "SkewNormal": "skew-normal",
-    "Tweedie": "Tweedie",
     "LogNormal": "log-normal",
     "LogLogistic": "log-logistic",
     "Ordinal": "ordinal (proportional-odds)",

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from likelier import progress
 from likelier.api.criteria import ComparisonPicture
 from likelier.api.distribution import Tail
-from likelier.api.drawable import Drawable, check_options, keywords
+from likelier.api.drawable import Drawable
+from likelier.api.option_checks import check_options, keywords
 from likelier.api.result import Result
+from likelier.api.views import compared, grouped
 from likelier.api.views.fit_tables import FitTable
 from likelier.choices import Method, Picture, Residual
 from likelier.errors import ModelError
@@ -26,11 +28,7 @@ _P = ParamSpec("_P")
 def as_result(result: Any) -> Result:
     if isinstance(result, Result):
         return result
-    # A plain fit should not wait for these to load.
-    from likelier.api.views.compared import Comparison
-    from likelier.api.views.grouped import Groups
-
-    kinds = {"groups": Groups, "comparison": Comparison, "table": FitTable}
+    kinds = {"groups": grouped.Groups, "comparison": compared.Comparison, "table": FitTable}
     if (kind := getattr(result, "attrs", {}).get("kind")) not in kinds:
         raise ModelError(
             "Give a result, or a table such as that from fit_groups, compare or contrasts, not "

@@ -10,7 +10,7 @@ import numpy as np
 from likelier import progress
 from likelier.api.estimation import Estimation
 from likelier.api.hypotheses import Test
-from likelier.api.intervals import Interval, frame_of, interval_table
+from likelier.api.intervals import NUMBERS, Interval, frame_of, interval_table
 from likelier.api.prediction_options import Numbers, asked_in
 from likelier.api.result import Result
 from likelier.api.tabulation import Tabulation
@@ -197,9 +197,8 @@ class Robust(Result):
         return f"{self.n_clusters:,}, by {self.cluster}" if self.n_clusters else ""
 
     def _records(self) -> list[Record]:
-        numbers = ("estimate", "se", "lower", "upper")
         return [
-            {"parameter": found.name, **{name: getattr(found, name) for name in numbers}}
+            {"parameter": found.name, **{name: getattr(found, name) for name in NUMBERS}}
             for found in self._parameters
         ]
 

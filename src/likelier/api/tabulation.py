@@ -11,8 +11,8 @@ import numpy as np
 from likelier import progress
 from likelier.api import hypotheses, marginal_means, term_table, wording
 from likelier.api.estimation import Estimation
-from likelier.api.intervals import choice
 from likelier.api.lack_of_fit import goodness_table
+from likelier.api.option_checks import choice
 from likelier.choices import ADJUSTMENTS, TERM_METHODS, Adjustment, Method, TermMethod
 from likelier.errors import ModelError
 from likelier.frames import pd

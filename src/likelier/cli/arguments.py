@@ -7,13 +7,11 @@ from decimal import Decimal
 from fractions import Fraction
 
 from likelier.errors import ModelError
+from likelier.model import options
 from likelier.records import dataclass
 
 
 def number(text: str) -> float:
-    # Imported here so that help does not wait for NumPy.
-    from likelier.model import options
-
     try:
         return options.number(text, "The value")
     except ModelError:

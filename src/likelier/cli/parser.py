@@ -12,13 +12,33 @@ from likelier.errors import ModelError, listing, near_names, suggest
 from likelier.render.plots.scales import SCALES
 from likelier.version import __version__
 
-_Group = argparse._ActionsContainer
+
+class _Group:
+    """Some of a parser's options. It records them, since argparse has no public list."""
+
+    def __init__(self, container: Any, actions: dict[str, argparse.Action]) -> None:
+        self._container, self._known = container, actions
+
+    def add_argument(self, *names: str, **options: Any) -> None:
+        action = self._container.add_argument(*names, **options)
+        self._known.update(dict.fromkeys(action.option_strings, action))
+
+    def exclusive(self) -> "_Group":
+        return _Group(self._container.add_mutually_exclusive_group(), self._known)
 
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
+        super().__init__(allow_abbrev=False, add_help=False, formatter_class=formatter, **options)
+        self._known: dict[str, argparse.Action] = {}
+        self.general = _Group(self, self._known)
+        self.general.add_argument(
+            "-h", "--help", action="help", help="show this help message and exit"
+        )
+
+    def group(self, title: str) -> _Group:
+        return _Group(self.add_argument_group(title), self._known)
 
     def error(self, message: str) -> NoReturn:
         message = message.removeprefix("argument ")
@@ -27,7 +47,7 @@ class _Parser(argparse.ArgumentParser):
 
     def read(self, argv: Sequence[str]) -> argparse.Namespace:
         """As `parse_args`, but a value may start with a minus, as in `--derive -a/b`."""
-        actions = {name: action for action in self._actions for name in action.option_strings}
+        actions = self._known
         words: list[str] = []
         for word in argv:
             awaited = words and words[-1] in actions and actions[words[-1]].nargs != 0
@@ -63,7 +83,7 @@ def _choice(group: _Group, name: str, names: Sequence[str], help: str, **options
 
 def _data(parser: _Parser) -> _Group:
     parser.add_argument("data", metavar="DATA", help="a CSV, TSV, xlsx or Parquet file, or -")
-    group = parser.add_argument_group("data")
+    group = parser.group("data")
     further = "a further table, with responses of its own"
     group.add_argument(
         "--data", metavar="FILE", help=further, dest="more", action="append", default=[]
@@ -76,7 +96,7 @@ def _data(parser: _Parser) -> _Group:
 
 
 def _parameters(parser: _Parser, fitted: bool) -> None:
-    group = parser.add_argument_group("parameters")
+    group = parser.group("parameters")
     _many(group, "--fix", "NAME=VALUE", "hold a parameter at a value", arguments.assignment)
     _many(group, "--bound", "NAME=LOW:HIGH", "limit one; either end may be empty", arguments.bound)
     if fitted:
@@ -88,7 +108,7 @@ def _parameters(parser: _Parser, fitted: bool) -> None:
 
 
 def _latent(parser: _Parser) -> _Group:
-    group = parser.add_argument_group("latent variables (random effects)")
+    group = parser.group("latent variables (random effects)")
     _choice(group, "--integration", choices.INTEGRATIONS, "how to integrate them out")
     group.add_argument(
         "--reml", action="store_true", help="use the restricted likelihood of a Normal linear model"
@@ -118,7 +138,7 @@ def _simulation(group: _Group) -> None:
 
 
 def _output(parser: _Parser, plot: bool = True, report: bool = True) -> _Group:
-    group = parser.add_argument_group("output")
+    group = parser.group("output")
     parser.set_defaults(plot=None, report=None, title=None)
     _choice(group, "--format", ("table", "json", "csv"), "of standard output")
     if report:
@@ -144,7 +164,7 @@ def _fit(parser: _Parser) -> None:
         "--effects", action="store_true", help="list each level's values, with intervals"
     )
 
-    group = parser.add_argument_group("intervals and tests")
+    group = parser.group("intervals and tests")
     _many(group, "--derive", "EXPR", "also estimate an expression of the parameters")
     _level(group)
     _choice(group, "--method", choices.METHODS, "of intervals and tests")
@@ -160,7 +180,7 @@ def _fit(parser: _Parser) -> None:
     group.add_argument("--cluster", metavar="COL", help="the same, with rows in clusters")
     _simulation(group)
 
-    group = parser.add_argument_group("tables")
+    group = parser.group("tables")
     group.add_argument("--terms", action="store_true", help="test each term of each sub-model")
     _many(group, "--means", "COLS", 'marginal means, as in "a", "a, b" or "a | b"')
     _many(group, "--contrasts", "COLS", "pairs of those means, or a slope")
@@ -169,9 +189,9 @@ def _fit(parser: _Parser) -> None:
     group.add_argument("--goodness", action="store_true", help="test whether the model fits")
     group.add_argument("--correlation", action="store_true", help="of each pair of estimates")
 
-    group = parser.add_argument_group("predictions")
+    group = parser.group("predictions")
     group.add_argument("--predict", metavar="FILE", help="predict the mean for these new rows")
-    instead = group.add_mutually_exclusive_group()
+    instead = group.exclusive()
     instead.add_argument("--what", metavar="EXPR", help="predict this, or take means of this name")
     shares, numbers = (arguments.listed(kind) for kind in (arguments.share, arguments.number))
     instead.add_argument("--quantile", metavar="P,...", type=shares, help="or these quantiles")
@@ -198,7 +218,7 @@ def _compare(parser: _Parser) -> None:
     parser.add_argument("models", metavar="MODEL", nargs="+", help="two or more, each in quotes")
     _parameters(parser, fitted=True)
     _latent(parser)
-    group: _Group = parser.add_argument_group("ranking and tests")
+    group = parser.group("ranking and tests")
     _choice(group, "--criterion", list(CRITERIA), "of the weights, and of --sort")
     group.add_argument("--sort", action="store_true", help="list the best model first")
     _choice(group, "--method", choices.COMPARISON_METHODS, "of the p-values of nested models")
@@ -213,7 +233,7 @@ def _grid(parser: _Parser) -> None:
     parser.add_argument("model", metavar="MODEL", help="in quotes")
     _parameters(parser, fitted=False)
     _latent(parser)
-    group = parser.add_argument_group("grid")
+    group = parser.group("grid")
     axis = "the values of a parameter, or a list as in p=0.1,0.2; others are maximised over"
     _many(group, "--axis", "NAME=LOW:HIGH:STEP", axis, arguments.axis)
     _level(group)
@@ -223,7 +243,7 @@ def _grid(parser: _Parser) -> None:
 def _power(parser: _Parser) -> None:
     parser.add_argument("design", metavar="DESIGN", nargs="?", help="a file of predictors, or -")
     parser.add_argument("model", metavar="MODEL", help="in quotes")
-    group = parser.add_argument_group("study")
+    group = parser.group("study")
     _many(group, "--column", "NAME=A,B,...", "a column of the design, if no file", arguments.column)
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--weights", metavar="COL", help="a column of frequencies")
@@ -232,7 +252,7 @@ def _power(parser: _Parser) -> None:
         "--follow-up", metavar="TIME", help="when Surv(...) is censored: a number, or a column"
     )
     group.add_argument("--test", metavar="HYPOTHESIS", required=True, help="the null hypothesis")
-    goal = group.add_mutually_exclusive_group()
+    goal = group.exclusive()
     goal.add_argument(
         "--n", type=arguments.number, help="the power of this many copies of the design"
     )
@@ -286,7 +306,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         description=f"Likelihood inference from a one-line model.\n\ncommands:\n{listed}",
         epilog=examples.OVERVIEW,
     )
-    parser.add_argument("--version", action="version", version=f"likelier {__version__}")
+    parser.general.add_argument("--version", action="version", version=f"likelier {__version__}")
     parser.read(argv)
     parser.print_help(sys.stderr)
     raise SystemExit(2)

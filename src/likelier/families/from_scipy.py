@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import stats
 
-from likelier.algebra import POSITIVE, REAL, Expr, Range, fn
+from likelier.algebra import POSITIVE, REAL, Expr, fn
 from likelier.arrays import Floats
 from likelier.errors import ModelError, misspelt
 from likelier.families.base import INF, Evaluator, Family, Moments, Rule, Starts, is_open, is_whole
 from likelier.families.bounded import margin
 from likelier.families.sample import Sample
+from likelier.families.scipy_shapes import MOVING_SUPPORT, shapes_of
 from likelier.families.scipy_standard import compute, landmarks, standard
 from likelier.special.logspace import Tails, from_one_tail
 
@@ -21,8 +22,6 @@ _UNUSABLE = {
     "vonmises": "has no proper distribution function. Use VonMises, with loc and kappa by name",
     "poisson_binom": "takes a list of probabilities, which an argument cannot hold",
 }
-_ANY_SIZE = ("nbinom",)
-"""SciPy marks its size as whole, but takes any positive value."""
 _MOST_TRIALS, _VALUES_IN_A_CALL = 48, 20_000
 _IMPOSSIBLE = -1e12
 
@@ -53,8 +52,7 @@ class _FromScipy(Family):
 
     def _ends(self) -> tuple[Expr, Expr]:
         """The support at location 0 and scale 1."""
-        generic = stats.rv_discrete if self.discrete else stats.rv_continuous
-        if type(self.law)._get_support is vars(generic.__base__)["_get_support"]:
+        if self.name.removeprefix("scipy.") not in MOVING_SUPPORT:
             return fn.ZERO + float(self.law.a), fn.ZERO + float(self.law.b)
         smooth = not self.discrete
         return self._standard("low", smooth=smooth), self._standard("high", smooth=smooth)
@@ -204,14 +202,14 @@ def scipy_family(name: str) -> type[Family]:
     if name in _UNUSABLE:
         raise ModelError(f"scipy.{name} {_UNUSABLE[name]}.")
     law = laws[name]
-    discrete, shapes = isinstance(law, stats.rv_discrete), law._shape_info()
-    form = {shape.name: Range(*map(float, shape.endpoints)) for shape in shapes}
+    discrete, shapes = isinstance(law, stats.rv_discrete), shapes_of(name, law)
+    form = {argument: shape.range for argument, shape in shapes.items()}
     form |= {"loc": REAL} if discrete else {"loc": REAL, "scale": POSITIVE}
-    whole = [shape.name for shape in shapes if shape.integrality and name not in _ANY_SIZE]
+    whole = [argument for argument, shape in shapes.items() if shape.whole]
     declaration = {
         "name": f"scipy.{name}",
         "law": law,
-        "shapes": tuple(shape.name for shape in shapes),
+        "shapes": tuple(shapes),
         "forms": (form,),
         "discrete": discrete,
         "data_arguments": (*whole, "loc") if discrete else tuple(whole),

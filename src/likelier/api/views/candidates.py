@@ -34,7 +34,7 @@ _LEAST_SPAN = 1e-13
 """Of the values, as a share of their size. Within less, the edges of bars would coincide."""
 
 
-def sketch(fits: Mapping[str, Estimation]) -> str:
+def picture_numbers(fits: Mapping[str, Estimation]) -> str:
     """The numbers of the picture, or why there is none. The best fit comes first."""
     scenes, reasons = {}, {}
     for name, fit in fits.items():
@@ -133,19 +133,19 @@ def _survival(scenes: Mapping[str, Scene]) -> dict[str, Any]:
         "labels": {
             "x": best.subject,
             "y": "Proportion beyond this value (survival)",
-            "data": "Kaplan-Meier estimate" if simple else "Turnbull estimate",
+            "data": f"{lives.estimator} estimate",
             "remark": remark,
         },
     }
 
 
-def has_curves(sketched: str, names: Iterable[str]) -> bool:
-    return not json.loads(sketched).get("curves", {}).keys().isdisjoint(names)
+def has_curves(numbers: str, names: Iterable[str]) -> bool:
+    return not json.loads(numbers).get("curves", {}).keys().isdisjoint(names)
 
 
-def candidates_panel(sketched: str, weights: Mapping[str, float], remark: str) -> Panel:
+def candidates_panel(numbers: str, weights: Mapping[str, float], remark: str) -> Panel:
     """`weights` has the models that the table still holds, best first."""
-    content = json.loads(sketched)
+    content = json.loads(numbers)
     reasons, heights = content["reasons"], content.get("curves", {})
     renamed = "is not a name that compare gave"
     absent = [f"{name} {reasons.get(name, renamed)}" for name in weights if name not in heights]

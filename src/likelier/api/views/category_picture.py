@@ -16,7 +16,7 @@ from likelier.errors import ModelError, listing
 from likelier.families.categories import Categories, Ordinal
 from likelier.frames import pd
 from likelier.render.plots import category_shares
-from likelier.render.plots.axis import Axis
+from likelier.render.plots.axis import Axis, equal_bins
 from likelier.render.plots.canvas import Panel
 from likelier.render.plots.overlay import MOST_NAMES, Labels, Points, Series
 
@@ -58,8 +58,7 @@ def _bins(scene: Scene, family: Categories, x: Floats) -> Floats:
     )
     if len(np.unique(x)) <= max(count, _MOST_BINS // 2):
         return x
-    edges = np.quantile(x, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
-    return np.searchsorted(edges, x).astype(float)
+    return equal_bins(x, weights, count).astype(float)
 
 
 def _series(scene: Scene, family: Categories, x: Floats, bins: Floats, axis: Axis) -> list[Series]:

@@ -14,7 +14,7 @@ import numpy as np
 from likelier.api import wording
 from likelier.api.criteria import COMPARISON_PICTURES, CRITERIA, ComparisonPicture, Names
 from likelier.api.group_table import TESTS
-from likelier.api.intervals import choice
+from likelier.api.option_checks import choice
 from likelier.api.result import gallery
 from likelier.api.views.candidates import candidates_panel, has_curves
 from likelier.api.views.criterion import criterion_named, reml_fact
@@ -63,7 +63,7 @@ class Comparison(Frame):
         ) * (len(self._rows) < count)
 
     def _content(self) -> Record:
-        return {name: value for name, value in super()._content().items() if name != "sketch"}
+        return {name: value for name, value in super()._content().items() if name != "picture"}
 
     def _blocks(self) -> list[Block]:
         rows, short = self._rows, self._names.short
@@ -143,11 +143,11 @@ class Comparison(Frame):
         weights = {str(row["model"]): row["weight"] for row in self._ranked}
         among = f", among all {len(self._about['names'])} models compared" * bool(self._omission)
         remark = f"Weights are by {self._names.short}{among}."
-        return candidates_panel(self._about["sketch"], weights, remark)
+        return candidates_panel(self._about["picture"], weights, remark)
 
     def _page(self) -> list[Block]:
         panels = [] if self._best is None else [self._ranking()]
-        if has_curves(self._about["sketch"], (row["model"] for row in self._rows)):
+        if has_curves(self._about["picture"], (row["model"] for row in self._rows)):
             panels.append(self._candidates())
         return [*self._blocks(), gallery(panels), *self._methods()]
 

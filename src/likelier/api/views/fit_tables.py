@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from likelier.api import wording
+from likelier.api.intervals import NUMBERS
 from likelier.api.result import gallery
 from likelier.api.views.frame import Frame
 from likelier.errors import ModelError
@@ -22,7 +23,6 @@ TITLES = {
     "goodness": "Goodness of fit",
     "correlation": "Correlations of the estimates",
 }
-_ESTIMATES = ("estimate", "se", "lower", "upper")
 _TESTS: dict[str, tuple[str, Callable[[float], str]]] = {
     "statistic": ("Statistic", partial(digits.decimals, places=3)),
     "df": ("df", digits.count),
@@ -31,8 +31,8 @@ _TESTS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 _RESULTS = {
     "terms": ("statistic", "df", "pvalue"),
-    "means": _ESTIMATES,
-    "contrasts": (*_ESTIMATES, "pvalue", "adjusted"),
+    "means": NUMBERS,
+    "contrasts": (*NUMBERS, "pvalue", "adjusted"),
     "goodness": ("statistic", "df", "pvalue"),
     "correlation": (),
 }
@@ -43,7 +43,7 @@ def table_blocks(
     title: str, rows: Sequence[Record], keys: Sequence[str], results: Sequence[str], about: Any
 ) -> list[Block]:
     """`about` has the table's description and, if it holds intervals, their level."""
-    estimates = [name for name in results if name in _ESTIMATES]
+    estimates = [name for name in results if name in NUMBERS]
     tests = [name for name in results if name in _TESTS]
     marks, notes = wording.numbered(row.get("note", "") for row in rows)
     side = about["options"].get("side", "both")

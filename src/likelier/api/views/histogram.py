@@ -128,21 +128,27 @@ def _count_bars(
     ends = np.append(y, np.clip(likely[np.isfinite(likely)], y.min() - reach, y.max() + reach))
     if not np.ptp(ends):
         ends = np.append(ends, ends[0] - 1 if ends[0] else 1)
-    span = np.ptp(ends) + 1
-    width = 1 if span <= 1.5 * _MOST_BARS else math.ceil(span / _bar_count(scene))
-    edges = ends.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1)
-    return edges, np.histogram(y, edges, weights=weights)[0], edges[:-1] + width / 2
+    edges = count_edges(ends, bar_count(scene.rows.weights.sum(), _MOST_BARS), 1.5 * _MOST_BARS)
+    return edges, np.histogram(y, edges, weights=weights)[0], (edges[:-1] + edges[1:]) / 2
 
 
 def _density_bars(
     scene: Scene, y: Floats, weights: Floats, logged: bool
 ) -> tuple[Floats, Floats, Floats]:
-    counts, edges = np.histogram(np.log10(y) if logged else y, _bar_count(scene), weights=weights)
+    bars = bar_count(scene.rows.weights.sum(), _MOST_BARS)
+    counts, edges = np.histogram(np.log10(y) if logged else y, bars, weights=weights)
     width = edges[1] - edges[0]
     at = np.linspace(edges[0] - width, edges[-1] + width, CURVE_POINTS)
     heights = counts / (scene.rows.weights.sum() * width)
     return (10**edges, heights, 10**at) if logged else (edges, heights, at)
 
 
-def _bar_count(scene: Scene) -> int:
-    return int(np.clip(2.6 * np.cbrt(scene.rows.weights.sum()), 6, _MOST_BARS))
+def bar_count(observations: float, most: int) -> int:
+    return int(np.clip(2.6 * np.cbrt(observations), 6, most))
+
+
+def count_edges(counts: np.ndarray, bars: int, most_single: float) -> Floats:
+    """A bar for each count if they span few, and otherwise about so many `bars` of whole counts."""
+    span = np.ptp(counts) + 1
+    width = 1 if span <= most_single else math.ceil(span / bars)
+    return np.asarray(counts.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1))

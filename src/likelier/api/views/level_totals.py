@@ -4,12 +4,12 @@ A discrete latent value is read almost straight off its own rows, so fitted valu
 the data whatever the model. These totals are a check that can fail.
 """
 
-import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from likelier.api.views.histogram import bar_count, count_edges
 from likelier.api.views.level_curves import grouping_along
 from likelier.api.views.scene import Scene
 from likelier.api.wording import sentence_case
@@ -36,12 +36,9 @@ def totals_panel(scene: Scene) -> Panel:
         for each in (rows, made)
     )
     ends = np.append(seen, np.quantile(simulated, [_TAIL, 1 - _TAIL], method="nearest"))
-    bins = int(np.clip(2.6 * np.cbrt(len(seen)), 6, _MOST_BARS))
-    edges = np.histogram_bin_edges(ends, bins)
-    if scene.family.discrete:
-        span = np.ptp(ends) + 1
-        width = 1 if span <= _MOST_BARS else math.ceil(span / bins)
-        edges = ends.min() - 0.5 + width * np.arange(math.ceil(span / width) + 1)
+    bins = bar_count(len(seen), _MOST_BARS)
+    discrete = scene.family.discrete
+    edges = count_edges(ends, bins, _MOST_BARS) if discrete else np.histogram_bin_edges(ends, bins)
     heights, expected = (np.histogram(each, edges)[0] for each in (seen, simulated))
     bars = Bars(edges, heights.astype(float), (edges[1:] + edges[:-1]) / 2, expected / count)
     what = f"total of {scene.response.label} for each {grouping.name}"

@@ -8,9 +8,8 @@ from typing import cast, get_args
 import numpy as np
 
 from likelier.api import wording
-from likelier.api.drawable import switch
-from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
+from likelier.api.option_checks import choice, switch
 from likelier.api.profiles import curve_scale
 from likelier.api.views.data_picture import data_panel
 from likelier.api.views.effects import effects_panels, latents_named

@@ -223,7 +223,7 @@ class _Strata:
             else f"{name} = {digits.general(scene.table.numbers(name)[row])}"
             for name, row in self._held.items()
         )
-        data = "Kaplan-Meier positions" if lives.right_censored_only else "Turnbull positions"
+        data = f"{lives.estimator} positions"
         remarks = (
             f"Each value is moved to its fitted equivalent at {held}" * bool(held),
             "Positions allow for truncation, by the fitted share beyond the limits"

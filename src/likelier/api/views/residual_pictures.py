@@ -17,7 +17,7 @@ from likelier.inference.reference import critical_root
 from likelier.model.simulation import repeated, unweighted
 from likelier.render import digits
 from likelier.render.plots import diagnostics
-from likelier.render.plots.axis import Axis
+from likelier.render.plots.axis import Axis, equal_bins
 from likelier.render.plots.canvas import Panel
 from likelier.render.plots.overlay import MOST_NAMES, Points
 
@@ -176,6 +176,4 @@ def _bins(points: Points) -> Floats | None:
         return points.x
     if (bins := int(min(_MOST_BINS, count / _FEWEST_IN_A_BIN, np.sqrt(count) / 1.5))) < 2:
         return None
-    shares = np.arange(1, bins) / bins
-    edges = np.quantile(points.x, shares, weights=points.size, method="inverted_cdf")
-    return np.searchsorted(edges, points.x).astype(float)
+    return equal_bins(points.x, points.size, bins).astype(float)

@@ -8,6 +8,7 @@ from likelier.api import wording
 from likelier.api.views.scene import MOST_CURVES, Scene
 from likelier.arrays import Floats, Ints, combinations
 from likelier.render import digits
+from likelier.render.plots.axis import equal_bins
 
 _FEWEST_ROWS, _FEWEST_IN_A_RANGE = 3, 10
 """On average, in a stratum of one value, and in one of a range of values."""
@@ -49,7 +50,8 @@ def strata(
     values = scene.numbers(column) if column else medians
     ranks = np.zeros(len(codes), np.intp)
     for own in (codes == k for k in range(len(names))):
-        ranks[own] = _ranked(values[own], scene.rows.weights[own], int(room))
+        bins = equal_bins(values[own], scene.rows.weights[own], int(room))
+        ranks[own] = np.unique(bins, return_inverse=True)[1]
     split, first = combinations([codes, ranks])
     labels = []
     for k, row in enumerate(first):
@@ -60,10 +62,3 @@ def strata(
             part = f"fitted {words[ranks[row]]}" if words else ""
         labels.append(wording.sentences(names[codes[row]] + "," * bool(used and part), part))
     return split, labels
-
-
-def _ranked(values: Floats, weights: Floats, count: int) -> Ints:
-    """Which of some ranges, with about equal numbers of observations, holds each value."""
-    shares = np.arange(1, count) / count
-    edges = np.quantile(values, shares, weights=weights, method="inverted_cdf")
-    return np.unique(np.searchsorted(edges, values), return_inverse=True)[1]

@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from likelier.api import wording
-from likelier.api.intervals import interval_table
+from likelier.api.intervals import NUMBERS, interval_table
 from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.result import Result, gallery, records_of
 from likelier.api.views import effects as effect_views
-from likelier.api.views import fit_tables
+from likelier.api.views import fit_methods, fit_tables, pictures
 from likelier.api.views.criterion import title_of
 from likelier.api.views.findings import Findings
 from likelier.choices import Picture, Residual
@@ -32,7 +32,6 @@ _STATUSES = {
     "boundary": "boundary (the maximum is at the edge of what is possible)",
     "unidentified": "unidentified (the data cannot determine every parameter)",
 }
-_NUMBERS = ("estimate", "se", "lower", "upper")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,7 +157,7 @@ class Summary(Findings, Result):
         for found in self.parameters + self.derived:
             about_fit = [note for note in self._shared_notes if note not in found.note]
             note = " ".join([found.note, *about_fit]).strip()
-            numbers = {name: getattr(found, name) for name in _NUMBERS}
+            numbers = {name: getattr(found, name) for name in NUMBERS}
             numbers |= {} if found.pvalue is None else {"pvalue": found.pvalue}
             records.append({"parameter": found.name, **numbers, **shared, "note": note})
         for test in self.tests:
@@ -187,23 +186,17 @@ class Summary(Findings, Result):
         )
 
     def _panels(self, **options: Any) -> list[canvas.Panel]:
-        # Loading the pictures takes longer than most fits do.
-        from likelier.api.views.pictures import Choice, summary_panels
-
-        return summary_panels(self, Choice(**options))
+        return pictures.summary_panels(self, pictures.Choice(**options))
 
     def _page(self) -> list[Block]:
-        from likelier.api.views.fit_methods import methods_of
-        from likelier.api.views.pictures import report_panels
-
-        panels, notes = report_panels(self)
+        panels, notes = pictures.report_panels(self)
         panels += [
             panel for table in self._tables if table.has_picture for panel in table._panels()
         ]
         blocks = self._blocks()
         if self.fit.integration and self.effects is None:
             blocks += effect_views.reported_effects(self.fit, self.level)
-        methods = methods_of(self, self._called, self._test_method, self.tables)
+        methods = fit_methods.methods_of(self, self._called, self._test_method, self.tables)
         return [*blocks, Heading("Pictures"), gallery(panels), notes, *methods]
 
 
@@ -288,6 +281,6 @@ def setting(named: NamedLikelihood) -> list[tuple[str, str]]:
 
 
 def _predictions(frame: pd.DataFrame) -> list[Block]:
-    keys = [name for name in map(str, frame.columns) if name not in (*_NUMBERS, "note")]
-    numbers = [name for name in _NUMBERS if name in frame]
+    keys = [name for name in map(str, frame.columns) if name not in (*NUMBERS, "note")]
+    numbers = [name for name in NUMBERS if name in frame]
     return fit_tables.table_blocks("Predictions", records_of(frame), keys, numbers, frame.attrs)

@@ -81,7 +81,7 @@ def survival_panel(scene: Scene, against: str | None) -> Panel:
         censored.append(scene.low[own][marked])
         mixed |= fitted.is_average
 
-    estimator = "Kaplan-Meier estimate" if lifetimes.right_censored_only else "Turnbull estimate"
+    estimator = f"{lifetimes.estimator} estimate"
     remarks = []
     if np.isfinite(entry).any():
         remarks.append("Allows for late entry: each curve is of those that reach its start.")

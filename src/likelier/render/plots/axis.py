@@ -75,3 +75,9 @@ def plain_log_labels(ax: "Axes") -> None:
 def evenly(count: int, most: int) -> Ints:
     """Places at even steps among `count`, from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def equal_bins(values: Floats, weights: Floats, count: int) -> Ints:
+    """Which of some ranges, with about equal numbers of observations, holds each value."""
+    edges = np.quantile(values, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
+    return np.searchsorted(edges, values)

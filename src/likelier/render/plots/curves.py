@@ -10,7 +10,7 @@ from likelier.arrays import Floats
 from likelier.records import dataclass
 from likelier.render import digits
 from likelier.render.plots.canvas import BLUE, GREEN, GREY, INK, RED, finish, literal
-from likelier.render.plots.scales import SCALES as SCALES
+from likelier.render.plots.scales import SCALES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

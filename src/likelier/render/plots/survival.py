@@ -37,6 +37,10 @@ class Lifetimes(Batch):
         return bool((right & (self.limit == np.inf)).all())
 
     @property
+    def estimator(self) -> str:
+        return "Kaplan-Meier" if self.right_censored_only else "Turnbull"
+
+    @property
     def _intervals(self) -> tuple[Floats, Floats, Floats]:
         """Low, high and entry, with no interval empty: an event can be at the moment of entry."""
         low = np.where(self.exact, _just_below(self.low), np.maximum(self.low, self.entry))
