@@ -79,7 +79,7 @@ def test_a_failed_report_leaves_the_old_plot(run, monkeypatch):
         raise KeyboardInterrupt
 
     Path("old.png").write_text("old")
-    monkeypatch.setattr("likelier.cli.output.page_content", interrupt)
+    monkeypatch.setattr("likelier.api.publishing.page_content", interrupt)
     assert run(f"{BINOMIAL} --plot old.png --report new.html") == (130, "", "Interrupted.\n")
     assert Path("old.png").read_text() == "old"
 
