@@ -63,7 +63,8 @@ def test_bad_input_gets_one_message(run, command, words):
     ],
 )
 def test_mistakes_are_found_before_fitting(run, monkeypatch, options):
-    monkeypatch.setattr(lk, "fit", lambda *_, **__: pytest.fail("The model was fitted."))
+    for name in ("likelier.fit", "likelier.cli.fit_command.fit_model"):
+        monkeypatch.setattr(name, lambda *_, **__: pytest.fail("The model was fitted."))
     assert run(f"{BINOMIAL} {options}").status == 2
 
 
