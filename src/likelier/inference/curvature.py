@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.arrays import Batch, Floats, Ints, Mask, take
 from likelier.optimize.matrices import conjugate, diagonal, longest, rescaled
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective, slices
@@ -42,6 +42,10 @@ class Curvature(Batch):
     softer: Floats
     """For a peak on kinks or inequalities that is otherwise regular, the root with more smoothing.
     What they pin has a variance that depends on the smoothing. For other peaks this is NaN."""
+
+    @property
+    def variances(self) -> Floats:
+        return np.asarray(np.einsum("bij,bij->bi", self.root, self.root))
 
 
 @np.errstate(all="ignore")
@@ -87,13 +91,15 @@ def _curvature(objective: Objective, at: Maximum, problems: Ints, held: Mask) ->
         )
     regular &= ~at.smoothed
 
-    root = np.nan_to_num(root * scale[:, :, None])
+    root = root * scale[:, :, None]
+    if not np.isfinite(root).all():
+        root = np.nan_to_num(root)
     sliver = np.maximum(_SLIVER, 10 * at.noise)[:, None]
     step = sliver * generic_step(root)
     regular &= longest(step / scale) < 1
     if len(tried := np.flatnonzero(regular)) and size:
-        probe = np.clip(at.x + step, low, high)[tried]
-        change = objective(probe, problems[tried]).hessian - at.hessian[tried]
-        change = root[tried].swapaxes(1, 2) @ change @ root[tried]
+        probe, whitening = take((at.x + step).clip(low, high), tried), take(root, tried)
+        change = objective(probe, problems[tried]).hessian - take(at.hessian, tried)
+        change = whitening.swapaxes(1, 2) @ change @ whitening
         regular[tried] = np.abs(change).max(axis=(1, 2)) < _SAME_CURVATURE
     return Curvature(root * (regular[:, None] | ~flat)[:, None], on_bound, regular, softer)

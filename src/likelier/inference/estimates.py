@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from enum import IntEnum
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,8 +21,7 @@ from likelier.inference.solution import Solution
 from likelier.likelihood.quantities import Quantities, Selection
 from likelier.model.coordinates import PLAIN, Scales
 from likelier.optimize.constraints import Equals
-from likelier.optimize.endpoints import spread_of
-from likelier.optimize.matrices import dot, lengths, times
+from likelier.optimize.matrices import dot, lengths, spread_of, times
 from likelier.optimize.newton import maximize
 from likelier.optimize.sets import SIDES, Evidence, Pieces
 from likelier.optimize.tolerances import NOISE_MARGIN
@@ -46,6 +46,8 @@ _SAME_SE, _SYMMETRIC = 0.02, 0.1
 """Relative differences from a parabola: in a set's width, and in the distance to either end."""
 _EXTREME = 30.0
 """In e-folds from 1."""
+_MINUTE, _MOST_FOLDS = 1e-6, 300.0
+"""In units. And a standard error, as a multiple of the value, that doubles could still span."""
 _NEGLIGIBLE = 1e-4
 """In standard errors: the change over a unit step along the flat directions."""
 _SPANS_DECADES = 0.5
@@ -134,7 +136,7 @@ class Request:
         own = self.problems[chosen], self.items[chosen], self.estimates[chosen], keys, self.side
         return Request(self.solution, self.quantities, *own)
 
-    @property
+    @cached_property
     def scales(self) -> Scales:
         return self.quantities.scales[self.items]
 
@@ -247,16 +249,27 @@ class Request:
 def on_best_scales(
     solution: Solution, quantities: Quantities, problems: Ints, items: Ints
 ) -> tuple[Quantities, Ints]:
-    """The quantities and items, with any that is the exponential of a vague one on a log scale."""
+    """The quantities and items, with any that acts through its logarithm on a log scale.
+
+    That is the exponential of a vague one, or a positive coordinate that the data place far below
+    its unit.
+    """
     level, slope, bend = quantities(solution.maximum.x[problems], items)
-    if bend is None:
+    space, index = solution.objective.space, quantities.coordinate(items)
+    minute = (index >= 0) & (level > 0)
+    if len(own := minute.nonzero()[0]):
+        where = problems[own], index[own]
+        minute[own] = (space.low[where] == 0) & (level[own] < _MINUTE * space.unit[where])
+    if bend is None and not minute.any():
         return quantities, items
     root = solution.curvature.root
     spread = spread_of(root, problems, slope / level[:, None])
     error = lengths(spread)
-    way = spread_of(root.swapaxes(1, 2), problems, spread / error[:, None] ** 2)
-    logged = (error > _SPANS_DECADES) | (np.abs(np.log(np.abs(level))) > _EXTREME)
-    logged &= np.abs(dot(way, times(bend, way)) / level - 1) < _SPANS_DECADES
+    logged = minute & (error > 0) & (error < _MOST_FOLDS)
+    if bend is not None:
+        way = spread_of(root.swapaxes(1, 2), problems, spread / error[:, None] ** 2)
+        vague = (error > _SPANS_DECADES) | (np.abs(np.log(np.abs(level))) > _EXTREME)
+        logged |= vague & (np.abs(dot(way, times(bend, way)) / level - 1) < _SPANS_DECADES)
     logged &= quantities.scales.kind[items] == PLAIN
     if not logged.any():
         return quantities, items
@@ -296,9 +309,10 @@ def _from_gradients(
             there = quantities(elsewhere, items[own], 1)[1]
             drift = np.maximum(lengths(slope[own] @ cone.basis), lengths(there @ cone.basis))
             unsettled[own] = ~(drift < _NEGLIGIBLE * se[own]) & varies[own]
-    falls, rises = found.recedes.T
-    found.kind[falls | rises] = np.where(falls & rises, Kind.UNIDENTIFIED, Kind.EDGE)[falls | rises]
-    found.value = np.select([falls & rises, falls, rises], [np.nan, low, high], value)
+    if len(own := np.flatnonzero(found.recedes.any(axis=1))):
+        falls, rises = found.recedes[own].T
+        found.kind[own] = np.where(falls & rises, Kind.UNIDENTIFIED, Kind.EDGE)
+        value[own] = np.select([falls & rises, falls], [np.nan, low[own]], high[own])
     return found, unsettled
 
 

@@ -20,8 +20,7 @@ from likelier.optimize.constraints import (
     Equals,
     constrained,
 )
-from likelier.optimize.endpoints import spread_of
-from likelier.optimize.matrices import diagonal, rank, rescaled
+from likelier.optimize.matrices import diagonal, rank, rescaled, spread_of
 from likelier.optimize.tolerances import TIE
 from likelier.records import dataclass
 

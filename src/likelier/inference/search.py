@@ -15,7 +15,8 @@ from likelier.inference.confidence import DEFAULT_DROP
 from likelier.inference.curvature import Curvature, curvature_at
 from likelier.inference.solution import Solution, SpecialMaxima, Status
 from likelier.likelihood.protocol import Effort, Likelihood
-from likelier.optimize.matrices import dot, longest, times, transposed_times
+from likelier.optimize.damped import nearby_peaks
+from likelier.optimize.matrices import diagonal, dot, longest, times, transposed_times
 from likelier.optimize.maximum import Maximum, Outcome
 from likelier.optimize.multistart import climb_out, multistart
 from likelier.optimize.newton import maximize
@@ -27,7 +28,7 @@ from likelier.records import dataclass
 if TYPE_CHECKING:
     from likelier.likelihood.recession import Cone
 
-_ROUNDS = {Effort.QUICK: ((60, 0),), Effort.THOROUGH: ((8, 20), (16, 8), (40, 0))}
+_ROUNDS = ((8, 20), (16, 8), (40, 0))
 """The iterations of each round of successive halving, and how many climbs then go on."""
 _NEAR_THE_CUTOFF = 2 * DEFAULT_DROP
 """A mode this far below the best may have a branch that reaches into a confidence set."""
@@ -35,9 +36,13 @@ _SAME_PLACE = 1e-3
 """In squared standard errors."""
 _STATIONARY = 1e-3
 """The slope, for each e-fold of a scale, below which a degenerate point is a peak."""
+_CLEAR_OF_CUSP = 8.0
+"""In standard errors. A cusp is always a peak, and can be near the top from five or more away."""
+_INFLATED = 1e3
+"""With a variance inflated this much, even the last step of a climb changes the curvature."""
 _FIRST_FINISHED = 3
 _ITERATIONS = 60
-"""For a maximum that is let go or relabelled."""
+"""For a first climb, and for a maximum that is let go or relabelled."""
 _BEST_TIE = TIE / 10
 
 
@@ -112,10 +117,11 @@ class Search:
         if len(lacking := np.flatnonzero(np.bincount(owner, minlength=self.count)[problems] == 0)):
             starts = np.vstack([starts, likelihood.centre(problems[lacking])])
             owner = np.append(owner, problems[lacking])
-        rounds = _ROUNDS[effort]
-        self.add(*multistart(likelihood.objective, starts, owner, self._everyone, rounds=rounds))
-        if effort is Effort.THOROUGH:
-            self._from_special_cases(problems)
+        if effort is Effort.QUICK:
+            self.add(*nearby_peaks(likelihood.objective, starts, owner, _ITERATIONS))
+            return
+        self.add(*multistart(likelihood.objective, starts, owner, self._everyone, rounds=_ROUNDS))
+        self._from_special_cases(problems)
 
     def _from_special_cases(self, problems: Ints) -> None:
         """Maximise each, and then let it go. No peak below any of them is the maximum."""
@@ -190,7 +196,9 @@ class Search:
         found, owner = self._found, self._owner
         top = largest_of(owner, found.assured, self.count)
         best = np.arange(len(owner))
-        if not np.array_equal(owner, self._everyone):
+        if len(owner) == self.count:
+            best = np.argsort(owner)
+        else:
             tied = found.value + NOISE_MARGIN * found.noise >= top[owner] - _BEST_TIE
             tied &= found.outcome < Outcome.DEGENERATE
             # Among equals, take the user's start, then fewer negative signs, then smaller numbers.
@@ -219,6 +227,8 @@ class Search:
         found, owner, failed = self._found, self._owner, self._status != Status.OK
         if self.likelihood.structure.unimodal:
             return np.asarray(failed)
+        if len(owner) == self.count:
+            return np.asarray(failed | ~found.converged[self._best])
         gap = found.x - found.x[self._best][owner]
         distance = np.abs(dot(gap, times(found.hessian, gap)))
         apart = ~found.converged | (distance > _SAME_PLACE + FAR_ABOVE_NOISE * found.noise)
@@ -229,11 +239,18 @@ class Search:
         status[self._abandoned] = Status.NOT_CONVERGED
         best.evaluations, good = self._evaluations.copy(), status == Status.OK
         shape = curvature_at(objective, best, self._everyone)
+        inflated = shape.regular & (longest(shape.variances * diagonal(best.hessian)) > _INFLATED)
+        if len(own := inflated.nonzero()[0]):
+            best.hessian[own] = objective(best.x[own], own).hessian
+            shape[own] = curvature_at(objective, best[own], own)
         self._snap(best, np.flatnonzero(good & (best.smoothed | bool(objective.space.thresholds))))
         cones = self._cones(best, shape, np.flatnonzero(good & ~shape.regular & best.converged))
         single = good & shape.regular & np.array([cone is None or cone.certain for cone in cones])
         single &= ~(shape.on_bound & self.likelihood.parameters.free).any(axis=1)
         single &= not (objective.has_kinks or objective.space.thresholds)
+        if np.any(cusps := objective.space.cusps):
+            near = best.x - objective.space.low < _CLEAR_OF_CUSP * np.sqrt(shape.variances)
+            single &= ~(near & cusps).any(axis=1)
         none = Points(self._everyone, best.x, best.value)[:0]
         solution = Solution(
             self.likelihood, objective, best, status, shape, cones,
@@ -303,6 +320,10 @@ class Search:
         """Record the other local maxima, and the points from which to challenge profiles."""
         found, owner, best = self._found, self._owner, solution.maximum
         usable = np.flatnonzero(found.outcome < Outcome.DEGENERATE)
+        moderate = self._as_seeds(self.likelihood.centre(self._everyone), self._everyone)
+        if len(owner) == self.count and not self.thorough.any():
+            solution.seeds = Points.join([moderate, Points(owner, found.x, found.value)[usable]])
+            return
         distance = np.abs((found.x - best.x[owner]) / self.objective.space.unit[owner]).sum(axis=1)
         level = np.round(found.value / HIGHER)
         order = usable[np.lexsort((distance[usable], -level[usable], owner[usable]))]
@@ -316,7 +337,6 @@ class Search:
             known = points.x[k - 1], best.x[points.owner[k]]
             repeated[k] = any(solution.same_fit(points.x[k], x, points.owner[k]) for x in known)
         solution.modes = points[other & converged & ~repeated]
-        moderate = self._as_seeds(self.likelihood.centre(self._everyone), self._everyone)
         alike = points[repeated & other & (depth < DEFAULT_DROP)]
         solution.seeds = Points.join([moderate, points[~repeated], *self._at_ties(best), alike])
         solution.single_branch[points.owner[other & ~repeated & (depth < _NEAR_THE_CUTOFF)]] = False

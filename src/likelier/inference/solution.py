@@ -14,8 +14,7 @@ from likelier.inference.curvature import Curvature, generic_step
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities, parameters_of
 from likelier.model.coordinates import PLAIN
-from likelier.optimize.endpoints import spread_of
-from likelier.optimize.matrices import dot, lengths, times
+from likelier.optimize.matrices import dot, lengths, spread_of, times
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective, Quantity, Space
@@ -137,7 +136,7 @@ class Solution:
     @property
     def problems(self) -> Ints:
         """Those that have a maximum."""
-        return np.flatnonzero(self.status <= Status.UNIDENTIFIED)
+        return (self.status <= int(Status.UNIDENTIFIED)).nonzero()[0]
 
     @cached_property
     def free(self) -> Ints:
@@ -151,7 +150,7 @@ class Solution:
         """One number for a free parameter of a problem."""
         return problems * len(self.free) + columns
 
-    @property
+    @cached_property
     def has_cone(self) -> Mask:
         return np.array([cone is not None for cone in self.cones], dtype=bool)
 
@@ -185,9 +184,9 @@ class Solution:
 
         space, index = self.objective.space, quantities.coordinate(items)
         scales, unit = quantities.scales[items], space.unit[problems]
+        centre = space.off_bounds(self.likelihood.centre(problems), problems)
         (start, own, _), (origin, central, _) = (
-            quantities(x, items, 1)
-            for x in (self.maximum.x[problems], self.likelihood.centre(problems))
+            quantities(x, items, 1) for x in (self.maximum.x[problems], centre)
         )
         own, central = (dot(np.abs(slope), unit) for slope in (own, central))
         own = np.where((own > 0) & (own < np.inf), own, np.where(start, np.abs(start), 1))

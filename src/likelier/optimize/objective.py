@@ -1,12 +1,14 @@
 """All that the methods of this package know of what they maximise."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
 from likelier.optimize.matrices import diagonal, dot, longest
 from likelier.optimize.tolerances import (
     EPSILON,
@@ -19,6 +21,8 @@ from likelier.records import dataclass
 
 _LARGE = 3.0
 """In units: a coordinate this far from its origin, or this near to 0, moves by factors."""
+_CLEAR = 0.1
+"""Of a bound, in units."""
 _DISTINCT_FROM_ZERO, _MINUTE = 3.0, 1e-2
 """In standard errors, given the other coordinates. And in units, for such a distance."""
 
@@ -79,20 +83,40 @@ class Space:
     exponents: Callable[[Floats, Ints], Floats] | None = None
     """Gives each point's largest log of a quantity that a formula uses, in size."""
 
+    def __post_init__(self) -> None:
+        for name in ("low", "high", "unit", "origin") if len(self.low) > 1 else ():
+            object.__setattr__(self, name, laid_out(getattr(self, name), len(self.logged)))
+
+    @cached_property
+    def _box(self) -> tuple[Floats, Floats]:
+        far = np.minimum(self.unit * np.exp(HORIZON), LARGEST)
+        high = np.minimum(self.high, far if self.ceiling is None else np.minimum(far, self.ceiling))
+        return np.maximum(self.low, -far), laid_out(high, len(self.logged))
+
     def box(self, problems: Ints) -> tuple[Floats, Floats]:
         """The bounds, with numerical ones in place of those that are infinite."""
-        far = np.minimum(self.unit[problems] * np.exp(HORIZON), LARGEST)
-        high = np.minimum(self.high[problems], far)
-        high = high if self.ceiling is None else np.minimum(high, self.ceiling[problems])
-        return np.maximum(self.low[problems], -far), high
+        return take(self._box[0], problems), take(self._box[1], problems)
+
+    def off_bounds(self, x: Floats, problems: Ints) -> Floats:
+        """The points, kept clear of the bounds, at which a quantity may have no finite slope."""
+        low, high = self.box(problems)
+        margin = _CLEAR * np.minimum(self.unit[problems], high - low)
+        return np.clip(x, low + margin, high - margin)
 
     def at_numerical_bound(self, x: Floats, problems: Ints, share: float = 1.0) -> Mask:
         """Which coordinates are at a bound that only arithmetic sets, or a share of the way."""
-        low, high = self.box(problems)
-        bound = np.abs(np.where(x < 0, low, high))
-        numerical = bound >= np.where(self.logged, HORIZON / 2, np.exp(HORIZON / 2))
-        near = bound * np.where(self.logged, share, np.exp((share - 1) * HORIZON))
-        return np.asarray((np.abs(x) >= near) & numerical & (low < high))
+        factor = np.where(self.logged, share, math.exp((share - 1) * HORIZON))
+        low, high = (take(bound, problems) * factor for bound in self._numerical_bounds)
+        return np.asarray((x <= low) | (x >= high))
+
+    @cached_property
+    def _numerical_bounds(self) -> list[Floats]:
+        """NaN where a bound is real."""
+        (low, high), vast = self._box, np.where(self.logged, HORIZON / 2, math.exp(HORIZON / 2))
+        return [
+            np.where((end * side >= vast) & (low < high), end, np.nan)
+            for end, side in ((low, -1), (high, 1))
+        ]
 
     def exponent_folds(self, x: Floats, problems: Ints) -> Floats:
         """The e-folds of each point's `exponents`, if those are vast, and otherwise 0.
@@ -156,7 +180,7 @@ class Space:
         bends = np.abs(diagonal(hessian))
         found = np.sqrt(dot(bends * size, size))
         if len(own := self.cancelling):
-            unit = self.unit[problems]
+            unit = take(self.unit, problems)
             steepest = np.sqrt(longest(bends * unit**2 * self.linear))
             found += longest(size[:, own] / unit[:, own]) * steepest
         return found
@@ -168,7 +192,7 @@ class Space:
         powers are straight. Its lever is the distance that the step multiplies. For any other it
         is infinite. `bends` is the diagonal of the Hessian.
         """
-        unit, away = self.unit[problems], x - self.origin[problems]
+        unit, away = take(self.unit, problems), x - take(self.origin, problems)
         scale = np.where(self.logged, unit, np.maximum(unit, np.abs(away)))
         if not self.curved.any():
             return scale, np.full(x.shape, np.inf)
@@ -178,7 +202,7 @@ class Space:
         if small.any():
             unclear = np.fmin(_DISTINCT_FROM_ZERO / np.sqrt(np.abs(bends)), unit)
             # One that acts so far below its unit acts through its logarithm, however weakly.
-            unclear *= np.clip(unclear / (_MINUTE * unit), 0.01, 1)
+            unclear *= np.minimum(np.maximum(unclear / (_MINUTE * unit), 0.01), 1)
             scale = np.where(small, np.maximum(size, unclear), scale)
             lever = np.where(small & (size > unclear), x, lever)
         return scale, lever
