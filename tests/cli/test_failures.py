@@ -63,7 +63,8 @@ def test_bad_input_gets_one_message(run, command, words):
     ],
 )
 def test_mistakes_are_found_before_fitting(run, monkeypatch, options):
-    monkeypatch.setattr(lk, "fit", lambda *_, **__: pytest.fail("The model was fitted."))
+    for name in ("likelier.fit", "likelier.cli.fit_command.fit_model"):
+        monkeypatch.setattr(name, lambda *_, **__: pytest.fail("The model was fitted."))
     assert run(f"{BINOMIAL} {options}").status == 2
 
 
@@ -79,7 +80,7 @@ def test_a_failed_report_leaves_the_old_plot(run, monkeypatch):
         raise KeyboardInterrupt
 
     Path("old.png").write_text("old")
-    monkeypatch.setattr("likelier.cli.output.page_content", interrupt)
+    monkeypatch.setattr("likelier.api.publishing.page_content", interrupt)
     assert run(f"{BINOMIAL} --plot old.png --report new.html") == (130, "", "Interrupted.\n")
     assert Path("old.png").read_text() == "old"
 

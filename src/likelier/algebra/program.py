@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from likelier.algebra.expr import Expr, Function, symbol, symbols_of, walk
 from likelier.algebra.functions import divide, multiply, same, where
 from likelier.algebra.signs import signs_folded
+from likelier.records import dataclass
 
 Guard = tuple[tuple[Expr, bool], ...]
 """The conditions, outermost first, and the value each must have for a node to be needed."""

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from likelier import progress
 from likelier.api import wording
 from likelier.api.comparability import difference, ends_of
 from likelier.api.criteria import CRITERIA, Criterion
 from likelier.api.fit import Fit
 from likelier.api.fitting import fitted_by
-from likelier.api.intervals import choice
 from likelier.api.naming import NamedModel
+from likelier.api.option_checks import choice
 from likelier.api.prose import family_words
-from likelier.api.views.candidates import sketch
+from likelier.api.views.candidates import picture_numbers
 from likelier.choices import COMPARISON_METHODS, ComparisonMethod
 from likelier.errors import DataError, ModelError
 from likelier.families.base import is_open
@@ -33,6 +34,7 @@ from likelier.render import digits
 from likelier.render.export import plain
 
 
+@progress.step("Comparing models")
 def compare(
     *fits: Fit | Iterable[Fit] | Mapping[str, Fit],
     names: Sequence[str] | None = None,
@@ -75,7 +77,7 @@ def compare(
         **_described({name: named[name] for name in table.index}),
         "criterion": ranked_by,
         "simulations": simulation and simulation.count,
-        "sketch": sketch({name: named[name] for name in ranked.index}),
+        "picture": picture_numbers({name: named[name] for name in ranked.index}),
     }
     return table
 

@@ -1,34 +1,14 @@
 """Whatever has a picture, and the check of the options that it is asked for with."""
 
+from __future__ import annotations
+
 import functools
-import inspect
-from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
-from likelier.errors import ModelError, listing
-from likelier.render.plots.canvas import Panel
-
-
-def keywords(method: Callable[..., Any]) -> list[str]:
-    named = inspect.signature(method).parameters.values()
-    kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
-    return [each.name for each in named if each.kind in kinds and each.name != "self"]
-
-
-def check_options(given: Iterable[str], valid: Sequence[str], what: str) -> None:
-    for name in given:
-        if name not in valid:
-            known = f"Its options are {listing(valid, 30)}." if valid else "It takes none."
-            hint = " To write a file, use likelier.plot(result, path=...)." * (name == "path")
-            raise ModelError(f"{what} has no option {name!r}. {known}{hint}")
-
-
-def switch(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ModelError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
+from likelier import progress
+from likelier.api.option_checks import check_options, keywords
+from likelier.errors import ModelError
+from likelier.render.plots import canvas
 
 
 class Drawable:
@@ -42,13 +22,14 @@ class Drawable:
             return
 
         @functools.wraps(plot)
+        @progress.step("Drawing")
         def checked(self: Drawable, *arguments: Any, **options: Any) -> Any:
             check_options(options, keywords(plot), "This picture")
             return plot(self, *arguments, **options)
 
         cls.plot = checked  # type: ignore[attr-defined]
 
-    def _panels(self, *_: Any, **options: Any) -> list[Panel]:
+    def _panels(self, *_: Any, **options: Any) -> list[canvas.Panel]:
         """Each result has options of its own."""
         raise ModelError(f"There is no picture of a result of type {type(self).__name__}.")
 

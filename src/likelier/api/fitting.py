@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from likelier.api.failures import failure
+from likelier import progress
+from likelier.api import failures
 from likelier.api.fit import Fit
 from likelier.api.latent_results import check_range
 from likelier.api.naming import NamedFunction, NamedLikelihood, NamedModel
@@ -32,6 +33,7 @@ _TO_MINIMISE = (
 )
 
 
+@progress.step("Fitting the model")
 def fit(
     model: str,
     data: Any,
@@ -74,6 +76,7 @@ def fit(
     return fitted_by(named, start_from(named.likelihood, named.model.layout.start), method)
 
 
+@progress.step("Fitting the function")
 def fit_function(
     function: Callable[..., Any],
     start: Mapping[str, float],
@@ -145,7 +148,7 @@ def fitted_by(named: NamedLikelihood, start: Start | None, method: str) -> Fit:
     fitted = solve(likelihood, start)
     solution = fitted.solution
     if not len(solution.problems):
-        raise failure(named.model, solution, 0)
+        raise failures.failure(named.model, solution, 0)
     record = record or Optimization(
         method,
         Values(named.parameters, fitted.estimates[0]),

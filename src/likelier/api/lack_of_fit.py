@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from likelier.api import wording
-from likelier.api.tables import described_table
+from likelier.algebra import Expr, Function, fn, scalar, transform
+from likelier.api import tables, wording
 from likelier.arrays import Floats, Ints, spread_out
 from likelier.errors import listing
 from likelier.frames import pd
+from likelier.inference import pvalues
 from likelier.inference.goodness import Goodness, Verdict
-from likelier.inference.pvalues import failure_note
 from likelier.inference.reference import chi_square_tail
 from likelier.model.bound import Model
 from likelier.model.misfit import (
     ANDERSON_DARLING,
     PEARSON,
+    FittedAt,
     Misfit,
     at_points,
     has_known_errors,
@@ -30,6 +31,7 @@ _MATERIAL = 0.01
 _ROWS_SCREENED = 1000
 _ROWS_FOR_EACH_PARAMETER = 10
 _CONFIRMATIONS = 499
+_LOG_PHI_BY_ROW = Function("log_Phi_by_row", np.vectorize(scalar.log_Phi, [float]))
 
 
 def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None) -> "pd.DataFrame":
@@ -52,7 +54,9 @@ def goodness_table(goodness: Goodness, simulations: int | None, seed: int | None
     )
     simulated = max(0 if v.simulated is None else len(v.simulated) for v in found.values())
     options = {"simulations": simulations, "seed": seed}
-    return described_table(frame, "goodness", description, notes, options, simulated=simulated)
+    return tables.described_table(
+        frame, "goodness", description, notes, options, simulated=simulated
+    )
 
 
 def _how(verdict: Verdict) -> str:
@@ -62,7 +66,7 @@ def _how(verdict: Verdict) -> str:
     return wording.sentences(
         f"The p-value is from {len(simulated):,} simulations.",
         "None was as far from its fit, so the true p-value may be far smaller." * beyond,
-        failure_note(simulated),
+        pvalues.failure_note(simulated),
     )
 
 
@@ -111,7 +115,7 @@ def shape_notes(goodness: Goodness) -> list[str]:
         rows = response.within(model.rows)
         rows = rows.take(spread_out(rows.group, _ROWS_SCREENED))
         drawn = levels.drawn(rows, np.random.default_rng(0))
-        misfit = Misfit(drawn, at_points(levels.x[None]), at_edge=goodness.at_edge)
+        misfit = Misfit(drawn, _without_scipy(at_points(levels.x[None])), at_edge=goodness.at_edge)
         ample = model.count(response)[0] >= _ROWS_FOR_EACH_PARAMETER * goodness.fitted.nparams[0]
         (value,) = misfit(ANDERSON_DARLING, (response,))
         if not value > max(_WORTH_SIMULATING, _MATERIAL * rows.weights.sum()):
@@ -123,6 +127,15 @@ def shape_notes(goodness: Goodness) -> list[str]:
                 "plot and the residuals, and try another family or more terms."
             )
     return notes
+
+
+def _without_scipy(fitted: FittedAt) -> FittedAt:
+    """On the few rows screened, a loop takes a hundredth of the time of importing SciPy."""
+
+    def swapped(node: Expr) -> Expr:
+        return _LOG_PHI_BY_ROW(*node.args) if node.function is fn.log_Phi else node
+
+    return lambda expr, rows: fitted(transform([expr], swapped)[0], rows)
 
 
 def _is_confirmed(goodness: Goodness) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from likelier import progress
 from likelier.api.group_table import Job, fit_all
 from likelier.arrays import Ints
 from likelier.data import Table, load, matching, select
@@ -25,10 +26,10 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     import dask.dataframe as dd
     from dask.delayed import delayed
 
-    if any(name is not None and name not in data.columns for name in data._meta.index.names):
+    if any(name is not None and name not in data.columns for name in _no_rows(data).index.names):
         data = data.reset_index()
     # Made-up rows of the right types let mistakes in the model show now, not on the cluster.
-    sample = load(data._meta_nonempty)
+    sample = load(_made_up_rows(data))
     by = tuple(map(sample.require, job.by))
     job = replace(job, call=replace(job.call, partial=True), by=by)
     matching(sample, where)
@@ -55,7 +56,7 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     for source in sources:
         parts.append(delayed(partial(_chosen, by=by, where=where))(source, first, words))
         first = first + delayed(len)(source)
-    meta = _chosen(data._meta, 1, data._meta, by, None)
+    meta = _chosen(_no_rows(data), 1, _no_rows(data), by, None)
     keys = delayed(list)([delayed(_keys_seen)(part, by, complete) for part in parts])
     levels = delayed(_levels)(vocabulary(parts, named), words, job)
     parts.append(delayed(_placeholders)(keys, meta, by, words, complete))
@@ -64,6 +65,19 @@ def fit_partitions(job: Job, data: Any, where: Mapping[str, Any] | None, complet
     shuffled = rows.shuffle(_KEY, ignore_index=True, npartitions=data.npartitions)
     fitted = [delayed(_fit)(part, job, words, levels, about) for part in shuffled.to_delayed()]
     return dd.from_delayed(fitted, _blank(meta, job), verify_meta=False)
+
+
+def _no_rows(data: Any) -> Any:
+    """A pandas frame with the columns and types of a Dask one."""
+    from dask.dataframe.dispatch import make_meta
+
+    return make_meta(data)  # type: ignore[no-untyped-call]
+
+
+def _made_up_rows(data: Any) -> Any:
+    from dask.dataframe.dispatch import meta_nonempty
+
+    return meta_nonempty(_no_rows(data))
 
 
 def _categoricals(frame: pd.DataFrame) -> list[str]:
@@ -185,6 +199,8 @@ def _keys(frame: pd.DataFrame, job: Job, rows: Ints) -> pd.DataFrame:
     return frame[list(job.by)].iloc[rows].reset_index(drop=True).rename(columns=job.heading)
 
 
+# Dask has progress displays of its own.
+@progress.step("Fitting groups", wanted=False)
 def _fit(
     part: pd.DataFrame, job: Job, words: pd.DataFrame, levels: Table, about: dict[str, Any]
 ) -> pd.DataFrame:
@@ -200,7 +216,7 @@ def _fit(
         table, real = _load(frame, words, numbers), numbers > 0
         groups = Groups.of(table, job.by, complete=False)
         columns, _ = fit_all(
-            job, table.take(real), replace(groups, of_row=groups.of_row[real]), False, levels
+            job, table.take(real), replace(groups, of_row=groups.of_row[real]), levels
         )
         keyed = np.flatnonzero(groups.of_row >= 0)
         one_row = keyed[np.unique(groups.of_row[keyed], return_index=True)[1]]

@@ -1,7 +1,6 @@
 """What is to be predicted, and how a table of predictions describes that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from likelier.algebra import (
     symbols_of,
 )
 from likelier.api import wording
-from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
+from likelier.api.option_checks import choice
 from likelier.arrays import Floats
 from likelier.choices import EFFECTS
 from likelier.data import Table
@@ -26,6 +25,7 @@ from likelier.model.bound import Model
 from likelier.model.newdata import Needs
 from likelier.model.options import number
 from likelier.model.response import Response
+from likelier.records import dataclass
 from likelier.render import digits
 
 Numbers = float | Sequence[float] | Floats

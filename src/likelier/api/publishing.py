@@ -7,10 +7,13 @@ from typing import Any, ParamSpec
 
 from numpy.typing import ArrayLike
 
+from likelier import progress
 from likelier.api.criteria import ComparisonPicture
 from likelier.api.distribution import Tail
-from likelier.api.drawable import Drawable, check_options, keywords
+from likelier.api.drawable import Drawable
+from likelier.api.option_checks import check_options, keywords
 from likelier.api.result import Result
+from likelier.api.views import compared, grouped
 from likelier.api.views.fit_tables import FitTable
 from likelier.choices import Method, Picture, Residual
 from likelier.errors import ModelError
@@ -25,11 +28,7 @@ _P = ParamSpec("_P")
 def as_result(result: Any) -> Result:
     if isinstance(result, Result):
         return result
-    # A plain fit should not wait for these to load.
-    from likelier.api.views.compared import Comparison
-    from likelier.api.views.grouped import Groups
-
-    kinds = {"groups": Groups, "comparison": Comparison, "table": FitTable}
+    kinds = {"groups": grouped.Groups, "comparison": compared.Comparison, "table": FitTable}
     if (kind := getattr(result, "attrs", {}).get("kind")) not in kinds:
         raise ModelError(
             "Give a result, or a table such as that from fit_groups, compare or contrasts, not "
@@ -56,6 +55,7 @@ def _drawable(result: Any, options: Iterable[str]) -> Drawable:
     return found
 
 
+@progress.step("Drawing")
 @_refusing_unknown
 def plot(
     result: Any,
@@ -99,6 +99,7 @@ def plot(
     return target
 
 
+@progress.step("Writing the report")
 def report(result: Any, path: files.PathLike) -> Path:
     """Write one self-contained HTML page of any result, or of a table such as that of groups."""
     found = as_result(result)
@@ -112,12 +113,14 @@ def destination(result: Drawable, path: files.PathLike, suffixes: Sequence[str])
     return files.destination(path, suffixes, name=result._source)
 
 
+@progress.step("Drawing")
 def picture_content(
     result: Drawable, target: Path, title: str | None = None, **options: Any
 ) -> bytes:
     return canvas.encode(result._panels(**options), target.suffix, title)
 
 
+@progress.step("Writing the report")
 def page_content(result: Result) -> bytes:
     title = f"{result._title}: {result._source}" if result._source else result._title
     return html.page(title, result._page(), f"Made with likelier {__version__}.").encode()

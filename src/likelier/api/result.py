@@ -1,15 +1,18 @@
 """What every result can do: show itself, and give itself to other programs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
+from likelier import progress
 from likelier.api.drawable import Drawable
 from likelier.frames import pd
 from likelier.render import html, text
 from likelier.render.document import Block, Gallery, Image
 from likelier.render.export import Record, plain
-from likelier.render.plots.canvas import Panel, encode
+from likelier.render.plots import canvas
 
 
 class Result(Drawable):
@@ -33,20 +36,23 @@ class Result(Drawable):
         drawable = type(self)._panels is not Result._panels
         return [*self._blocks(), gallery(self._panels() if drawable else [])]
 
+    @progress.step("Gathering the results")
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for strict JSON: infinities are "inf" and "-inf", and NaN is None."""
         return dict(plain(self._content()))
 
+    @progress.step("Gathering the results")
     def __repr__(self) -> str:
         return text.render(self._blocks())
 
+    @progress.step("Gathering the results")
     def _repr_html_(self) -> str:
         return html.fragment(self._blocks())
 
 
-def gallery(panels: Sequence[Panel]) -> Gallery:
-    return Gallery([Image(encode([panel], "svg"), panel.caption) for panel in panels])
+def gallery(panels: Sequence[canvas.Panel]) -> Gallery:
+    return Gallery([Image(canvas.encode([panel], "svg"), panel.caption) for panel in panels])
 
 
-def records_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+def records_of(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [{str(name): value for name, value in row.items()} for row in frame.to_dict("records")]

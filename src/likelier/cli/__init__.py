@@ -1,21 +1,24 @@
 """The command line. It only parses, calls the library and prints."""
 
+import gc
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
+from likelier import progress
 from likelier.errors import FitError, LikelierError
 
 FAILED, BAD_INPUT, NO_MAXIMUM, INTERRUPTED = 1, 2, 3, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
+    """Run a command, and return its exit status. With no `argv`, the process is the command's."""
     try:
         try:
-            return _run(sys.argv[1:] if argv is None else argv)
+            return _run(sys.argv[1:] if argv is None else argv, own_process=argv is None)
         finally:
             print(end="", flush=True)
     except KeyboardInterrupt:
@@ -32,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0 if isinstance(error, BrokenPipeError) else _fail(str(error), FAILED)
 
 
-def _run(argv: Sequence[str]) -> int:
+def _run(argv: Sequence[str], own_process: bool) -> int:
     from likelier.cli.parser import parse
 
     try:
@@ -40,22 +43,36 @@ def _run(argv: Sequence[str]) -> int:
     except SystemExit as done:
         return int(done.code or 0)
     # Help and mistaken options are answered before the numerical libraries load.
-    home = import_module(".fit_command" if options.command == "fit" else ".commands", __name__)
+    with _loading_for_good() if own_process else nullcontext():
+        home = import_module(".fit_command" if options.command == "fit" else ".commands", __name__)
 
     # Pictures go to files. Matplotlib would refuse to load over a backend that it lacks, as
     # Jupyter's is in any environment but the notebook's own.
     os.environ.pop("MPLBACKEND", None)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), progress.step("Working"):
         warnings.showwarning = lambda message, *_, **__: _say("Warning", str(message))
         getattr(home, options.command)(options)
     return 0
+
+
+@contextmanager
+def _loading_for_good() -> Iterator[None]:
+    """Modules last as long as the process, so the garbage collector need never search them.
+
+    It would do so as they load and again at exit, for a tenth of the time of a small fit.
+    """
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _say(kind: str, message: str) -> None:
     from likelier.cli.phrases import for_shell
     from likelier.render.document import printable
 
-    print(printable(f"{kind}: {for_shell(message)}", "\n\t"), file=sys.stderr)
+    with progress.paused():
+        print(printable(f"{kind}: {for_shell(message)}", "\n\t"), file=sys.stderr)
 
 
 def _fail(message: str, status: int) -> int:

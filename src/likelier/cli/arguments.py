@@ -3,17 +3,15 @@
 import math
 from argparse import ArgumentTypeError
 from collections.abc import Callable
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
 from likelier.errors import ModelError
+from likelier.model import options
+from likelier.records import dataclass
 
 
 def number(text: str) -> float:
-    # Imported here so that help does not wait for NumPy.
-    from likelier.model import options
-
     try:
         return options.number(text, "The value")
     except ModelError:

@@ -5,7 +5,8 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from likelier.api.publishing import page_content, picture_content
+from likelier import progress
+from likelier.api import publishing
 from likelier.api.result import Result
 from likelier.cli.phrases import for_shell
 from likelier.errors import ModelError
@@ -33,9 +34,11 @@ class Output:
         """No file is touched until everything is ready, so that a failure changes none."""
         contents = {}
         if self._plot:
-            contents[self._plot] = picture_content(result, self._plot, self._title, **picture)
+            contents[self._plot] = publishing.picture_content(
+                result, self._plot, self._title, **picture
+            )
         if self._report:
-            contents[self._report] = page_content(result)
+            contents[self._report] = publishing.page_content(result)
         for path, content in contents.items():
             files.write(path, content)
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -43,12 +46,17 @@ class Output:
             exported = self._format == "csv" and not sys.stdout.isatty()
             encoding = "utf-8" if exported else sys.stdout.encoding
             sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        if self._format == "csv":
+            records = result._records()
+            with progress.paused():
+                export.write_csv(records, sys.stdout)
+            return
         if self._format == "json":
-            print(export.to_json(result._content()))
-        elif self._format == "csv":
-            export.write_csv(result._records(), sys.stdout)
+            shown = export.to_json(result._content())
         else:
-            print(text.render([_reworded(block) for block in result._blocks()]))
+            shown = text.render([_reworded(block) for block in result._blocks()])
+        with progress.paused():
+            print(shown)
 
 
 def _reworded(block: Block) -> Block:

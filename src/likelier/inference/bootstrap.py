@@ -1,25 +1,24 @@
 """Calibrate likelihood ratios by fitting data simulated under the null, in batches."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist
 from typing import Any, cast
 
 import numpy as np
 
+from likelier import progress
 from likelier.arrays import Floats, Mask
 from likelier.errors import ModelError
-from likelier.inference.calibration import calibrated
 from likelier.inference.confidence import Intervals
 from likelier.inference.estimates import Request, is_stopped
 from likelier.inference.fitted import with_higher_peaks
-from likelier.inference.null import maximum_under
 from likelier.inference.search import maximised
 from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities
 from likelier.optimize.constraints import Equals
+from likelier.records import dataclass
 
 SIMULATIONS = 1999
 MAX_SIMULATIONS = 1_000_000
@@ -48,7 +47,7 @@ class Simulation:
         """Data sets like one problem's, made at one point, always from the same random numbers."""
         rng = np.random.default_rng(self.seed)
         step = int(np.fmax(_ROWS_AT_ONCE // likelihood.nobs[problem], 1))
-        for start in range(0, self.count, step):
+        for start in progress.counted("simulations", self.count, step):
             yield likelihood.simulate(x, problem, min(step, self.count - start), rng)
 
 
@@ -83,6 +82,8 @@ class Simulated:
 def simulated_roots(
     likelihood: Likelihood, problem: int, x: Floats, null: Sequence[Equals], simulation: Simulation
 ) -> Simulated:
+    from likelier.inference.null import maximum_under
+
     def roots(solution: Solution) -> Simulated:
         found, problems = np.full(len(solution.status), np.nan), solution.problems
         if not len(problems):
@@ -123,6 +124,8 @@ def bootstrap(simulation: Simulation, request: Request, level: float) -> Interva
     if (error := (1 - level) / sum(request.sides)) * (simulation.count + 1) < 5:
         needed = int(np.ceil(5 / error))
         raise ModelError(f"A bootstrap at level {level:g} needs at least {needed:,} simulations.")
+
+    from likelier.inference.calibration import calibrated
 
     def adjust(own: Request, x: Floats, root: Floats) -> Floats:
         ends = Equals(own.quantities, own.items, own.quantities.values(x, own.items))

@@ -4,7 +4,9 @@ Effort follows doubt. A likelihood that is proved unimodal gets one climb. Any o
 they disagree, or its kind usually has several peaks, it gets many.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,8 +15,6 @@ from likelier.inference.confidence import DEFAULT_DROP
 from likelier.inference.curvature import Curvature, curvature_at
 from likelier.inference.solution import Solution, SpecialMaxima, Status
 from likelier.likelihood.protocol import Effort, Likelihood
-from likelier.likelihood.recession import Cone
-from likelier.optimize.continuation import made_feasible
 from likelier.optimize.damped import nearby_peaks
 from likelier.optimize.matrices import diagonal, dot, longest, times, transposed_times
 from likelier.optimize.maximum import Maximum, Outcome
@@ -23,6 +23,10 @@ from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective
 from likelier.optimize.region import Points
 from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, NOISE_MARGIN, ROUNDING_TIE, TIE
+from likelier.records import dataclass
+
+if TYPE_CHECKING:
+    from likelier.likelihood.recession import Cone
 
 _ROUNDS = ((8, 20), (16, 8), (40, 0))
 """The iterations of each round of successive halving, and how many climbs then go on."""
@@ -124,6 +128,8 @@ class Search:
         objective = self.likelihood.objective
         if not (cases := self.likelihood.structure.special_cases(problems)):
             return
+        from likelier.optimize.continuation import made_feasible
+
         owner = np.tile(problems, len(cases))
         held = np.repeat([case.held for case in cases], len(problems), axis=0)
         starts = made_feasible(objective, np.vstack([case.starts for case in cases]), owner, [])

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from likelier.kernel.simplify import settled
 from likelier.model.bound import Model
 from likelier.model.latent import Latent
 from likelier.model.rows import Block, Rows
+from likelier.records import dataclass
 
 
 @dataclass(frozen=True)

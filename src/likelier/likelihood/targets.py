@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from likelier.families import Guess, Sample
 from likelier.model.bound import Model
 from likelier.model.response import Response
 from likelier.model.rows import Block, Rows
+from likelier.records import dataclass
 
 _INVERSES: dict[object, Callable[[Floats], Floats]] = {
     fn.exp: np.log,

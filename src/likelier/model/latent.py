@@ -7,7 +7,7 @@ that is infinite at an edge, as a gamma's can be, has a mode.
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -26,10 +26,10 @@ from likelier.algebra import (
 from likelier.arrays import Floats, Ints, Mask, renumbered
 from likelier.families import Family
 from likelier.families.base import is_open
-from likelier.families.real import LocationScale
 from likelier.model.encoding import LevelEncoder, Source, TermEncoder
 from likelier.model.response import slacks_of
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 from likelier.special.gamma import LOG_ROOT_TAU
 
 MAX_EFFECTS = 12
@@ -240,6 +240,8 @@ def _standardised(family: Family, v: Expr) -> tuple[Expr, Expr, Expr]:
 
     This is for families whose quantiles are slow. Any centre and spread give the same integral.
     """
+    from likelier.families.real import LocationScale
+
     if isinstance(family, LocationScale):
         standard = type(family)(family.arguments | {"loc": fn.ZERO, "scale": fn.ONE})
         return family.loc + family.scale * v, standard.logpdf(v), (v - family.loc) / family.scale

@@ -1,7 +1,7 @@
 """What each name in a model means, given the data's columns but not yet its rows."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from likelier.algebra import Expr, Role, constant, fn, numbered, symbol
 from likelier.data import Table, as_label
@@ -16,7 +16,6 @@ from likelier.language import (
     Place,
     Text,
 )
-from likelier.model.category_arguments import of_categories
 from likelier.model.laws import Law, Statements, SubModel
 from likelier.model.lowering import CONSTANTS, INVERSE_LINKS, lower
 from likelier.model.specification import (
@@ -30,6 +29,7 @@ from likelier.model.specification import (
     Unknown,
 )
 from likelier.model.terms import TermReader
+from likelier.records import dataclass
 
 
 @dataclass
@@ -52,6 +52,8 @@ class Names:
 
     def family(self, law: Law, scale: Scale | None = None) -> Family:
         if issubclass(law.family, Categories):
+            from likelier.model.category_arguments import of_categories
+
             return of_categories(self, law, scale)
         parts = [self.family(part) for part in law.parts]
         arguments = {}

@@ -9,7 +9,6 @@ not a constrained maximum.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from likelier.optimize.matrices import dot, lengths, solved, spread_of, times
 from likelier.optimize.objective import Objective, Quantity, slices
 from likelier.optimize.quadratic import pressing
 from likelier.optimize.tolerances import WELL_CONDITIONED
+from likelier.records import dataclass
 
 _MOST_STEPS, _BISECTIONS = 12, 6
 _MANY_COORDINATES = 5

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Protocol
 
@@ -17,6 +17,7 @@ from likelier.optimize.tolerances import (
     LARGEST,
     TIE,
 )
+from likelier.records import dataclass
 
 _LARGE = 3.0
 """In units: a coordinate this far from its origin, or this near to 0, moves by factors."""

@@ -1,16 +1,15 @@
 """Which pictures of a fit there are, and how each is asked for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import cast, get_args
 
 import numpy as np
 
 from likelier.api import wording
-from likelier.api.drawable import switch
-from likelier.api.intervals import choice
 from likelier.api.naming import NamedLikelihood
+from likelier.api.option_checks import choice, switch
 from likelier.api.profiles import curve_scale
 from likelier.api.views.data_picture import data_panel
 from likelier.api.views.effects import effects_panels, latents_named
@@ -28,6 +27,7 @@ from likelier.errors import LikelierError, ModelError, listing, suggest
 from likelier.families.extremes import GEV, GPD, Gumbel
 from likelier.model.newdata import Needs, choose_response
 from likelier.model.response import Response
+from likelier.records import dataclass
 from likelier.render.document import Block, Notes
 from likelier.render.plots import forest
 from likelier.render.plots.canvas import MOST_PANELS, Panel, check_panels

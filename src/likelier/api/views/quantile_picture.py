@@ -5,7 +5,7 @@ the same quantile of the reference row's fitted distribution.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,7 @@ from likelier.model.bound import Model
 from likelier.model.newdata import Needs
 from likelier.model.response import Response
 from likelier.model.rows import Rows
+from likelier.records import dataclass
 from likelier.render import digits
 from likelier.render.plots import paper
 from likelier.render.plots.axis import evenly
@@ -222,7 +223,7 @@ class _Strata:
             else f"{name} = {digits.general(scene.table.numbers(name)[row])}"
             for name, row in self._held.items()
         )
-        data = "Kaplan-Meier positions" if lives.right_censored_only else "Turnbull positions"
+        data = f"{lives.estimator} positions"
         remarks = (
             f"Each value is moved to its fitted equivalent at {held}" * bool(held),
             "Positions allow for truncation, by the fitted share beyond the limits"

@@ -1,10 +1,9 @@
 """Survival curves estimated with no model, to draw beside a fitted one."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask
+from likelier.records import dataclass
 
 _MOST_STEPS = 20_000
 _VANISHED = 0.01
@@ -36,6 +35,10 @@ class Lifetimes(Batch):
     def right_censored_only(self) -> bool:
         right = (self.exact | (self.high == np.inf)) & (self.low > -np.inf)
         return bool((right & (self.limit == np.inf)).all())
+
+    @property
+    def estimator(self) -> str:
+        return "Kaplan-Meier" if self.right_censored_only else "Turnbull"
 
     @property
     def _intervals(self) -> tuple[Floats, Floats, Floats]:
