@@ -19,7 +19,7 @@ OURS = {
     "api.views": "effects fit_tables pictures",
     "families": "bounded checks com_poisson extremes from_scipy frozen gompertz numeric tweedie",
     "inference": "likelihood_ratio null power pvalues rstar surfaces term_tests",
-    "likelihood": "averages information of_latent",
+    "likelihood": "averages information of_function of_latent",
     "model": "category_arguments forward reference_grid simulation",
     "render.plots": "canvas",
     "special": "conway_maxwell owen poisson_gamma quadrature urn",
@@ -48,7 +48,7 @@ def loaded_by(code, *arguments):
     [
         (COMMAND, "y ~ Gamma"),
         (COMMAND, "y ~ Normal(mean=a + b*x)"),
-        (COMMAND, "y ~ Poisson(mean=m); m ~ x"),
+        (COMMAND, "y ~ Binomial(n=n, p=p); logit(p) ~ x"),
         (LIBRARY, "y ~ LogNormal"),
     ],
     ids=["sample", "formula", "sub-model", "library"],

@@ -97,3 +97,21 @@ print("NUMBA_DISABLE_JIT" in str(caught[0].message))
 
 def test_numpy_runs_the_model_if_numba_is_disabled():
     assert run_script(DISABLED, LIKELIER_KERNEL="numba", NUMBA_DISABLE_JIT="1") == ["0.5", "True"]
+
+
+REPEATED = """
+import sys
+import numpy as np
+import likelier as lk
+
+data = {"y": np.random.default_rng(0).weibull(2, 1000), "g": np.arange(1000) % 2}
+fit = lk.fit("y ~ Weibull", data)
+fit.interval("shape", method="bootstrap", simulations=199, seed=1)
+print(sys.modules["likelier.kernel.choice"]._fits)
+lk.fit_groups("y ~ Weibull", data, by=["g"])
+print(sys.modules["likelier.kernel.choice"]._fits)
+"""
+
+
+def test_only_the_users_own_calls_count_as_fits():
+    assert run_script(REPEATED) == ["1", "2"]

@@ -19,8 +19,10 @@ from likelier.inference.curvature import curvature_at
 from likelier.inference.estimates import Kind
 from likelier.inference.fitted import solve
 from likelier.inference.search import Start, start_from
+from likelier.kernel import count_fit
+from likelier.likelihood import of_function
 from likelier.likelihood.protocol import ONLY_PROBLEM, Effort
-from likelier.likelihood.providers import UserFunction, likelihood_of
+from likelier.likelihood.providers import likelihood_of
 from likelier.model.call import ModelCall
 from likelier.model.options import Options
 from likelier.optimize.named import optimizer_name, propose
@@ -71,6 +73,7 @@ def fit(
     method = optimizer_name(optimizer)
     options = Options.read(start, bounds, fixed)
     call = ModelCall(model, options, weights, integration=integration, reml=reml)
+    count_fit()
     named = NamedModel.read(call, data, where)
     check_range(named.model, named.likelihood)
     return fitted_by(named, start_from(named.likelihood, named.model.layout.start), method)
@@ -101,7 +104,7 @@ def fit_function(
     """
     method = optimizer_name(optimizer)
     named = NamedFunction(
-        UserFunction(function, gradient, returns, Options.read(start, bounds, fixed))
+        of_function.UserFunction(function, gradient, returns, Options.read(start, bounds, fixed))
     )
     try:
         found = fitted_by(named, Start(named.likelihood.centre(ONLY_PROBLEM), ONLY_PROBLEM), method)
@@ -113,7 +116,7 @@ def fit_function(
     return found
 
 
-def _check_sign(user: UserFunction, status: str) -> None:
+def _check_sign(user: "of_function.UserFunction", status: str) -> None:
     """A function with no peak inside its bounds, but a clear trough, is upside down."""
     returns = user.returns
     if returns == "residuals":

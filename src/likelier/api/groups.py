@@ -11,6 +11,7 @@ from likelier.errors import ModelError
 from likelier.inference.bootstrap import SIMULATIONS, Simulation
 from likelier.inference.confidence import DEFAULT_LEVEL
 from likelier.inference.reference import probability
+from likelier.kernel import count_fit
 from likelier.model.call import ModelCall
 from likelier.model.options import Options
 from likelier.progress import step
@@ -67,6 +68,7 @@ def fit_groups(
     )
     if not job.by:
         raise ModelError("by needs at least one column.")
+    count_fit()
     with step("Fitting groups", progress):
         if hasattr(data, "__dask_graph__"):
             from likelier.api.partitions import fit_partitions

@@ -15,8 +15,9 @@ from likelier.algebra import constant
 from likelier.arrays import Floats
 from likelier.data import Table, load_all, select
 from likelier.errors import ModelError, listing, suggest
+from likelier.likelihood import of_function
 from likelier.likelihood.protocol import Likelihood
-from likelier.likelihood.providers import UserFunction, likelihood_of
+from likelier.likelihood.providers import likelihood_of
 from likelier.likelihood.quantities import Quantities, quantity_of
 from likelier.model import namespace as namespaces
 from likelier.model.binding import bind
@@ -139,7 +140,7 @@ class NamedModel(NamedLikelihood):
 
 
 class NamedFunction(NamedLikelihood):
-    def __init__(self, user: UserFunction) -> None:
+    def __init__(self, user: of_function.UserFunction) -> None:
         self.user, self.likelihood = user, likelihood_of(user)
         name = getattr(user.function, "__name__", type(user.function).__name__)
         self.text, self.options = f"{name}({', '.join(self.parameters)})", user.options

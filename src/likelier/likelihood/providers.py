@@ -1,19 +1,12 @@
 """The one place that chooses a kind of likelihood."""
 
-from likelier.likelihood.of_function import FunctionLikelihood, UserFunction
+from likelier.likelihood import of_function, of_latent
 from likelier.likelihood.of_model import ModelLikelihood
 from likelier.likelihood.protocol import Likelihood
 from likelier.model.bound import Model
 
-__all__ = ["UserFunction", "likelihood_of"]
 
-
-def likelihood_of(source: Model | UserFunction) -> Likelihood:
-    if isinstance(source, UserFunction):
-        return FunctionLikelihood(source)
-    if not source.is_integrated:
-        return ModelLikelihood(source)
-    # Importing the integrators would slow the start of every other fit.
-    from likelier.likelihood.of_latent import LatentLikelihood
-
-    return LatentLikelihood(source)
+def likelihood_of(source: "Model | of_function.UserFunction") -> Likelihood:
+    if not isinstance(source, Model):
+        return of_function.FunctionLikelihood(source)
+    return of_latent.LatentLikelihood(source) if source.is_integrated else ModelLikelihood(source)

@@ -60,7 +60,8 @@ class Alias:
 def aliases_of(name: str) -> list[Alias]:
     """In the order in which they are tried."""
     found = [_function(call) for call in _FUNCTIONS if call.startswith(f"{name}(")]
-    for family in families():
+    # Searching loads every family. All of R's densities start with a d, as few functions do.
+    for family in families() if name.startswith("d") else ():
         if f"{name}(" in family.in_r:
             found += [alias for alias in _densities(family.name, family.in_r) if alias.name == name]
     return found

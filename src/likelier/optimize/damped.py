@@ -6,8 +6,6 @@ it gains nothing. A climb ends when a short step promises no more than rounding 
 heading for the same place as a higher one. Any other goes on in `maximize`, its only fallback.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
@@ -17,6 +15,7 @@ from likelier.optimize.newton import LAST_STEP, maximize
 from likelier.optimize.objective import Evaluation, Objective, slices
 from likelier.optimize.quadratic import pressing
 from likelier.optimize.tolerances import NOISE_MARGIN, WELL_CONDITIONED
+from likelier.records import dataclass
 
 _MOST_STEPS = 14
 _MOST_COORDINATES, _MOST_ROWS = 12, 1000
@@ -65,7 +64,7 @@ def nearby_peaks(
 
 
 def _suits(objective: Objective, size: int) -> bool:
-    """Where spikes can exist, the bolder steps of `maximize` also show which starts lead to them."""
+    """Where spikes can exist, the bolder steps of `maximize` show which starts lead to them."""
     if objective.has_kinks or objective.has_spikes or objective.space.thresholds:
         return False
     return 0 < size <= _MOST_COORDINATES and objective.cost <= _MOST_ROWS
