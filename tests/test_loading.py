@@ -12,7 +12,7 @@ import pytest
 EXAMPLE = "x,y,n\n" + "".join(
     f"{x},{y},40\n" for x, y in enumerate([3, 7, 4, 9, 8, 14, 11, 13, 19, 16, 22, 20], 1)
 )
-LIBRARIES = {"jinja2", "matplotlib", "narwhals", "numba", "pandas", "rich", "scipy"}
+LIBRARIES = {"numpy.ma", "jinja2", "matplotlib", "narwhals", "numba", "pandas", "rich", "scipy"}
 OURS = {
     "api": "comparison distribution grid group_table hypotheses likelihood marginal_means planning "
     "prediction profiles publishing robust simulated_data",
@@ -21,6 +21,7 @@ OURS = {
     "inference": "likelihood_ratio null power pvalues rstar surfaces term_tests",
     "likelihood": "averages information of_function of_latent",
     "model": "category_arguments forward reference_grid simulation",
+    "optimize": "follower newton",
     "render.plots": "canvas",
     "special": "conway_maxwell owen poisson_gamma quadrature urn",
     "": "integration kernel.compiled",
@@ -56,7 +57,7 @@ def loaded_by(code, *arguments):
 def test_a_small_fit_loads_only_what_it_needs(tmp_path, code, model):
     (data := tmp_path / "data.csv").write_text(EXAMPLE)
     loaded = loaded_by(code, data, model)
-    assert "likelier.optimize.newton" in loaded
+    assert "likelier.optimize.damped" in loaded
     assert not loaded & (LIBRARIES | UNNEEDED)
     assert sum(name.startswith("likelier") for name in loaded) <= MOST_MODULES
 

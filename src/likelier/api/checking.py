@@ -1,5 +1,7 @@
 """Check a fitted model against its data: residuals, and their dispersion."""
 
+from __future__ import annotations
+
 from typing import Any, get_args
 
 import numpy as np

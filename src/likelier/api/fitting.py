@@ -1,5 +1,7 @@
 """Fit a model, or a Python function."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -25,8 +27,8 @@ from likelier.likelihood.protocol import ONLY_PROBLEM, Effort
 from likelier.likelihood.providers import likelihood_of
 from likelier.model.call import ModelCall
 from likelier.model.options import Options
+from likelier.optimize import newton
 from likelier.optimize.named import optimizer_name, propose
-from likelier.optimize.newton import maximize
 
 _TO_MINIMISE = (
     "If it is a negative log-likelihood, pass returns='nll', and if it is twice that or a "
@@ -116,13 +118,13 @@ def fit_function(
     return found
 
 
-def _check_sign(user: "of_function.UserFunction", status: str) -> None:
+def _check_sign(user: of_function.UserFunction, status: str) -> None:
     """A function with no peak inside its bounds, but a clear trough, is upside down."""
     returns = user.returns
     if returns == "residuals":
         return
     flipped = likelihood_of(replace(user, returns="nll" if returns == "loglik" else "loglik"))
-    peak = maximize(flipped.objective, flipped.centre(ONLY_PROBLEM), ONLY_PROBLEM)
+    peak = newton.maximize(flipped.objective, flipped.centre(ONLY_PROBLEM), ONLY_PROBLEM)
     shape = curvature_at(flipped.objective, peak, ONLY_PROBLEM)
     if shape.regular[0] and not shape.on_bound.any():
         found, advice = (

@@ -114,7 +114,7 @@ def shape_notes(goodness: Goodness) -> list[str]:
     for response in screened:
         rows = response.within(model.rows)
         rows = rows.take(spread_out(rows.group, _ROWS_SCREENED))
-        drawn = levels.drawn(rows, np.random.default_rng(0))
+        drawn = levels.drawn(rows, np.random.default_rng(0)) if model.has_latent else rows
         misfit = Misfit(drawn, _without_scipy(at_points(levels.x[None])), at_edge=goodness.at_edge)
         ample = model.count(response)[0] >= _ROWS_FOR_EACH_PARAMETER * goodness.fitted.nparams[0]
         (value,) = misfit(ANDERSON_DARLING, (response,))

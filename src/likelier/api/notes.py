@@ -1,5 +1,7 @@
 """Plain words for what is unusual about a fit."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 
@@ -16,7 +18,7 @@ from likelier.model.bound import Model
 from likelier.model.lags import passing_over
 from likelier.model.misfit import FittedAt
 from likelier.model.r_forms import defaults_taken
-from likelier.optimize.newton import maximize
+from likelier.optimize import newton
 from likelier.optimize.tolerances import HIGHER, TIE
 
 _NEARLY_AS_HIGH = 4.0
@@ -109,7 +111,10 @@ def _is_peak(solution: Solution, x: Floats, height: float) -> bool:
     x = np.where(solution.objective.space.logged, np.clip(x, top - _NEARBY, top + _NEARBY), x)
     gap = top - x
     nudged = x + _NUDGE * gap / max(math.sqrt(abs(gap @ solution.maximum.hessian[0] @ gap)), 1)
-    return not maximize(solution.objective, nudged[None], ONLY_PROBLEM).value[0] > height + HIGHER
+    return (
+        not newton.maximize(solution.objective, nudged[None], ONLY_PROBLEM).value[0]
+        > height + HIGHER
+    )
 
 
 def mode_notes(solution: Solution, names: Sequence[str]) -> list[str]:

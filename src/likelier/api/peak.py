@@ -12,7 +12,6 @@ from likelier import progress
 from likelier.api import checking, latent_results, notes, small_samples, tables
 from likelier.api import likelihood as likelihoods
 from likelier.api.lack_of_fit import chi_square, chi_square_notes, shape_notes
-from likelier.api.latent_results import Integral
 from likelier.api.naming import NamedLikelihood, NamedModel
 from likelier.api.values import Values
 from likelier.arrays import Floats
@@ -130,10 +129,12 @@ class Peak:
         return {"statistic": statistic, "df": df, "pvalue": pvalue}
 
     @cached_property
-    def _integral(self) -> Integral | None:
+    def _integral(self) -> latent_results.Integral | None:
         model = self._named.model
         return (
-            Integral.of(model, self._solution, self._levels) if model and model.has_latent else None
+            latent_results.Integral.of(model, self._solution, self._levels)
+            if model and model.has_latent
+            else None
         )
 
     @progress.step("Finding the effects")

@@ -30,7 +30,7 @@ _ROUNDING = 1e-3
 
 def summary_rows(named: Sequence[FileColumn], every: Sequence[FileColumn], count: int) -> Ints:
     """The positions of the summaries. Their labels may be in columns that have no name."""
-    near = np.unique(np.r_[:_NEARBY_ROWS, count - _NEARBY_ROWS : count].clip(0, count - 1))
+    near = np.r_[: min(_NEARBY_ROWS, count), max(count - _NEARBY_ROWS, _NEARBY_ROWS) : count]
     nearby = {column: column.take(near).floats for column in named}
     numbers = [column for column in named if np.isfinite(nearby[column]).any()]
     texts = [column for column in every if column.parsed is None]

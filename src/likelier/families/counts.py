@@ -1,5 +1,7 @@
 """Families of counts."""
 
+from __future__ import annotations
+
 import math
 from typing import ClassVar
 

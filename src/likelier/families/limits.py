@@ -1,5 +1,7 @@
 """Wrappers that cut a distribution short or move it."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,5 +1,7 @@
 """Finite mixtures."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 from collections.abc import Mapping, Sequence

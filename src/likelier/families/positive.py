@@ -1,5 +1,7 @@
 """Families of positive values, such as lifetimes."""
 
+from __future__ import annotations
+
 import math
 from typing import ClassVar
 

@@ -1,5 +1,7 @@
 """Symmetric families on the real line."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, ClassVar
 

@@ -1,5 +1,7 @@
 """Wrappers that give zero a probability of its own."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 

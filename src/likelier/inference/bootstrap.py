@@ -1,5 +1,7 @@
 """Calibrate likelihood ratios by fitting data simulated under the null, in batches."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import NormalDist
@@ -17,7 +19,7 @@ from likelier.inference.search import maximised
 from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities
-from likelier.optimize.constraints import Equals
+from likelier.optimize import constraints
 from likelier.records import dataclass
 
 SIMULATIONS = 1999
@@ -35,7 +37,7 @@ class Simulation:
     seed: int
 
     @classmethod
-    def of(cls, count: Any, seed: Any) -> "Simulation":
+    def of(cls, count: Any, seed: Any) -> Simulation:
         if not isinstance(count, int | np.integer) or not 19 <= count <= MAX_SIMULATIONS:
             raise ModelError(
                 f"simulations must be a whole number from 19 to {MAX_SIMULATIONS:,}, not {count!r}."
@@ -80,7 +82,11 @@ class Simulated:
 
 
 def simulated_roots(
-    likelihood: Likelihood, problem: int, x: Floats, null: Sequence[Equals], simulation: Simulation
+    likelihood: Likelihood,
+    problem: int,
+    x: Floats,
+    null: Sequence[constraints.Equals],
+    simulation: Simulation,
 ) -> Simulated:
     from likelier.inference.null import maximum_under
 
@@ -102,7 +108,7 @@ def simulated_roots(
 
 
 @np.errstate(invalid="ignore")
-def _at_edge(null: Equals, level: Floats) -> Mask:
+def _at_edge(null: constraints.Equals, level: Floats) -> Mask:
     """A quantity such as s^2 can be at the edge of its range where its parameters are not."""
     scales = cast(Quantities, null.quantity).scales[null.items]
     edges = np.array([scales.low, scales.high])
@@ -128,7 +134,7 @@ def bootstrap(simulation: Simulation, request: Request, level: float) -> Interva
     from likelier.inference.calibration import calibrated
 
     def adjust(own: Request, x: Floats, root: Floats) -> Floats:
-        ends = Equals(own.quantities, own.items, own.quantities.values(x, own.items))
+        ends = constraints.Equals(own.quantities, own.items, own.quantities.values(x, own.items))
         likelihood, scores = own.solution.likelihood, np.full(len(x), np.nan)
         for k, side in enumerate(np.sign(root)):
             null = simulated_roots(likelihood, own.problems[k], x[k], [ends[k : k + 1]], simulation)

@@ -15,8 +15,7 @@ import numpy as np
 from likelier.arrays import Batch, Floats, Ints, Mask, take
 from likelier.optimize.matrices import conjugate, diagonal, longest, rescaled
 from likelier.optimize.maximum import Maximum
-from likelier.optimize.objective import Objective, slices
-from likelier.optimize.quadratic import elimination_order, pressing
+from likelier.optimize.objective import Objective, elimination_order, pressing, slices
 from likelier.optimize.tolerances import TIE
 from likelier.records import dataclass
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,16 +19,11 @@ from likelier.inference.reference import critical_root
 from likelier.inference.solution import Solution
 from likelier.likelihood.quantities import Quantities, Selection
 from likelier.model.coordinates import PLAIN, Scales
-from likelier.optimize.constraints import Equals
+from likelier.optimize import constraints, newton, nodes, tracing
 from likelier.optimize.matrices import dot, lengths, spread_of, times
-from likelier.optimize.newton import maximize
 from likelier.optimize.sets import SIDES, Evidence, Pieces
 from likelier.optimize.tolerances import NOISE_MARGIN
-from likelier.optimize.tracing import Trace
 from likelier.records import dataclass
-
-if TYPE_CHECKING:
-    from likelier.optimize.nodes import Paths
 
 _DROPS = (5e-3, 5e-5)
 """Between these two, the set of a parabola shrinks tenfold and that of a kink a hundredfold."""
@@ -179,7 +173,7 @@ class Request:
             return self.quantities.sign[self.items]
         return np.zeros(len(self))
 
-    def paths(self, drop: Floats, wanted: Mask | None = None) -> Paths:
+    def paths(self, drop: Floats, wanted: Mask | None = None) -> nodes.Paths:
         wanted = ~self.estimates.recedes & self.sides & (True if wanted is None else wanted)
         return self.solution.paths(self.quantities, self.problems, self.items, drop, wanted)
 
@@ -191,7 +185,7 @@ class Request:
         return np.where(self.solution.logged[self.keys] == self.sign, self.keys, -1)
 
     @property
-    def explored(self) -> Trace | None:
+    def explored(self) -> tracing.Trace | None:
         """What the fit traced of these profiles."""
         explored = self.solution.explored
         return explored and explored.renumbered(self.reusable_keys)
@@ -334,7 +328,7 @@ def _pinned_kind(solution: Solution, problems: Ints) -> Ints:
     return first_that_holds([(support, Kind.SUPPORT), (inequality, Kind.CONSTRAINED)], Kind.SHARP)
 
 
-def _around_start(pieces: Pieces, paths: Paths) -> Pieces:
+def _around_start(pieces: Pieces, paths: nodes.Paths) -> Pieces:
     """The piece of each path that holds its start."""
     start = paths.start[pieces.path]
     distance = np.abs(start - np.clip(start, *pieces.ends.T))
@@ -363,7 +357,7 @@ def _from_profiles(request: Request) -> Estimates:
     return found
 
 
-def _as_the_set_shrinks(request: Request, wide: Pieces, traced: Trace) -> Estimates:
+def _as_the_set_shrinks(request: Request, wide: Pieces, traced: tracing.Trace) -> Estimates:
     solution, found, n = request.solution, request.estimates, len(request)
     paths = request.paths(np.full(n, _DROPS[1]))
     traced = solution.traced(request.quantities, paths, traced, 2 * _DROPS[1])
@@ -412,7 +406,7 @@ def _as_the_set_shrinks(request: Request, wide: Pieces, traced: Trace) -> Estima
 
 
 def _is_flat(
-    request: Request, paths: Paths, wide: Pieces, narrow: Pieces, k: Ints, side: Ints
+    request: Request, paths: nodes.Paths, wide: Pieces, narrow: Pieces, k: Ints, side: Ints
 ) -> Mask:
     """Whether the profile has reached its top a little way inside the ends of the narrow sets."""
     if not len(k):
@@ -420,7 +414,7 @@ def _is_flat(
     solution, problems, end = request.solution, request.problems[k], narrow.ends[k, side]
     room = np.fmin(np.diff(narrow.ends)[k, 0] / 2, paths.axis[k].rate(end))
     moved = np.fmin(_PROBE * np.abs(wide.ends[k, side] - end), room)
-    held = Equals(request.quantities, request.items[k], end - SIDES[side] * moved)
-    found = maximize(solution.objective, narrow.x[k, side], problems, [held])
+    held = constraints.Equals(request.quantities, request.items[k], end - SIDES[side] * moved)
+    found = newton.maximize(solution.objective, narrow.x[k, side], problems, [held])
     top = solution.maximum[problems]
     return found.converged & (np.abs(top.value - found.value) < _FLAT + NOISE_MARGIN * found.noise)

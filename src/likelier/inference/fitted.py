@@ -5,6 +5,8 @@ that fails, or a profile is far from a parabola, the problem gets many starts, a
 are traced together, for one can cross to a higher peak.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -22,12 +24,11 @@ from likelier.inference.search import Search, Start, joined
 from likelier.inference.solution import HigherPeak, Solution, Status
 from likelier.likelihood.protocol import Effort, Likelihood
 from likelier.likelihood.quantities import Selection
+from likelier.optimize import newton, tracing
 from likelier.optimize.matrices import conjugate, dot
-from likelier.optimize.newton import maximize
 from likelier.optimize.region import Points
 from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import HIGHER, LARGEST_LOG, LOOSE_TIE, NOISE_MARGIN, ROUNDING_TIE
-from likelier.optimize.tracing import trace
 from likelier.records import dataclass
 
 _AFFORDABLE = 300_000
@@ -56,7 +57,7 @@ class Fitted:
         shape = len(self.solution.problems), len(self.solution.free)
         return self.parameters.estimates.kind.reshape(shape)
 
-    def with_sandwich(self, cluster: Ints | None) -> "Fitted":
+    def with_sandwich(self, cluster: Ints | None) -> Fitted:
         """The same fit of one problem, with robust standard errors."""
         own, shape = self.solution, self.solution.curvature
         peak = own.maximum.x[0], shape.root[0], cluster, bool(shape.regular[0])
@@ -93,7 +94,9 @@ def solve(
             _check_stationary(solution)
             return replace(_with_status(solution), start=start)
         except HigherPeak as peak:
-            search.add_labelled(maximize(search.objective, peak.x, peak.problems), peak.problems)
+            search.add_labelled(
+                newton.maximize(search.objective, peak.x, peak.problems), peak.problems
+            )
     raise FitError(_ENDLESS_PEAKS)
 
 
@@ -169,7 +172,7 @@ def _explored(
     """Trace some parameters together, and keep any higher peak, and some nodes as seeds."""
     drops, both = np.full(len(keys), DEFAULT_DROP), np.ones((len(keys), 2), bool)
     paths = solution.paths(quantities, owner, np.arange(len(keys)), drops, both)
-    found = trace(solution.region(), quantities, paths, exploring=True)
+    found = tracing.trace(solution.region(), quantities, paths, exploring=True)
     if len(risen := np.flatnonzero(found.highest.assured > solution.maximum.assured)):
         search.add_labelled(found.highest[risen], risen)
         solution = search.solution()

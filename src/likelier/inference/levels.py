@@ -5,6 +5,8 @@ the spread of the latent values given the data, and how their means move with th
 and Steffey, 1989).
 """
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -47,7 +49,7 @@ class Levels:
     x: Floats
 
     @cached_property
-    def posterior(self) -> "Posterior":
+    def posterior(self) -> Posterior:
         return self.likelihood.posterior(self.x)
 
     def drawn(self, rows: Rows, rng: np.random.Generator) -> Rows:

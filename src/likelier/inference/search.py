@@ -15,11 +15,10 @@ from likelier.inference.confidence import DEFAULT_DROP
 from likelier.inference.curvature import Curvature, curvature_at
 from likelier.inference.solution import Solution, SpecialMaxima, Status
 from likelier.likelihood.protocol import Effort, Likelihood
+from likelier.optimize import continuation, multistart, newton
 from likelier.optimize.damped import nearby_peaks
 from likelier.optimize.matrices import diagonal, dot, longest, times, transposed_times
 from likelier.optimize.maximum import Maximum, Outcome
-from likelier.optimize.multistart import climb_out, multistart
-from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective
 from likelier.optimize.region import Points
 from likelier.optimize.tolerances import FAR_ABOVE_NOISE, HIGHER, NOISE_MARGIN, ROUNDING_TIE, TIE
@@ -101,7 +100,7 @@ class Search:
         self._found: Maximum
         self._owner, self._favoured = np.zeros(0, np.intp), 0
         if preferred is not None:
-            found = maximize(self.objective, preferred.x, preferred.problems)
+            found = newton.maximize(self.objective, preferred.x, preferred.problems)
             chosen = np.where(preferred.given, preferred.x, found.x)
             self._reference[preferred.problems[::-1]], self._favoured = chosen[::-1], len(found)
             self.add(found, preferred.problems)
@@ -120,7 +119,11 @@ class Search:
         if effort is Effort.QUICK:
             self.add(*nearby_peaks(likelihood.objective, starts, owner, _ITERATIONS))
             return
-        self.add(*multistart(likelihood.objective, starts, owner, self._everyone, rounds=_ROUNDS))
+        self.add(
+            *multistart.multistart(
+                likelihood.objective, starts, owner, self._everyone, rounds=_ROUNDS
+            )
+        )
         self._from_special_cases(problems)
 
     def _from_special_cases(self, problems: Ints) -> None:
@@ -128,19 +131,21 @@ class Search:
         objective = self.likelihood.objective
         if not (cases := self.likelihood.structure.special_cases(problems)):
             return
-        from likelier.optimize.continuation import made_feasible
-
         owner = np.tile(problems, len(cases))
         held = np.repeat([case.held for case in cases], len(problems), axis=0)
-        starts = made_feasible(objective, np.vstack([case.starts for case in cases]), owner, [])
-        special = maximize(objective, starts, owner, held=held)
+        starts = continuation.made_feasible(
+            objective, np.vstack([case.starts for case in cases]), owner, []
+        )
+        special = newton.maximize(objective, starts, owner, held=held)
         idle = np.repeat([case.idle for case in cases], len(problems), axis=0)
         found = SpecialMaxima(owner, special.x, special.assured, held, idle)[special.converged]
         self._special = SpecialMaxima.join([self._special, found])
         # One that is level, as where a component is lost, is a limit of fits and is kept as it is.
         slopes = longest(special.gradient * objective.space.unit[owner])
         if len(own := np.flatnonzero(~(special.converged & (slopes < TIE)))):
-            special[own] = maximize(objective, special.x[own], owner[own], iterations=_ITERATIONS)
+            special[own] = newton.maximize(
+                objective, special.x[own], owner[own], iterations=_ITERATIONS
+            )
         self.add(special, owner)
 
     def add(self, found: Maximum, owner: Ints) -> None:
@@ -154,14 +159,16 @@ class Search:
             top = largest_of(owner[found.converged], found.value[found.converged], self.count)
             slow = untried & (found.value > top[owner] - TIE)
             if len(own := np.flatnonzero(slow & (ranks_within(owner, ~slow, -found.value) < most))):
-                found[own], untried[own] = climb_out(free, found[own], owner[own]), False
+                found[own], untried[own] = multistart.climb_out(free, found[own], owner[own]), False
         self.objective, x = self._labelled(found.x, owner)
         x = self.likelihood.parameters.wound(x)
         moved = (x != found.x).any(axis=1) & (found.outcome < Outcome.DEGENERATE)
         kinds = moved & found.converged, moved & ~found.converged
         for own, iterations in zip(kinds, (_ITERATIONS, 0), strict=True):
             if own.any():
-                found[own] = maximize(self.objective, x[own], owner[own], iterations=iterations)
+                found[own] = newton.maximize(
+                    self.objective, x[own], owner[own], iterations=iterations
+                )
         self._found = Maximum.join([self._found, found]) if len(self._owner) else found
         self._owner = np.append(self._owner, owner)
         self._best, self._status = self._highest()
@@ -182,7 +189,7 @@ class Search:
     def add_labelled(self, found: Maximum, owner: Ints) -> None:
         """A climb that kept its labels may have stopped only where they would change places."""
         if self.objective.space.inequalities:
-            free = maximize(self.likelihood.objective, found.x, owner)
+            free = newton.maximize(self.likelihood.objective, found.x, owner)
             higher = (free.assured > found.assured + TIE) | (free.outcome == Outcome.DEGENERATE)
             found[higher] = free[higher]
         self.add(found, owner)
@@ -307,7 +314,7 @@ class Search:
         """Where two parts tie in their order, a set goes on with their labels exchanged."""
         own = np.flatnonzero(self.thorough & (self._status == Status.OK))
         starts = self.likelihood.structure.exchanged(best.x[own], own) if len(own) else []
-        climbs = (maximize(self.objective, x, own, iterations=_ITERATIONS) for x in starts)
+        climbs = (newton.maximize(self.objective, x, own, iterations=_ITERATIONS) for x in starts)
         ties = [Points(own, found.x, found.value)[found.assured > -np.inf] for found in climbs]
         # The first starts include parts that differ only in their spread.
         if ties:

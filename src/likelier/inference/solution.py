@@ -14,9 +14,9 @@ from likelier.inference.curvature import Curvature, generic_step
 from likelier.likelihood.protocol import Likelihood
 from likelier.likelihood.quantities import Quantities, parameters_of
 from likelier.model.coordinates import PLAIN
+from likelier.optimize import newton, nodes, tracing
 from likelier.optimize.matrices import dot, lengths, spread_of, times
 from likelier.optimize.maximum import Maximum
-from likelier.optimize.newton import maximize
 from likelier.optimize.objective import Objective, Quantity, Space
 from likelier.optimize.region import Points, Region
 from likelier.optimize.sets import Pieces
@@ -28,13 +28,11 @@ from likelier.optimize.tolerances import (
     ROUNDING_TIE,
     TIE,
 )
-from likelier.optimize.tracing import Trace, trace
 from likelier.records import dataclass
 
 if TYPE_CHECKING:
     from likelier.inference.sandwich import Sandwich
     from likelier.likelihood.recession import Cone
-    from likelier.optimize.nodes import Paths
 
 _SAME_MODE = 1e-2
 """In squared standard errors."""
@@ -124,7 +122,7 @@ class Solution:
     special: SpecialMaxima
     single_branch: Mask
     """Whether nothing suggests that a profile has a second branch."""
-    explored: Trace | None = None
+    explored: tracing.Trace | None = None
     """The parameters' profiles, where the fit traced them. Paths are numbered as by `key`."""
     known: Pieces | None = None
     """The parameters' sets at the usual level, where the fit found them, numbered likewise."""
@@ -178,10 +176,8 @@ class Solution:
 
     def paths(
         self, quantities: Quantities, problems: Ints, items: Ints, drop: Floats, wanted: Mask
-    ) -> Paths:
+    ) -> nodes.Paths:
         """Each axis has the size that its quantity has at a moderate point."""
-        from likelier.optimize.nodes import Paths
-
         space, index = self.objective.space, quantities.coordinate(items)
         scales, unit = quantities.scales[items], space.unit[problems]
         centre = space.off_bounds(self.likelihood.centre(problems), problems)
@@ -202,14 +198,20 @@ class Solution:
             scales.kind != PLAIN,
             self.special.plateaus(space, problems, index, start),
         )
-        return Paths(problems, items, start, drop, origin, size, logged, edges, wanted, plateaus)
+        return nodes.Paths(
+            problems, items, start, drop, origin, size, logged, edges, wanted, plateaus
+        )
 
     def traced(
-        self, quantities: Quantities, paths: Paths, earlier: Trace | None, depth: float = np.inf
-    ) -> Trace:
+        self,
+        quantities: Quantities,
+        paths: nodes.Paths,
+        earlier: tracing.Trace | None,
+        depth: float = np.inf,
+    ) -> tracing.Trace:
         region = self.region(depth)
         region = replace(region, unimodal=self.is_unimodal(quantities, paths.owner, paths.item))
-        found = trace(region, quantities, paths, earlier.nodes if earlier else None)
+        found = tracing.trace(region, quantities, paths, earlier.nodes if earlier else None)
         self.check_top(found.highest, np.arange(len(self.status)))
         return found
 
@@ -274,7 +276,7 @@ class Solution:
 
     def keeps_labels(self, x: Floats, problems: Ints) -> Mask:
         """Whether each point, let go, climbs to anything but a distant copy of a known mode."""
-        found = maximize(self.objective, x, problems, iterations=40)
+        found = newton.maximize(self.objective, x, problems, iterations=40)
         kept = np.ones(len(x), bool)
         tops = Points(np.arange(len(self.status)), self.maximum.x, self.maximum.value)
         modes = Points.join([tops, self.modes])

@@ -1,5 +1,7 @@
 """Random points of a plausible size. The random numbers are the same for every group."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from likelier.algebra import symbol

@@ -1,5 +1,7 @@
 """The likelihood of a model bound to its rows. Each group of rows is one problem."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -21,7 +23,7 @@ from likelier.model.bound import Model
 from likelier.model.coordinates import PLAIN
 from likelier.model.multipliers import factors
 from likelier.model.rows import Dense, Rows, offsets_of
-from likelier.optimize.multistart import multistart
+from likelier.optimize import multistart
 from likelier.optimize.objective import Evaluation, Space
 from likelier.optimize.tolerances import EPSILON, REMOTE, TIE
 
@@ -176,7 +178,7 @@ class ModelLikelihood:
         self._kernel, self._judge = Kernel(model.blocks), judge
 
     @cached_property
-    def _subsample(self) -> "ModelLikelihood | None":
+    def _subsample(self) -> ModelLikelihood | None:
         rows = None if self._judge else _subsample_of(self.model)
         return None if rows is None else ModelLikelihood(self.model.on(rows))
 
@@ -218,7 +220,7 @@ class ModelLikelihood:
         """
         source, everyone = self._subsample or self, np.arange(len(self.nobs))
         starts = source.starts(problems, effort)
-        found, owner = multistart(source.objective, *starts, everyone, rounds=_SCREENING)
+        found, owner = multistart.multistart(source.objective, *starts, everyone, rounds=_SCREENING)
         order = np.lexsort((-found.assured, owner))
         order = order[(~self._is_far(found.warm, owner) & (found.assured > -np.inf))[order]]
         x, owner = found.warm[order], owner[order]
@@ -252,7 +254,7 @@ class ModelLikelihood:
         self, x: Floats, owner: Ints, rounds: tuple[tuple[int, int], ...]
     ) -> tuple[Floats, Ints, Ints]:
         """Where climbs end, their problems, and their ranks among those of distinct heights."""
-        found, owner = multistart(
+        found, owner = multistart.multistart(
             self.objective, x, owner, np.arange(len(self.nobs)), rounds=rounds
         )
         order = np.lexsort((-found.assured, owner))
@@ -261,7 +263,7 @@ class ModelLikelihood:
         return found.warm[order], owner[order], ranks_within(owner[order], np.arange(len(order)))
 
     def _from_subsample(
-        self, subsample: "ModelLikelihood", problems: Ints, effort: Effort
+        self, subsample: ModelLikelihood, problems: Ints, effort: Effort
     ) -> tuple[Floats, Ints]:
         x, owner, rank = subsample._climbed(
             *subsample.starts(problems, effort), (*_SCREENING[:1], (100, 0))
@@ -290,25 +292,25 @@ class ModelLikelihood:
 
     def simulate(
         self, x: Floats, problem: int, count: int, rng: np.random.Generator
-    ) -> "ModelLikelihood":
+    ) -> ModelLikelihood:
         from likelier.model.simulation import simulated
 
         return ModelLikelihood(
             simulated(self.model, np.full(count, problem), np.tile(x, (count, 1)), rng)
         )
 
-    def with_data_of(self, simulated: Likelihood) -> "ModelLikelihood":
+    def with_data_of(self, simulated: Likelihood) -> ModelLikelihood:
         from likelier.model.simulation import with_responses_of
 
         assert simulated.model is not None
         return ModelLikelihood(with_responses_of(self.model, simulated.model))
 
-    def expected(self, x: Floats) -> "ModelLikelihood":
+    def expected(self, x: Floats) -> ModelLikelihood:
         from likelier.model.simulation import expected
 
         return ModelLikelihood(expected(self.model, x))
 
-    def replicated(self, copies: int) -> "ModelLikelihood":
+    def replicated(self, copies: int) -> ModelLikelihood:
         rows = self.model.rows
         return ModelLikelihood(self.model.on(replace(rows, weight=rows.weights * copies)))
 

@@ -5,6 +5,8 @@ are then solved for by least squares (variable projection). The best draw in eac
 nonlinear parameter becomes a start, so that the starts do not crowd on one peak.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cached_property
 

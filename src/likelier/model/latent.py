@@ -5,6 +5,8 @@ parameters are. The integral is then as easy when a spread is 0 as when it is no
 that is infinite at an edge, as a gamma's can be, has a mode.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import field, replace
@@ -202,7 +204,7 @@ class Hierarchy:
                 found[latent.variable.name] = Range(low.low, high.high)
         return found
 
-    def using(self, exprs: Sequence[Expr]) -> "Hierarchy":
+    def using(self, exprs: Sequence[Expr]) -> Hierarchy:
         """The variables that some expressions use, directly or through others' distributions."""
         symbols, found = symbols_of(exprs), []
         for latent in reversed(self.latents):

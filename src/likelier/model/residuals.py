@@ -1,5 +1,7 @@
 """How far each response lies from its fitted distribution."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 

@@ -15,8 +15,8 @@ from likelier.optimize.constraints import Equals, System, constrained
 from likelier.optimize.matrices import diagonal, dot, times
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.newton import maximize
-from likelier.optimize.objective import Evaluation, Objective, slices
-from likelier.optimize.quadratic import Quadratic, elimination_order
+from likelier.optimize.objective import Evaluation, Objective, elimination_order, slices
+from likelier.optimize.quadratic import Quadratic
 from likelier.optimize.stages import FIRST_SMOOTHING
 from likelier.optimize.tolerances import RESOLVED, TIE
 from likelier.records import dataclass

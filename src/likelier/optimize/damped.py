@@ -6,15 +6,16 @@ it gains nothing. A climb ends when a short step promises no more than rounding 
 heading for the same place as a higher one. Any other goes on in `maximize`, its only fallback.
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
+from likelier.optimize import newton
 from likelier.optimize.matrices import diagonal, dot, longest, solved, times
 from likelier.optimize.maximum import Maximum, Outcome, judged
-from likelier.optimize.newton import LAST_STEP, maximize
-from likelier.optimize.objective import Evaluation, Objective, slices
-from likelier.optimize.quadratic import pressing
-from likelier.optimize.tolerances import NOISE_MARGIN, WELL_CONDITIONED
+from likelier.optimize.objective import Evaluation, Objective, pressing, slices
+from likelier.optimize.tolerances import LAST_STEP, NOISE_MARGIN, WELL_CONDITIONED
 from likelier.records import dataclass
 
 _MOST_STEPS = 14
@@ -46,7 +47,7 @@ def nearby_peaks(
 ) -> tuple[Maximum, Ints]:
     """Where the climbs end, with their problems. Of climbs that meet, only one is kept."""
     if not _suits(objective, starts.shape[1]):
-        return maximize(objective, starts, problems, iterations=iterations), problems
+        return newton.maximize(objective, starts, problems, iterations=iterations), problems
     ends: list[tuple[Maximum, Ints]] = []
     left: list[_Climbs] = []
     for own in slices(*starts.shape):
@@ -58,7 +59,7 @@ def nearby_peaks(
     if left:
         rest = _Climbs.join(left)
         ends.append(
-            (maximize(objective, rest.x, rest.problem, iterations=iterations), rest.problem)
+            (newton.maximize(objective, rest.x, rest.problem, iterations=iterations), rest.problem)
         )
     return Maximum.join([end for end, _ in ends]), np.concatenate([owner for _, owner in ends])
 

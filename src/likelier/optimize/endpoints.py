@@ -14,8 +14,7 @@ import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
 from likelier.optimize.matrices import dot, lengths, solved, spread_of, times
-from likelier.optimize.objective import Objective, Quantity, slices
-from likelier.optimize.quadratic import pressing
+from likelier.optimize.objective import Objective, Quantity, pressing, slices
 from likelier.optimize.tolerances import WELL_CONDITIONED
 from likelier.records import dataclass
 

@@ -1,5 +1,7 @@
 """Named optimisers. Each only proposes a point, which is then polished and verified as usual."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable
 from dataclasses import field
@@ -10,7 +12,7 @@ import numpy as np
 from likelier.arrays import Floats
 from likelier.choices import OPTIMIZERS
 from likelier.errors import ModelError, choices
-from likelier.optimize.newton import maximize
+from likelier.optimize import newton
 from likelier.optimize.objective import Objective
 from likelier.records import dataclass
 
@@ -75,7 +77,7 @@ class _Cost:
 
 
 def _newton(cost: _Cost) -> tuple[Any, str]:
-    peak = maximize(cost.objective, cost.start[None], _ONLY)
+    peak = newton.maximize(cost.objective, cost.start[None], _ONLY)
     cost.evaluations = int(peak.evaluations[0])
     why = "The gain left was lost in rounding." if peak.converged[0] else "It did not converge."
     return (peak.x[0] - cost.start)[cost.free] / cost.unit, why

@@ -24,17 +24,25 @@ from likelier.optimize.iterates import (
 )
 from likelier.optimize.matrices import diagonal, longest, times
 from likelier.optimize.maximum import Maximum, Outcome, judged
-from likelier.optimize.objective import Evaluation, Objective, moved, slices
-from likelier.optimize.quadratic import (
-    LONG_STEP,
-    Move,
-    Quadratic,
-    ease,
+from likelier.optimize.objective import (
+    Evaluation,
+    Objective,
     elimination_order,
+    moved,
     pressing,
+    slices,
 )
+from likelier.optimize.quadratic import LONG_STEP, Move, Quadratic, ease
 from likelier.optimize.stages import FIRST_SMOOTHING, next_stage, stage_tolerance
-from likelier.optimize.tolerances import LEVEL, NOISE_MARGIN, REMOTE, SPIKE_HEIGHT, SWAMPED, TIE
+from likelier.optimize.tolerances import (
+    LAST_STEP,
+    LEVEL,
+    NOISE_MARGIN,
+    REMOTE,
+    SPIKE_HEIGHT,
+    SWAMPED,
+    TIE,
+)
 
 _BACKTRACKING = 0.5 ** np.arange(1, 13), np.linspace(0.7, 1.95, 12)
 """Shares of a step that met a kink or an inequality, and then factors of the best of them."""
@@ -48,8 +56,6 @@ _MOST_SLIGHT_STEPS, _STALLED_GAIN = 6, 1e-5
 """A climb stalls after several slight steps. It has converged if little more was promised."""
 _MEASURABLE = 10 * NOISE_MARGIN
 """A multiple of the noise."""
-LAST_STEP = 1e-3
-"""In unit steps: a final Newton step shorter than this is taken unseen."""
 _HIDDEN_CURVATURE = 10.0
 """With this much lost in rounding, a climb far along a ridge cannot see its way."""
 

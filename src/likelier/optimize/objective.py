@@ -222,6 +222,15 @@ def moved(x: Floats, step: Floats, lever: Floats) -> Floats:
     return np.where(by_factor, (x - lever) + lever * np.exp(step / lever), x + step)
 
 
+def elimination_order(space: Space) -> Ints:
+    """Linear coordinates first, so that the later directions carry them along at their best."""
+    return np.lexsort((~space.logged, ~space.linear))
+
+
+def pressing(x: Floats, gradient: Floats, low: Floats, high: Floats) -> Mask:
+    return ((x <= low) & (gradient <= 0)) | ((x >= high) & (gradient >= 0))
+
+
 class Objective(Protocol):
     """A function to maximise for each of several problems, all in the same coordinates."""
 

@@ -19,7 +19,6 @@ from likelier.optimize.matrices import (
     times,
     transposed_times,
 )
-from likelier.optimize.objective import Space
 from likelier.records import dataclass
 
 LONG_STEP = 0.02
@@ -143,12 +142,3 @@ class Quadratic:
 def ease(bends: Floats) -> Floats:
     """How far each coordinate can move at little cost, given its curvature in unit steps."""
     return np.asarray(1 / np.sqrt(1 + np.abs(bends)))
-
-
-def elimination_order(space: Space) -> Ints:
-    """Linear coordinates first, so that the later directions carry them along at their best."""
-    return np.lexsort((~space.logged, ~space.linear))
-
-
-def pressing(x: Floats, gradient: Floats, low: Floats, high: Floats) -> Mask:
-    return ((x <= low) & (gradient <= 0)) | ((x >= high) & (gradient >= 0))

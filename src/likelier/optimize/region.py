@@ -1,5 +1,7 @@
 """Some maxima, with all else that is known of the objective around them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import field
 
@@ -9,7 +11,7 @@ from likelier.arrays import (
     Ints,
     Mask,
 )
-from likelier.optimize.constraints import Equals
+from likelier.optimize import constraints
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective
 from likelier.records import dataclass
@@ -32,7 +34,7 @@ class Region:
     unimodal: bool
     seeds: Points
     """Other points, the most telling first."""
-    held: Sequence[Equals] = ()
+    held: Sequence[constraints.Equals] = ()
     ordinary: Callable[[Floats, Ints], Floats] | None = field(default=None, repr=False)
     """Given points and their owners, a height that each keeps without the help of any spike.
     Without it, no branch is left out for being on the side of one."""

@@ -31,6 +31,9 @@ RESOLVED = 1e-14
 WELL_CONDITIONED = 1e-11
 """With no pivot below this share of its diagonal entry, a Newton step keeps several digits."""
 
+LAST_STEP = 1e-3
+"""In unit steps: a final Newton step shorter than this is taken unseen."""
+
 HORIZON, LARGEST = 300.0, 1e150
 """The numerical bound on a coordinate, in e-folds from its unit and in all. Squares stay finite."""
 

@@ -5,10 +5,7 @@ known to have one maximum, it is then challenged from other points, and any new 
 in turn. Tracing stops when no challenge succeeds, or when a path has spent its evaluations.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,15 +14,14 @@ from likelier.arrays import (
     Mask,
     pairs_with,
 )
+from likelier.optimize.challenges import Challenges
+from likelier.optimize.follower import Follower
 from likelier.optimize.maximum import Maximum
+from likelier.optimize.nodes import Nodes, Paths
 from likelier.optimize.objective import Quantity
 from likelier.optimize.region import Region
 from likelier.optimize.sets import Evidence, Pieces
 from likelier.records import dataclass
-
-if TYPE_CHECKING:
-    from likelier.optimize.follower import Follower
-    from likelier.optimize.nodes import Nodes, Paths
 
 _MOST_CYCLES = 8
 """Of continuation and challenge."""
@@ -39,7 +35,7 @@ class Trace:
     highest: Maximum
     """For each owner, the highest point that was met."""
 
-    def renumbered(self, paths: Ints) -> Trace:
+    def renumbered(self, paths: Ints) -> "Trace":
         """Some of the paths, numbered by their places in `paths`."""
         of_node, node = pairs_with(paths, self.nodes.path)
         of_piece, piece = pairs_with(paths, self.pieces.path)
@@ -62,9 +58,6 @@ def trace(
     When `exploring`, the paths of one owner share their nodes, and drops count from the highest
     point met. Otherwise each path's answer is the same whatever other paths there are.
     """
-    from likelier.optimize.challenges import Challenges
-    from likelier.optimize.follower import Follower
-
     follower = Follower(region, quantity, paths, nodes)
     challenges, active = Challenges(follower, exploring), np.ones(len(paths), bool)
     while active.any():
