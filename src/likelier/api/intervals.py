@@ -131,7 +131,7 @@ def described(
     intervals, robust = [], request.solution.sandwich is not None
     side = next(name for name, sign in SIDES.items() if sign == request.side)
     for k, (name, (lower, upper)) in enumerate(zip(names, found.ends.tolist(), strict=True)):
-        own = np.array([k])
+        own = slice(k, k + 1)
         remark, limit = found.notes.get(k, ""), upper if side == "upper" else lower
         one_sided = side != "both" and limit not in request.open_ends[k]
         if one_sided and kinds[k] == Kind.EDGE and method == "profile":

@@ -168,7 +168,9 @@ def _object_column(cells: Sequence[Any]) -> Column:
 
 
 def _pandas_column_at(frame: Any, index: int) -> Column:
-    return _pandas_column(frame.iloc[:, index])
+    # A name is looked up three times as fast, but it can stand for several columns.
+    columns = frame.columns
+    return _pandas_column(frame[columns[index]] if columns.is_unique else frame.iloc[:, index])
 
 
 def _pandas_column(values: Any) -> Column:

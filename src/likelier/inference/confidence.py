@@ -194,10 +194,10 @@ def finish(request: Request, sets: Pieces) -> Intervals:
         sets = sets[ranks_within(sets.path, -request.side * sets.ends[:, 0]) == 0]
         sets.evidence[:, ~request.sides] = Evidence.BOUND
     n, items = len(request), request.items[sets.path]
-    exact = np.column_stack([request.quantities.is_exact(sets.x[:, k], items) for k in (0, 1)])
-    evidence = np.where(
-        exact | (sets.evidence != Evidence.SOLVED), sets.evidence, Evidence.NOT_FOUND
-    )
+    evidence = sets.evidence.copy()
+    for own, x in zip(evidence.T, sets.x.swapaxes(0, 1), strict=True):
+        if not (exact := request.quantities.is_exact(x, items)).all():
+            own[~exact & (own == Evidence.SOLVED)] = Evidence.NOT_FOUND
     scales = request.scales[sets.path]
     reached = scales.natural(sets.ends.T).T
     shown = np.where(evidence == Evidence.NOT_FOUND, np.nan, reached) + 0.0
@@ -210,7 +210,7 @@ def finish(request: Request, sets: Pieces) -> Intervals:
     bounds = np.searchsorted(sets.path, np.arange(n + 1))
     first, after = bounds[:-1], bounds[1:]
     ends, some = np.full((n, 2), np.nan), np.flatnonzero(after > first)
-    ends[some] = np.column_stack([shown[first[some], 0], shown[after[some] - 1, 1]])
+    ends[some, 0], ends[some, 1] = shown[first[some], 0], shown[after[some] - 1, 1]
     pieces = {
         k: [(low, high) for low, high in shown[first[k] : after[k]].tolist()]
         for k in np.flatnonzero(after - first > 1).tolist()

@@ -220,7 +220,7 @@ class Request:
         """
         df = self.df
         roots = critical_root(2 * level - 1 if self.side else level, df)
-        for k in np.flatnonzero((df > 1) & bool(self.side)).tolist():
+        for k in np.flatnonzero(df > 1).tolist() if self.side else ():
             roots[k] = critical_root(level, df[k]) if self._edges_added(k) else roots[k]
         return roots**2 / 2
 
@@ -254,7 +254,7 @@ def on_best_scales(
     if len(own := minute.nonzero()[0]):
         where = problems[own], index[own]
         minute[own] = (space.low[where] == 0) & (level[own] < _MINUTE * space.unit[where])
-    if bend is None and not minute.any():
+    if bend is None and not np.count_nonzero(minute):
         return quantities, items
     root = solution.curvature.root
     spread = spread_of(root, problems, slope / level[:, None])

@@ -19,7 +19,8 @@ class TiledRunner:
         plan = self._plan = variant.plan
         self._rows, self._columns = rows, columns
         self._function = array_function(plan.outputs, plan.inputs, variant.absorbing)
-        self._slots, self._shares = plain_slots(plan, size)
+        self._slots, shares = plain_slots(plan, size)
+        self._shares = shares[:, None]
         self._designed = [k for k in range(len(plan.by)) if k not in plan.summed]
         self._order = [*plan.summed, *self._designed]
 
@@ -45,8 +46,7 @@ class TiledRunner:
             outputs *= rows.weight[index]
         if (padding := tile.padding()) is not None:
             np.copyto(outputs, 0.0, where=padding)
-        sums = np.add.reduce(outputs[: len(self._slots)], 2).T * self._shares
-        totals[:, self._slots] = totals.take(self._slots, 1) + sums
+        totals.T[self._slots] += np.add.reduce(outputs[: len(self._slots)], 2) * self._shares
         if not self._designed:
             return
         _, gradient, half = parts(totals, x.shape[1])

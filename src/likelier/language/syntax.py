@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import field, replace
 
@@ -132,7 +133,9 @@ def rebuilt(root: Node, change: Callable[[Node], Node]) -> Node:
     """A tree rebuilt from its leaves, without recursion, passing each node through `change`."""
     new: dict[int, Node] = {}
     for node in reversed(descendants(root)):
-        new[id(node)] = change(with_children(node, [new[id(child)] for child in children(node)]))
+        parts = [new[id(child)] for child in children(node)]
+        same = all(map(operator.is_, parts, children(node)))
+        new[id(node)] = change(node if same else with_children(node, parts))
     return new[id(root)]
 
 

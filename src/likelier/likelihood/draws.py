@@ -70,7 +70,7 @@ def draw(
 
 
 def _scatter(rng: np.random.Generator, count: int) -> Floats:
-    decades = rng.normal(size=count) * 0.4 * 2 ** rng.integers(3, size=count)
+    decades = np.ldexp(0.4 * rng.standard_normal(count), rng.integers(3, size=count))
     decades[:MODERATE] = np.tanh(decades[:MODERATE])
     return np.asarray(10**decades)
 

@@ -74,9 +74,8 @@ class ModelObjective:
 
     def _evaluation(self, sums: tuple[Floats, Floats, Floats], problems: Ints) -> Evaluation:
         value = np.fmax(sums[0], -np.inf)
-        return Evaluation(
-            value, *sums[1:], _ROUNDING * (np.abs(value) + self._model.nobs[problems])
-        )
+        noise = _ROUNDING * (np.abs(value) + self._model.nobs.take(problems))
+        return Evaluation(value, *sums[1:], noise)
 
     def degenerate(self, x: Floats, value: Floats, problems: Ints) -> Mask:
         return self._spikes(x, value, problems)

@@ -99,9 +99,8 @@ class Starts:
         points = self._completed(self._drawn(groups, count, np.random.default_rng(0)), groups)
         values = self._values(points, groups)
         best = _highest(points, values, _QUICK_STARTS)
-        feasible = values[:, :MODERATE].max(axis=1, keepdims=True) > -np.inf
-        moderate = points[groups, values[:, :MODERATE].argmax(axis=1)]
-        return np.where(feasible, moderate, best[:, 0]), best
+        moderate = groups, values[:, :MODERATE].argmax(axis=1)
+        return np.where(values[moderate][:, None] > -np.inf, points[moderate], best[:, 0]), best
 
     @property
     def centre(self) -> Floats:

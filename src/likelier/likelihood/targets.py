@@ -67,7 +67,7 @@ def size_and_spread(rows: Rows, values: Floats) -> tuple[Floats, Floats]:
     mean += group_mean(rows, values - mean.repeat(rows.counts))
     spread = np.sqrt(group_mean(rows, (values - mean.repeat(rows.counts)) ** 2))
     size = np.hypot(mean, spread)
-    size = np.where(size > 0, size, 1.0)
+    size[~(size > 0)] = 1
     return size, np.where(spread > 1e-14 * size, spread, size)
 
 

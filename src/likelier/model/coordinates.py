@@ -78,7 +78,7 @@ class Scales:
     @cached_property
     def _transformed(self) -> list[tuple[Mask, _Transform]]:
         """The quantities on each scale that is in use, but for the plain one."""
-        kinds = np.bincount(self.kind.ravel()).nonzero()[0].tolist()
+        kinds = np.bincount(np.ravel(self.kind)).nonzero()[0].tolist()
         return [(self.kind == kind, _TRANSFORMS[kind]) for kind in kinds if kind != PLAIN]
 
     @np.errstate(all="ignore")
@@ -90,7 +90,8 @@ class Scales:
 
     @cached_property
     def edges(self) -> tuple[Floats, Floats]:
-        return self.inner(self.low), self.inner(self.high)
+        ends = self.low, self.high
+        return (self.inner(self.low), self.inner(self.high)) if self._transformed else ends
 
     @np.errstate(all="ignore")
     def natural(self, inner: Floats) -> Floats:

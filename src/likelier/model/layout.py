@@ -259,7 +259,8 @@ class _Draft:
         return movable
 
     def rotate(self, movable: Mask) -> tuple[Coordinates, dict[str, Rotation]]:
-        forward, backward = np.eye(len(self.names)), np.eye(len(self.names))
+        forward = np.eye(len(self.names))
+        backward = forward.copy()
         rotations = {}
         for name, design in self.designs.items():
             if design and isinstance(dense := design[0], Dense) and movable[dense.index].any():

@@ -60,7 +60,7 @@ class Rows:
     weight: Floats | None = None
 
     def __len__(self) -> int:
-        return int(self.offsets[-1])
+        return self.offsets.item(-1)
 
     @cached_property
     def n_groups(self) -> int:

@@ -87,16 +87,20 @@ def _climb(
         held = pressing(x, here.gradient, climbs.low, climbs.high)
         (step,), pivot = solved(-here.hessian, held, here.gradient)
         gain, length = dot(step, here.gradient) / 2, longest(step / climbs.scale)
-        peak = _within(climbs, x + step)
+        trial = peak = _within(climbs, x + step)
         taken = here.value + NOISE_MARGIN * here.noise >= climbs.value
         near = taken & (pivot > WELL_CONDITIONED) & (gain < _NEAR_GAIN)
         # The nearer to singular a Hessian is, the more it changes over the last step.
         done = near & (gain <= here.noise * np.minimum(pivot, 1 / 16)) & (length < LAST_STEP)
         if len(own := done.nonzero()[0]):
             ends.append((_ended(here[own], take(x, own), take(peak, own), count), problems[own]))
-        done |= _have_met(climbs, here, peak, near)
+            if len(own) == len(done):
+                return
+        if len(done) > 1:
+            done |= _have_met(climbs, here, peak, near)
         stuck = ~(np.abs(pivot) > WELL_CONDITIONED) | ~(gain < np.inf)
-        trial = _within(climbs, x + step * np.minimum(_LONGEST_STEP / length, 1)[:, None])
+        if np.count_nonzero(length > _LONGEST_STEP):
+            trial = _within(climbs, x + step * np.minimum(_LONGEST_STEP / length, 1)[:, None])
         if len(back := (~taken).nonzero()[0]):
             # Shorter and shorter steps would only creep up to an inequality.
             blocked = objective.has_inequalities & (here.value[back] == -np.inf)
@@ -104,7 +108,7 @@ def _climb(
             trial[back] = last + _SHORTENING * (x[back] - last)
             x[back], here.value[back] = last, climbs.value[back]
         climbs.x, climbs.value, climbs.trial = x, here.value, trial
-        if np.count_nonzero(stuck := ~done & (stuck | (count == _MOST_STEPS))):
+        if np.count_nonzero(stuck := ~done & stuck if count < _MOST_STEPS else ~done):
             left.append(climbs[stuck])
         if np.count_nonzero(done := done | stuck):
             climbs = climbs[~done]

@@ -168,13 +168,15 @@ class EndEquations:
             ease = 1 if here.curvature is None else _THIRD_ORDER
             close = sane & ~clipped & (gain < _GAIN_LEFT * ease**2 * drop)
             close &= on_bound | (missed < _DROP_MISSED * ease)
-            going = space.keeps_inequalities(x, request.problem) | ~sane
-            if len(own := (close & going).nonzero()[0]):
+            going = ~close
+            if space.inequalities:
+                kept = space.keeps_inequalities(x, request.problem)
+                going, close = going & (kept | ~sane), close & kept
+            if len(own := close.nonzero()[0]):
                 value = np.where(stopped, request.limit, here.level + shift)
                 parabola = np.sqrt(2 * np.where(on_bound, fallen, drop)) * request.se
                 reach = side * (value - request.estimate) / parabola
                 ends[request.index[own]] = Ends(value, x, here.gradient, reach, on_bound)[own]
-            going &= ~close
             if here.curvature is None:
                 # The chord method is worth going on with only while it converges quickly.
                 going &= ~clipped & (2 * gain < request.last_gain + _GAIN_LEFT * drop)

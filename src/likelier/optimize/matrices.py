@@ -10,6 +10,7 @@ _FLAT = 1e-80
 """The least curvature in a unit step, which keeps quotients finite."""
 _FAR_SHARE = 1e6
 """A coordinate follows another by more than this only if the two are not at a saddle."""
+_FEW = 64
 _MOST_ACROSS_BATCH = 32
 """For larger matrices, one LAPACK call each is quicker than elimination across the batch."""
 
@@ -37,7 +38,8 @@ def spread_of(matrices: Floats, owner: Ints, slope: Floats) -> Floats:
 
 
 def dot(a: Floats, b: Floats) -> Floats:
-    return np.einsum("bi,bi->b", a, b)  # type: ignore[no-any-return]
+    # The first is quicker to begin, and the second is quicker on each member.
+    return np.vecdot(a, b) if len(a) < _FEW else np.einsum("bi,bi->b", a, b)  # type: ignore[no-any-return]
 
 
 def lengths(vectors: Floats) -> Floats:

@@ -77,14 +77,15 @@ class Maximum(Evaluation):
 def judged(objective: Objective, found: Maximum, problems: Ints) -> Maximum:
     """With exact heights, and with the outcomes that follow from where the climbs ended."""
     space, outcome = objective.space, found.outcome
-    if len(rough := np.flatnonzero(found.smoothed & (found.value > -np.inf))):
+    if len(rough := (found.smoothed & (found.value > -np.inf)).nonzero()[0]):
         exact = objective(found.x[rough], problems[rough], 1)
         push = (exact.gradient - found.gradient[rough]) * space.unit[problems[rough]]
         found.value[rough] = exact.value
         found.smoothed[rough] = objective.has_kinks | ~(longest(push) < _NO_PUSH)
-    found.warm[~found.smoothed] = found.x[~found.smoothed]
+    np.copyto(found.warm, found.x, where=~found.smoothed[:, None])
     feasible = found.value > -np.inf
-    outcome[~feasible & (outcome < Outcome.OUT_OF_RANGE)] = Outcome.INFEASIBLE
+    if not feasible.all():
+        outcome[~feasible & (outcome < Outcome.OUT_OF_RANGE)] = Outcome.INFEASIBLE
     endless = space.rounding(found.x, problems, found.hessian) > SWAMPED / 2
     if (far := space.at_numerical_bound(found.x, problems)).any():
         # What each further e-fold would gain.

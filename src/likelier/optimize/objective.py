@@ -105,6 +105,8 @@ class Space:
 
     def at_numerical_bound(self, x: Floats, problems: Ints, share: float = 1.0) -> Mask:
         """Which coordinates are at a bound that only arithmetic sets, or a share of the way."""
+        if not np.count_nonzero(np.abs(x) >= share * HORIZON / 2):
+            return np.zeros(x.shape, bool)
         factor = np.where(self.logged, share, math.exp((share - 1) * HORIZON))
         low, high = (take(bound, problems) * factor for bound in self._numerical_bounds)
         return np.asarray((x <= low) | (x >= high))
