@@ -259,7 +259,9 @@ def on_best_scales(
     root = solution.curvature.root
     spread = spread_of(root, problems, slope / level[:, None])
     error = lengths(spread)
-    logged = minute & (error > 0) & (error < _MOST_FOLDS)
+    # On a ridge or an asymptote, some direction has no curvature and no value is placed at all.
+    curved = np.count_nonzero(root.any(axis=1), axis=1) == len(solution.free)
+    logged = minute & curved[problems] & (error > 0) & (error < _MOST_FOLDS)
     if bend is not None:
         way = spread_of(root.swapaxes(1, 2), problems, spread / error[:, None] ** 2)
         vague = (error > _SPANS_DECADES) | (np.abs(np.log(np.abs(level))) > _EXTREME)
