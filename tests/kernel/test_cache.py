@@ -8,7 +8,8 @@ from importlib import metadata
 import pytest
 from kernel.helpers import Z0, Y, finish_script, on_path, one_group, run_script, start_script
 
-from likelier.kernel import cache, settings
+from likelier import settings
+from likelier.kernel import cache
 from likelier.kernel.compiled import driver, rowloop
 from likelier.kernel.identity import Variant, driver_key
 from likelier.kernel.plan import plan

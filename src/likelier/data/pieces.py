@@ -1,7 +1,6 @@
 """A long text, cut into columns and parsed by pandas, several pieces at a time."""
 
 import io
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
+from likelier import settings
 from likelier.arrays import Floats, Ints, Mask
 from likelier.data.cells import FileColumn, check_padding, widths_of
 from likelier.data.header import Line
@@ -20,8 +20,7 @@ from likelier.data.spelling import MISSING, MISSING_AMONG_NUMBERS, decimal_mark,
 from likelier.data.words import Coded
 
 _LONGEST_PIECE = 5_000_000
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-_THREADS = min(_CORES or 1, 8)
+_MOST_THREADS = 8
 # Cutting out a line costs about as much as passing over this many.
 _COST_OF_A_LINE = 20
 # Only from 3.1 on does pandas round correctly without being asked.
@@ -107,8 +106,9 @@ def _cut(
     text: str, start: int, rows: Iterable[Line], separator: str, source: str
 ) -> tuple[list[bytes], list[RowEnds], Ints]:
     """Pieces of whole rows, where their rows end if that is plain, and every row's width."""
-    rounds = 1 + len(text) // (_THREADS * _LONGEST_PIECE)
-    cuts, size = [start], (len(text) - start) // (_THREADS * rounds)
+    threads = min(settings.threads(), _MOST_THREADS)
+    rounds = 1 + len(text) // (threads * _LONGEST_PIECE)
+    cuts, size = [start], (len(text) - start) // (threads * rounds)
     while cuts[-1] < len(text):
         cuts.append(text.find("\n", cuts[-1] + size) + 1 or len(text))
     pieces = [text[a:b].encode(errors="replace") for a, b in pairwise(cuts)]
@@ -146,7 +146,7 @@ def _has_leading_zero(piece: bytes, mark: str) -> bool:
 
 
 def _side_by_side(work: Callable[[bytes], _Result], pieces: list[bytes]) -> list[_Result]:
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(min(settings.threads(), _MOST_THREADS)) as pool:
         return list(pool.map(work, pieces))
 
 

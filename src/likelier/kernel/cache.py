@@ -12,7 +12,7 @@ import shutil
 import stat
 from pathlib import Path
 
-from likelier.kernel import settings
+from likelier import settings
 
 MOST_ENTRIES = 1000
 _ENTRY = re.compile(r"[0-9a-f]{32}\.numba")

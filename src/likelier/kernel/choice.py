@@ -10,7 +10,8 @@ import sys
 import warnings
 from dataclasses import dataclass
 
-from likelier.kernel import cache, settings
+from likelier import progress, settings
+from likelier.kernel import cache
 from likelier.kernel.identity import Variant, driver_key, reachable
 from likelier.kernel.plan import Plan, operations
 from likelier.model.rows import Dense, Rows
@@ -76,7 +77,8 @@ class Account:
             except Exception as error:  # NumPy gives the same answer, whatever went wrong.
                 self.failed = True
                 message = f"Numba could not compile this model, so NumPy runs it: {error}"
-                warnings.warn(message, RuntimeWarning, stacklevel=2)
+                with progress.paused():
+                    warnings.warn(message, RuntimeWarning, stacklevel=2)
         return not self.failed
 
     def _compiling(self) -> float:

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from likelier import settings
 from likelier.arrays import Ints
-from likelier.kernel import settings
 
 _JOBS_PER_THREAD = 8
 """With several each, a thread that loses its core holds up little."""

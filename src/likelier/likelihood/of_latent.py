@@ -87,15 +87,15 @@ class _Secant(LatentObjective):
     ) -> Evaluation:
         if len(x) != 1 or order < 2 or self.has_inequalities:
             return super().__call__(x, problems, order, smoothing)
-        found, (pull,) = self._laplace.without_differences(x, problems)
-        for point, its_pull in self._last:
+        found, (slope,) = self._laplace.without_differences(x, problems)
+        for point, its_slope in self._last:
             step, unit = x[0] - point, self.space.unit[problems[0]]
-            missed = pull - its_pull - self._learnt @ step
+            missed = slope - its_slope - self._learnt @ step
             if abs(missed @ step) > 1e-3 * np.linalg.norm(missed * unit) * np.linalg.norm(
                 step / unit
             ):
                 self._learnt += np.outer(missed, missed) / (missed @ step)
-        self._last = [(x[0].copy(), pull)] if np.isfinite(pull).all() else self._last
+        self._last = [(x[0].copy(), slope)] if np.isfinite(slope).all() else self._last
         value = np.where(np.isnan(found.value), -np.inf, found.value)
         noise = _NEAR_ENOUGH + _ROUNDING * np.abs(value) + found.error
         return Evaluation(value, found.gradient, found.hessian + self._learnt, noise)

@@ -1,4 +1,4 @@
-"""The environment variables that steer the kernel. They are read at each use."""
+"""The environment variables that steer the kernel and the threads. They are read at each use."""
 
 import os
 from pathlib import Path
