@@ -58,9 +58,8 @@ def nearby_peaks(
         ends = [(judged(objective, found, owner), owner)]
     if left:
         rest = _Climbs.join(left)
-        ends.append(
-            (newton.maximize(objective, rest.x, rest.problem, iterations=iterations), rest.problem)
-        )
+        found = newton.maximize(objective, rest.x, rest.problem, iterations=iterations)
+        ends.append((found, rest.problem))
     return Maximum.join([end for end, _ in ends]), np.concatenate([owner for _, owner in ends])
 
 

@@ -103,15 +103,11 @@ class EndEquations:
         where the objective falls by the drop along a straight line.
         """
         request, (n, size) = self._request(owner, items, side, drop), (len(owner), self.x.shape[1])
-        distance = (
-            np.sqrt(2 * drop) * request.se if within is None else self._bisect(request, within)
-        )
-        peak, request.x = (
-            request.x,
-            _moved(request, request.estimate, side * distance, request.along, 0)[0],
-        )
-        request.step, unknown = request.x - peak, np.full(n, np.nan)
-        ends = Ends(unknown, peak, np.zeros_like(peak), unknown.copy(), np.zeros(n, bool))
+        unknown = np.full(n, np.nan)
+        ends = Ends(unknown, request.x, np.zeros_like(request.x), unknown.copy(), np.zeros(n, bool))
+        guess = np.sqrt(2 * drop) * request.se if within is None else self._bisect(request, within)
+        first, _, _ = _moved(request, request.estimate, side * guess, request.along, 0)
+        request.x, request.step = first, first - request.x
         methods = [(self._chord, math.isqrt(size))] * (
             size >= _MANY_COORDINATES and len(self.x) == 1
         )
@@ -119,6 +115,10 @@ class EndEquations:
             todo = np.flatnonzero(np.isnan(ends.value))
             for part in slices(len(todo), width) if len(todo) else ():
                 self._iterate(request[todo[part]], method, ends)
+        return self._judged_at_bounds(request, ends)
+
+    def _judged_at_bounds(self, request: _Request, ends: Ends) -> Ends:
+        """Only a real bound can hold an end. The profile goes on past a numerical one."""
         pressed = ((ends.x == request.low) | (ends.x == request.high)) & ~request.fixed
         if np.count_nonzero(pressed):
             space, problems = self.objective.space, request.problem
@@ -194,13 +194,13 @@ class EndEquations:
     def _newton(self, request: _Request) -> _Local:
         x, here = request.x, self.objective(request.x, request.problem)
         level, slope, bend = self.quantity(x, request.item)
-        pull, multiplier = slope / request.se[:, None], dot(here.gradient, request.along)[:, None]
+        normal, multiplier = slope / request.se[:, None], dot(here.gradient, request.along)[:, None]
         curvature = -here.hessian if bend is None else multiplier[:, None] * bend - here.hessian
         pressed = pressing(x, here.gradient - multiplier * slope, request.low, request.high)
         pressed &= ~(request.own | request.fixed)
-        stiff = curvature + _STIFFNESS * pull[:, :, None] * pull[:, None]
-        (along, across), pivot = solved(stiff, request.fixed | pressed, pull, here.gradient)
-        along, across = _split(along, across, pull, request.se)
+        stiff = curvature + _STIFFNESS * normal[:, :, None] * normal[:, None]
+        (along, across), pivot = solved(stiff, request.fixed | pressed, normal, here.gradient)
+        along, across = _split(along, across, normal, request.se)
         is_maximum = (pivot > WELL_CONDITIONED) & (here.value > -np.inf)
         if np.count_nonzero(pressed):
             force = here.gradient - dot(here.gradient, along)[:, None] * slope
@@ -217,9 +217,9 @@ class EndEquations:
         """
         here, root = self.objective(request.x, request.problem, 1), self.root[0]
         level, slope, _ = self.quantity(request.x, request.item, 1)
-        pull = slope / request.se[:, None]
+        normal = slope / request.se[:, None]
         along, across = _split(
-            pull @ root @ root.T, here.gradient @ root @ root.T, pull, request.se
+            normal @ root @ root.T, here.gradient @ root @ root.T, normal, request.se
         )
         return _Local(here.value, here.gradient, level, along, across, None, here.value > -np.inf)
 
@@ -237,10 +237,10 @@ def _moved(
     return within, stopped, np.logical_or.reduce(within != x, axis=1)
 
 
-def _split(along: Floats, across: Floats, pull: Floats, se: Floats) -> tuple[Floats, Floats]:
-    """From the Newton steps for the quantity's slope, `pull` times `se`, and for the gradient."""
-    along = along / dot(along, pull)[:, None]
-    return along / se[:, None], across - along * dot(across, pull)[:, None]
+def _split(along: Floats, across: Floats, normal: Floats, se: Floats) -> tuple[Floats, Floats]:
+    """From the Newton steps for the gradient, and for the quantity's slope over its `se`."""
+    along = along / dot(along, normal)[:, None]
+    return along / se[:, None], across - along * dot(across, normal)[:, None]
 
 
 def _shift(fallen: Floats, drop: Floats, rise: Floats, curvature: Floats | None) -> Floats:
