@@ -28,6 +28,11 @@ def take(array: Array, index: Ints) -> Array:
     return array.take(index, 0) if array.flags.c_contiguous else array.T.take(index, -1).T  # type: ignore[return-value]
 
 
+def within(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
+    """As `np.clip`, which takes five times as long on a short array."""
+    return np.minimum(np.maximum(values, low), high)
+
+
 @dataclass
 class Batch:
     """Arrays with one entry for each member of a batch along their first axis."""

@@ -217,3 +217,23 @@ def test_a_second_peak_on_the_edge_of_a_range_is_a_piece_of_the_set(unit):
     at_edge = gev_at_lowest_shape(y, np.column_stack([np.ones(20), x, h])) - 20 * math.log(unit)
     assert 2 * (fit.loglik - at_edge) < CUTOFF < fit.test("shape = -0.7").statistic
     assert fit.interval("shape").lower == -1
+
+
+def test_a_bound_does_not_hide_that_a_decay_could_be_a_curve_that_bends_down():
+    x = np.array([0.27, 0.54, 0.76, 0.95, 1.38, 1.58, 2.02, 3.76, 4.41, 4.42])
+    y = np.array([13, 15, 10, 19, 11, 8, 4, 3, 4, 4])
+    fit = lk.fit("y ~ Poisson(c + A*exp(-k*x))", {"x": x, "y": y}, bounds={"c": (0, None)})
+
+    def loglik(k, c, a):
+        return stats.poisson.logpmf(y, c + a * np.exp(-k * x))
+
+    lower = oracle.end(loglik, fit.loglik, (-0.4, -0.1), [20, -3])
+    assert fit.interval("k").lower == approx(lower, rel=1e-4)
+
+
+def test_a_bound_does_not_hide_the_higher_peak_of_a_regression_with_outliers():
+    x = np.array([0.52, 2.5, 2.82, 3.03, 3.68, 4.35, 4.66, 5.2, 5.39, 5.66])
+    y = np.array([0.01, 0.72, 4.81, 2.69, -10.04, 0.13, -0.25, 0.9, 7.17, -4.03])
+    fit = lk.fit("y ~ Cauchy(a + b*x, 0.3)", {"x": x, "y": y}, bounds={"b": (0, None)})
+    top, best = oracle.maximum(lambda a, b: stats.cauchy.logpdf(y, a + b * x, 0.3), [0, 0.15])
+    assert (fit.loglik, fit.estimates["b"]) == approx((top, best[1]), rel=1e-5)

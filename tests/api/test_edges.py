@@ -271,3 +271,22 @@ def test_intervals_that_meet_bounds_in_many_groups():
                 assert end == bound
             else:
                 assert profile(end, own) - least == approx(CUTOFF, abs=1e-5)
+
+
+@pytest.mark.parametrize("bounds", [(-1, 1), (None, 1), (1e-40, None), (0, 1e-21)])
+def test_a_minute_multiplier_with_bounds(bounds):
+    x = np.linspace(3100, 3800, 12)
+    y = (x / x[-1]) ** 6 + 0.05 * np.random.default_rng(0).normal(size=12)
+
+    def profile(a):
+        def cost(b):
+            return -oracle.normal_loglik(y - a * x**b)
+
+        middle = -math.log(a) / math.log(x[-1])
+        return -optimize.minimize_scalar(cost, (middle, middle + 1e-3)).fun
+
+    fit = lk.fit("y ~ Normal(a*x^b)", {"x": x, "y": y}, bounds={"a": bounds})
+    found = fit.interval("a")
+    assert 0 < found.lower < found.estimate <= found.upper < 1e-18
+    for end in set(ends(found)) - set(bounds):
+        assert 2 * (fit.loglik - profile(end)) == approx(CUTOFF, abs=1e-4)

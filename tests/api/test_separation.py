@@ -201,3 +201,18 @@ def test_the_finite_end_of_each_contrast_with_a_level_that_has_no_events(empty):
         elif count == 0 or y[0] == 0:
             end = math.log(math.expm1(CUTOFF / 2 / (count + y[0])))
             assert (lower, upper) == approx((-math.inf, end) if y[0] else (-end, math.inf))
+
+
+@pytest.mark.parametrize("unit", [1, 1e-4, 1e4])
+def test_a_group_with_no_deaths_in_any_unit_of_time(unit):
+    t, dead = np.array([1.24, 0.37, 1.16, 0.51, 0.26, 1.25]), np.array([1, 1, 1, 0, 0, 0])
+
+    def loglik(contrast, log_scale, log_shape):
+        law = stats.weibull_min(np.exp(log_shape), scale=np.exp(log_scale + contrast * (1 - dead)))
+        return np.where(dead, law.logpdf(t), law.logsf(t))
+
+    data = {"t": t * unit, "dead": dead, "g": list("aaabbb")}
+    fit = lk.fit("Surv(t, dead) ~ Weibull; log(scale) ~ g", data)
+    lower = oracle.end(loglik, oracle.profile(loglik, 30, [0, 1]), (-1, 1), [0, 1])
+    assert fit.status == "boundary"
+    assert ends(fit.interval("scale.g[T.b]")) == approx((lower, math.inf), abs=1e-5)

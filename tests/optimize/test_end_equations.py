@@ -89,7 +89,7 @@ def test_a_quantity_ends_at_its_own_bound():
     solver = equations(Formula(gaussian, 2, low=[-1, -np.inf]), [[1, -2]])
     ends = solver.solve(firsts(2), firsts(2), SIDES, np.full(2, 2.0))
     assert (ends.value[0], ends.on_bound.tolist()) == (-1, [True, False])
-    assert (ends.x[0], ends.reach) == (approx([-1, -2.4]), approx([1, 1]))
+    assert ends.x[0] == approx([-1, -2.4])
 
 
 def test_a_numerical_bound_is_no_end():

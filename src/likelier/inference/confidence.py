@@ -4,6 +4,7 @@ Each end comes from the first of these that applies: a proof that a flat directi
 edge; Newton's method on its equations, where the profile has one branch; the traced profile.
 """
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -26,6 +27,8 @@ DEFAULT_LEVEL = 0.95
 DEFAULT_DROP = float(critical_root(DEFAULT_LEVEL, 1)) ** 2 / 2
 _LOPSIDED = 1.6
 """An end this many times as far, or as near, as a parabola would put it may have a rival."""
+_SPAN = 1.5
+"""A finite end is first sought within this multiple of the way back to a moderate point."""
 _VAGUE = 100.0
 """The standard error, in a cone's units, that stands for an infinite one along it."""
 _OUTSIDE = (
@@ -60,9 +63,14 @@ def solved_ends(
     equations = EndEquations(
         solution.objective, quantities, everyone, peak.x, peak.value, solution.curvature.root
     )
-    ends = equations.solve(problems[twice], items[twice], np.tile(SIDES, n), drop[twice])
+    owner, item, side, fall = problems[twice], items[twice], np.tile(SIDES, n), drop[twice]
+    ends = equations.solve(owner, item, side, fall)
     x, trusted = ends.x, ~np.isnan(ends.value)
     if not solution.is_unimodal(quantities, problems, items):
+        if len(own := (trusted & ends.confined).nonzero()[0]):
+            ends.reach[own] = _reach_past_bounds(
+                equations, owner[own], item[own], side[own], fall[own]
+            )
         trusted &= np.abs(np.log(ends.reach)) < np.log(_LOPSIDED)
     # The rows that a cone saturates must still be saturated at the end.
     for problem in np.flatnonzero(solution.has_cone).tolist():
@@ -77,10 +85,26 @@ def solved_ends(
     return found[trusted[::2] & trusted[1::2]]
 
 
+def _reach_past_bounds(
+    equations: EndEquations, problems: Ints, items: Ints, side: Floats, drop: Floats
+) -> Floats:
+    """A bound can hide the part of a profile that is no parabola, so solve as if there were none.
+
+    This is NaN where that cannot be done, or where a rival may show no such sign: for a family with
+    outliers or components, and for a curved quantity.
+    """
+    objective, bend = equations.objective, equations.quantity(equations.x[problems], items)[2]
+    if not objective.space.extends or objective.has_spikes or (bend is not None and bend.any()):
+        return np.full(len(items), np.nan)
+    free, far = copy.copy(objective), np.full_like(objective.space.low, np.inf)
+    free.space = replace(objective.space, low=-far, high=far)
+    return replace(equations, objective=free).solve(problems, items, side, drop).reach
+
+
 def _receding_sets(request: Request, drop: Floats) -> Pieces:
     """Where a cone takes a quantity to one edge, and Newton's method solves for the other end.
 
-    The likelihood must be concave, so that any point which meets the equations is that end.
+    One peak must have been proved, so that any point which meets the equations is that end.
     """
     solution, problems, items = request.solution, request.problems, request.items
     peak, cones = solution.maximum, {k: solution.cones[k] for k in np.unique(problems).tolist()}
@@ -98,7 +122,7 @@ def _receding_sets(request: Request, drop: Floats) -> Pieces:
     )
     recedes = request.estimates.recedes
     side = np.where(recedes[:, 0], 1.0, -1.0)
-    end = equations.solve(problems, items, side, drop, 1.5 * np.abs(far - near))
+    end = equations.solve(problems, items, side, drop, _SPAN * np.abs(far - near))
     ends = np.where(recedes, np.stack(request.scales.edges, axis=1), end.value[:, None])
     evidence = np.where(recedes, Evidence.PROVED_INFINITE, Evidence.SOLVED)
     x = np.where(recedes[:, :, None], peak.x[problems, None], end.x[:, None])

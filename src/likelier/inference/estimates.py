@@ -245,15 +245,12 @@ def on_best_scales(
 ) -> tuple[Quantities, Ints]:
     """The quantities and items, with any that acts through its logarithm on a log scale.
 
-    That is the exponential of a vague one, or a positive coordinate that the data place far below
+    That is the exponential of a vague one, or a coordinate that the data place far below
     its unit.
     """
     level, slope, bend = quantities(solution.maximum.x[problems], items)
     space, index = solution.objective.space, quantities.coordinate(items)
-    minute = (index >= 0) & (level > 0)
-    if len(own := minute.nonzero()[0]):
-        where = problems[own], index[own]
-        minute[own] = (space.low[where] == 0) & (level[own] < _MINUTE * space.unit[where])
+    minute = (index >= 0) & (np.abs(level) < _MINUTE * space.unit[problems, index])
     if bend is None and not np.count_nonzero(minute):
         return quantities, items
     root = solution.curvature.root

@@ -194,6 +194,10 @@ class Search:
             found[higher] = free[higher]
         self.add(found, owner)
 
+    @property
+    def _one_climb_each(self) -> bool:
+        return len(self._owner) == self.count
+
     def _labelled(self, x: Floats, owner: Ints) -> tuple[Objective, Floats]:
         likelihood = self.likelihood
         return likelihood.structure.labelled(likelihood.objective, x, owner, self._reference)
@@ -203,7 +207,7 @@ class Search:
         found, owner = self._found, self._owner
         top = largest_of(owner, found.assured, self.count)
         best = np.arange(len(owner))
-        if len(owner) == self.count:
+        if self._one_climb_each:
             best = np.argsort(owner)
         else:
             tied = found.value + NOISE_MARGIN * found.noise >= top[owner] - _BEST_TIE
@@ -234,7 +238,7 @@ class Search:
         found, owner, failed = self._found, self._owner, self._status != Status.OK
         if self.likelihood.structure.unimodal:
             return np.asarray(failed)
-        if len(owner) == self.count:
+        if self._one_climb_each:
             return np.asarray(failed | ~found.converged[self._best])
         gap = found.x - found.x[self._best][owner]
         distance = np.abs(dot(gap, times(found.hessian, gap)))
@@ -328,7 +332,7 @@ class Search:
         found, owner, best = self._found, self._owner, solution.maximum
         usable = np.flatnonzero(found.outcome < Outcome.DEGENERATE)
         moderate = self._as_seeds(self.likelihood.centre(self._everyone), self._everyone)
-        if len(owner) == self.count and not self.thorough.any():
+        if self._one_climb_each and not self.thorough.any():
             solution.seeds = Points.join([moderate, Points(owner, found.x, found.value)[usable]])
             return
         distance = np.abs((found.x - best.x[owner]) / self.objective.space.unit[owner]).sum(axis=1)

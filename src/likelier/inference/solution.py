@@ -23,6 +23,7 @@ from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import (
     FAR_ABOVE_NOISE,
     HIGHER,
+    HORIZON,
     LOOSE_TIE,
     NOISE_MARGIN,
     ROUNDING_TIE,
@@ -188,16 +189,16 @@ class Solution:
         own = np.where((own > 0) & (own < np.inf), own, np.where(start, np.abs(start), 1))
         moderate = np.isfinite(origin + central) & (central > 0)
         origin, size = np.where(moderate, origin, start), np.where(moderate, central, own)
+        # The logarithm of something minute has a vast slope, which says nothing of its size.
+        logged = scales.kind != PLAIN
+        size[logged & (size > HORIZON)] = 1
         edges = np.stack(scales.edges, axis=1)
         if len(bare := np.flatnonzero(index >= 0)):
             where = problems[bare], index[bare]
             origin[bare] = space.origin[where]
             box = np.column_stack([space.low[where], space.high[where]])
             edges[bare] = np.where((scales.kind[bare] == PLAIN)[:, None], box, edges[bare])
-        logged, plateaus = (
-            scales.kind != PLAIN,
-            self.special.plateaus(space, problems, index, start),
-        )
+        plateaus = self.special.plateaus(space, problems, index, start)
         return nodes.Paths(
             problems, items, start, drop, origin, size, logged, edges, wanted, plateaus
         )

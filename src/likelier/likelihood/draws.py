@@ -12,6 +12,8 @@ from likelier.model.coordinates import LOGIT
 from likelier.model.rows import Dense
 
 MODERATE = 16
+_WIDTHS_IN_A_UNIT = 1e3
+"""At most. Bounds that are far closer than a unit show that the unit is wrong."""
 _UNIFORM_SHARE = 0.3
 """Of the draws of a parameter that is bounded on both sides."""
 _GOLDEN_RATIO = 0.6180339887498949
@@ -28,7 +30,8 @@ def units(model: Model, found: Magnitudes) -> Floats:
             if isinstance(part, Dense):
                 length = np.sqrt(np.mean(part.matrix**2, axis=1))
                 unit[:, part.index] /= np.where(length > 0, length, 1)
-    return unit
+    low, high = model.coordinates.box
+    return np.minimum(unit, np.where(low < high, _WIDTHS_IN_A_UNIT * (high - low), np.inf))
 
 
 def draw(

@@ -102,6 +102,7 @@ class LatentStarts:
             # As a spread grows without limit, the coefficients grow in proportion.
             curved=coordinates.scales.kind == PLAIN,
             cusps=False,
+            extends=False,
         )
 
     def __call__(self, problems: Ints, effort: Effort) -> tuple[Floats, Ints]:

@@ -47,7 +47,7 @@ class ModelObjective:
         self.has_spikes = self._spikes.possible
         self.cost = float(model.rows.counts.max() * max(f.cost for f in model.families))
         space = _space(model, starts, unimodal)
-        self.space = replace(space, ceiling=self._spikes.limits, cusps=_cusps(model))
+        self.space = replace(space, ceiling=self._spikes.limits, cusps=_cusps(model), extends=True)
 
     @cached_property
     def _smooth(self) -> tuple[Kernel, Floats]:

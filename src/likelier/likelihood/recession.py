@@ -126,7 +126,9 @@ def _is_definite(matrix: Floats, kept: Mask) -> bool:
     return not failed and bool(np.diag(factor).min(initial=1) ** 2 > 1e3 * _NULL_EIGENVALUE)
 
 
-def _limits_of_rows(model: Model, x: Floats, predictors: dict[Expr, Floats]) -> dict[Expr, Floats]:
+def _limits_of_rows(
+    model: Model, x: Floats, centre: Floats, predictors: dict[Expr, Floats]
+) -> dict[Expr, Floats]:
     """For each predictor and row: the side on which it is saturated, 0 if neither, and NaN if it
     does not matter at all. `predictors` holds their units.
     """
@@ -152,8 +154,8 @@ def _limits_of_rows(model: Model, x: Floats, predictors: dict[Expr, Floats]) -> 
     for key in saturated:
         side = np.nan_to_num(signs[key]) * _is_loose(key, rows, signs[key] == 0, x)[rows.group]
         limit[key] = here[key] + side * _FAR * predictors[key] / 3
-    for key in saturated:
-        signs[key][np.abs(loglik(limit | {key: np.zeros(len(rows))}) - base) < TIE] = np.nan
+    for key, moderate in zip(saturated, rows.values(saturated, centre), strict=True):
+        signs[key][np.abs(loglik(limit | {key: moderate}) - base) < TIE] = np.nan
     return signs
 
 
@@ -192,11 +194,13 @@ def _gram(predictor: Expr, rows: Rows, weight: Floats, x: Floats) -> Floats:
     return -kernel(np.zeros_like(x), np.arange(len(x)))[2]
 
 
-def cones(model: Model, x: Floats, units: dict[Expr, Floats], unit: Floats) -> list[Cone]:
-    """The cone at each group's maximum, given the units of its predictors and coordinates."""
+def cones(
+    model: Model, x: Floats, centre: Floats, units: dict[Expr, Floats], unit: Floats
+) -> list[Cone]:
+    """At each group's maximum, given a moderate point and the units of symbols and coordinates."""
     rows, size = model.rows, x.shape[1]
     by_row = {key: unit[rows.group] for key, unit in units.items()}
-    signs = _limits_of_rows(replace(model, responses=by_predictor(model)), x, by_row)
+    signs = _limits_of_rows(replace(model, responses=by_predictor(model)), x, centre, by_row)
     forms = [(key, sign, by_row[key]) for key, sign in signs.items()]
     forms += [(form, sign, np.ones(len(rows))) for form, sign in _limits_of_categories(model, x)]
     whole, active = np.zeros((2, len(x), size, size))

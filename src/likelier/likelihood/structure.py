@@ -135,7 +135,9 @@ class ModelStructure(Structure):
         bounded = np.asarray(np.isfinite(model.coordinates.scales.edges).any(axis=0))
         return [
             None if cone.moves(np.eye(len(bounded))[bounded]).any() else cone
-            for cone in recession.cones(own, x, units, starts.unit[problems])
+            for cone in recession.cones(
+                own, x, starts.centre[problems], units, starts.unit[problems]
+            )
         ]
 
     def special_cases(self, problems: Ints) -> list[SpecialCase]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
+from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take, within
 from likelier.optimize import newton
 from likelier.optimize.matrices import diagonal, dot, longest, solved, times
 from likelier.optimize.maximum import Maximum, Outcome, judged
@@ -23,7 +23,7 @@ _MOST_COORDINATES, _MOST_ROWS = 12, 1000
 """With more of either, the objective is most of the cost of a step."""
 _LONGEST_STEP, _SHORTENING = 1.0, 0.3
 """In unit steps. And the share of a failed step that is tried next."""
-_NEAR_GAIN, _SAME_PEAK, _SAME_PLACE = 2.0, 0.25, 0.1
+_NEAR_GAIN, _MET_IN_ERRORS, _MET_IN_STEPS = 2.0, 0.25, 0.1
 """A parabola that promises less than the first is near enough to trust. Its peak is another's if
 they are within the second in squared standard errors, and the third in unit steps."""
 
@@ -79,14 +79,14 @@ def _climb(
 ) -> None:
     """Add the climbs that converge to `ends`, and those that need more care to `left`."""
     low, high = objective.space.box(problems)
-    here = objective(x := np.minimum(np.maximum(x, low), high), problems)
+    here = objective(x := within(x, low, high), problems)
     scale, _ = objective.space.local_scale(x, problems, diagonal(here.hessian))
     climbs = _Climbs(problems, low, high, scale, x, here.value, x)
     for count in range(1, _MOST_STEPS + 1):
         held = pressing(x, here.gradient, climbs.low, climbs.high)
         (step,), pivot = solved(-here.hessian, held, here.gradient)
         gain, length = dot(step, here.gradient) / 2, longest(step / climbs.scale)
-        trial = peak = _within(climbs, x + step)
+        trial = peak = within(x + step, climbs.low, climbs.high)
         taken = here.value + NOISE_MARGIN * here.noise >= climbs.value
         near = taken & (pivot > WELL_CONDITIONED) & (gain < _NEAR_GAIN)
         # The nearer to singular a Hessian is, the more it changes over the last step.
@@ -99,7 +99,8 @@ def _climb(
             done |= _have_met(climbs, here, peak, near)
         stuck = ~(np.abs(pivot) > WELL_CONDITIONED) | ~(gain < np.inf)
         if np.count_nonzero(length > _LONGEST_STEP):
-            trial = _within(climbs, x + step * np.minimum(_LONGEST_STEP / length, 1)[:, None])
+            step = step * np.minimum(_LONGEST_STEP / length, 1)[:, None]
+            trial = within(x + step, climbs.low, climbs.high)
         if len(back := (~taken).nonzero()[0]):
             # Shorter and shorter steps would only creep up to an inequality.
             blocked = objective.has_inequalities & (here.value[back] == -np.inf)
@@ -116,10 +117,6 @@ def _climb(
         here = objective(x := climbs.trial, problems)
 
 
-def _within(climbs: _Climbs, x: Floats) -> Floats:
-    return np.minimum(np.maximum(x, climbs.low), climbs.high)
-
-
 def _have_met(climbs: _Climbs, here: Evaluation, peak: Floats, near: Mask) -> Mask:
     """Which climbs are heading for the same peak as the one before them, or after them.
 
@@ -129,8 +126,8 @@ def _have_met(climbs: _Climbs, here: Evaluation, peak: Floats, near: Mask) -> Ma
     pair = near[1:] & near[:-1] & (climbs.problem[1:] == climbs.problem[:-1])
     if np.count_nonzero(pair):
         gap = peak[1:] - peak[:-1]
-        pair &= -dot(gap, times(here.hessian[1:], gap)) < _SAME_PEAK
-        pair &= longest(gap / climbs.scale[1:]) < _SAME_PLACE
+        pair &= -dot(gap, times(here.hessian[1:], gap)) < _MET_IN_ERRORS
+        pair &= longest(gap / climbs.scale[1:]) < _MET_IN_STEPS
         lower = here.value[1:] <= here.value[:-1]
         met[1:] = pair & lower
         met[:-1] |= pair & ~lower

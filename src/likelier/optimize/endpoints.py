@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
+from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take, within
 from likelier.optimize.matrices import dot, lengths, solved, spread_of, times
 from likelier.optimize.objective import Objective, Quantity, pressing, slices
 from likelier.optimize.tolerances import WELL_CONDITIONED
@@ -39,10 +39,11 @@ class Ends(Batch):
     gradient: Floats
     """Just before the last step."""
     reach: Floats
-    """Its distance, as a multiple of that at which a parabola has fallen as far. Where another
-    coordinate's bound has brought it nearer, that counts as 1."""
+    """Its distance, as a multiple of that which a parabola would give."""
     on_bound: Mask
     """Whether the quantity met its own bound before the cutoff."""
+    confined: Mask
+    """Whether any bound holds the point."""
 
 
 @dataclass
@@ -97,21 +98,23 @@ class EndEquations:
 
     @np.errstate(all="ignore")
     def solve(
-        self, owner: Ints, items: Ints, side: Floats, drop: Floats, within: Floats | None = None
+        self, owner: Ints, items: Ints, side: Floats, drop: Floats, span: Floats | None = None
     ) -> Ends:
-        """Each starts where a parabola would put it or, if it is given a distance to lie `within`,
+        """Each starts where a parabola would put it or, if it is given a `span` to lie within,
         where the objective falls by the drop along a straight line.
         """
         request, (n, size) = self._request(owner, items, side, drop), (len(owner), self.x.shape[1])
         unknown = np.full(n, np.nan)
-        ends = Ends(unknown, request.x, np.zeros_like(request.x), unknown.copy(), np.zeros(n, bool))
-        guess = np.sqrt(2 * drop) * request.se if within is None else self._bisect(request, within)
+        ends = Ends(
+            unknown, request.x, np.zeros_like(request.x), unknown.copy(), *np.zeros((2, n), bool)
+        )
+        guess = np.sqrt(2 * drop) * request.se if span is None else self._bisect(request, span)
         first, _, _ = _moved(request, request.estimate, side * guess, request.along, 0)
         request.x, request.step = first, first - request.x
-        methods = [(self._chord, math.isqrt(size))] * (
-            size >= _MANY_COORDINATES and len(self.x) == 1
-        )
-        for method, width in [*methods, (self._newton, size)]:
+        methods = [(self._newton, size)]
+        if size >= _MANY_COORDINATES and len(self.x) == 1:
+            methods.insert(0, (self._chord, math.isqrt(size)))
+        for method, width in methods:
             todo = np.flatnonzero(np.isnan(ends.value))
             for part in slices(len(todo), width) if len(todo) else ():
                 self._iterate(request[todo[part]], method, ends)
@@ -124,7 +127,7 @@ class EndEquations:
             space, problems = self.objective.space, request.problem
             unreal = space.at_numerical_bound(ends.x, problems) | space.on_cusp(ends.x, problems)
             ends.value[(pressed & unreal).any(axis=1)] = np.nan
-            ends.reach[(pressed & ~request.own).any(axis=1) & (ends.reach < 1)] = 1
+            ends.confined[:] = pressed.any(axis=1)
         return ends
 
     def _request(self, owner: Ints, items: Ints, side: Floats, drop: Floats) -> _Request:
@@ -145,11 +148,11 @@ class EndEquations:
             fixed, low, high, x, x, along, np.full(len(x), np.inf),
         )  # fmt: skip
 
-    def _bisect(self, request: _Request, within: Floats) -> Floats:
-        distance, way = within / 2, request.side[:, None] * request.along
+    def _bisect(self, request: _Request, span: Floats) -> Floats:
+        distance, way = span / 2, request.side[:, None] * request.along
         for k in range(2, _BISECTIONS + 2):
             value = self.objective(request.x + distance[:, None] * way, request.problem, 0).value
-            distance += np.where(value > request.top - request.drop, within, -within) / 2**k
+            distance += np.where(value > request.top - request.drop, span, -span) / 2**k
         return distance
 
     def _iterate(self, request: _Request, method: Callable[[_Request], _Local], ends: Ends) -> None:
@@ -160,9 +163,8 @@ class EndEquations:
             fallen = request.top - here.value - gain
             distance, missed = side * (here.level - request.estimate), np.abs(fallen / drop - 1)
             sane = here.is_maximum & (side * rise < 0) & (np.minimum(distance, fallen) > 0)
-            longest = _LONGEST_SHIFT * distance
-            shift = _shift(fallen, drop, rise, here.curvature)
-            shift = np.minimum(np.maximum(shift, -longest), longest)
+            most = _LONGEST_SHIFT * distance
+            shift = within(_shift(fallen, drop, rise, here.curvature), -most, most)
             x, stopped, clipped = _moved(request, here.level, shift, here.along, here.across)
             on_bound = stopped & (here.level == request.limit)
             ease = 1 if here.curvature is None else _THIRD_ORDER
@@ -174,9 +176,9 @@ class EndEquations:
                 going, close = going & (kept | ~sane), close & kept
             if len(own := close.nonzero()[0]):
                 value = np.where(stopped, request.limit, here.level + shift)
-                parabola = np.sqrt(2 * np.where(on_bound, fallen, drop)) * request.se
-                reach = side * (value - request.estimate) / parabola
-                ends[request.index[own]] = Ends(value, x, here.gradient, reach, on_bound)[own]
+                reach = side * (value - request.estimate) / (np.sqrt(2 * drop) * request.se)
+                found = Ends(value, x, here.gradient, reach, on_bound, on_bound)
+                ends[request.index[own]] = found[own]
             if here.curvature is None:
                 # The chord method is worth going on with only while it converges quickly.
                 going &= ~clipped & (2 * gain < request.last_gain + _GAIN_LEFT * drop)
@@ -233,8 +235,8 @@ def _moved(
     x = request.x + across + np.where(stopped, room, shift)[:, None] * along
     if np.count_nonzero(stopped):
         x = np.where(request.own & stopped[:, None], request.limit[:, None], x)
-    within = np.minimum(np.maximum(x, request.low), request.high)
-    return within, stopped, np.logical_or.reduce(within != x, axis=1)
+    kept = within(x, request.low, request.high)
+    return kept, stopped, np.logical_or.reduce(kept != x, axis=1)
 
 
 def _split(along: Floats, across: Floats, normal: Floats, se: Floats) -> tuple[Floats, Floats]:
@@ -250,4 +252,4 @@ def _shift(fallen: Floats, drop: Floats, rise: Floats, curvature: Floats | None)
     step: Floats = (np.sqrt(2 * drop) - root) / slope
     if curvature is None:
         return step
-    return step / np.minimum(np.maximum(1 - step * (curvature - slope**2) / (2 * rise), 0.5), 2)
+    return step / within(1 - step * (curvature - slope**2) / (2 * rise), 0.5, 2)

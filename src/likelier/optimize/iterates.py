@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likelier.arrays import Floats, Ints, Mask
+from likelier.arrays import Floats, Ints, Mask, within
 from likelier.optimize.objective import Evaluation, Objective, moved
 from likelier.optimize.quadratic import Move
 from likelier.optimize.tolerances import TIE
@@ -92,4 +92,4 @@ def evaluate(objective: Objective, x: Floats, problems: Ints, smoothing: Floats)
 
 def precision_needed(heights: Floats, values: Floats) -> Floats:
     distance = np.minimum(np.abs(heights[:, 0] - values), np.abs(heights[:, 1] - values))
-    return np.minimum(np.maximum(_RELATIVE_TOLERANCE * distance, _FINEST), _ROUGHEST)
+    return within(_RELATIVE_TOLERANCE * distance, _FINEST, _ROUGHEST)

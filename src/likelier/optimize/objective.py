@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take
+from likelier.arrays import Batch, Floats, Ints, Mask, laid_out, take, within
 from likelier.optimize.matrices import diagonal, dot, longest
 from likelier.optimize.tolerances import (
     EPSILON,
@@ -80,6 +80,8 @@ class Space:
     cusps: Mask | bool = False
     """The coordinates at whose `low` the objective always has a peak, which smoothing would hide.
     A climb that starts there stays there."""
+    extends: bool = False
+    """Whether the objective can be evaluated beyond `low` and `high`."""
     exponents: Callable[[Floats, Ints], Floats] | None = None
     """Gives each point's largest log of a quantity that a formula uses, in size."""
 
@@ -204,7 +206,7 @@ class Space:
         if small.any():
             unclear = np.fmin(_DISTINCT_FROM_ZERO / np.sqrt(np.abs(bends)), unit)
             # One that acts so far below its unit acts through its logarithm, however weakly.
-            unclear *= np.minimum(np.maximum(unclear / (_MINUTE * unit), 0.01), 1)
+            unclear *= within(unclear / (_MINUTE * unit), 0.01, 1)
             scale = np.where(small, np.maximum(size, unclear), scale)
             lever = np.where(small & (size > unclear), x, lever)
         return scale, lever
