@@ -237,3 +237,22 @@ def test_a_bound_does_not_hide_the_higher_peak_of_a_regression_with_outliers():
     fit = lk.fit("y ~ Cauchy(a + b*x, 0.3)", {"x": x, "y": y}, bounds={"b": (0, None)})
     top, best = oracle.maximum(lambda a, b: stats.cauchy.logpdf(y, a + b * x, 0.3), [0, 0.15])
     assert (fit.loglik, fit.estimates["b"]) == approx((top, best[1]), rel=1e-5)
+
+
+def test_a_product_reaches_its_end_with_either_sign_of_its_factors():
+    x = np.array([1.77, 1.93, 2.09, 3.41, 5.35, 5.62])
+    y = np.array([1.08, -0.97, -0.14, 1.89, -1.23, 0.41])
+    fit = lk.fit("y ~ Normal(mean=a*x, sd=exp(c + b*x))", {"x": x, "y": y})
+
+    # At each b this is weighted least squares, so the set of a is known exactly.
+    b = np.linspace(-1, 1, 20_001)
+    weight = np.exp(-2 * b[:, None] * x)
+    information = weight @ x**2
+    a = weight @ (x * y) / information
+    squares = (weight * (y - a[:, None] * x) ** 2).sum(axis=1)
+    height = -3 * np.log(squares) - b * x.sum()
+    room = height - height.max() + CUTOFF / 2
+    reach = np.sqrt(squares * np.expm1(room.clip(0) / 3) / information)
+    products = np.array([(a - reach) * b, (a + reach) * b])[:, room > 0]
+    assert ends(fit.interval("a*b")) == approx((products.min(), products.max()), rel=1e-4)
+    assert fit.test(f"a*b = {products.min()}").statistic == approx(CUTOFF, rel=1e-3)

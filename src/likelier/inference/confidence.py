@@ -18,7 +18,7 @@ from likelier.inference.sandwich import MOSTLY_SEEN, NO_SANDWICH, leverage_note
 from likelier.inference.solution import Solution
 from likelier.likelihood.quantities import Quantities, Selection
 from likelier.optimize.endpoints import EndEquations
-from likelier.optimize.matrices import longest
+from likelier.optimize.matrices import lengths, longest, spread_of, times
 from likelier.optimize.sets import SIDES, Evidence, Pieces
 from likelier.optimize.tolerances import LARGEST_LOG, TIE
 from likelier.records import dataclass
@@ -27,6 +27,8 @@ DEFAULT_LEVEL = 0.95
 DEFAULT_DROP = float(critical_root(DEFAULT_LEVEL, 1)) ** 2 / 2
 _LOPSIDED = 1.6
 """An end this many times as far, or as near, as a parabola would put it may have a rival."""
+_TWISTED = 1.0
+"""So may one of a quantity whose gradient turns by this many radians on the way there."""
 _SPAN = 1.5
 """A finite end is first sought within this multiple of the way back to a moderate point."""
 _VAGUE = 100.0
@@ -72,6 +74,8 @@ def solved_ends(
                 equations, owner[own], item[own], side[own], fall[own]
             )
         trusted &= np.abs(np.log(ends.reach)) < np.log(_LOPSIDED)
+        turn = _twist(solution, quantities, problems, items) * np.sqrt(2 * drop)
+        trusted &= turn[twice] < _TWISTED
     # The rows that a cone saturates must still be saturated at the end.
     for problem in np.flatnonzero(solution.has_cone).tolist():
         cone, own = solution.cones[problem], np.flatnonzero(trusted & (problems[twice] == problem))
@@ -83,6 +87,23 @@ def solved_ends(
     evidence = np.where(ends.on_bound, Evidence.BOUND, Evidence.SOLVED).reshape(n, 2)
     found = Pieces(np.arange(n), ends.value.reshape(n, 2), evidence, x.reshape(n, 2, x.shape[1]))
     return found[trusted[::2] & trusted[1::2]]
+
+
+def _twist(solution: Solution, quantities: Quantities, problems: Ints, items: Ints) -> Floats:
+    """How far each quantity's gradient turns over a standard error, in radians.
+
+    One that turns enough can reach an end in two ways, as a product does with either sign of its
+    factors.
+    """
+    _, slope, bend = quantities(solution.maximum.x[problems], items)
+    if bend is None or not bend.any():
+        return np.zeros(len(items))
+    root = solution.curvature.root
+    spread = spread_of(root, problems, slope)
+    se, root = lengths(spread), root if len(root) == 1 else root[problems]
+    change, way = root.swapaxes(1, 2) @ bend @ root, spread / se[:, None]
+    across = change - way[:, :, None] * times(change, way)[:, None]
+    return np.asarray(np.linalg.norm(across, axis=(1, 2)) / se)
 
 
 def _reach_past_bounds(

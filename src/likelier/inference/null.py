@@ -95,7 +95,7 @@ def _highest(
 ) -> Maximum:
     """Follow the estimate to the null, then see whether other starts do better there."""
     unimodal = all(solution.is_unimodal(e.quantity, problems, e.items) for e in equations)
-    seeds = solution.seeds
+    seeds = solution.seeds_and_ends
     axes = axes_of(solution, problems, equations)
     found = follow(objective, solution.maximum[problems], problems, equations, axes, unimodal)
     if not unimodal and len(seeds):

@@ -19,7 +19,7 @@ from likelier.optimize.matrices import dot, lengths, spread_of, times
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective, Quantity, Space
 from likelier.optimize.region import Points, Region
-from likelier.optimize.sets import Pieces
+from likelier.optimize.sets import Evidence, Pieces
 from likelier.optimize.tolerances import (
     FAR_ABOVE_NOISE,
     HIGHER,
@@ -159,10 +159,20 @@ class Solution:
         value, interior = self.maximum.value, self.curvature.regular & ~self.has_cone
         return np.where((np.abs(value) < TIE / 10) & ~interior, 0, value)
 
+    @property
+    def seeds_and_ends(self) -> Points:
+        """With the parameters' ends, which span the region even after a quick search."""
+        if self.known is None:
+            return self.seeds
+        piece, side = np.nonzero(self.known.evidence == Evidence.SOLVED)
+        owner, x = self.known.path[piece] // len(self.free), self.known.x[piece, side]
+        return Points.join([self.seeds, Points(owner, x, np.full(len(x), -np.inf))])
+
     def region(self, depth: float = np.inf) -> Region:
         """A finite `depth` confines it to what is already known that near to the top."""
         structure, everyone = self.likelihood.structure, np.arange(len(self.status))
-        seeds = self.seeds[self.seeds.value >= self.maximum.value[self.seeds.owner] - depth]
+        seeds = self.seeds_and_ends
+        seeds = seeds[seeds.value >= self.maximum.value[seeds.owner] - depth]
         admits = self.keeps_labels if structure.periodic else None
         within = partial(self.special.heights_within, self.objective)
         ordinary = within if len(self.special) else None
