@@ -256,3 +256,22 @@ def test_a_product_reaches_its_end_with_either_sign_of_its_factors():
     products = np.array([(a - reach) * b, (a + reach) * b])[:, room > 0]
     assert ends(fit.interval("a*b")) == approx((products.min(), products.max()), rel=1e-4)
     assert fit.test(f"a*b = {products.min()}").statistic == approx(CUTOFF, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "formula"),
+    [("a^2 + b", lambda a, b: a**2 + b), ("a^2 - b^2", lambda a, b: a**2 - b**2)],
+)
+def test_a_curved_quantity_takes_its_extremes_on_the_ellipse_of_a_linear_model(text, formula):
+    rng, turn = np.random.default_rng(1), np.linspace(0, 2 * np.pi, 20_001)
+    x = rng.normal(0.5, 1, (150, 6))
+    y = 0.2 * x + rng.normal(size=x.shape)
+    data = {"g": np.arange(150).repeat(6), "x": x.ravel(), "y": y.ravel()}
+    table = lk.fit_groups("y ~ Normal(a + b*x, 1)", data, "g", derive=text)
+    circle = math.sqrt(CUTOFF) * np.array([np.cos(turn), np.sin(turn)])
+    for k, row in enumerate(table[table["parameter"] == text].itertuples()):
+        design = np.column_stack([np.ones(6), x[k]])
+        covariance = np.linalg.inv(design.T @ design)
+        centre = covariance @ design.T @ y[k]
+        values = formula(*centre[:, None] + np.linalg.cholesky(covariance) @ circle)
+        assert (row.lower, row.upper) == approx((values.min(), values.max()), abs=1e-4)

@@ -61,11 +61,11 @@ def solved_ends(
 ) -> Pieces:
     """The sets that Newton's method solves, and that show no sign of a second branch."""
     peak, n = solution.maximum, len(problems)
-    everyone, twice = np.arange(len(peak)), np.repeat(np.arange(n), 2)
+    everyone, (twice, upward) = np.arange(len(peak)), np.divmod(np.arange(2 * n), 2)
     equations = EndEquations(
         solution.objective, quantities, everyone, peak.x, peak.value, solution.curvature.root
     )
-    owner, item, side, fall = problems[twice], items[twice], np.tile(SIDES, n), drop[twice]
+    owner, item, side, fall = problems[twice], items[twice], SIDES[upward], drop[twice]
     ends = equations.solve(owner, item, side, fall)
     x, trusted = ends.x, ~np.isnan(ends.value)
     if not solution.is_unimodal(quantities, problems, items):
@@ -77,7 +77,7 @@ def solved_ends(
         turn = _twist(solution, quantities, problems, items) * np.sqrt(2 * drop)
         trusted &= turn[twice] < _TWISTED
     # The rows that a cone saturates must still be saturated at the end.
-    for problem in np.flatnonzero(solution.has_cone).tolist():
+    for problem in solution.has_cone.nonzero()[0].tolist():
         cone, own = solution.cones[problem], np.flatnonzero(trusted & (problems[twice] == problem))
         if cone is not None and len(cone.limits) and len(own):
             trusted[own] = longest(ends.gradient[own] @ cone.basis) < TIE
@@ -171,6 +171,8 @@ def sets_at(request: Request, drop: Floats, wanted: Mask | None = None) -> Piece
         found = solution.known[piece]
         found.path = np.arange(len(place))
         keep(found, place)
+        if not todo.any():
+            return Pieces.join(parts).merged()
     todo &= ~estimates.recedes.all(axis=1) & np.isfinite(drop)
     todo &= ~np.isnan(estimates.value) | (estimates.kind >= Kind.UNIDENTIFIED)
     quick = todo & solution.single_branch[request.problems]

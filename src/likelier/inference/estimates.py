@@ -94,8 +94,8 @@ class Request:
     def of(cls, solution: Solution, quantities: Quantities | None = None) -> Request:
         """Every quantity in every problem that has a maximum. The default is the parameters."""
         own = solution.parameters if quantities is None else quantities
-        problems = np.repeat(solution.problems, len(own))
-        items = np.tile(np.arange(len(own)), len(solution.problems))
+        place, items = np.ones((len(solution.problems), len(own)), bool).nonzero()
+        problems = solution.problems[place]
         keys = solution.key(problems, items) if quantities is None else None
         return cls.at(solution, *on_best_scales(solution, own, problems, items), problems, keys)
 

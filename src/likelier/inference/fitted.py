@@ -92,7 +92,7 @@ def solve(
         solution.status[beyond] = Status.NOT_CONVERGED
         try:
             _check_stationary(solution)
-            return replace(_with_status(solution), start=start)
+            return Fitted(solution, _with_status(solution).parameters, start)
         except HigherPeak as peak:
             search.add_labelled(
                 newton.maximize(search.objective, peak.x, peak.problems), peak.problems
@@ -246,8 +246,8 @@ def _with_status(solution: Solution) -> Fitted:
 def _check_estimates(fitted: Fitted) -> None:
     """Values that were read from separate profiles are estimates only if they give the maximum."""
     solution, kinds, estimates = fitted.solution, fitted.kinds, fitted.parameters.estimates
-    read = np.flatnonzero((kinds != Kind.REGULAR).any(axis=1) & (kinds < Kind.EDGE).all(axis=1))
-    if len(read):
+    worst = kinds.max(axis=1, initial=int(Kind.REGULAR))
+    if len(read := ((worst > int(Kind.REGULAR)) & (worst < int(Kind.EDGE))).nonzero()[0]):
         parameters, problems = solution.likelihood.parameters, solution.problems[read]
         values = parameters.natural(solution.maximum.x[problems])
         values[:, solution.free] = fitted.estimates[read]

@@ -25,7 +25,7 @@ def probability(value: Any, name: str) -> float:
 
 def critical_root(level: float, df: Ints | int) -> Floats:
     """The square root of the chi-square quantile."""
-    if np.all(df == 1):
+    if not np.count_nonzero(df != 1):
         return np.full(np.shape(df), -NormalDist().inv_cdf((1 - level) / 2))
     from scipy.special import chdtri
 

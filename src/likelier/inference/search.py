@@ -161,14 +161,14 @@ class Search:
             if len(own := np.flatnonzero(slow & (ranks_within(owner, ~slow, -found.value) < most))):
                 found[own], untried[own] = multistart.climb_out(free, found[own], owner[own]), False
         self.objective, x = self._labelled(found.x, owner)
-        x = self.likelihood.parameters.wound(x)
-        moved = (x != found.x).any(axis=1) & (found.outcome < Outcome.DEGENERATE)
-        kinds = moved & found.converged, moved & ~found.converged
-        for own, iterations in zip(kinds, (_ITERATIONS, 0), strict=True):
-            if own.any():
-                found[own] = newton.maximize(
-                    self.objective, x[own], owner[own], iterations=iterations
-                )
+        if (x := self.likelihood.parameters.wound(x)) is not found.x:
+            moved = (x != found.x).any(axis=1) & (found.outcome < Outcome.DEGENERATE)
+            kinds = moved & found.converged, moved & ~found.converged
+            for own, limit in zip(kinds, (_ITERATIONS, 0), strict=True):
+                if own.any():
+                    found[own] = newton.maximize(
+                        self.objective, x[own], owner[own], iterations=limit
+                    )
         self._found = Maximum.join([self._found, found]) if len(self._owner) else found
         self._owner = np.append(self._owner, owner)
         self._best, self._status = self._highest()
@@ -301,8 +301,8 @@ class Search:
     def _collapsed(self, best: Maximum) -> Points:
         """The peaks above the maxima that were left out as degenerate."""
         found, owner, objective = self._found, self._owner, self.objective
-        chosen = (found.outcome == Outcome.DEGENERATE) & (found.value > best.value[owner])
-        if chosen.any():
+        if (chosen := found.value > best.value[owner]).any():
+            chosen &= found.outcome == Outcome.DEGENERATE
             chosen &= longest(found.gradient * objective.space.logged) < _STATIONARY
             chosen &= (found.x < objective.space.box(owner)[1]).all(axis=1)
         if chosen.any():

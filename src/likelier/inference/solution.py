@@ -19,7 +19,7 @@ from likelier.optimize.matrices import dot, lengths, spread_of, times
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective, Quantity, Space
 from likelier.optimize.region import Points, Region
-from likelier.optimize.sets import Evidence, Pieces
+from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import (
     FAR_ABOVE_NOISE,
     HIGHER,
@@ -39,6 +39,8 @@ _SAME_MODE = 1e-2
 """In squared standard errors."""
 _ASIDE = 1e-5
 """In standard errors."""
+_SPAN, _SPANNING = 2.0, 12
+"""In standard errors. And the most coordinates whose ends serve as seeds."""
 _SAME_FIT = 1e-4
 """In each unit's log-likelihood."""
 
@@ -160,13 +162,27 @@ class Solution:
         return np.where((np.abs(value) < TIE / 10) & ~interior, 0, value)
 
     @property
+    @np.errstate(all="ignore")
     def seeds_and_ends(self) -> Points:
-        """With the parameters' ends, which span the region even after a quick search."""
-        if self.known is None:
-            return self.seeds
-        piece, side = np.nonzero(self.known.evidence == Evidence.SOLVED)
-        owner, x = self.known.path[piece] // len(self.free), self.known.x[piece, side]
-        return Points.join([self.seeds, Points(owner, x, np.full(len(x), -np.inf))])
+        """With points that span the region after any search: by a parabola, the ends of each
+        coordinate, and of the sums and differences of the first few.
+        """
+        own, axes = (
+            np.flatnonzero(self.curvature.regular),
+            np.eye(_SPANNING, self.maximum.x.shape[1]),
+        )
+        root = self.curvature.root[own]
+        spreads = axes @ root
+        spreads /= np.linalg.norm(spreads, axis=2, keepdims=True)
+        one, other = spreads[:, [0, 0, 1]], spreads[:, [1, 2, 2]]
+        spreads = np.hstack([spreads, one + other, one - other])
+        ways = (
+            _SPAN * spreads / np.linalg.norm(spreads, axis=2, keepdims=True) @ root.swapaxes(1, 2)
+        )
+        x = self.maximum.x[own, None] + np.hstack([ways, -ways])
+        place, way = np.nonzero(np.isfinite(x).all(axis=2))
+        ends = Points(own[place], x[place, way], np.full(len(place), -np.inf))
+        return Points.join([self.seeds, ends])
 
     def region(self, depth: float = np.inf) -> Region:
         """A finite `depth` confines it to what is already known that near to the top."""

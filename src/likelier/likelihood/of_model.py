@@ -103,7 +103,6 @@ def _space(model: Model, starts: Starts, unimodal: bool) -> Space:
     thresholds = [int(k) for name in model.threshold_symbols for k in starts.coordinates[name]]
     linear &= plain & starts.linear
     cancelling = [int(k) for name in _cancelling(starts) for k in starts.coordinates[name]]
-    space = Space(low, high, starts.unit, origin, ~plain, curved, linear, landmarks, thresholds)
     inner = (fn.inside(node, fn.exp) for node in walk(model.arguments))
     logs = [e for e in inner if e is not None and e.function is None and e.is_estimated]
     # A sum that is written out, as in exp(a - b*t), may be vast in some rows of any fit.
@@ -111,7 +110,10 @@ def _space(model: Model, starts: Starts, unimodal: bool) -> Space:
     logs = [e for e in logs if e.name not in written and not has_latent(e)]
     logs = [e for e in logs if plain[rows.coordinates_in(e)].all()]
     exponents = partial(_largest, logs, rows.keep(symbols_of(logs))) if logs else None
-    return replace(space, cancelling=cancelling, exponents=exponents)
+    return Space(
+        low, high, starts.unit, origin, ~plain, curved, linear, landmarks, thresholds,
+        cancelling=cancelling, exponents=exponents,
+    )  # fmt: skip
 
 
 def _largest(exprs: list[Expr], rows: Rows, x: Floats, problems: Ints) -> Floats:

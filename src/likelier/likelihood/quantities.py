@@ -57,7 +57,7 @@ class LinearQuantities(Quantities):
 
     @cached_property
     def _coordinates(self) -> Ints:
-        lone = (np.count_nonzero(self.matrix, axis=1) == 1) & (self.matrix.sum(axis=1) == 1)
+        lone = ((self.matrix != 0).sum(axis=1) == 1) & (self.matrix.sum(axis=1) == 1)
         return np.where(lone, self.matrix.argmax(axis=1) if self.matrix.size else 0, -1)
 
     def coordinate(self, items: Ints) -> Ints:

@@ -153,7 +153,7 @@ def bind_rows(
     faults.raise_any()
     if specification.serial_lags:
         columns[ORIGIN] = np.arange(len(rows), dtype=float)
-    return Model(call, layout, table, replace(rows, columns=columns), tuple(responses))
+    return Model(call, layout, table, rows.with_columns(columns), tuple(responses))
 
 
 def _response(
