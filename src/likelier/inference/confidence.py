@@ -74,8 +74,9 @@ def solved_ends(
                 equations, owner[own], item[own], side[own], fall[own]
             )
         trusted &= np.abs(np.log(ends.reach)) < np.log(_LOPSIDED)
-        turn = _twist(solution, quantities, problems, items) * np.sqrt(2 * drop)
-        trusted &= turn[twice] < _TWISTED
+        if quantities.is_arbitrary:
+            turn = _twist(solution, quantities, problems, items) * np.sqrt(2 * drop)
+            trusted &= turn[twice] < _TWISTED
     # The rows that a cone saturates must still be saturated at the end.
     for problem in solution.has_cone.nonzero()[0].tolist():
         cone, own = solution.cones[problem], np.flatnonzero(trusted & (problems[twice] == problem))

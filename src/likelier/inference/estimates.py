@@ -44,8 +44,9 @@ _MINUTE, _MOST_FOLDS = 1e-6, 300.0
 """In units. And a standard error, as a multiple of the value, that doubles could still span."""
 _NEGLIGIBLE = 1e-4
 """In standard errors: the change over a unit step along the flat directions."""
-_SPANS_DECADES = 0.5
-"""A quantity is followed on a log scale if its error, and its bend, are this share of a log's."""
+_VAGUE, _LIKE_A_LOG = 0.25, 0.5
+"""A quantity is followed on a log scale if its relative error is above the first, and its bend is
+within the second share of an exponential's."""
 
 
 class Kind(IntEnum):
@@ -261,8 +262,8 @@ def on_best_scales(
     logged = minute & curved[problems] & (error > 0) & (error < _MOST_FOLDS)
     if bend is not None:
         way = spread_of(root.swapaxes(1, 2), problems, spread / error[:, None] ** 2)
-        vague = (error > _SPANS_DECADES) | (np.abs(np.log(np.abs(level))) > _EXTREME)
-        logged |= vague & (np.abs(dot(way, times(bend, way)) / level - 1) < _SPANS_DECADES)
+        vague = (error > _VAGUE) | (np.abs(np.log(np.abs(level))) > _EXTREME)
+        logged |= vague & (np.abs(dot(way, times(bend, way)) / level - 1) < _LIKE_A_LOG)
     logged &= quantities.scales.kind[items] == PLAIN
     if not logged.any():
         return quantities, items

@@ -26,6 +26,8 @@ Derivatives = tuple[Floats, Floats, Floats | None]
 
 class Quantities(ABC):
     scales: Scales
+    is_arbitrary = False
+    """Whether it is a user's expression. A prediction bends only as the likelihood itself does."""
 
     def __len__(self) -> int:
         return len(self.scales.kind)
@@ -106,6 +108,7 @@ class Selection(Quantities):
 
     def __init__(self, quantities: Quantities, items: Ints, sign: Floats) -> None:
         self.source, self.items, self.sign = quantities, items, sign
+        self.is_arbitrary = quantities.is_arbitrary
         self.scales = own = quantities.scales[items]
         self._logs_any = bool(sign.any())
         if self._logs_any:
@@ -167,7 +170,9 @@ def quantity_of(expr: Expr, coordinates: Coordinates, natural: bool = False) -> 
     index = parameter_index(expr, coordinates)
     if index is not None and not (natural and coordinates.scales.kind[index]):
         return parameters_of(coordinates, np.array([index]))
-    return _expression(expr, coordinates, natural)
+    found = _expression(expr, coordinates, natural)
+    found.is_arbitrary = index is None
+    return found
 
 
 def _expression(expr: Expr, coordinates: Coordinates, natural: bool) -> Quantities:
