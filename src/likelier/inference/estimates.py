@@ -250,8 +250,8 @@ def on_best_scales(
     its unit.
     """
     level, slope, bend = quantities(solution.maximum.x[problems], items)
-    space, index = solution.objective.space, quantities.coordinate(items)
-    minute = (index >= 0) & (np.abs(level) < _MINUTE * space.unit[problems, index])
+    unit = solution.objective.space.unit[problems]
+    minute = (quantities.coordinate(items) >= 0) & (np.abs(level) < _MINUTE * dot(slope, unit))
     if bend is None and not np.count_nonzero(minute):
         return quantities, items
     root = solution.curvature.root

@@ -12,7 +12,7 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask, largest_of, pairs_with
 from likelier.inference.curvature import Curvature, generic_step
 from likelier.likelihood.protocol import Likelihood
-from likelier.likelihood.quantities import Quantities, parameters_of
+from likelier.likelihood.quantities import Quantities, Selection, parameters_of
 from likelier.model.coordinates import PLAIN
 from likelier.optimize import newton, nodes, tracing
 from likelier.optimize.matrices import dot, lengths, spread_of, times
@@ -23,7 +23,6 @@ from likelier.optimize.sets import Pieces
 from likelier.optimize.tolerances import (
     FAR_ABOVE_NOISE,
     HIGHER,
-    HORIZON,
     LOOSE_TIE,
     NOISE_MARGIN,
     ROUNDING_TIE,
@@ -215,10 +214,10 @@ class Solution:
         own = np.where((own > 0) & (own < np.inf), own, np.where(start, np.abs(start), 1))
         moderate = np.isfinite(origin + central) & (central > 0)
         origin, size = np.where(moderate, origin, start), np.where(moderate, central, own)
-        # The logarithm of something minute has a vast slope, which says nothing of its size.
-        logged = scales.kind != PLAIN
-        size[logged & (size > HORIZON)] = 1
-        edges = np.stack(scales.edges, axis=1)
+        if isinstance(quantities, Selection):
+            # The logarithm of a minute coordinate has a vast slope, which says nothing of its size.
+            size[quantities.logs_a_coordinate(items)] = 1
+        logged, edges = scales.kind != PLAIN, np.stack(scales.edges, axis=1)
         if len(bare := np.flatnonzero(index >= 0)):
             where = problems[bare], index[bare]
             origin[bare] = space.origin[where]

@@ -121,6 +121,9 @@ class Selection(Quantities):
     def coordinate(self, items: Ints) -> Ints:
         return np.where(self.sign[items], -1, self.source.coordinate(self.items[items]))
 
+    def logs_a_coordinate(self, items: Ints) -> Mask:
+        return (self.sign[items] != 0) & (self.source.coordinate(self.items[items]) >= 0)
+
     def is_exact(self, x: Floats, items: Ints) -> Mask:
         return self.source.is_exact(x, self.items[items])
 
