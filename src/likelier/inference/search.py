@@ -305,11 +305,12 @@ class Search:
             chosen &= found.outcome == Outcome.DEGENERATE
             chosen &= longest(found.gradient * objective.space.logged) < _STATIONARY
             chosen &= (found.x < objective.space.box(owner)[1]).all(axis=1)
-        if chosen.any():
-            chosen[chosen] = objective.degenerate(
-                found.x[chosen], found.value[chosen], owner[chosen]
-            )
-        return Points(owner, found.x, found.value)[chosen]
+        peaks = Points(owner, found.x, found.value)[chosen]
+        if len(peaks):
+            # Otherwise rounding error would choose between a peak and its relabelled copy.
+            peaks.x = self._labelled(peaks.x, peaks.owner)[1]
+            peaks = peaks[objective.degenerate(peaks.x, peaks.value, peaks.owner)]
+        return peaks
 
     def _as_seeds(self, x: Floats, owner: Ints) -> Points:
         return Points(owner, self._labelled(x, owner)[1], np.full(len(owner), -np.inf))
