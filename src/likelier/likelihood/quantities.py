@@ -122,7 +122,7 @@ class Selection(Quantities):
         return np.where(self.sign[items], -1, self.source.coordinate(self.items[items]))
 
     def logs_a_coordinate(self, items: Ints) -> Mask:
-        return (self.sign[items] != 0) & (self.source.coordinate(self.items[items]) >= 0)
+        return np.logical_and(self.sign[items], self.source.coordinate(self.items[items]) >= 0)
 
     def is_exact(self, x: Floats, items: Ints) -> Mask:
         return self.source.is_exact(x, self.items[items])
