@@ -68,6 +68,12 @@ def test_many_categories_on_many_rows():
     assert lk.fit("y ~ Ordinal; loc ~ x", {"x": x, "y": y}).loglik == pytest.approx(wanted.llf)
 
 
+@pytest.mark.parametrize("null", ["cut[1] = cut[2]", "cut[3] - cut[2] = 0", "cut[3] = cut[1]"])
+def test_cuts_cannot_be_equal_around_a_category_that_occurs(fit, null):
+    found = fit.test(null)
+    assert (found.statistic, found.pvalue) == (math.inf, 0)
+
+
 def test_cuts_out_of_order_are_impossible():
     likelihood = lk.Likelihood("y ~ Ordinal(levels=[1, 2, 3])", {"y": [1, 3, 3]})
     assert likelihood.loglik({"cut[1]": 1, "cut[2]": 0}) == -math.inf

@@ -219,7 +219,7 @@ def _with_status(solution: Solution) -> Fitted:
     # Under separation a coefficient may run off either way. That is still a boundary.
     # So is a spread of 0 that leaves its correlations with no meaning.
     coordinates = solution.likelihood.parameters
-    constrained |= coordinates.has_tied_cuts(peak.x)
+    constrained |= coordinates.tied_cuts(peak.x).any(axis=1)
     unidentified = (kinds == Kind.UNIDENTIFIED).any(axis=1)
     if unidentified.any():
         gone = np.zeros((len(problems), len(coordinates)), bool)

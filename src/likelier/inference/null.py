@@ -21,7 +21,7 @@ from likelier.records import dataclass
 _ROUNDS = ((3, 8), (10, 4), (60, 0))
 _STARTS_IN_ALL, _STARTS_EACH = 5000, (3, 48)
 _STILL_FALLING = 1e-3
-"""The slope, at the end of a log scale, of a likelihood that is 0 at the edge itself."""
+"""The slope for each e-fold, beside an edge, of a likelihood that is 0 at the edge itself."""
 
 
 def held_at(request: Request, values: Floats) -> Equals:
@@ -83,8 +83,10 @@ def maximum_under(solution: Solution, problems: Ints, equations: Sequence[Equals
         found[own] = _highest(
             solution, free, problems[own], [equation[own] for equation in equations]
         )
-    at_edge = solution.likelihood.parameters.at_edge_of_log(found.x)
-    falling = at_edge & (found.gradient * np.sign(found.x) < -_STILL_FALLING)
+    coordinates = solution.likelihood.parameters
+    falling = coordinates.at_edge_of_log(found.x)
+    falling &= found.gradient * np.sign(found.x) < -_STILL_FALLING
+    falling |= coordinates.tied_cuts(found.x) & (found.gradient * found.x > _STILL_FALLING)
     found.value[falling.any(axis=1)] = -np.inf
     solution.check_top(found, problems)
     return Null(found, problems, solution)

@@ -140,8 +140,12 @@ class Coordinates:
         low[list(self.widths)] = 0
         return low, high
 
-    def has_tied_cuts(self, x: Floats) -> Mask:
-        return np.asarray((x[..., list(self.widths)] <= 0).any(axis=-1))
+    def tied_cuts(self, x: Floats) -> Mask:
+        """The widths that are 0, to within the rounding error of their cuts."""
+        found = np.zeros(x.shape, bool)
+        if own := list(self.widths):
+            found[..., own] = x[..., own] <= 4 * np.spacing(1 + np.abs(x @ self.rotation[own].T))
+        return found
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
