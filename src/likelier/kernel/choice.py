@@ -8,13 +8,13 @@ Costs are estimated from counts, not timed, so the same script always takes the 
 import functools
 import sys
 import warnings
-from dataclasses import dataclass
 
 from likelier import progress, settings
 from likelier.kernel import cache
 from likelier.kernel.identity import Variant, driver_key, reachable
 from likelier.kernel.plan import Plan, operations
 from likelier.model.rows import Dense, Rows
+from likelier.records import dataclass
 
 FEWEST_ROWS = 1000
 """A smaller block stays on NumPy, so its results never depend on what ran before."""

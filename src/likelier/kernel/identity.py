@@ -6,13 +6,13 @@ import inspect
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from likelier.algebra import generate
 from likelier.kernel.plan import Plan, is_truth, operations
 from likelier.model.rows import Dense, Rows
+from likelier.records import dataclass
 
 _PACKAGE = Path(__file__).parent.parent
 _IMPORTED = time.time()

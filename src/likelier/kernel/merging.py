@@ -1,13 +1,14 @@
 """Replace rows that an expression cannot tell apart with one row and a weight."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from likelier.arrays import Floats, Ints
 from likelier.model.rows import Dense, Rows
+from likelier.records import dataclass
 
 _TRIAL = 8192
 _MOST_KEPT = 0.5

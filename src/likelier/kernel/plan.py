@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from likelier.algebra import (
     Expr,
@@ -16,6 +15,7 @@ from likelier.algebra import (
     symbols_of,
     walk,
 )
+from likelier.records import dataclass
 
 _CHEAP = (fn.add, fn.subtract, fn.multiply, fn.divide, fn.negative, fn.times, fn.where, fn.same)
 

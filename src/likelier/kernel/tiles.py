@@ -1,11 +1,11 @@
 """Cut a batch of problems into rectangles of problems by rows, each small enough for the cache."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from likelier.arrays import Ints, Mask
+from likelier.records import dataclass
 
 TILE = 16384
 _MOST_PADDING = 1.25
