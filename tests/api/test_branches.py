@@ -275,3 +275,45 @@ def test_a_curved_quantity_takes_its_extremes_on_the_ellipse_of_a_linear_model(t
         centre = covariance @ design.T @ y[k]
         values = formula(*centre[:, None] + np.linalg.cholesky(covariance) @ circle)
         assert (row.lower, row.upper) == approx((values.min(), values.max()), abs=1e-4)
+
+
+SLOPE = {"x": np.arange(1.0, 9), "y": np.array([0.9, 0.3, 1.6, 0.7, 1.9, 1.2, 2.4, 1.5])}
+
+
+@pytest.mark.parametrize(
+    ("method", "level"), [("rstar", 0.99), ("score", 0.99), ("bootstrap", 0.95)]
+)
+def test_an_interval_of_what_bends_like_an_exponential_can_cross_zero(method, level):
+    fit = lk.fit("y ~ Normal(a + b*x)", SLOPE)
+    slope, growth = (fit.interval(q, level, method=method) for q in ("b", "expm1(5*b)"))
+    assert ends(growth) == approx(np.expm1(5 * np.array(ends(slope))), abs=1e-3)
+    assert growth.lower < 0
+
+
+def test_the_profile_of_what_bends_like_an_exponential_can_cross_zero():
+    fit, (x, y) = lk.fit("y ~ Normal(a + b*x)", SLOPE), SLOPE.values()
+    for found in fit.profile("expm1(5*b)", values=[-0.1, 0, 0.1]), fit.profile("expm1(5*b)"):
+        residuals = [y - b * x for b in np.log1p(found.values) / 5]
+        assert found.loglik == approx([oracle.normal_loglik(r - r.mean()) for r in residuals])
+        assert found.values[0] < 0
+
+
+def test_a_mean_that_is_minute_beside_another_can_have_either_sign():
+    y = np.array([-0.9, -0.4, 0.1, 0.6, 1.1])
+    fit = lk.fit("y ~ Normal(m[g], 1)", {"g": list("aaaaabbbbb"), "y": np.r_[y, 1e8 + y]})
+    exact = stats.norm.interval(0.95, 0.1, 5**-0.5)
+    assert ends(fit.interval("m[a]", method="rstar")) == approx(exact, abs=1e-4)
+    assert ends(fit.interval("m[a]", method="bootstrap")) == approx(exact, abs=0.06)
+    least = 0.1 - math.sqrt(stats.chi2.ppf(0.95, 2) / 5)
+    assert fit.region("m[a]", "m[b]").boundary["m[a]"].min() == approx(least, abs=1e-3)
+
+
+@pytest.mark.parametrize("decades", [7, 8])
+def test_the_intercept_of_a_line_whose_errors_span_many_decades(decades):
+    x = np.r_[0, 0, 10.0 ** np.arange(-2, decades + 1)]
+    error = 0.05 * x + 0.01
+    y = x + error * np.random.default_rng(0).normal(size=len(x))
+    inverse = np.linalg.pinv(np.column_stack([1 / error, x / error]))[0]
+    exact = stats.norm.interval(0.95, inverse @ (y / error), np.linalg.norm(inverse))
+    found = lk.fit("y ~ Normal(a + b*x, error)", {"x": x, "y": y, "error": error}).interval("a")
+    assert ends(found) == approx(exact, rel=1e-4)

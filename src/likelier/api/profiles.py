@@ -17,7 +17,7 @@ from likelier.errors import ModelError
 from likelier.frames import pd
 from likelier.inference.estimates import Kind, Request
 from likelier.inference.reference import critical_root
-from likelier.inference.surfaces import grid_of, profile_at, surface
+from likelier.inference.surfaces import grid_of, on_scale_of_grid, profile_at, surface
 from likelier.render import digits
 from likelier.render.document import Block, Facts, Heading, Notes, Table
 from likelier.render.export import Record
@@ -250,10 +250,11 @@ def make_profile(
 ) -> Profile:
     solution = request.solution
     root = float(critical_root(interval.level, request.df)[0])
-    low, high = request.scales.low[0], request.scales.high[0]
+    low, high = request.open_ends[0]
     if low == high:
         raise ModelError(f"{interval.name} is fixed, so it has no profile.")
     if values is None:
+        request = on_scale_of_grid(request, root)
         marks = np.array([interval.estimate, *np.ravel(interval.pieces)])
         spread = grid_of(request, root, _count(points, MAX_PROFILE_POINTS))
         # A multiplier's end of 0 has been rounded, and has no place on its log axis.

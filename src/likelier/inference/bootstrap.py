@@ -18,7 +18,7 @@ from likelier.inference.fitted import with_higher_peaks
 from likelier.inference.search import maximised
 from likelier.inference.solution import Solution
 from likelier.likelihood.protocol import Likelihood
-from likelier.likelihood.quantities import Quantities
+from likelier.likelihood.quantities import Quantities, Selection
 from likelier.optimize import constraints
 from likelier.records import dataclass
 
@@ -94,7 +94,8 @@ def simulated_roots(
         found, problems = np.full(len(solution.status), np.nan), solution.problems
         if not len(problems):
             return Simulated(found, False)
-        equations = [equation[0 * problems] for equation in null]
+        peaks = solution.maximum.x[problems]
+        equations = [_seen_from(peaks, equation[0 * problems]) for equation in null]
         under = maximum_under(solution, problems, equations)
         first = equations[0]
         level = first.level(under.unrestricted)
@@ -105,6 +106,17 @@ def simulated_roots(
     batches = simulation.batches(likelihood, problem, x)
     parts = [with_higher_peaks(partial(maximised, batch, x), roots) for batch in batches]
     return Simulated(np.concatenate([p.roots for p in parts]), any(p.reach_boundary for p in parts))
+
+
+def _seen_from(peaks: Floats, null: constraints.Equals) -> constraints.Equals:
+    """A simulated estimate may have the sign that its quantity's log scale lacks."""
+    own, items = null.quantity, null.items
+    if not isinstance(own, Selection):
+        return null
+    suited = own.suiting(items, own.source.values(peaks, own.items[items]))
+    natural = own.scales[items].natural(null.target)
+    target = np.where(suited.sign == own.sign[items], null.target, natural)
+    return constraints.Equals(suited, np.arange(len(items)), target)
 
 
 @np.errstate(invalid="ignore")

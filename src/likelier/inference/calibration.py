@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from likelier.arrays import Batch, Floats, Ints
-from likelier.inference.confidence import Intervals, finish, sets_at
+from likelier.inference.confidence import Intervals, finish, of_either_sign, sets_at
 from likelier.inference.estimates import Request
 from likelier.optimize.sets import SIDES, Evidence
 from likelier.records import dataclass
@@ -45,6 +45,10 @@ def ends_at(request: Request, root: Floats) -> End:
 
 def calibrated(request: Request, level: float, adjust: Adjust, tolerance: float) -> Intervals:
     """Move each end of the profile interval to where the adjusted root is the normal quantile."""
+    return of_either_sign(request, lambda own, _: _moved_ends(own, level, adjust, tolerance))
+
+
+def _moved_ends(request: Request, level: float, adjust: Adjust, tolerance: float) -> Intervals:
     sets = sets_at(request, request.drop(level))
     counts = np.bincount(sets.path, minlength=len(request))
     sets = sets[counts[sets.path] == 1]

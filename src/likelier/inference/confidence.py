@@ -16,7 +16,7 @@ from likelier.inference.estimates import Kind, Request
 from likelier.inference.reference import critical_root
 from likelier.inference.sandwich import MOSTLY_SEEN, NO_SANDWICH, leverage_note
 from likelier.inference.solution import Solution
-from likelier.likelihood.quantities import Quantities, Selection
+from likelier.likelihood.quantities import Quantities
 from likelier.optimize.endpoints import EndEquations
 from likelier.optimize.matrices import lengths, longest, spread_of, times
 from likelier.optimize.sets import SIDES, Evidence, Pieces
@@ -211,19 +211,22 @@ def profile(request: Request, level: float) -> Intervals:
 
 
 def intervals_at(request: Request, drop: Floats) -> Intervals:
-    sets = sets_at(request, drop)
-    found = finish(request, sets)
-    # A set on a log scale that reaches 0 or infinity may go on with the other sign.
-    is_open = np.isinf(sets.ends[:, request.sides]).any(axis=1) & (request.sign[sets.path] != 0)
-    if is_open.any():
-        own = np.unique(sets.path[is_open])
-        assert isinstance(request.quantities, Selection)
-        source, items = request.quantities.source, request.quantities.items[request.items[own]]
-        plain = Request.at(request.solution, source, items, request.problems[own])
-        plain = replace(plain, side=request.side)
-        again = finish(plain, sets_at(plain, drop[own]))
+    return of_either_sign(request, lambda own, places: finish(own, sets_at(own, drop[places])))
+
+
+def of_either_sign(request: Request, find: Callable[[Request, Ints], Intervals]) -> Intervals:
+    """A set on a log scale that reaches 0 or infinity may go on with the other sign.
+
+    `find` is given some of the quantities, and their places in the request.
+    """
+    found, sign = find(request, np.arange(len(request))), request.sign
+    if not sign.any():
+        return found
+    ends = found.ends[:, request.sides]
+    if len(own := np.flatnonzero(((ends == 0) | np.isinf(ends)).any(axis=1) & (sign != 0))):
+        again = find(request[own].unlogged(), own)
         for place, k in enumerate(own.tolist()):
-            if (again.ends[place, request.sides] * request.sign[k] < 0).any():
+            if (again.ends[place, request.sides] * sign[k] < 0).any():
                 found.ends[k] = again.ends[place]
                 _copy_entry(again.notes, place, found.notes, k)
                 _copy_entry(again.pieces, place, found.pieces, k)

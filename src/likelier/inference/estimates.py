@@ -174,6 +174,13 @@ class Request:
             return self.quantities.sign[self.items]
         return np.zeros(len(self))
 
+    def unlogged(self) -> Request:
+        """The same quantities, free of any `sign`."""
+        own = self.quantities
+        assert isinstance(own, Selection)
+        plain = Request.at(self.solution, own.source, own.items[self.items], self.problems)
+        return replace(plain, side=self.side)
+
     def paths(self, drop: Floats, wanted: Mask | None = None) -> nodes.Paths:
         wanted = ~self.estimates.recedes & self.sides & (True if wanted is None else wanted)
         return self.solution.paths(self.quantities, self.problems, self.items, drop, wanted)

@@ -8,7 +8,7 @@ import numpy as np
 from likelier.arrays import Floats, Ints, Mask, pairs_with, ranks_within
 from likelier.inference.estimates import Request
 from likelier.inference.solution import Solution
-from likelier.likelihood.quantities import Quantities
+from likelier.likelihood.quantities import Quantities, Selection
 from likelier.model.coordinates import EDGE_OF_LOG, PLAIN
 from likelier.optimize.constraints import Equals
 from likelier.optimize.continuation import Axis, follow
@@ -27,6 +27,8 @@ _STILL_FALLING = 1e-3
 def held_at(request: Request, values: Floats) -> Equals:
     """One quantity at each of some values on the user's scale."""
     quantities, items = request.quantities, request.items.repeat(len(values))
+    if isinstance(quantities, Selection):
+        quantities, items = quantities.suiting(items, values), np.arange(len(values))
     scales = quantities.scales[items]
     inner = scales.inner(values)
     at_edge = np.isinf(inner) & (scales.kind != PLAIN)

@@ -26,6 +26,13 @@ def ends_at(request: Request, roots: Floats) -> Floats:
     return intervals_at(request[np.zeros(len(roots), np.intp)], roots**2 / 2).ends
 
 
+def on_scale_of_grid(request: Request, root: float) -> Request:
+    """Off its log scale, if the part of its profile that a grid shows has values of both signs."""
+    if (sign := request.sign[0]) and (sign * ends_at(request, np.array([_SHOWN * root])) < 0).any():
+        return request.unlogged()
+    return request
+
+
 def grid_of(request: Request, root: float, points: int) -> Floats:
     """Values of one quantity that cover its profile to well past the cutoff at `root`."""
     scales, estimate = request.scales, request.estimate[0]
@@ -74,6 +81,7 @@ class Surface:
 @np.errstate(all="ignore")
 def surface(first: Request, second: Request, root: float, points: int) -> Surface:
     solution = first.solution
+    first, second = (on_scale_of_grid(request, root) for request in (first, second))
     across, along = (grid_of(request, root, points) for request in (first, second))
     # The region's tips lie at the ends of the first quantity's own profile.
     tips = ends_at(first, np.array([root * (1 - 1e-6)]))[0]

@@ -121,6 +121,11 @@ class Selection(Quantities):
     def coordinate(self, items: Ints) -> Ints:
         return np.where(self.sign[items], -1, self.source.coordinate(self.items[items]))
 
+    def suiting(self, items: Ints, values: Floats) -> "Selection":
+        """Some items, each off its log scale unless that holds its value, on the user's scale."""
+        sign = self.sign[items]
+        return Selection(self.source, self.items[items], sign * (np.sign(values) == sign))
+
     def logs_a_coordinate(self, items: Ints) -> Mask:
         return np.logical_and(self.sign[items], self.source.coordinate(self.items[items]) >= 0)
 

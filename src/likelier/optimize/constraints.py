@@ -106,9 +106,12 @@ class Linearised:
     bends: list[Floats | None]
 
     @property
+    def is_curved(self) -> bool:
+        return any(bend is not None for bend in self.bends)
+
+    @property
     def tolerance(self) -> float:
-        curved = any(bend is not None for bend in self.bends)
-        return DEPENDENT_IF_CURVED if curved else DEPENDENT_IF_LINEAR
+        return DEPENDENT_IF_CURVED if self.is_curved else DEPENDENT_IF_LINEAR
 
     def lagrangian(self, hessian: Floats, multipliers: Floats) -> Floats:
         for k, bend in enumerate(self.bends):
@@ -213,6 +216,8 @@ class System:
             usual = self.rows.usual[own]
             terms = times(steep, np.minimum(size, np.abs(point)))
             room = _MET * np.minimum(terms, np.maximum(usual, np.abs(target)))
+            # One step meets linear equations exactly, and the data may feel a smaller miss.
+            room *= attempt > 0 or here.is_curved
             room += 4 * EPSILON * (np.abs(target) + times(steep, np.abs(point)))
             stalled = (missed > room) & (missed > last_missed[going] / 2)
             if stalled.any() or attempt > _QUICK_RESTORING_STEPS:
