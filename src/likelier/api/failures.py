@@ -6,6 +6,7 @@ import numpy as np
 
 from likelier.arrays import Mask
 from likelier.errors import DataError, FitError, LikelierError
+from likelier.inference.precision import has_lost_curvature
 from likelier.inference.solution import Solution, Status
 from likelier.likelihood.protocol import Effort
 from likelier.model.bound import Model
@@ -29,6 +30,13 @@ def failure(model: Model | None, solution: Solution, problem: int) -> LikelierEr
             f"At the maximum, {coordinates.names[np.abs(tilt).argmax()]} is beyond the range of "
             "numbers, 1e-300 to 1e300. Measure the predictor from a point within the data, as in "
             "exp(b*(year - 2000)). The multiplier is then the value at that point."
+        )
+    if has_lost_curvature(likelihood, solution.maximum[group], group)[0]:
+        return FitError(
+            "No maximum could be verified: some rows are so much more precise than the others that "
+            "rounding hides what the others say. Fit a narrower range of the data. If a minute "
+            "error is meant to force the curve through a point, make it about a thousandth of the "
+            "other errors, which does that as well."
         )
     if model is not None and model.has_latent:
         return _latent_failure(model, solution, problem)

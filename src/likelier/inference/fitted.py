@@ -18,6 +18,7 @@ from likelier.arrays import Floats, Ints, Mask, first_that_holds, ranks_within, 
 from likelier.errors import FitError
 from likelier.inference.confidence import DEFAULT_DROP, solved_ends
 from likelier.inference.estimates import Kind, Request, on_best_scales
+from likelier.inference.precision import has_lost_curvature
 from likelier.inference.redundancy import flat_directions, redundant_directions
 from likelier.inference.sandwich import Sandwich
 from likelier.inference.search import Search, Start, joined
@@ -87,6 +88,10 @@ def solve(
         solution = search.within_reach()
         if len(solution.free) and not likelihood.structure.unimodal:
             solution = _checked_by_profiles(search, solution)
+        if len(odd := np.flatnonzero(solution.has_cone | ~solution.curvature.regular)):
+            odd = odd[solution.status[odd] == Status.OK]
+            lost = has_lost_curvature(likelihood, solution.maximum[odd], odd)
+            solution.status[odd[lost]] = Status.NOT_CONVERGED
         tilts = np.abs(likelihood.parameters.tilt(solution.maximum.x))
         beyond = (tilts > LARGEST_LOG).any(axis=1) & solution.curvature.regular
         solution.status[beyond] = Status.NOT_CONVERGED

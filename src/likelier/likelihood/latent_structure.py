@@ -14,6 +14,8 @@ from likelier.likelihood.recession import Cone
 from likelier.likelihood.structure import Inequalities
 from likelier.model.bound import Model
 from likelier.model.coordinates import EDGE_OF_LOG, PLAIN
+from likelier.model.stated_errors import uneven_groups
+from likelier.optimize.matrices import diagonal
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import Objective
 from likelier.optimize.tolerances import LOOSE_TIE, NOISE_MARGIN, REMOTE, TIE
@@ -115,6 +117,15 @@ class LatentStructure(Structure):
             back = self._objective(np.where(grown, centre, maximum.x)[own], problems[own], 0)
             grown[own[back.value > maximum.value[own] - LOOSE_TIE]] = False
         return np.asarray(grown)
+
+    def cancelled_curvature(self, x: Floats, problems: Ints) -> Floats:
+        ordinary = self._guesses.ordinary
+        uneven = uneven_groups(ordinary.model.layout.specification, ordinary.model.rows)[problems]
+        found = super().cancelled_curvature(x, problems)
+        if uneven.any():
+            bends = diagonal(ordinary.objective(x[uneven], problems[uneven]).hessian)
+            found[uneven] = np.abs(bends) * (self._coordinates.scales.kind == PLAIN)
+        return found
 
     def binding(self, maximum: Maximum, problems: Ints) -> tuple[Mask, Mask]:
         support, ranges = super().binding(maximum, problems)

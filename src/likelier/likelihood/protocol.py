@@ -104,6 +104,10 @@ class Structure:
         """Which coordinates have run to a limit that the objective cannot be followed towards."""
         return np.zeros(maximum.x.shape, bool)
 
+    def cancelled_curvature(self, x: Floats, problems: Ints) -> Floats:
+        """For each coordinate, that of very precise rows, which an integral takes away again."""
+        return np.zeros(x.shape)
+
     def is_singular(self, x: Floats, problems: Ints) -> Mask:
         """Which maxima have a singular covariance matrix, though no correlation is 1 or -1."""
         return np.zeros(len(problems), bool)

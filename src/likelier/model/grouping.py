@@ -15,6 +15,7 @@ from likelier.model.lags import lagged
 from likelier.model.learning import learns
 from likelier.model.rows import Dense, Rows
 from likelier.model.specification import Specification
+from likelier.model.stated_errors import uneven_groups
 from likelier.records import dataclass
 
 MAX_COMPLETED_GROUPS = 1_000_000
@@ -184,9 +185,14 @@ class StackBinder:
 
 
 def _poorly_scaled(model: Model) -> Mask:
-    """The groups in which a design that is orthogonal over all the rows is nearly singular."""
+    """The groups in which a design that is orthogonal over all the rows is nearly singular.
+
+    So it may be, in effect, where a group's rows differ vastly in precision.
+    """
     rows = model.rows
-    found = np.zeros(rows.n_groups, bool)
+    if not model.layout.rotations:
+        return np.zeros(rows.n_groups, bool)
+    found = uneven_groups(model.layout.specification, rows)
     for name in model.layout.rotations:
         dense = rows.designs[name][0]
         assert isinstance(dense, Dense)

@@ -16,6 +16,7 @@ from likelier.algebra import (
     Range,
     Role,
     Symbol,
+    differentiate,
     extent,
     fn,
     numbered,
@@ -42,6 +43,7 @@ from likelier.model.specification import (
     Scalar,
     Specification,
 )
+from likelier.model.stated_errors import uneven_precisions
 from likelier.records import dataclass
 
 _CORRELATION = Range(-1, 1)
@@ -258,14 +260,27 @@ class _Draft:
                 self.meaning[written.node] = self._add_predictor(predictor, design) + written.offset
         return movable
 
-    def rotate(self, movable: Mask) -> tuple[Coordinates, dict[str, Rotation]]:
+    def precisions(self, centrings: list[Centring]) -> dict[str, Floats]:
+        """Those of the rows, for each predictor that a location with uneven ones is linear in."""
+        found: dict[str, Floats] = {}
+        for location, own in uneven_precisions(self.specification, self.coverage.rows).items():
+            (inner,) = substitute(_centred([location], centrings), self.meaning)
+            for name in (name for name in inner.symbols if name in self.designs):
+                if differentiate([inner], symbol(name))[0].is_constant:
+                    found[name] = own + found.get(name, 0)
+        return found
+
+    def rotate(
+        self, movable: Mask, precisions: dict[str, Floats]
+    ) -> tuple[Coordinates, dict[str, Rotation]]:
         forward = np.eye(len(self.names))
         backward = forward.copy()
         rotations = {}
         for name, design in self.designs.items():
             if design and isinstance(dense := design[0], Dense) and movable[dense.index].any():
                 moved = movable[dense.index]
-                rotation = rotations[name] = Rotation.learn(dense.matrix, moved)
+                rotation = Rotation.learn(dense.matrix, moved, precisions.get(name))
+                rotations[name] = rotation
                 rotation.apply(dense.matrix)
                 block = np.ix_(dense.index[moved], dense.index)
                 forward[block], backward[block] = rotation.forward[moved], rotation.backward[moved]
@@ -324,7 +339,8 @@ def lay_out(
     arguments = specification.arguments
     data = {key.name for key in specification.inputs}
     centrings = draft.centre(arguments, data)
-    coordinates, rotations = draft.rotate(draft.add_written_sums(arguments, data, centrings))
+    movable = draft.add_written_sums(arguments, data, centrings)
+    coordinates, rotations = draft.rotate(movable, draft.precisions(centrings))
     if specification.cuts:
         coordinates = draft.order_cuts(coordinates)
     coordinates, start = draft.tilt(coordinates, centrings), np.array(draft.starts)

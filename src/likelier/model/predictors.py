@@ -69,17 +69,20 @@ class Rotation:
     rounding: Floats
 
     @classmethod
-    def learn(cls, matrix: Floats, movable: Mask) -> "Rotation":
-        """Only `movable` coefficients are mixed. The others keep coordinates of their own."""
-        stride = max(matrix.shape[1] // _SAMPLE, 1)
-        rotation = cls._gram_schmidt(matrix[:, ::stride], movable)
+    def learn(cls, matrix: Floats, movable: Mask, precision: Floats | None = None) -> "Rotation":
+        """Only `movable` coefficients are mixed. The others keep coordinates of their own.
+
+        With each row's `precision`, the columns become orthogonal in the inner product it weights.
+        """
+        stride = max(matrix.shape[1] // _SAMPLE, 1) if precision is None else 1
+        rotation = cls._gram_schmidt(matrix[:, ::stride], movable, precision)
         # A rare level can be missing from the sample without being redundant.
         if stride > 1 and rotation.redundant.any():
-            return cls._gram_schmidt(matrix, movable)
+            return cls._gram_schmidt(matrix, movable, precision)
         return rotation
 
     @classmethod
-    def _gram_schmidt(cls, matrix: Floats, movable: Mask) -> "Rotation":
+    def _gram_schmidt(cls, matrix: Floats, movable: Mask, precision: Floats | None) -> "Rotation":
         size, n = matrix.shape
         varies = (matrix != matrix[:, :1]).any(axis=1) | (matrix[:, 0] == 0)
         order = np.lexsort((varies, ~movable))
@@ -100,8 +103,10 @@ class Rotation:
             combination[k] /= length
             forward[k, k] = length
             later = order[position + 1 :]
+            weighted = work[k] if precision is None else work[k] * precision
+            square = n if precision is None else work[k] @ weighted
             for _ in range(2):
-                shares = work[later] @ work[k] / n
+                shares = work[later] @ weighted / square
                 work[later] -= shares[:, None] * work[k]
                 forward[k, later] += shares
             combination[later] -= forward[k, later, None] * combination[k]
