@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import likelier as lk
 
@@ -69,3 +69,30 @@ def test_precise_rows_do_not_hide_that_a_direction_is_flat():
     data = pinned(0).assign(error=1e-8)
     data["y"] = 2 * data["x"] + 1e-8 * NOISE
     assert lk.fit("y ~ Normal(a*b*x, error)", data).status == "unidentified"
+
+
+@pytest.mark.parametrize("seed", [1, 3, 4])
+def test_a_narrow_ridge_among_even_rows_is_followed(seed):
+    x = np.linspace(0.5, 10, 20)
+    y = 3 + 2 * x + 0.01 * np.random.default_rng(seed).normal(size=20)
+
+    def profile(b):
+        squares = np.linalg.lstsq(np.c_[np.ones(20), np.expm1(b * x) / b], y)[1][0]
+        return -10 * (1 + np.log(2 * np.pi * squares / 20))
+
+    peak = optimize.minimize_scalar(lambda b: -profile(b), bracket=(-0.01, 0.011))
+    cutoff = -peak.fun - stats.chi2.ppf(0.95, 1) / 2
+    ends = [optimize.brentq(lambda b: profile(b) - cutoff, peak.x, far) for far in (-0.1, 0.1)]
+    fit = lk.fit("y ~ Normal(c + a*exp(b*x), sd)", {"x": x, "y": y})
+    assert fit.status == "ok"
+    assert fit.intervals().loc["b", ["lower", "upper"]].tolist() == pytest.approx(ends, rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_rounding_in_the_scores_of_a_function_is_not_taken_for_curvature(seed):
+    x = np.linspace(0.5, 10, 20)
+    y = 3 + 2 * x + 1e-6 * np.random.default_rng(seed).normal(size=20)
+    fit = lk.fit_function(
+        lambda a, b, c: -0.5 * ((y - a * b * x - c) / 1e-6) ** 2, start={"a": 1, "b": 1, "c": 1}
+    )
+    assert fit.status == "unidentified"

@@ -2,7 +2,8 @@
 
 A few very precise rows can leave more rounding error in that sum than all the others contribute. A
 direction that only the others determine then passes for a flat one. The rows' scores tell the two
-apart, since along a direction that is flat every one of them is 0.
+apart, since along a direction that is flat every one of them is 0. A narrow ridge among rows of
+like precision is another matter, which the search can follow.
 """
 
 import numpy as np
@@ -13,6 +14,9 @@ from likelier.optimize.matrices import conjugate, diagonal, dot, rescaled
 from likelier.optimize.maximum import Maximum
 from likelier.optimize.objective import elimination_order, pressing
 from likelier.optimize.tolerances import HIGHER, RESOLVED
+
+_IMPRECISE = 1e-8
+"""An imprecise row has less than this share of an average row's information."""
 
 
 @np.errstate(all="ignore")
@@ -36,7 +40,9 @@ def has_lost_curvature(likelihood: Likelihood, peak: Maximum, problems: Ints) ->
         steps /= np.abs(steps).max(axis=0)
         units = likelihood.contributions(x[0], int(problems[k]), 1)
         if units.scores.size:
-            shown = units.weights @ (units.scores * scale[k] @ steps) ** 2
-            lost = RESOLVED * np.abs(diagonal(information)[0]) @ steps**2
-            found[k] = ((shown > HIGHER) & (shown < lost)).any()
+            scores, total = units.scores * scale[k], np.abs(diagonal(information)[0]) @ steps**2
+            shown, uncancelled = (scores @ steps) ** 2, (np.abs(scores) @ np.abs(steps)) ** 2
+            imprecise = uncancelled < _IMPRECISE * total / units.weights.sum()
+            real = units.weights @ (shown * imprecise) > HIGHER
+            found[k] = (real & (units.weights @ shown < RESOLVED * total)).any()
     return found
